@@ -1,0 +1,62 @@
+cmake_minimum_required(VERSION 3.25)
+project(stoker LANGUAGES CXX)
+
+set(STOKER_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO for when nvcc is found")
+option(STOKER_PYTHON "Build the Python extension" ${SKBUILD})
+option(STOKER_TESTS "Build the C++ tests" OFF)
+option(STOKER_WERROR "Treat warnings as errors" OFF)
+set(STOKER_SANITIZE "" CACHE STRING "Sanitizers to build with, as -fsanitize takes them")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+include(cmake/SystemLibraries.cmake)
+include(cmake/Cuda.cmake)
+
+if(STOKER_SANITIZE)
+  add_compile_options(-fsanitize=${STOKER_SANITIZE} -fno-sanitize-recover=all -g1 -O1)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=${STOKER_SANITIZE})
+endif()
+
+function(stoker_warnings target)
+  target_compile_options(${target} PRIVATE
+    $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -Wshadow $<$<BOOL:${STOKER_WERROR}>:-Werror>>)
+endfunction()
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp src/*.cu)
+if(CMAKE_CUDA_COMPILER_LOADED)
+  list(FILTER sources EXCLUDE REGEX "src/backend/no_cuda\\.cpp$")
+else()
+  list(FILTER sources EXCLUDE REGEX "src/backend/cuda/[^/]*$")
+endif()
+
+add_library(stoker STATIC ${sources})
+add_library(stoker::stoker ALIAS stoker)
+target_include_directories(stoker PUBLIC include PRIVATE src)
+target_compile_features(stoker PUBLIC cxx_std_20)
+target_link_libraries(stoker PRIVATE stoker_system_libraries)
+stoker_warnings(stoker)
+# Fused multiply-adds would make the back ends round differently. Loops that choose between floats
+# are vectorised only if no operation may trap.
+target_compile_options(stoker PRIVATE
+  $<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off -fno-trapping-math>
+  $<$<COMPILE_LANGUAGE:CUDA>:--fmad=false --expt-relaxed-constexpr -lineinfo>)
+if(CMAKE_CUDA_COMPILER_LOADED)
+  target_link_libraries(stoker PRIVATE stoker_cuda_runtime)
+endif()
+
+if(STOKER_PYTHON)
+  add_subdirectory(bindings)
+endif()
+if(STOKER_TESTS)
+  enable_testing()
+  add_subdirectory(tests/cpp)
+endif()

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace stoker {
+
+class Catalog;
+
+/// The half-open interval [begin, end).
+struct Range {
+  uint64_t begin = 0;
+  uint64_t end = 0;
+
+  uint64_t size() const { return end - begin; }
+  bool operator==(const Range&) const = default;
+};
+
+struct Field {
+  std::string name;
+  std::string type;
+  /// Whether features can name it.
+  bool loadable = false;
+};
+
+/// Some or all rows of a set of files. Immutable, and cheap to copy.
+class Dataset {
+ public:
+  /// Each source is a file, a folder or a glob pattern. Reads metadata only.
+  explicit Dataset(const std::vector<std::string>& sources);
+
+  /// Opens again the dataset that had these `files()`, `rows()` and `fingerprint()`.
+  static Dataset reopen(const std::vector<std::string>& files, std::vector<Range> rows,
+                        uint64_t fingerprint);
+
+  uint64_t size() const;
+  std::vector<std::string> files() const;
+  std::vector<Field> schema() const;
+
+  Dataset slice(Range positions) const;
+
+  /// Divides the rows between two datasets made of runs from all over this one.
+  std::pair<Dataset, Dataset> split(double fraction, uint64_t seed = 0) const;
+
+  /// The rows held, in order, numbered across all the files.
+  const std::vector<Range>& rows() const { return rows_; }
+
+  /// Depends on the files' sizes and metadata and on `rows()`, not on paths or times.
+  uint64_t fingerprint() const;
+
+  const std::shared_ptr<const Catalog>& catalog() const { return catalog_; }
+
+ private:
+  Dataset(std::shared_ptr<const Catalog> catalog, std::vector<Range> rows);
+
+  std::shared_ptr<const Catalog> catalog_;
+  std::vector<Range> rows_;
+};
+
+}  // namespace stoker

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "stoker/batch.h"
+#include "stoker/dataset.h"
+#include "stoker/error.h"
+#include "stoker/features.h"
+#include "stoker/loader.h"
+
+namespace stoker {
+
+/// False for a CPU-only build.
+bool built_with_cuda();
+
+/// Why no GPU can be used, or nothing if one can. Starts the driver, but makes no context.
+std::optional<std::string> cuda_obstacle();
+
+}  // namespace stoker

@@ -1,0 +1,134 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "backend/window.h"
+#include "base/meters.h"
+#include "base/random.h"
+#include "formats/piece.h"
+#include "stoker/batch.h"
+
+namespace stoker {
+
+/// A block that goes back to the driver or the system when destroyed, without stalling either.
+class Memory {
+ public:
+  Memory() = default;
+  Memory(const Memory&) = delete;
+  Memory& operator=(const Memory&) = delete;
+  virtual ~Memory() = default;
+  virtual uint8_t* data() const = 0;
+};
+
+enum class Space : uint8_t { kDevice, kPinned };
+
+/// Marks all the work, on any stream, that had been queued on a device when it was made.
+class Fence {
+ public:
+  virtual ~Fence() = default;
+  virtual bool passed() const = 0;
+};
+
+/// The sizes of a pipeline that a back end's own memory depends on.
+struct BackendShape {
+  uint32_t workers = 1;
+  uint32_t windows = 1;
+  uint32_t slabs = 2;
+  uint64_t window_rows = 1;
+  bool shuffled = false;
+  /// Larger transfer buffers: 0 for the least that works, up to `kMostBuffering`.
+  uint32_t buffering = 0;
+
+  static constexpr uint32_t kMostBuffering = 3;
+};
+
+struct BackendNeeds {
+  uint64_t device_bytes = 0;
+  uint64_t pinned_bytes = 0;
+  /// Device and pinned memory come in multiples of this.
+  uint64_t granularity = 1;
+  /// Device memory that the driver takes for streams, kernels and page tables.
+  uint64_t driver_bytes = 0;
+};
+
+struct BackendSetup {
+  const Program& program;
+  const WindowLayout& window;
+  BackendShape shape;
+  uint8_t* windows;  // `shape.windows` of them, one after another.
+  uint8_t* device_scratch;
+  uint8_t* pinned_scratch;
+  Meters& meters;
+};
+
+/// Where the pieces that follow go.
+struct DecodeTarget {
+  uint32_t window = 0;
+  uint32_t column = 0;
+  uint32_t offset = 0;  // Of the first row, in the window before it is permuted.
+  uint8_t* dictionary = nullptr;
+};
+
+/// Copies rows from a window into a slab: a block of one or more whole batches.
+struct Gather {
+  uint32_t window = 0;
+  uint32_t first = 0;  // The position in the window.
+  uint32_t rows = 0;
+  /// Every row is padding, and a copy of `first`.
+  bool stand_in = false;
+  Permutation permutation;
+  uint32_t slot = 0;  // Tells apart the slabs in flight.
+  uint32_t slab_row = 0;
+  uint8_t* slab = nullptr;
+  /// The slab must not be written until this has passed.
+  const Fence* fence = nullptr;
+};
+
+/// One thread's access to a back end; made, used and destroyed on that thread. Calls may return
+/// before their work is done, but work takes effect in the order of the calls, across threads too.
+/// Pieces count as of the `flush` after them.
+class BackendWorker : public PieceSink {
+ public:
+  virtual ~BackendWorker() = default;
+
+  virtual void open_window(uint32_t window, uint32_t rows, const Permutation& permutation) = 0;
+  virtual void aim(const DecodeTarget& target) = 0;
+  virtual void flush() = 0;
+  virtual void gather(const Gather& job) = 0;
+  /// Follows a slab's last gather.
+  virtual void finish_slab(uint32_t slot) = 0;
+};
+
+/// Decodes and gathers for one pipeline. Destroying it waits for its work.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual std::unique_ptr<BackendWorker> make_worker(uint32_t index, StageClock& clock) = 0;
+  /// After `finish_slab`: nothing until the slab is complete. Does not block.
+  virtual std::optional<SlabFaults> poll(uint32_t slot) = 0;
+};
+
+/// The CPU, or one GPU. Lives as long as the process.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  /// Throws `OutOfMemoryError`.
+  virtual std::unique_ptr<Memory> allocate(Space space, uint64_t bytes) = 0;
+  /// Null where work is never left pending.
+  virtual std::unique_ptr<Fence> fence() = 0;
+  virtual std::unique_ptr<Backend> make_backend(const BackendSetup& setup) = 0;
+};
+
+BackendNeeds cpu_needs(const Program& program, const BackendShape& shape);
+BackendNeeds cuda_needs(const Program& program, const BackendShape& shape);
+
+Device& cpu_device();
+/// Makes the GPU's context if there is none. Throws an `Error` that says why it cannot be used.
+Device& cuda_device(int index);
+/// Throws as `cuda_device` would for a GPU that is not there, but makes no context.
+void require_cuda(int index);
+
+}  // namespace stoker

@@ -1,0 +1,145 @@
+#include "backend/cpu/decode.h"
+#include "backend/cpu/gather.h"
+
+#ifdef __x86_64__
+#include <immintrin.h>
+
+#include <array>
+
+// Only marked functions use AVX2. A compiler flag would also reach shared inline functions, and the
+// linker might then pick those copies for every processor.
+#define STOKER_AVX2 __attribute__((target("avx2,bmi2")))
+
+namespace stoker::cpu {
+namespace {
+
+/// The widest integers that always lie within four bytes.
+constexpr uint32_t kWidestShuffled = 25;
+
+/// Moves eight packed integers to a lane each. The upper four are loaded from `upper_byte` on.
+struct alignas(32) UnpackPattern {
+  uint8_t bytes[32];
+  uint32_t shifts[8];
+  uint32_t upper_byte;
+};
+
+/// By width, and by the bit at which the first integer starts.
+constexpr auto kPatterns = [] {
+  std::array<std::array<UnpackPattern, 8>, kWidestShuffled + 1> patterns{};
+  for (uint32_t width = 1; width <= kWidestShuffled; ++width) {
+    for (uint32_t phase = 0; phase < 8; ++phase) {
+      UnpackPattern& pattern = patterns[width][phase];
+      pattern.upper_byte = (phase + 4 * width) / 8;
+      for (uint32_t i = 0; i < 8; ++i) {
+        const uint32_t bit = phase + i * width - (i < 4 ? 0 : 8 * pattern.upper_byte);
+        pattern.shifts[i] = bit % 8;
+        for (uint32_t k = 0; k < 4; ++k) pattern.bytes[4 * i + k] = static_cast<uint8_t>(bit / 8 + k);
+      }
+    }
+  }
+  return patterns;
+}();
+
+STOKER_AVX2 inline __m256i load_vector(const void* from) {
+  return _mm256_loadu_si256(static_cast<const __m256i*>(from));
+}
+
+STOKER_AVX2 inline __m256i load_halves(const void* upper, const void* lower) {
+  return _mm256_loadu2_m128i(static_cast<const __m128i*>(upper),
+                             static_cast<const __m128i*>(lower));
+}
+
+STOKER_AVX2 inline void store_vector(void* to, __m256i vector) {
+  _mm256_storeu_si256(static_cast<__m256i*>(to), vector);
+}
+
+struct Avx2Isa : PortableIsa {
+  STOKER_AVX2 static void unpack(const uint8_t* bytes, uint32_t bit_offset, uint32_t width,
+                                 uint32_t count, uint32_t* out) {
+    if (width > kWidestShuffled) return PortableIsa::unpack(bytes, bit_offset, width, count, out);
+    const UnpackPattern& pattern = kPatterns[width][bit_offset % 8];
+    const __m256i order = load_vector(pattern.bytes);
+    const __m256i shifts = load_vector(pattern.shifts);
+    const __m256i mask = _mm256_set1_epi32(static_cast<int>((1U << width) - 1));
+    const uint32_t upper = pattern.upper_byte;
+    bytes += bit_offset / 8;
+    for (uint32_t i = 0; i < count; i += 8, bytes += width) {
+      const __m256i lanes = _mm256_shuffle_epi8(load_halves(bytes + upper, bytes), order);
+      store_vector(out + i, _mm256_and_si256(_mm256_srlv_epi32(lanes, shifts), mask));
+    }
+  }
+
+  template <class T>
+  STOKER_AVX2 static void transpose(const T* const* columns, uint32_t count, uint32_t rows, T* out,
+                                    size_t stride) {
+    // Four columns at a time. A last, short group overlaps the one before it.
+    const uint32_t vector_rows = sizeof(T) >= 4 && count >= 4 ? rows / 8 * 8 : 0;
+    for (uint32_t first = 0; first < count && vector_rows > 0; first += 4) {
+      const uint32_t c = std::min(first, count - 4);
+      if constexpr (sizeof(T) >= 4) transpose_four(columns + c, vector_rows, out + c, stride);
+    }
+    const T* rest[kTileColumns];
+    for (uint32_t c = 0; c < count; ++c) rest[c] = columns[c] + vector_rows;
+    PortableIsa::transpose(rest, count, rows - vector_rows, out + vector_rows * stride, stride);
+  }
+
+ private:
+  STOKER_AVX2 static void transpose_four(const uint32_t* const* columns, uint32_t rows,
+                                         uint32_t* out, size_t stride) {
+    const uint32_t* const in[4] = {columns[0], columns[1], columns[2], columns[3]};
+    for (uint32_t row = 0; row < rows; row += 8, out += 8 * stride) {
+      const __m256i a = load_vector(in[0] + row);
+      const __m256i b = load_vector(in[1] + row);
+      const __m256i c = load_vector(in[2] + row);
+      const __m256i d = load_vector(in[3] + row);
+      const __m256i ab[2] = {_mm256_unpacklo_epi32(a, b), _mm256_unpackhi_epi32(a, b)};
+      const __m256i cd[2] = {_mm256_unpacklo_epi32(c, d), _mm256_unpackhi_epi32(c, d)};
+      for (size_t i = 0; i < 4; ++i) {
+        const __m256i two_rows = i % 2 == 0 ? _mm256_unpacklo_epi64(ab[i / 2], cd[i / 2])
+                                            : _mm256_unpackhi_epi64(ab[i / 2], cd[i / 2]);
+        _mm256_storeu2_m128i(reinterpret_cast<__m128i*>(out + (i + 4) * stride),
+                             reinterpret_cast<__m128i*>(out + i * stride), two_rows);
+      }
+    }
+  }
+
+  STOKER_AVX2 static void transpose_four(const uint64_t* const* columns, uint32_t rows,
+                                         uint64_t* out, size_t stride) {
+    const uint64_t* const in[4] = {columns[0], columns[1], columns[2], columns[3]};
+    for (uint32_t row = 0; row < rows; row += 2, out += 2 * stride) {
+      const __m256i ac = load_halves(in[2] + row, in[0] + row);
+      const __m256i bd = load_halves(in[3] + row, in[1] + row);
+      store_vector(out, _mm256_unpacklo_epi64(ac, bd));
+      store_vector(out + stride, _mm256_unpackhi_epi64(ac, bd));
+    }
+  }
+};
+
+// Flattening compiles the generic loops into these, and so for AVX2.
+STOKER_AVX2 __attribute__((flatten)) Fault decode_avx2(const DecodeJob& job, Scratch& scratch) {
+  return decode<Avx2Isa>(job, scratch);
+}
+
+STOKER_AVX2 __attribute__((flatten)) FaultWord gather_avx2(const GatherJob& job, Scratch& scratch) {
+  return gather<Avx2Isa>(job, scratch);
+}
+
+STOKER_AVX2 __attribute__((flatten)) void invert_avx2(const Permutation& permutation, uint32_t rows,
+                                                      uint32_t* places, Scratch& scratch) {
+  invert(permutation, rows, places, scratch);
+}
+
+}  // namespace
+
+std::optional<Kernels> avx2_kernels() {
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi2")) return std::nullopt;
+  return Kernels{decode_avx2, gather_avx2, invert_avx2};
+}
+
+}  // namespace stoker::cpu
+
+#else
+
+std::optional<stoker::cpu::Kernels> stoker::cpu::avx2_kernels() { return std::nullopt; }
+
+#endif

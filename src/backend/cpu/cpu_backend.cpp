@@ -1,0 +1,186 @@
+#include <algorithm>
+#include <atomic>
+#include <cstdlib>
+#include <mutex>
+#include <string_view>
+
+#include "backend/cpu/kernels.h"
+#include "base/fork.h"
+#include "base/host_memory.h"
+
+namespace stoker {
+namespace cpu {
+namespace {
+
+Kernels choose_kernels() {
+  const char* choice = std::getenv("STOKER_SIMD");  // NOLINT(concurrency-mt-unsafe)
+  if (choice != nullptr && std::string_view(choice) == "off") return portable_kernels();
+  return avx2_kernels().value_or(portable_kernels());
+}
+
+void keep_earliest(FaultWord& word, FaultWord fault) {
+  const std::atomic_ref<FaultWord> shared(word);
+  FaultWord known = shared.load();
+  while (fault > known && !shared.compare_exchange_weak(known, fault)) {
+  }
+}
+
+uint64_t places_bytes(const BackendShape& shape) {
+  return shape.shuffled ? round_up((shape.window_rows + 1) * sizeof(uint32_t), 64) : 0;
+}
+
+/// Does all work at once, on the calling thread. Rows are shuffled as they are decoded, while their
+/// column is in cache, so that gathering reads in sequence.
+class CpuBackend final : public Backend {
+ public:
+  explicit CpuBackend(const BackendSetup& setup)
+      : setup_(setup), filling_(setup.shape.slabs), finished_(setup.shape.slabs) {}
+
+  std::unique_ptr<BackendWorker> make_worker(uint32_t index, StageClock& clock) override;
+  std::optional<SlabFaults> poll(uint32_t slot) override { return finished_[slot]; }
+
+ private:
+  friend class CpuWorker;
+
+  uint8_t* window(uint32_t index) const { return setup_.windows + index * setup_.window.bytes; }
+  FaultWord& window_fault(uint32_t index) const {
+    return *reinterpret_cast<FaultWord*>(window(index));
+  }
+  uint32_t* places(uint32_t index) const {
+    uint8_t* const first = setup_.device_scratch + setup_.shape.workers * sizeof(Scratch);
+    return reinterpret_cast<uint32_t*>(first + index * places_bytes(setup_.shape));
+  }
+
+  BackendSetup setup_;
+  Kernels kernels_ = choose_kernels();
+  std::vector<SlabFaults> filling_;
+  std::vector<SlabFaults> finished_;
+  std::mutex nulls_mutex_;
+};
+
+class CpuWorker final : public BackendWorker {
+ public:
+  CpuWorker(CpuBackend& backend, uint32_t index, StageClock& clock)
+      : backend_(backend),
+        setup_(backend.setup_),
+        scratch_(reinterpret_cast<Scratch*>(setup_.device_scratch)[index]),
+        clock_(clock) {}
+
+  void open_window(uint32_t window, uint32_t rows, const Permutation& permutation) override {
+    const StageClock::Scope decoding(clock_, Stage::kDecode);
+    std::memset(backend_.window(window), 0, setup_.window.header_bytes);
+    if (setup_.shape.shuffled) {
+      backend_.kernels_.invert(permutation, rows, backend_.places(window), scratch_);
+    }
+  }
+
+  void aim(const DecodeTarget& target) override { target_ = target; }
+
+  void add_rows(const Piece& piece) override {
+    uint8_t* const window = backend_.window(target_.window);
+    const WindowColumn& column = setup_.window.columns[target_.column];
+    if (piece.count < piece.rows) admit_nulls(window, column);
+    const bool shuffled = setup_.shape.shuffled;
+    const uint64_t first = shuffled ? 0 : target_.offset;
+    decode({piece, target_.dictionary, window + column.values + first * piece.format.size,
+            window + column.nulls + first,
+            shuffled ? backend_.places(target_.window) + target_.offset : nullptr},
+           true);
+    target_.offset += piece.rows;
+  }
+
+  void add_dictionary(const Piece& piece, uint32_t first_entry) override {
+    uint8_t* const entries = target_.dictionary + uint64_t{first_entry} * piece.format.size;
+    decode({piece, nullptr, entries, nullptr, nullptr}, false);
+  }
+
+  void flush() override {}
+
+  void gather(const Gather& job) override {
+    const StageClock::Scope gathering(clock_, Stage::kGather);
+    const Program& program = setup_.program;
+    SlabFaults& faults = backend_.filling_[job.slot];
+    keep_earliest(faults.decode, backend_.window_fault(job.window));
+    for (uint32_t done = 0; done < job.rows;) {
+      const uint32_t slab_row = job.slab_row + done;
+      const auto batch_row = static_cast<uint32_t>(slab_row % program.batch_rows);
+      const auto rows =
+          static_cast<uint32_t>(std::min<uint64_t>(job.rows - done, program.batch_rows - batch_row));
+      uint8_t* const batch = job.slab + slab_row / program.batch_rows * program.batch_bytes;
+      const GatherJob part{program, setup_.window, backend_.window(job.window), job.first + done,
+                           rows,    job.stand_in,  batch,                       batch_row,
+                           slab_row};
+      keep_earliest(faults.gather, backend_.kernels_.gather(part, scratch_));
+      done += rows;
+    }
+  }
+
+  void finish_slab(uint32_t slot) override {
+    backend_.finished_[slot] = std::exchange(backend_.filling_[slot], {});
+  }
+
+ private:
+  /// Clears a column's null flags at its first null, so that most columns never touch theirs.
+  void admit_nulls(uint8_t* window, const WindowColumn& column) {
+    const std::atomic_ref<uint8_t> has_nulls(window[column.has_nulls]);
+    if (has_nulls.load() != 0) return;
+    const std::lock_guard lock(backend_.nulls_mutex_);
+    if (has_nulls.load() != 0) return;
+    std::memset(window + column.nulls, 0, setup_.window.rows);
+    has_nulls.store(1);
+  }
+
+  void decode(const DecodeJob& job, bool is_rows) {
+    const StageClock::Scope decoding(clock_, Stage::kDecode);
+    Fault fault = backend_.kernels_.decode(job, scratch_);
+    if (fault.kind == FaultKind::kNone) return;
+    if (!is_rows) fault.row = job.piece.first_row;
+    fault.source = target_.column;
+    keep_earliest(backend_.window_fault(target_.window), fault.pack());
+  }
+
+  CpuBackend& backend_;
+  const BackendSetup& setup_;
+  Scratch& scratch_;
+  StageClock& clock_;
+  DecodeTarget target_;
+};
+
+std::unique_ptr<BackendWorker> CpuBackend::make_worker(uint32_t index, StageClock& clock) {
+  return std::make_unique<CpuWorker>(*this, index, clock);
+}
+
+class HostMemory final : public Memory {
+ public:
+  explicit HostMemory(uint64_t bytes) : data_(allocate_host(bytes)), bytes_(bytes) {}
+  ~HostMemory() override { free_host(data_, bytes_); }
+  uint8_t* data() const override { return data_; }
+
+ private:
+  uint8_t* data_;
+  uint64_t bytes_;
+};
+
+class CpuDevice final : public Device {
+ public:
+  std::unique_ptr<Memory> allocate(Space /*space*/, uint64_t bytes) override {
+    return std::make_unique<HostMemory>(bytes);
+  }
+  std::unique_ptr<Fence> fence() override { return nullptr; }
+  std::unique_ptr<Backend> make_backend(const BackendSetup& setup) override {
+    return std::make_unique<CpuBackend>(setup);
+  }
+};
+
+}  // namespace
+}  // namespace cpu
+
+BackendNeeds cpu_needs(const Program& /*program*/, const BackendShape& shape) {
+  return {.device_bytes =
+              shape.workers * sizeof(cpu::Scratch) + shape.windows * cpu::places_bytes(shape),
+          .granularity = 4 * kKiB};
+}
+
+Device& cpu_device() { return process_wide<cpu::CpuDevice>(); }
+
+}  // namespace stoker

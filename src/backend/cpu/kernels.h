@@ -1,0 +1,57 @@
+#pragma once
+
+#include "backend/backend.h"
+
+namespace stoker::cpu {
+
+/// Rows converted at a time, so that a few columns of them stay in the first-level cache.
+constexpr uint32_t kTileRows = 256;
+/// Columns transposed at a time.
+constexpr uint32_t kTileColumns = 8;
+/// Vector loops may write this many items past the end of a scratch array.
+constexpr uint32_t kOverrun = 16;
+
+struct alignas(64) Scratch {
+  uint32_t indices[kPieceRows + kOverrun];
+  uint8_t values[8 * (kPieceRows + kOverrun)];
+  uint8_t tiles[kTileColumns][8 * kTileRows];
+  int64_t integers[kTileRows];
+  double reals[kTileRows];
+};
+
+struct DecodeJob {
+  const Piece& piece;
+  const uint8_t* dictionary;
+  uint8_t* values;
+  uint8_t* nulls;
+  /// Where in `values` and `nulls` each row goes; null for one after another.
+  const uint32_t* places;
+};
+
+/// Consecutive rows of one batch.
+struct GatherJob {
+  const Program& program;
+  const WindowLayout& layout;
+  const uint8_t* window;
+  uint32_t first;
+  uint32_t rows;
+  bool stand_in;
+  uint8_t* batch;
+  uint32_t batch_row;
+  uint32_t slab_row;
+};
+
+/// The inner loops, compiled for one instruction set.
+struct Kernels {
+  /// The fault's `source` is left for the caller to fill in.
+  Fault (*decode)(const DecodeJob& job, Scratch& scratch);
+  FaultWord (*gather)(const GatherJob& job, Scratch& scratch);
+  /// Sets `places[permutation(i)] = i` for each of `rows`.
+  void (*invert)(const Permutation& permutation, uint32_t rows, uint32_t* places, Scratch& scratch);
+};
+
+Kernels portable_kernels();
+/// Nothing if the processor lacks AVX2.
+std::optional<Kernels> avx2_kernels();
+
+}  // namespace stoker::cpu

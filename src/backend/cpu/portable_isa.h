@@ -1,0 +1,46 @@
+#pragma once
+
+#include "formats/packed.h"
+
+namespace stoker::cpu {
+
+/// The loops that compilers do not vectorise well by themselves, in plain C++. Another instruction
+/// set overrides those that it does better.
+struct PortableIsa {
+  /// Unpacks `count` integers of 1 to 32 bits. May write up to `kOverrun` more.
+  static void unpack(const uint8_t* bytes, uint32_t bit_offset, uint32_t width, uint32_t count,
+                     uint32_t* out) {
+    const uint64_t mask = (uint64_t{1} << width) - 1;
+    for (uint32_t i = 0; i < count; ++i, bit_offset += width) {
+      out[i] = static_cast<uint32_t>(load<uint64_t>(bytes + bit_offset / 8) >> (bit_offset % 8) &
+                                     mask);
+    }
+  }
+
+  template <class T>
+  static void look_up(const T* dictionary, const uint32_t* indices, uint32_t count, T* out) {
+#pragma GCC unroll 8
+    for (uint32_t i = 0; i < count; ++i) out[i] = dictionary[indices[i]];
+  }
+
+  /// Writes `rows` rows of `count` columns, with `stride` items from one row to the next.
+  template <class T>
+  static void transpose(const T* const* columns, uint32_t count, uint32_t rows, T* out,
+                        size_t stride) {
+    for (uint32_t c = 0; c < count; ++c) {
+      const T* column = columns[c];
+#pragma GCC unroll 4
+      for (uint32_t row = 0; row < rows; ++row) out[row * stride + c] = column[row];
+    }
+  }
+};
+
+/// Calls `action` with a zero of the unsigned type of `size` bytes.
+template <class Action>
+auto with_size(uint32_t size, Action&& action) {
+  if (size == 4) return action(uint32_t{});
+  if (size == 8) return action(uint64_t{});
+  return size == 2 ? action(uint16_t{}) : action(uint8_t{});
+}
+
+}  // namespace stoker::cpu

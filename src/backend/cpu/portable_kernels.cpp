@@ -1,0 +1,8 @@
+#include "backend/cpu/decode.h"
+#include "backend/cpu/gather.h"
+
+namespace stoker::cpu {
+
+Kernels portable_kernels() { return {decode<PortableIsa>, gather<PortableIsa>, invert}; }
+
+}  // namespace stoker::cpu

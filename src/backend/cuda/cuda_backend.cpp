@@ -1,0 +1,208 @@
+#include "backend/cuda/cuda_backend.h"
+
+#include <algorithm>
+
+#include "backend/cuda/launch_queue.h"
+#include "backend/cuda/memory.h"
+
+namespace stoker {
+namespace cuda {
+namespace {
+
+/// One is filled while the other is uploaded.
+constexpr uint32_t kStagingsEach = 2;
+
+/// Both scratch areas start with the faults and the program; the buffers follow.
+struct ScratchLayout {
+  ScratchLayout(const Program& program, const BackendShape& shape)
+      : staging_bytes(kSmallestStaging << std::min(shape.buffering, 2U)),
+        part_bytes(kSmallestStaging << shape.buffering),
+        elements(round_up(shape.slabs * sizeof(SlabFaults), 256)),
+        tensors(elements + program.elements.size() * sizeof(Element)),
+        columns(tensors + program.tensors.size() * sizeof(TensorPlan)),
+        buffers(round_up(columns + program.sources.size() * sizeof(WindowColumn), 256)) {}
+
+  uint64_t staging_bytes;
+  uint64_t part_bytes;
+  uint64_t elements;
+  uint64_t tensors;
+  uint64_t columns;
+  uint64_t buffers;
+};
+
+class CudaBackend final : public Backend {
+ public:
+  CudaBackend(CUcontext context, const BackendSetup& setup)
+      : context_(context),
+        setup_(setup),
+        layout_(setup.program, setup.shape),
+        queue_(std::make_unique<LaunchQueue>(setup.device_scratch + layout_.buffers,
+                                             layout_.part_bytes, setup.meters)) {
+    for (uint32_t i = 0; i < setup.shape.slabs; ++i) reported_.push_back(make_event());
+    std::memset(setup.pinned_scratch, 0, layout_.elements);
+    program_ = {stage(setup.program.elements, layout_.elements),
+                stage(setup.program.tensors, layout_.tensors),
+                stage(setup.window.columns, layout_.columns),
+                static_cast<uint32_t>(setup.program.tensors.size()),
+                static_cast<uint32_t>(setup.program.batch_rows),
+                setup.program.batch_bytes};
+    queue_->write(setup.device_scratch, setup.pinned_scratch, layout_.buffers);
+  }
+
+  ~CudaBackend() override {
+    const ContextScope scope(context_);
+    queue_.reset();
+    reported_.clear();
+  }
+
+  std::unique_ptr<BackendWorker> make_worker(uint32_t index, StageClock& clock) override;
+
+  std::optional<SlabFaults> poll(uint32_t slot) override {
+    const ContextScope scope(context_);
+    if (!has_passed(reported_[slot])) return std::nullopt;
+    return *host_faults(slot);
+  }
+
+ private:
+  friend class CudaWorker;
+
+  /// Copies `items` to pinned scratch, and returns where they will be on the device.
+  template <class T>
+  const T* stage(const std::vector<T>& items, uint64_t offset) {
+    std::memcpy(setup_.pinned_scratch + offset, items.data(), items.size() * sizeof(T));
+    return reinterpret_cast<const T*>(setup_.device_scratch + offset);
+  }
+
+  uint8_t* window(uint32_t index) const { return setup_.windows + index * setup_.window.bytes; }
+  SlabFaults* device_faults(uint32_t slot) const {
+    return reinterpret_cast<SlabFaults*>(setup_.device_scratch) + slot;
+  }
+  SlabFaults* host_faults(uint32_t slot) const {
+    return reinterpret_cast<SlabFaults*>(setup_.pinned_scratch) + slot;
+  }
+
+  CUcontext context_;
+  BackendSetup setup_;
+  ScratchLayout layout_;
+  std::unique_ptr<LaunchQueue> queue_;
+  std::vector<Event> reported_;
+  DeviceProgram program_{};
+};
+
+class CudaWorker final : public BackendWorker {
+ public:
+  CudaWorker(CudaBackend& backend, uint32_t index, StageClock& clock)
+      : scope_(backend.context_),
+        backend_(backend),
+        queue_(*backend.queue_),
+        clock_(clock),
+        buffers_(backend.setup_.pinned_scratch + backend.layout_.buffers +
+                 backend.layout_.staging_bytes * kStagingsEach * index) {
+    for (Event& event : uploaded_) event = make_event(cudaEventDisableTiming | cudaEventBlockingSync);
+    staging_.reset(buffers_, backend.layout_.staging_bytes);
+  }
+
+  void open_window(uint32_t window, uint32_t /*rows*/,
+                   const Permutation& /*permutation*/) override {
+    const StageClock::Scope uploading(clock_, Stage::kUpload);
+    queue_.clear(backend_.window(window), backend_.setup_.window.flag_bytes);
+  }
+
+  void aim(const DecodeTarget& target) override { target_ = target; }
+
+  void add_rows(const Piece& piece) override {
+    uint8_t* const window = backend_.window(target_.window);
+    const WindowColumn& column = backend_.setup_.window.columns[target_.column];
+    add(piece, window + column.values + uint64_t{target_.offset} * piece.format.size,
+        window + column.nulls + target_.offset);
+    target_.offset += piece.rows;
+  }
+
+  void add_dictionary(const Piece& piece, uint32_t first_entry) override {
+    if (first_entry == 0 && staging_.reads(target_.dictionary)) flush();
+    add(piece, target_.dictionary + uint64_t{first_entry} * piece.format.size, nullptr);
+  }
+
+  void flush() override {
+    if (staging_.empty()) return;
+    const StageClock::Scope uploading(clock_, Stage::kUpload);
+    queue_.upload(staging_, uploaded_[current_]);
+    current_ = (current_ + 1) % kStagingsEach;
+    const uint64_t bytes = backend_.layout_.staging_bytes;
+    staging_.reset(buffers_ + current_ * bytes, bytes);
+  }
+
+  void gather(const Gather& job) override {
+    const StageClock::Scope uploading(clock_, Stage::kUpload);
+    const auto* fence = static_cast<const ContextFence*>(job.fence);
+    queue_.gather(backend_.program_, backend_.window(job.window), job,
+                  backend_.device_faults(job.slot), fence != nullptr ? &fence->event() : nullptr);
+  }
+
+  void finish_slab(uint32_t slot) override {
+    const StageClock::Scope uploading(clock_, Stage::kUpload);
+    queue_.report(backend_.device_faults(slot), backend_.host_faults(slot),
+                  backend_.reported_[slot]);
+  }
+
+ private:
+  void add(const Piece& piece, uint8_t* values, uint8_t* nulls) {
+    if (!staging_.has_room_for(piece)) flush();
+    const StageClock::Scope uploading(clock_, Stage::kUpload);
+    if (staging_.empty()) check(cudaEventSynchronize(uploaded_[current_].get()), "upload pages");
+    uint8_t* const window = backend_.window(target_.window);
+    staging_.add({piece, target_.dictionary, values, nulls,
+                  window + backend_.setup_.window.columns[target_.column].has_nulls,
+                  reinterpret_cast<FaultWord*>(window), target_.column});
+  }
+
+  ContextScope scope_;
+  CudaBackend& backend_;
+  LaunchQueue& queue_;
+  StageClock& clock_;
+  uint8_t* buffers_;
+  std::array<Event, kStagingsEach> uploaded_;
+  uint32_t current_ = 0;
+  Staging staging_;
+  DecodeTarget target_;
+};
+
+std::unique_ptr<BackendWorker> CudaBackend::make_worker(uint32_t index, StageClock& clock) {
+  return std::make_unique<CudaWorker>(*this, index, clock);
+}
+
+}  // namespace
+
+ContextFence::ContextFence(CUcontext context) : context_(context) {
+  const ContextScope scope(context);
+  Event event = make_event();
+  check(driver().record_context(context, event.get()), "fence a batch");
+  event_ = std::move(event);
+}
+
+ContextFence::~ContextFence() {
+  const ContextScope scope(context_);
+  event_.reset();
+}
+
+// After an error, nothing more will run.
+bool ContextFence::passed() const {
+  const ContextScope scope(context_);
+  return cudaEventQuery(event_.get()) != cudaErrorNotReady;
+}
+
+std::unique_ptr<Backend> make_backend(CUcontext context, const BackendSetup& setup) {
+  const ContextScope scope(context);
+  return std::make_unique<CudaBackend>(context, setup);
+}
+
+}  // namespace cuda
+
+BackendNeeds cuda_needs(const Program& program, const BackendShape& shape) {
+  const cuda::ScratchLayout layout(program, shape);
+  return {layout.buffers + cuda::LaunchQueue::kRingParts * layout.part_bytes,
+          layout.buffers + layout.staging_bytes * cuda::kStagingsEach * shape.workers,
+          cuda::kGranularity, cuda::kGranularity};
+}
+
+}  // namespace stoker

@@ -1,0 +1,84 @@
+#include <atomic>
+#include <map>
+#include <mutex>
+
+#include "backend/cuda/cuda_backend.h"
+#include "backend/cuda/memory.h"
+#include "base/fork.h"
+#include "base/text.h"
+#include "stoker/stoker.h"
+
+namespace stoker {
+namespace {
+
+constexpr const char* kForked =
+    "the driver was started before this process was forked; use the 'spawn' start method";
+
+class CudaDevice final : public Device {
+ public:
+  explicit CudaDevice(int index) : index_(index) {
+    cuda::check(cuda::driver().retain_context(&context_, index), "open the GPU");
+  }
+
+  std::unique_ptr<Memory> allocate(Space space, uint64_t bytes) override {
+    return cuda::allocate(context_, index_, space, bytes);
+  }
+  std::unique_ptr<Fence> fence() override { return std::make_unique<cuda::ContextFence>(context_); }
+  std::unique_ptr<Backend> make_backend(const BackendSetup& setup) override {
+    return cuda::make_backend(context_, setup);
+  }
+
+ private:
+  int index_;
+  CUcontext context_ = nullptr;
+};
+
+struct Devices {
+  std::mutex mutex;
+  std::map<int, CudaDevice> by_index;
+};
+
+}  // namespace
+
+bool built_with_cuda() { return true; }
+
+std::optional<std::string> cuda_obstacle() {
+  // A child that calls into an inherited driver may hang on a lock that no thread holds.
+  static std::atomic<int64_t> started_in = -1;
+  if (started_in >= 0 && started_in != fork_generation()) return kForked;
+
+  int count = 0;
+  const cudaError_t status = cudaGetDeviceCount(&count);
+  if (status == cudaSuccess) {
+    started_in = fork_generation();
+    return std::nullopt;
+  }
+  cudaGetLastError();
+  if (status == cudaErrorNoDevice) return "no GPU is visible (see CUDA_VISIBLE_DEVICES)";
+  if (status == cudaErrorInitializationError && fork_generation() > 0) return kForked;
+  if (status != cudaErrorInsufficientDriver) return cudaGetErrorString(status);
+  int version = 0;
+  cudaDriverGetVersion(&version);
+  if (version == 0) return "no NVIDIA driver is installed";
+  return concat("the NVIDIA driver supports CUDA ", version / 1000, ", but Stoker was built with ",
+                CUDART_VERSION / 1000);
+}
+
+void require_cuda(int index) {
+  if (const auto obstacle = cuda_obstacle()) throw Error("cannot use CUDA: " + *obstacle);
+  int count = 0;
+  cuda::check(cudaGetDeviceCount(&count), "count the GPUs");
+  if (index < 0 || index >= count) {
+    throw Error(concat("cannot use cuda:", index, ": the visible GPUs number ", count));
+  }
+  cuda::driver();
+}
+
+Device& cuda_device(int index) {
+  require_cuda(index);
+  auto& devices = process_wide<Devices>();
+  const std::lock_guard lock(devices.mutex);
+  return devices.by_index.try_emplace(index, index).first->second;
+}
+
+}  // namespace stoker

@@ -1,0 +1,80 @@
+#include <algorithm>
+
+#include "backend/cuda/kernels.h"
+#include "backend/cuda/runtime.h"
+
+namespace stoker::cuda {
+namespace {
+
+constexpr uint32_t kThreads = 256;
+constexpr uint32_t kTileRows = 128;
+constexpr uint32_t kMostTensorsAcross = 64;
+
+/// A block takes a tile of rows of a tensor. Consecutive threads write consecutive values.
+__global__ void __launch_bounds__(kThreads)
+    gather_rows(const DeviceProgram program, const uint8_t* __restrict__ window, const Gather job,
+                SlabFaults* faults) {
+  __shared__ uint32_t sources[kTileRows];
+  __shared__ uint32_t batches[kTileRows];
+  __shared__ uint32_t batch_rows[kTileRows];
+  const uint32_t first = blockIdx.x * kTileRows;
+  const uint32_t rows = min(kTileRows, job.rows - first);
+  if (threadIdx.x < rows) {
+    const uint32_t row = first + threadIdx.x;
+    sources[threadIdx.x] = job.permutation(job.first + (job.stand_in ? 0 : row));
+    batches[threadIdx.x] = (job.slab_row + row) / program.batch_rows;
+    batch_rows[threadIdx.x] = (job.slab_row + row) % program.batch_rows;
+  }
+  if (blockIdx.x == 0 && blockIdx.y == 0 && threadIdx.x == 0) {
+    atomicMax(&faults->decode, load<FaultWord>(window));
+  }
+  __syncthreads();
+
+  for (uint32_t t = blockIdx.y; t < program.tensor_count; t += gridDim.y) {
+    const TensorPlan tensor = program.tensors[t];
+    const uint32_t size = size_of(tensor.dtype);
+    const bool one_hot = program.elements[tensor.first_element].operation == Operation::kOneHot;
+    for (uint32_t i = threadIdx.x; i < rows * tensor.width; i += kThreads) {
+      const uint32_t row = i / tensor.width;
+      const uint32_t place = i - row * tensor.width;
+      const uint32_t index = tensor.first_element + (one_hot ? 0 : place);
+      const Element& element = program.elements[index];
+      const WindowColumn& column = program.columns[element.column];
+      const uint64_t source = sources[row];
+      const uint32_t source_size = size_of(element.source);
+      const uint64_t value = load_sized(window + column.values + source * source_size, source_size);
+      const bool is_null = window[column.has_nulls] != 0 && window[column.nulls + source] != 0;
+
+      FaultKind kind = FaultKind::kNone;
+      uint64_t bits = evaluate(element, value, is_null, job.stand_in, kind);
+      if (one_hot) bits = indicator(tensor.dtype, bits == place);
+      if (kind != FaultKind::kNone) {
+        atomicMax(&faults->gather, Fault{job.slab_row + first + row, index, kind}.pack());
+      }
+      uint8_t* const out = job.slab + batches[row] * program.batch_bytes + tensor.offset;
+      store_sized(out + (uint64_t{batch_rows[row]} * tensor.width + place) * size, size, bits);
+    }
+  }
+}
+
+__global__ void report_faults(SlabFaults* faults, SlabFaults* host_copy) {
+  *host_copy = *faults;
+  *faults = {};
+}
+
+}  // namespace
+
+void launch_gather(const DeviceProgram& program, const uint8_t* window, const Gather& job,
+                   SlabFaults* faults, cudaStream_t stream) {
+  const dim3 grid(static_cast<uint32_t>(divide_up(job.rows, kTileRows)),
+                  std::min(program.tensor_count, kMostTensorsAcross));
+  gather_rows<<<grid, kThreads, 0, stream>>>(program, window, job, faults);
+  check(cudaGetLastError(), "launch the gathering kernel");
+}
+
+void launch_report(SlabFaults* faults, SlabFaults* host_copy, cudaStream_t stream) {
+  report_faults<<<1, 1, 0, stream>>>(faults, host_copy);
+  check(cudaGetLastError(), "launch the reporting kernel");
+}
+
+}  // namespace stoker::cuda

@@ -1,0 +1,84 @@
+#include "backend/cuda/staging.h"
+
+#include <algorithm>
+
+namespace stoker::cuda {
+namespace {
+
+constexpr uint64_t kAlignment = 16;
+
+uint64_t staged_size(const Encoded& encoded) {
+  return round_up(encoded.byte_count, kAlignment) + encoded.run_count * sizeof(PackedRun);
+}
+
+static_assert(sizeof(PackedRun) % kAlignment == 0);
+static_assert(2 * (kPieceBytes + kPieceRows * sizeof(PackedRun)) + 256 + sizeof(DecodeTask) <=
+              kSmallestStaging);
+
+}  // namespace
+
+void Staging::reset(uint8_t* pinned, uint64_t capacity) {
+  pinned_ = pinned;
+  capacity_ = capacity;
+  used_ = 0;
+  replaces_dictionary_ = false;
+  dictionary_tasks_.clear();
+  row_tasks_.clear();
+}
+
+uint64_t Staging::size() const {
+  return used_ + (dictionary_tasks_.size() + row_tasks_.size()) * sizeof(DecodeTask);
+}
+
+bool Staging::has_room_for(const Piece& piece) const {
+  return size() + staged_size(piece.values) + staged_size(piece.levels) + sizeof(DecodeTask) <=
+         capacity_;
+}
+
+bool Staging::reads(const uint8_t* dictionary) const {
+  return std::ranges::any_of(row_tasks_,
+                             [&](const DecodeTask& task) { return task.dictionary == dictionary; });
+}
+
+void Staging::add(DecodeTask task) {
+  copy(task.piece.values);
+  copy(task.piece.levels);
+  const bool is_dictionary = task.nulls == nullptr;
+  replaces_dictionary_ |= is_dictionary && task.values == task.dictionary;
+  (is_dictionary ? dictionary_tasks_ : row_tasks_).push_back(task);
+}
+
+uint8_t* Staging::append(const void* from, uint64_t bytes) {
+  uint8_t* const to = pinned_ + used_;
+  if (bytes > 0) std::memcpy(to, from, bytes);
+  used_ += round_up(bytes, kAlignment);
+  return to;
+}
+
+// What kernels read past the bytes is the runs, or at worst the tasks.
+void Staging::copy(Encoded& encoded) {
+  encoded.bytes = append(encoded.bytes, encoded.byte_count);
+  encoded.runs = reinterpret_cast<const PackedRun*>(
+      append(encoded.runs, encoded.run_count * sizeof(PackedRun)));
+}
+
+Staging::Lists Staging::seal(const uint8_t* device) {
+  const auto moved = [&]<class T>(const T* pointer) {
+    return reinterpret_cast<const T*>(device + (reinterpret_cast<const uint8_t*>(pointer) - pinned_));
+  };
+  auto* const first = reinterpret_cast<DecodeTask*>(pinned_ + used_);
+  DecodeTask* next = first;
+  for (const std::vector<DecodeTask>* tasks : {&dictionary_tasks_, &row_tasks_}) {
+    for (DecodeTask task : *tasks) {
+      for (Encoded* encoded : {&task.piece.values, &task.piece.levels}) {
+        encoded->bytes = moved(encoded->bytes);
+        encoded->runs = moved(encoded->runs);
+      }
+      *next++ = task;
+    }
+  }
+  return {moved(first), static_cast<uint32_t>(dictionary_tasks_.size()),
+          moved(first + dictionary_tasks_.size()), static_cast<uint32_t>(row_tasks_.size())};
+}
+
+}  // namespace stoker::cuda

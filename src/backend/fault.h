@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/portable.h"
+
+namespace stoker {
+
+enum class FaultKind : uint8_t {
+  kNone,
+  kDictionaryIndex,
+  kTimestampRange,
+  kNull,
+  kOffsetOverflow,
+  kLossyCast,
+  kClassRange,
+};
+
+/// A bad value, packed into a word so that threads can keep the earliest with an atomic maximum.
+/// Zero is no fault.
+using FaultWord = unsigned long long;  // The type that CUDA's atomics take.
+
+struct Fault {
+  uint64_t row;
+  uint32_t source;  // A window's column, or a program's element.
+  FaultKind kind;
+
+  STOKER_SHARED FaultWord pack() const {
+    return ~(row << 22 | uint64_t{source} << 3 | static_cast<uint64_t>(kind));
+  }
+
+  static Fault unpack(FaultWord word) {
+    const uint64_t bits = ~word;
+    return {bits >> 22, static_cast<uint32_t>(bits >> 3 & 0x7ffff),
+            static_cast<FaultKind>(bits & 7)};
+  }
+};
+
+/// What went wrong in filling a slab.
+struct SlabFaults {
+  /// In a window that the slab drew on. The row is the dataset's.
+  FaultWord decode = 0;
+  /// In a value of the slab. The row is the slab's.
+  FaultWord gather = 0;
+};
+
+}  // namespace stoker

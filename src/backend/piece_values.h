@@ -1,0 +1,71 @@
+#pragma once
+
+#include "backend/fault.h"
+#include "formats/packed.h"
+
+// From a piece's bytes to the bits of its column's type, one value at a time.
+namespace stoker {
+
+STOKER_SHARED uint64_t from_integer(const ValueFormat& format, uint64_t bits) {
+  if (format.conversion == Conversion::kTruncate) return bits;
+  const int64_t unscaled =
+      format.file_size == 4 ? static_cast<int32_t>(bits) : static_cast<int64_t>(bits);
+  return reinterpret_bits<uint64_t>(static_cast<double>(unscaled) / format.divisor);
+}
+
+STOKER_SHARED uint64_t little_endian(const uint8_t* first, uint32_t stride, uint32_t size) {
+  uint64_t bits = 0;
+  for (uint32_t i = 0; i < size; ++i) bits |= uint64_t{first[size_t{i} * stride]} << (8 * i);
+  return bits;
+}
+
+/// Converts the value whose bytes start at `first` and lie `stride` apart.
+STOKER_SHARED uint64_t from_bytes(const ValueFormat& format, const uint8_t* first, uint32_t stride,
+                                  FaultKind& fault) {
+  if (format.conversion == Conversion::kBigEndianDecimal) {
+    double unscaled = static_cast<int8_t>(*first);
+    for (uint32_t i = 1; i < format.file_size; ++i) {
+      unscaled = unscaled * 256 + first[size_t{i} * stride];
+    }
+    return reinterpret_bits<uint64_t>(unscaled / format.divisor);
+  }
+  if (format.conversion == Conversion::kInt96) {
+    constexpr int64_t kJulianDayOf1970 = 2'440'588;
+    constexpr int64_t kNanosecondsInDay = 86'400'000'000'000;
+    const auto day = static_cast<int32_t>(little_endian(first + size_t{8} * stride, stride, 4));
+    const __int128 time = __int128{day - kJulianDayOf1970} * kNanosecondsInDay +
+                          static_cast<int64_t>(little_endian(first, stride, 8));
+    if (time < INT64_MIN || time > INT64_MAX) fault = FaultKind::kTimestampRange;
+    return static_cast<uint64_t>(time);
+  }
+  return from_integer(format, little_endian(first, stride, format.file_size));
+}
+
+/// Value number `index`, nulls not counted, for any coding but `kDelta`.
+STOKER_SHARED uint64_t value_at(const Piece& piece, const uint8_t* dictionary, uint32_t index,
+                                FaultKind& fault) {
+  const ValueFormat& format = piece.format;
+  switch (piece.coding) {
+    case Coding::kPlain: {
+      const uint8_t* first = piece.values.bytes + size_t{index} * format.file_size;
+      if (format.conversion == Conversion::kTruncate) return load_sized(first, format.file_size);
+      return from_bytes(format, first, 1, fault);
+    }
+    case Coding::kSplit:
+      return from_bytes(format, piece.values.bytes + index, piece.count, fault);
+    case Coding::kDictionary: {
+      const uint64_t entry = unpack_at(piece.values, index);
+      if (entry < piece.dictionary_size) {
+        return load_sized(dictionary + entry * format.size, format.size);
+      }
+      fault = FaultKind::kDictionaryIndex;
+      return 0;
+    }
+    case Coding::kPacked:
+      return unpack_at(piece.values, index);
+    default:
+      return piece.first_row + index;
+  }
+}
+
+}  // namespace stoker

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "backend/element.h"
+#include "formats/parquet/schema.h"
+#include "stoker/features.h"
+
+namespace stoker {
+
+/// One tensor of a batch.
+struct TensorPlan {
+  uint64_t offset = 0;  // In the batch.
+  uint32_t first_element = 0;
+  uint32_t width = 1;
+  DType dtype = DType::kFloat32;
+  bool is_matrix = false;
+};
+
+/// A column that windows hold.
+struct SourceColumn {
+  /// In the dataset; nothing for the row numbers.
+  std::optional<size_t> column;
+  DType dtype = DType::kInt64;
+};
+
+/// Features, checked against a schema and flattened into what back ends run.
+struct Program {
+  /// The dataset's columns, and then the row numbers if they are wanted.
+  std::vector<SourceColumn> sources;
+  std::vector<Element> elements;
+  std::vector<TensorPlan> tensors;
+  /// The rows that a batch has room for, and the bytes it then takes.
+  uint64_t batch_rows = 0;
+  uint64_t batch_bytes = 0;
+};
+
+struct ProgramOptions {
+  uint64_t batch_rows = 1;
+  std::optional<Scalar> fill;
+  bool narrow = false;
+};
+
+/// Throws `std::invalid_argument` for features that do not suit the columns.
+Program compile(const std::vector<Feature>& features, const std::vector<parquet::Leaf>& columns,
+                const ProgramOptions& options);
+
+/// The cause of a fault that `element` raised, and what to do about it.
+std::string explain(FaultKind kind, const Element& element);
+
+}  // namespace stoker

@@ -1,0 +1,59 @@
+#include "base/host_memory.h"
+
+#include <sys/mman.h>
+
+#include <cstdlib>
+#include <utility>
+
+#include "base/portable.h"
+#include "base/text.h"
+#include "stoker/error.h"
+
+namespace stoker {
+namespace {
+
+#ifdef __SANITIZE_ADDRESS__
+constexpr uint64_t kSmallestMapping = UINT64_MAX;  // The sanitizer guards only the heap.
+#else
+constexpr uint64_t kSmallestMapping = 16 * kKiB;
+#endif
+
+}  // namespace
+
+uint8_t* allocate_host(uint64_t bytes) {
+  void* data = nullptr;
+  if (bytes < kSmallestMapping) {
+    data = std::aligned_alloc(256, round_up(bytes, 256));
+  } else {
+    data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (data == MAP_FAILED) data = nullptr;
+    if (data != nullptr && bytes >= 2 * kMiB) madvise(data, bytes, MADV_HUGEPAGE);
+  }
+  if (data == nullptr) {
+    throw OutOfMemoryError(concat("the system refused ", format_bytes(bytes), " of memory"));
+  }
+  return static_cast<uint8_t*>(data);
+}
+
+void free_host(uint8_t* data, uint64_t bytes) noexcept {
+  if (bytes < kSmallestMapping) {
+    std::free(data);
+  } else {
+    munmap(data, bytes);
+  }
+}
+
+uint64_t HostBuffer::cost(uint64_t size) {
+  const uint64_t padded = size + kPadding;
+  return round_up(padded, padded <= 4 * kKiB ? 256 : 4 * kKiB);
+}
+
+void HostBuffer::reserve(uint64_t size) {
+  if (size + kPadding <= allocated_) return;
+  charge_.set(cost(size));
+  free_host(std::exchange(data_, nullptr), std::exchange(allocated_, 0));
+  data_ = allocate_host(cost(size));
+  allocated_ = cost(size);
+}
+
+}  // namespace stoker

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <cstdint>
+#include <exception>
+
+#include "base/meters.h"
+
+namespace stoker {
+
+/// Memory aligned to 256 bytes. All but small blocks go straight back to the system when freed.
+uint8_t* allocate_host(uint64_t bytes);
+void free_host(uint8_t* data, uint64_t bytes) noexcept;
+
+class Allowance;
+
+struct OverAllowance : std::exception {
+  OverAllowance(const Allowance* exceeded, uint64_t bytes) : allowance(exceeded), wanted(bytes) {}
+  const Allowance* allowance;
+  uint64_t wanted;
+};
+
+/// The part of a budget that one reader may use. Not thread-safe.
+class Allowance {
+ public:
+  Allowance(uint64_t limit, Ledger& ledger) : limit_(limit), ledger_(&ledger) {}
+
+  void exchange(uint64_t old_bytes, uint64_t new_bytes) {
+    const uint64_t total = used_ - old_bytes + new_bytes;
+    if (total > limit_) throw OverAllowance(this, total);
+    used_ = total;
+    ledger_->remove(old_bytes);
+    ledger_->add(new_bytes);
+  }
+
+  void refund(uint64_t bytes) noexcept {
+    used_ -= bytes;
+    ledger_->remove(bytes);
+  }
+
+ private:
+  uint64_t limit_;
+  uint64_t used_ = 0;
+  Ledger* ledger_;
+};
+
+/// Bytes taken out of an allowance for as long as this lives.
+class Charge {
+ public:
+  explicit Charge(Allowance& allowance) : allowance_(allowance) {}
+  Charge(const Charge&) = delete;
+  Charge& operator=(const Charge&) = delete;
+  ~Charge() { allowance_.refund(bytes_); }
+
+  void set(uint64_t bytes) {
+    if (bytes == bytes_) return;
+    allowance_.exchange(bytes_, bytes);
+    bytes_ = bytes;
+  }
+
+ private:
+  Allowance& allowance_;
+  uint64_t bytes_ = 0;
+};
+
+/// A buffer that is paid for out of an allowance.
+class HostBuffer {
+ public:
+  /// Wide loads and stores may reach this far past the end.
+  static constexpr uint64_t kPadding = 64;
+
+  /// The bytes that a buffer of `size` takes.
+  static uint64_t cost(uint64_t size);
+
+  explicit HostBuffer(Allowance& allowance) : charge_(allowance) {}
+  HostBuffer(const HostBuffer&) = delete;
+  HostBuffer& operator=(const HostBuffer&) = delete;
+  ~HostBuffer() { free_host(data_, allocated_); }
+
+  /// Makes room for `size` bytes. Growing discards the contents.
+  void reserve(uint64_t size);
+  uint8_t* data() const { return data_; }
+
+ private:
+  Charge charge_;
+  uint8_t* data_ = nullptr;
+  uint64_t allocated_ = 0;
+};
+
+}  // namespace stoker

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+namespace stoker {
+
+/// Joins strings and numbers. Avoids iostreams, whose locale a host program may have changed.
+template <class... Parts>
+std::string concat(const Parts&... parts) {
+  std::string text;
+  const auto append = [&text]<class Part>(const Part& part) {
+    if constexpr (std::is_arithmetic_v<Part>) {
+      text += std::to_string(part);
+    } else {
+      text += part;
+    }
+  };
+  (append(parts), ...);
+  return text;
+}
+
+/// For example "1.5 MiB".
+std::string format_bytes(uint64_t bytes);
+
+/// Up to three of `names` that look most like `name`, quoted and joined by commas.
+std::string nearest_names(std::string_view name, const std::vector<std::string>& names);
+
+/// Orders "part_2" before "part_10".
+bool natural_less(std::string_view left, std::string_view right);
+
+}  // namespace stoker

@@ -1,0 +1,97 @@
+#include "stoker/dataset.h"
+
+#include <algorithm>
+#include <cmath>
+#include <stdexcept>
+
+#include "base/random.h"
+#include "base/ranges.h"
+#include "base/text.h"
+#include "dataset/catalog.h"
+#include "io/discovery.h"
+#include "stoker/error.h"
+
+namespace stoker {
+
+Dataset::Dataset(const std::vector<std::string>& sources)
+    : catalog_(std::make_shared<Catalog>(find_files(sources))) {
+  if (catalog_->rows() > 0) rows_.push_back({0, catalog_->rows()});
+}
+
+Dataset::Dataset(std::shared_ptr<const Catalog> catalog, std::vector<Range> rows)
+    : catalog_(std::move(catalog)), rows_(std::move(rows)) {}
+
+Dataset Dataset::reopen(const std::vector<std::string>& files, std::vector<Range> rows,
+                        uint64_t fingerprint) {
+  if (files.empty()) throw std::invalid_argument("a dataset needs a file");
+  Dataset dataset(std::make_shared<Catalog>(files), std::move(rows));
+  if (dataset.fingerprint() != fingerprint ||
+      !are_ordered_within(dataset.rows_, dataset.catalog_->rows())) {
+    throw DataError(concat(files.front(), files.size() > 1 ? ", or a file after it," : "",
+                           " has changed since the dataset was saved"));
+  }
+  return dataset;
+}
+
+uint64_t Dataset::size() const { return total_size(rows_); }
+
+std::vector<std::string> Dataset::files() const {
+  std::vector<std::string> paths;
+  for (const Catalog::DataFile& file : catalog_->files()) paths.push_back(file.path);
+  return paths;
+}
+
+std::vector<Field> Dataset::schema() const {
+  std::vector<Field> fields;
+  for (const parquet::Leaf& leaf : catalog_->columns()) {
+    fields.push_back({leaf.name, leaf.type, leaf.dtype.has_value()});
+  }
+  return fields;
+}
+
+Dataset Dataset::slice(Range positions) const {
+  if (positions.begin > positions.end || positions.end > size()) {
+    throw std::invalid_argument("the slice lies outside the dataset");
+  }
+  std::vector<Range> rows;
+  RangeSequence(rows_).select(positions, rows);
+  return {catalog_, std::move(rows)};
+}
+
+std::pair<Dataset, Dataset> Dataset::split(double fraction, uint64_t seed) const {
+  if (!(fraction >= 0 && fraction <= 1)) {
+    throw std::invalid_argument("the fraction must be between 0 and 1");
+  }
+  // Each stratum gives its share as one run at a random place. More strata would mix better, but
+  // every cut costs a seek.
+  constexpr uint64_t kFewestStrata = 64;
+  constexpr uint64_t kLongestStratum = 1 << 20;
+  const RangeSequence all(rows_);
+  const uint64_t total = all.size();
+  const auto chosen = static_cast<uint64_t>(std::llround(fraction * static_cast<double>(total)));
+  const uint64_t strata = std::max(std::clamp<uint64_t>(total / 16, 1, kFewestStrata),
+                                   divide_up(total, kLongestStratum));
+  std::vector<Range> first;
+  std::vector<Range> second;
+  for (uint64_t i = 0; i < strata && total > 0; ++i) {
+    const uint64_t begin = proportion(total, i, strata);
+    const uint64_t end = proportion(total, i + 1, strata);
+    const uint64_t share = proportion(chosen, end, total) - proportion(chosen, begin, total);
+    const uint64_t start = begin + random_at(random_at(seed, 0), i) % (end - begin);
+    const uint64_t stop = std::min(start + share, end);
+    const uint64_t wrapped = begin + (start + share - stop);
+    all.select({begin, wrapped}, first);
+    all.select({wrapped, start}, second);
+    all.select({start, stop}, first);
+    all.select({stop, end}, second);
+  }
+  return {Dataset(catalog_, std::move(first)), Dataset(catalog_, std::move(second))};
+}
+
+uint64_t Dataset::fingerprint() const {
+  uint64_t hash = catalog_->hash();
+  for (const Range& range : rows_) hash = random_at(random_at(hash, range.begin), range.end);
+  return hash;
+}
+
+}  // namespace stoker

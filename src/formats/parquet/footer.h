@@ -1,0 +1,38 @@
+#pragma once
+
+#include <vector>
+
+#include "formats/parquet/schema.h"
+#include "io/codec.h"
+#include "io/file.h"
+
+namespace stoker::parquet {
+
+/// The pages of one column in one row group.
+struct Chunk {
+  uint64_t begin = 0;
+  uint64_t end = 0;
+  uint64_t decompressed_bytes = 0;
+  /// The stored size of the dictionary, or a bound on it. A hint, like `may_have_nulls`.
+  uint32_t dictionary_bytes = 0;
+  Codec codec = Codec::kNone;
+  bool may_have_nulls = true;
+};
+
+struct RowGroup {
+  uint64_t rows = 0;
+  std::vector<Chunk> chunks;
+};
+
+struct Footer {
+  std::vector<Leaf> leaves;
+  /// Those that have rows.
+  std::vector<RowGroup> groups;
+  /// Of the footer's bytes and the file's size.
+  uint64_t hash = 0;
+};
+
+/// Throws a `DataError` if the file is not sound, unencrypted Parquet.
+Footer read_footer(const File& file);
+
+}  // namespace stoker::parquet

@@ -1,0 +1,187 @@
+#include "formats/parquet/page_bytes.h"
+
+#include <zlib.h>
+
+#include "base/ranges.h"
+
+namespace stoker::parquet {
+
+PageFetcher::PageFetcher(Allowance& allowance, Meters& meters, StageClock& clock,
+                         const std::atomic<bool>& cancelled)
+    : meters_(meters),
+      clock_(clock),
+      cancelled_(cancelled),
+      input_(allowance),
+      decompressor_charge_(allowance) {}
+
+PageHeader PageFetcher::read_header(const File& file, const Chunk& chunk, uint64_t offset) {
+  if (cancelled_) throw Cancelled();
+  const StageClock::Scope reading(clock_, Stage::kRead);
+  return read_page_header(file, chunk, offset);
+}
+
+void PageFetcher::read(const File& file, uint64_t offset, std::span<uint8_t> out) {
+  if (cancelled_) throw Cancelled();
+  const StageClock::Scope reading(clock_, Stage::kRead);
+  file.read(offset, out);
+  meters_.bytes_read += out.size();
+}
+
+Bytes PageFetcher::read_input(const File& file, uint64_t offset, uint64_t count) {
+  input_.reserve(kInputBytes);
+  const std::span<uint8_t> bytes(input_.data(), std::min(count, kInputBytes));
+  read(file, offset, bytes);
+  return bytes;
+}
+
+void PageFetcher::verify_crc(const File& file, const PageHeader& page) {
+  if (!page.crc) return;
+  uLong crc = 0;
+  for (uint64_t offset = page.body_begin; offset < page.body_end; offset += kInputBytes) {
+    const Bytes bytes = read_input(file, offset, page.body_end - offset);
+    crc = crc32_z(crc, bytes.data(), bytes.size());
+  }
+  if (crc != *page.crc) throw Malformed("the page's CRC checksum does not match its data");
+}
+
+Decompressor& PageFetcher::borrow_decompressor(const Stream& stream, Bytes head) {
+  decompressor_charge_.set(decompressor_bytes(stream.codec, head, stream.size, false));
+  if (codec_ != stream.codec) {
+    decompressor_ = make_decompressor(stream.codec);
+    codec_ = stream.codec;
+  }
+  return *decompressor_;
+}
+
+PageBytes::PageBytes(const ReadContext& context)
+    : context_(context), buffer_(*context.allowance), decompressor_charge_(*context.allowance) {}
+
+void PageBytes::start(const Stream& stream) {
+  stream_ = stream;
+  capacity_ = std::min(stream.size, kBufferBytes);
+  buffer_.reserve(capacity_);
+  position_ = 0;
+  limit_ = stream.size;
+  ends_in_checksum_ = false;
+  rewind();
+}
+
+void PageBytes::rewind() {
+  data_ = buffer_.data();
+  base_ = filled_ = consumed_ = 0;
+}
+
+void PageBytes::open(const Stream& stream) {
+  start(stream);
+  if (stream.size > 0 && fits_whole(stream)) fill(stream.size);
+}
+
+void PageBytes::open_section(PageBytes& page, uint64_t length) {
+  if (length > page.remaining()) throw Truncated();
+  const bool page_is_whole = page.base_ == 0 && page.filled_ == page.stream_.size;
+  if (page_is_whole || length <= kPieceBytes) {
+    data_ = page.peek(length);
+    if (!page_is_whole) {
+      buffer_.reserve(length);
+      data_ = static_cast<uint8_t*>(std::memcpy(buffer_.data(), data_, length));
+    }
+    base_ = position_ = 0;
+    filled_ = limit_ = length;
+  } else {
+    start(page.stream_);
+    position_ = page.position_;
+    limit_ = position_ + length;
+  }
+  page.skip(length);
+}
+
+void PageBytes::verify_ahead() {
+  if (stream_.size == 0 || fits_whole(stream_)) return;
+  peek(1);
+  if (!ends_in_checksum_) return;
+  while (filled_ < stream_.size) {
+    position_ = filled_;
+    decompress_more();
+  }
+  position_ = 0;
+  rewind();
+}
+
+void PageBytes::fill(uint64_t count) {
+  if (count > remaining()) throw Truncated();
+  if (stream_.codec == Codec::kNone) {
+    base_ = position_;
+    filled_ = base_ + std::min(capacity_, remaining());
+    context_.fetcher->read(*context_.file, stream_.offset + base_,
+                           {buffer_.data(), filled_ - base_});
+  }
+  while (filled_ < position_ + count) {
+    try {
+      decompress_more();
+    } catch (const FarReference&) {
+      // Legal in Snappy, though no common writer does it. The whole page must then be kept.
+      capacity_ = stream_.size;
+      buffer_.reserve(capacity_);
+      rewind();
+    }
+  }
+}
+
+void PageBytes::decompress_more() {
+  const uint64_t history = std::min(history_bytes(stream_.codec), filled_ - base_);
+  const uint64_t keep_from = std::min(position_, filled_ - history);
+  uint8_t* const buffer = buffer_.data();
+  std::memmove(buffer, buffer + (keep_from - base_), filled_ - keep_from);
+  base_ = keep_from;
+  Output output{buffer, buffer + (filled_ - base_),
+                buffer + std::min(capacity_, stream_.size - base_)};
+  if (output.at == output.end) throw Malformed("the values are spread over too many bytes");
+  decompress_into(output);
+  filled_ = base_ + static_cast<uint64_t>(output.at - buffer);
+}
+
+Decompressor& PageBytes::begin_stream(Bytes head, bool single_pass) {
+  if (single_pass) {
+    decompressor_.reset();
+    decompressor_charge_.set(0);
+  } else {
+    decompressor_charge_.set(decompressor_bytes(stream_.codec, head, stream_.size, true));
+    if (!decompressor_ || decompressor_codec_ != stream_.codec) {
+      decompressor_ = make_decompressor(stream_.codec);
+      decompressor_codec_ = stream_.codec;
+    }
+  }
+  Decompressor& decompressor =
+      single_pass ? context_.fetcher->borrow_decompressor(stream_, head) : *decompressor_;
+  decompressor.reset(stream_.stored, stream_.size);
+  ends_in_checksum_ = ends_in_checksum(stream_.codec, head);
+  return decompressor;
+}
+
+void PageBytes::decompress_into(Output& output) {
+  constexpr uint64_t kReadMargin = 2 * kKiB;
+  const StageClock::Scope decompressing(context_.fetcher->clock(), Stage::kDecompress);
+  const bool is_last = base_ + static_cast<uint64_t>(output.end - output.history) == stream_.size;
+  Decompressor* decompressor = filled_ == 0 ? nullptr : decompressor_.get();
+  const auto is_done = [&] {
+    return output.at == output.end &&
+           (!is_last || (consumed_ == stream_.stored && decompressor->at_boundary()));
+  };
+  do {
+    // Input is not kept between calls, so read about as much as the room will take.
+    const auto room = static_cast<uint64_t>(output.end - output.at);
+    const uint64_t wanted = proportion(room, stream_.stored, stream_.size) + kReadMargin;
+    Bytes input = context_.fetcher->read_input(*context_.file, stream_.offset + consumed_,
+                                               std::min(wanted, stream_.stored - consumed_));
+    if (decompressor == nullptr) decompressor = &begin_stream(input, fits_whole(stream_));
+    const size_t offered = input.size();
+    const uint8_t* const before = output.at;
+    decompressor->run(input, output);
+    consumed_ += offered - input.size();
+    if (offered == input.size() && output.at == before && !is_done()) {
+      throw Malformed("the page does not decompress to the size in its header");
+    }
+  } while (!is_done());
+}
+
+}  // namespace stoker::parquet

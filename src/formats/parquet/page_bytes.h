@@ -1,0 +1,112 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <memory>
+
+#include "base/host_memory.h"
+#include "base/portable.h"
+#include "formats/parquet/page_header.h"
+
+namespace stoker::parquet {
+
+/// Thrown out of a read once its pipeline is stopping.
+struct Cancelled : std::exception {};
+
+/// One thread's means of reading and decompressing.
+class PageFetcher {
+ public:
+  static constexpr uint64_t kInputBytes = 144 * kKiB - HostBuffer::kPadding;
+
+  PageFetcher(Allowance& allowance, Meters& meters, StageClock& clock,
+              const std::atomic<bool>& cancelled);
+
+  PageHeader read_header(const File& file, const Chunk& chunk, uint64_t offset);
+  void read(const File& file, uint64_t offset, std::span<uint8_t> out);
+  /// Reads up to `kInputBytes`. They are valid until the next call.
+  Bytes read_input(const File& file, uint64_t offset, uint64_t count);
+  void verify_crc(const File& file, const PageHeader& page);
+
+  /// A decompressor that is lent for a single pass over `stream`.
+  Decompressor& borrow_decompressor(const Stream& stream, Bytes head);
+  StageClock& clock() { return clock_; }
+
+ private:
+  Meters& meters_;
+  StageClock& clock_;
+  const std::atomic<bool>& cancelled_;
+  HostBuffer input_;
+  Charge decompressor_charge_;
+  std::unique_ptr<Decompressor> decompressor_;
+  Codec codec_ = Codec::kNone;
+};
+
+/// What the readers of one column share. The fetcher is that of the thread at work on it.
+struct ReadContext {
+  Allowance* allowance = nullptr;
+  PageFetcher* fetcher = nullptr;
+  const File* file = nullptr;
+};
+
+/// The decompressed bytes of a page, or of a section of one, read from front to back. A small page
+/// is held whole. A large one passes through a buffer of the same size, so memory does not depend
+/// on how the file was written.
+class PageBytes {
+ public:
+  static constexpr uint64_t kBufferBytes = 128 * kKiB - HostBuffer::kPadding;
+
+  static bool fits_whole(const Stream& stream) {
+    return stream.size <= kBufferBytes && stream.stored <= PageFetcher::kInputBytes;
+  }
+
+  explicit PageBytes(const ReadContext& context);
+
+  void open(const Stream& stream);
+  /// Reads the next `length` bytes of `page`, which moves past them and must stay open.
+  void open_section(PageBytes& page, uint64_t length);
+  /// If the stream ends in a checksum, makes sure that it was verified before any byte is used.
+  void verify_ahead();
+
+  uint64_t remaining() const { return limit_ - position_; }
+  /// How many of the remaining bytes are at hand.
+  uint64_t available() const {
+    return filled_ > position_ ? std::min(filled_, limit_) - position_ : 0;
+  }
+
+  /// The next `count` bytes or more, up to `kPieceBytes`. Valid until the next call.
+  const uint8_t* peek(uint64_t count) {
+    if (count > available() || position_ > filled_) fill(count);
+    return data_ + (position_ - base_);
+  }
+
+  void skip(uint64_t count) {
+    if (count > remaining()) throw Truncated();
+    position_ += count;
+  }
+
+ private:
+  void start(const Stream& stream);
+  void rewind();
+  void fill(uint64_t count);
+  void decompress_more();
+  void decompress_into(Output& output);
+  Decompressor& begin_stream(Bytes head, bool single_pass);
+
+  const ReadContext& context_;
+  HostBuffer buffer_;
+  Charge decompressor_charge_;
+  std::unique_ptr<Decompressor> decompressor_;
+  Codec decompressor_codec_ = Codec::kNone;
+  Stream stream_;
+  bool ends_in_checksum_ = false;
+  uint64_t capacity_ = 0;
+  uint64_t consumed_ = 0;  // Of the stored bytes.
+  // Offsets into the decompressed stream. `data_` holds [base_, filled_).
+  const uint8_t* data_ = nullptr;
+  uint64_t base_ = 0;
+  uint64_t filled_ = 0;
+  uint64_t position_ = 0;
+  uint64_t limit_ = 0;
+};
+
+}  // namespace stoker::parquet

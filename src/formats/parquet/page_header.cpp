@@ -1,0 +1,85 @@
+#include "formats/parquet/page_header.h"
+
+#include <algorithm>
+
+#include "base/portable.h"
+
+// Field numbers are those of parquet.thrift.
+namespace stoker::parquet {
+namespace {
+
+constexpr uint64_t kUsualHeader = 256;
+constexpr uint64_t kLargestHeader = 16 * kMiB;
+
+PageHeader parse(Bytes bytes, uint64_t offset, const Chunk& chunk) {
+  PageHeader page;
+  std::optional<PageKind> kind;
+  std::optional<PageKind> described_kind;
+  uint64_t stored = 0;
+  uint64_t size = 0;
+  uint64_t definition_bytes = 0;
+  uint64_t repetition_bytes = 0;
+  bool compressed = true;
+
+  ThriftReader reader(bytes);
+  const auto read_details = [&](PageKind of) {
+    described_kind = of;
+    const bool v2 = of == PageKind::kDataV2;
+    reader.fields([&](int64_t id) {
+      if (id == 1) page.values = reader.count(INT32_MAX);
+      if (id == (v2 ? 4 : 2)) page.encoding = read_encoding(reader);
+      if (id == 3 && of == PageKind::kData) page.level_encoding = read_encoding(reader);
+      if (id == 5 && v2) definition_bytes = reader.count(INT32_MAX);
+      if (id == 6 && v2) repetition_bytes = reader.count(INT32_MAX);
+      if (id == 7 && v2) compressed = reader.boolean();
+    });
+  };
+  reader.fields([&](int64_t id) {
+    if (id == 1) kind = static_cast<PageKind>(reader.count(3));
+    if (id == 2) size = reader.count(INT32_MAX);
+    if (id == 3) stored = reader.count(INT32_MAX);
+    if (id == 4) page.crc = static_cast<uint32_t>(reader.integer());
+    if (id == 5) read_details(PageKind::kData);
+    if (id == 6) described_kind = PageKind::kIndex;
+    if (id == 7) read_details(PageKind::kDictionary);
+    if (id == 8) read_details(PageKind::kDataV2);
+  });
+  if (!kind || kind != described_kind) throw Malformed("the header is not one of a page");
+
+  page.kind = *kind;
+  page.body_begin = offset + reader.position();
+  page.body_end = page.body_begin + stored;
+  if (page.body_end > chunk.end) throw Malformed("the page runs past the end of its column");
+  // The footer's total alone would do, but that some writers get it wrong.
+  if (size > std::max(chunk.decompressed_bytes, 64 * stored + kMiB)) {
+    throw Malformed("the page claims to be larger than its column");
+  }
+  const uint64_t level_bytes = repetition_bytes + definition_bytes;
+  if (level_bytes > std::min(stored, size)) throw Malformed("the levels are larger than the page");
+  page.levels = {page.body_begin + repetition_bytes, definition_bytes, definition_bytes};
+  page.content = {page.body_begin + level_bytes, stored - level_bytes, size - level_bytes,
+                  compressed ? chunk.codec : Codec::kNone};
+  if (page.content.codec == Codec::kNone && stored != size) {
+    throw Malformed("an uncompressed page states two different sizes");
+  }
+  return page;
+}
+
+}  // namespace
+
+PageHeader read_page_header(const File& file, const Chunk& chunk, uint64_t offset) {
+  if (offset >= chunk.end) throw Malformed("the column ends before its row group does");
+  const uint64_t most = std::min(chunk.end - offset, kLargestHeader);
+  // Nothing gives a header's length, and statistics can make it long.
+  for (uint64_t length = kUsualHeader;; length *= 16) {
+    std::vector<uint8_t> bytes(std::min(length, most));
+    file.read(offset, bytes);
+    try {
+      return parse(bytes, offset, chunk);
+    } catch (const Truncated&) {
+      if (length >= most) throw Malformed("the page header is cut off");
+    }
+  }
+}
+
+}  // namespace stoker::parquet

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <optional>
+
+#include "formats/parquet/footer.h"
+#include "formats/parquet/thrift.h"
+
+namespace stoker::parquet {
+
+enum class Encoding : uint8_t {
+  kPlain = 0,
+  kPlainDictionary = 2,
+  kRle = 3,
+  kBitPacked = 4,
+  kDeltaBinaryPacked = 5,
+  kRleDictionary = 8,
+  kByteStreamSplit = 9,
+};
+
+inline Encoding read_encoding(ThriftReader& reader) {
+  return static_cast<Encoding>(reader.count(UINT8_MAX));
+}
+
+inline bool is_dictionary(Encoding encoding) {
+  return encoding == Encoding::kPlainDictionary || encoding == Encoding::kRleDictionary;
+}
+
+enum class PageKind : uint8_t { kData, kIndex, kDictionary, kDataV2 };
+
+/// A compressed stream in a file: `stored` bytes at `offset`, which hold `size`.
+struct Stream {
+  uint64_t offset = 0;
+  uint64_t stored = 0;
+  uint64_t size = 0;
+  Codec codec = Codec::kNone;
+};
+
+struct PageHeader {
+  PageKind kind = PageKind::kIndex;
+  Encoding encoding = Encoding::kPlain;
+  Encoding level_encoding = Encoding::kRle;
+  /// Rows, or a dictionary's entries.
+  uint64_t values = 0;
+  std::optional<uint32_t> crc;
+  /// All of the page after its header.
+  uint64_t body_begin = 0;
+  uint64_t body_end = 0;
+  /// Version 2 stores definition levels here, uncompressed. Version 1 has them in `content`.
+  Stream levels;
+  Stream content;
+
+  bool holds_rows() const { return kind == PageKind::kData || kind == PageKind::kDataV2; }
+};
+
+/// Reads the header at `offset`, and checks that the page lies inside `chunk`.
+PageHeader read_page_header(const File& file, const Chunk& chunk, uint64_t offset);
+
+}  // namespace stoker::parquet

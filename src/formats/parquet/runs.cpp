@@ -1,0 +1,176 @@
+#include "formats/parquet/runs.h"
+
+#include <bit>
+
+#include "formats/packed.h"
+
+namespace stoker::parquet {
+namespace {
+
+/// Walks forward over the bytes of one piece, keeping them all at hand.
+class Skimmer {
+ public:
+  Skimmer(PageBytes& bytes, uint32_t bit_phase)
+      : bytes_(bytes), data_(bytes.peek(0)), bit_(bit_phase) {}
+
+  uint32_t bit() const { return static_cast<uint32_t>(bit_); }
+
+  /// Moves over `bits`, and returns the address of the byte where they start.
+  const uint8_t* advance(uint64_t bits) {
+    const uint64_t first = bit_ / 8;
+    bit_ += bits;
+    if (bit_ > bits_at_hand_) {
+      if (bit_ > uint64_t{kPieceBytes} * 8) {
+        throw Malformed("the values are spread over too many bytes");
+      }
+      data_ = bytes_.peek(divide_up(bit_, 8));
+      bits_at_hand_ = 8 * std::min<uint64_t>(bytes_.available(), kPieceBytes);
+    }
+    return data_ + first;
+  }
+
+  uint64_t varint() {
+    return read_varint([this] { return *advance(8); });
+  }
+
+  /// Consumes the whole bytes walked over. `bit_phase` gets the bits used of the next one.
+  Encoded finish(const RunTable& table, uint32_t run_count, uint32_t& bit_phase) {
+    bytes_.skip(bit_ / 8);
+    bit_phase = static_cast<uint32_t>(bit_ % 8);
+    return {data_, table.data(), static_cast<uint32_t>(divide_up(bit_, 8)), run_count};
+  }
+
+ private:
+  PageBytes& bytes_;
+  const uint8_t* data_;
+  uint64_t bit_;
+  uint64_t bits_at_hand_ = 0;
+};
+
+uint64_t sum_of(const Encoded& deltas, uint32_t count) {
+  uint64_t sum = 0;
+  for (uint32_t r = 0; r < deltas.run_count; ++r) {
+    const PackedRun& run = deltas.runs[r];
+    const uint32_t end = end_of_run(deltas, r, count);
+    for (uint32_t i = run.first; i < end; ++i) sum += unpack(deltas.bytes, run, i);
+  }
+  return sum;
+}
+
+}  // namespace
+
+void HybridRuns::reset(uint32_t width) {
+  if (width > 32) throw Malformed("packed values are wider than 32 bits");
+  *this = {};
+  width_ = width;
+}
+
+void HybridRuns::reset_to_bare_bits() {
+  reset(1);
+  packed_ = true;
+  left_ = UINT64_MAX;
+}
+
+Encoded HybridRuns::take(PageBytes& bytes, uint32_t count, RunTable& table) {
+  Skimmer skimmer(bytes, bit_phase_);
+  uint32_t run_count = 0;
+  for (uint32_t taken = 0; taken < count;) {
+    while (left_ == 0) {
+      const uint64_t header = skimmer.varint();
+      if (header > UINT32_MAX) throw Malformed("a run is impossibly long");
+      packed_ = (header & 1) != 0;
+      left_ = packed_ ? (header >> 1) * 8 : header >> 1;
+      if (packed_) continue;
+      const uint64_t bits = round_up(width_, 8);
+      repeated_ = load<uint32_t>(skimmer.advance(bits)) & ((uint64_t{1} << bits) - 1);
+      if (repeated_ >> width_ != 0) throw Malformed("a repeated value is wider than its run's");
+    }
+    const auto length = static_cast<uint32_t>(std::min<uint64_t>(left_, count - taken));
+    const uint32_t width = packed_ ? width_ : 0;
+    table[run_count++] = {packed_ ? 0 : repeated_, skimmer.bit(), static_cast<uint16_t>(taken),
+                          static_cast<uint8_t>(width)};
+    skimmer.advance(uint64_t{length} * width);
+    left_ -= length;
+    taken += length;
+  }
+  return skimmer.finish(table, run_count, bit_phase_);
+}
+
+void DeltaRuns::reset(PageBytes& bytes) {
+  constexpr uint64_t kMostMiniblocks = 1024;
+  constexpr uint64_t kLongestHeader = 40;
+  const uint64_t length = std::min(kLongestHeader, bytes.remaining());
+  ByteCursor header({bytes.peek(length), length});
+  const uint64_t block_values = header.varint();
+  const uint64_t miniblocks = header.varint();
+  values_left_ = header.varint();
+  if (block_values == 0 || block_values > UINT32_MAX || miniblocks == 0 ||
+      miniblocks > kMostMiniblocks || block_values % (8 * miniblocks) != 0) {
+    throw Malformed("the delta encoding has an impossible block size");
+  }
+  miniblock_values_ = block_values / miniblocks;
+  widths_.resize(miniblocks);
+  next_miniblock_ = miniblocks;
+  // The first value is treated as a miniblock of one difference from zero.
+  least_delta_ = static_cast<uint64_t>(header.zigzag());
+  left_ = 1;
+  width_ = 0;
+  previous_ = bit_phase_ = 0;
+  bytes.skip(header.position());
+}
+
+Encoded DeltaRuns::take(PageBytes& bytes, uint32_t count, RunTable& table) {
+  if (count > values_left_) throw Truncated();
+  values_left_ -= count;
+  Skimmer skimmer(bytes, bit_phase_);
+  uint32_t run_count = 0;
+  for (uint32_t taken = 0; taken < count;) {
+    if (left_ == 0) {
+      if (next_miniblock_ == widths_.size()) {
+        least_delta_ = static_cast<uint64_t>(from_zigzag(skimmer.varint()));
+        std::memcpy(widths_.data(), skimmer.advance(8 * widths_.size()), widths_.size());
+        next_miniblock_ = 0;
+      }
+      width_ = widths_[next_miniblock_++];
+      if (width_ > 64) throw Malformed("deltas are wider than 64 bits");
+      left_ = miniblock_values_;
+    }
+    const auto length = static_cast<uint32_t>(std::min<uint64_t>(left_, count - taken));
+    table[run_count++] = {least_delta_, skimmer.bit(), static_cast<uint16_t>(taken), width_};
+    skimmer.advance(uint64_t{length} * width_);
+    left_ -= length;
+    taken += length;
+  }
+  const Encoded deltas = skimmer.finish(table, run_count, bit_phase_);
+  // Summing here lets pieces be decoded in any order, and rows be skipped without a back end.
+  previous_ += sum_of(deltas, count);
+  return deltas;
+}
+
+uint32_t count_defined(const Encoded& levels, uint32_t rows, uint32_t defined_level) {
+  uint32_t defined = 0;
+  uint64_t highest = 0;
+  for (uint32_t r = 0; r < levels.run_count; ++r) {
+    const PackedRun& run = levels.runs[r];
+    const uint32_t length = end_of_run(levels, r, rows) - run.first;
+    if (run.width == 0) {
+      highest = std::max(highest, run.base);
+      if (run.base == defined_level) defined += length;
+    } else if (run.width == 1) {
+      for (uint32_t i = 0; i < length; i += 56) {
+        defined += static_cast<uint32_t>(
+            std::popcount(read_bits(levels.bytes, run.bit_offset + i, std::min(56U, length - i))));
+      }
+    } else {
+      for (uint32_t i = run.first; i < run.first + length; ++i) {
+        const uint64_t level = unpack(levels.bytes, run, i);
+        highest = std::max(highest, level);
+        if (level == defined_level) ++defined;
+      }
+    }
+  }
+  if (highest > defined_level) throw Malformed("a definition level is out of range");
+  return defined;
+}
+
+}  // namespace stoker::parquet

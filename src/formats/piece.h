@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstdint>
+
+// The description of work that a format hands to a back end. The format has checked every offset
+// and length in it; only the values themselves may still be bad.
+namespace stoker {
+
+/// Small enough for one thread block, or a core's first-level cache.
+constexpr uint32_t kPieceRows = 4096;
+/// The most encoded bytes in a piece's values, or in its levels.
+constexpr uint32_t kPieceBytes = 48 * 1024;
+
+/// A stretch of integers, each `base` plus `width` packed bits. A repeated value has no width.
+struct PackedRun {
+  uint64_t base;
+  uint32_t bit_offset;
+  uint16_t first;  // The index in the piece of the run's first integer.
+  uint8_t width;
+};
+
+/// Encoded bytes, which may be read 32 bytes past their end, and the runs in them if any.
+struct Encoded {
+  const uint8_t* bytes = nullptr;
+  const PackedRun* runs = nullptr;
+  uint32_t byte_count = 0;
+  uint32_t run_count = 0;
+};
+
+enum class Coding : uint8_t {
+  kPlain,       // One value after another.
+  kSplit,       // Every value's first byte, then every value's second, and so on.
+  kPacked,      // The runs hold the values.
+  kDictionary,  // The runs hold indices into the current dictionary.
+  kDelta,       // The runs hold differences, to be summed from `start`.
+  kRowNumbers,  // No data: the values count up from `first_row`.
+};
+
+enum class Conversion : uint8_t { kTruncate, kIntegerDecimal, kBigEndianDecimal, kInt96 };
+
+/// How a value in the file becomes a value of its column's type.
+struct ValueFormat {
+  double divisor = 1;  // For decimals.
+  uint8_t file_size = 0;
+  uint8_t size = 0;
+  Conversion conversion = Conversion::kTruncate;
+
+  bool operator==(const ValueFormat&) const = default;
+};
+
+/// Consecutive rows of one column, from one page.
+struct Piece {
+  Encoded values;
+  /// Used only if `count < rows`. A row is null unless its level is `defined_level`.
+  Encoded levels;
+  ValueFormat format;
+  uint64_t first_row = 0;  // In the dataset.
+  uint64_t start = 0;
+  uint32_t rows = 0;
+  uint32_t count = 0;  // Of values that are not null.
+  uint32_t dictionary_size = 0;
+  uint8_t defined_level = 0;
+  Coding coding = Coding::kPlain;
+};
+
+/// Takes the pieces of a column in order. Their bytes are valid only during the call.
+class PieceSink {
+ public:
+  virtual void add_rows(const Piece& piece) = 0;
+  /// Entries of the dictionary for the rows that follow. Entry 0 begins a new one.
+  virtual void add_dictionary(const Piece& piece, uint32_t first_entry) = 0;
+
+ protected:
+  ~PieceSink() = default;
+};
+
+}  // namespace stoker

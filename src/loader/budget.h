@@ -1,0 +1,85 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "backend/backend.h"
+#include "loader/workload.h"
+
+namespace stoker {
+
+/// The sizes of everything in a pipeline.
+struct Layout {
+  BackendShape shape;
+  uint32_t lanes = 1;
+  uint64_t slab_batches = 1;
+  std::vector<parquet::Footprint> footprints;
+
+  // These follow from those above.
+  uint64_t slab_bytes = 0;
+  /// One block of device memory holds the windows, each lane's dictionaries, and then the back
+  /// end's scratch.
+  uint64_t dictionaries_offset = 0;
+  uint64_t lane_dictionary_bytes = 0;
+  uint64_t scratch_offset = 0;
+  uint64_t arena_bytes = 0;
+  uint64_t pinned_bytes = 0;
+  uint64_t thread_allowance = 0;
+  /// The most that is ever in use. On the CPU, both are the total.
+  uint64_t device_bytes = 0;
+  uint64_t host_bytes = 0;
+};
+
+/// The room that a dictionary takes in the arena.
+constexpr uint64_t dictionary_slot(const parquet::Footprint& footprint) {
+  return round_up(footprint.dictionary + 1, 256);
+}
+
+/// Turns limits on memory into a shuffle geometry and a layout. Methods that throw `BudgetError`
+/// change nothing.
+class Budget {
+ public:
+  static constexpr uint64_t kDefaultMemory = 256 * kMiB;
+  static constexpr uint32_t kMostPlaces = 16;
+  static constexpr uint64_t kMostWindowRows = uint64_t{1} << 31;
+
+  Budget(const Workload& workload, const LoaderOptions& options);
+
+  /// Has no rows if there is no shuffling.
+  const Geometry& geometry() const { return geometry_; }
+  const Layout& layout() const { return layout_; }
+  uint64_t memory_limit() const { return limits_.device; }
+  uint64_t host_memory_limit() const { return limits_.host; }
+
+  /// Takes the geometry of a saved state in place of the default.
+  void adopt(const Geometry& geometry);
+  void cover(const parquet::Shortfall& shortfall);
+  /// A layout that takes less of a crowded device than `layout`, if there is one.
+  std::optional<Layout> squeeze(const Layout& layout) const;
+
+ private:
+  using Footprints = std::vector<parquet::Footprint>;
+
+  struct Limits {
+    uint64_t device = 0;
+    uint64_t host = 0;
+  };
+
+  void settle(const std::optional<Geometry>& adopted, const Footprints& footprints);
+  [[noreturn]] void refuse(const std::optional<Geometry>& adopted,
+                           const Footprints& footprints) const;
+  Geometry default_geometry(uint64_t memory) const;
+  Layout smallest(const Geometry& geometry, const Footprints& footprints) const;
+  Layout grown(Layout layout, const Limits& limits) const;
+  void measure(Layout& layout) const;
+  uint32_t most_workers() const;
+
+  const Workload& workload_;
+  LoaderOptions options_;
+  std::optional<Geometry> adopted_;
+  Geometry geometry_;
+  Limits limits_;
+  Layout layout_;
+};
+
+}  // namespace stoker

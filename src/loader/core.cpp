@@ -1,0 +1,277 @@
+#include "loader/core.h"
+
+#include "base/fork.h"
+#include "base/text.h"
+#include "loader/options.h"
+
+namespace stoker {
+namespace {
+
+constexpr std::chrono::milliseconds kWaitSlice(30);
+
+Batching batching_of(const LoaderOptions& options, const Placement& placement) {
+  return {options.batch_size, placement.world_size, options.tail};
+}
+
+/// The hook may call back into the loader, as a signal handler that saves its state does.
+void call_unlocked(const std::function<void()>& hook, std::unique_lock<std::mutex>& lock) {
+  struct Relock {
+    std::unique_lock<std::mutex>& lock;
+    ~Relock() { lock.lock(); }
+  };
+  lock.unlock();
+  const Relock relock{lock};
+  if (hook) hook();
+}
+
+}  // namespace
+
+LoaderCore::LoaderCore(Dataset dataset, const std::vector<Feature>& features,
+                       const LoaderOptions& options)
+    : options_(checked(options, features)),
+      workload_(std::move(dataset), features, options),
+      budget_(workload_, options),
+      progress_(workload_.rows, batching_of(options, options.placement), options.repeat),
+      engine_(std::make_unique<Engine>(options.idle_timeout)) {}
+
+LoaderCore::~LoaderCore() {
+  if (!engine_->is_from_this_process()) abandon(std::move(engine_));
+}
+
+LoaderCore::Lock LoaderCore::lock() {
+  // A forked child has none of the engine's threads. It starts its own, from the same position.
+  if (!engine_->is_from_this_process()) {
+    abandon(std::exchange(engine_, std::make_unique<Engine>(options_.idle_timeout)));
+  }
+  return Lock(engine_->mutex());
+}
+
+void LoaderCore::require_open() const {
+  if (is_closed_) throw Error("the loader is closed");
+}
+
+void LoaderCore::place(const Placement& placement) {
+  const Lock held = lock();
+  if (is_in_use_) throw Error("a loader cannot be moved once it is in use");
+  check_placement(placement, options_.device);
+  Progress progress(workload_.rows, batching_of(options_, placement), options_.repeat);
+  progress.set_epoch(progress_.shown(0).epoch);
+  progress_ = progress;
+  options_.placement = placement;
+}
+
+void LoaderCore::start_pipeline(const Position& position, const Layout& layout) {
+  const std::vector<Range>& segments = workload_.survey.segments;
+  engine_->start({workload_,
+                  layout,
+                  options_.shuffle
+                      ? EpochOrder(segments, budget_.geometry(), options_.seed, position.epoch)
+                      : EpochOrder(segments, layout.shape.window_rows),
+                  position,
+                  progress_.batching(),
+                  options_.placement.rank,
+                  {options_.device, options_.placement.device_index},
+                  options_.caller_fences,
+                  engine_->meters(),
+                  engine_->page_index()});
+  totals_.threads = layout.shape.workers;
+}
+
+std::optional<Batch> LoaderCore::try_fetch(const Position& position, Relief& relief, Lock& lock,
+                                           const WaitHooks& hooks) {
+  is_in_use_ = true;
+  try {
+    if (engine_->pipeline() == nullptr || engine_->pipeline()->position() != position) {
+      start_pipeline(position, relief.squeezed ? *relief.squeezed : budget_.layout());
+    }
+    if (auto batch = engine_->pipeline()->take(Clock::now() + kWaitSlice)) return batch;
+  } catch (const parquet::Shortfall& shortfall) {
+    engine_->stop();
+    budget_.cover(shortfall);
+    relief.squeezed.reset();
+  } catch (const OutOfMemoryError& error) {
+    engine_->stop();
+    relieve(error, relief, lock, hooks);
+  } catch (...) {
+    engine_->stop();
+    throw;
+  }
+  call_unlocked(hooks.poll, lock);
+  return std::nullopt;
+}
+
+// Takes one step, from the least disruptive to the most.
+void LoaderCore::relieve(const OutOfMemoryError& error, Relief& relief, Lock& lock,
+                         const WaitHooks& hooks) {
+  const Device& device = options_.device == DeviceKind::kCpu
+                             ? cpu_device()
+                             : cuda_device(options_.placement.device_index);
+  const bool evicted = relief.emptied_pool && janitor().evict_one(*engine_, device);
+  pool().discard_cache();
+  if (pool().collect()) {
+    janitor().wake();
+    return call_unlocked([] { std::this_thread::sleep_for(std::chrono::milliseconds(1)); }, lock);
+  }
+  if (!std::exchange(relief.emptied_pool, true) || evicted) return;
+  if (hooks.free_device_memory && !std::exchange(relief.emptied_framework, true)) {
+    return call_unlocked(hooks.free_device_memory, lock);
+  }
+  const Layout tried = relief.squeezed.value_or(budget_.layout());
+  relief.squeezed = budget_.squeeze(tried);
+  if (relief.squeezed) return;
+  throw OutOfMemoryError(concat(error.what(), ". The loader needs ",
+                                format_bytes(tried.device_bytes),
+                                " free: hold fewer batches, lower memory= or batch_size, or have "
+                                "the framework reserve less of the device"));
+}
+
+std::optional<Batch> LoaderCore::next(Pass& pass, const WaitHooks& hooks) {
+  Lock held = lock();
+  if (pass.has_ended) return std::nullopt;
+  require_open();
+  if (pass.number == 0) {
+    pass.number = ++latest_pass_;
+    pass_is_live_ = is_in_use_ = true;
+    progress_.begin_pass();
+  }
+  const Engine::Request request(*engine_);
+  Relief relief;
+  while (true) {
+    require_open();
+    if (pass.number != latest_pass_) {
+      throw Error("this iterator is retired: a newer one has started, or a state was loaded");
+    }
+    if (!progress_.pass_has_more()) {
+      progress_.end_pass();
+      pass.has_ended = true;
+      pass_is_live_ = false;
+      return std::nullopt;
+    }
+    const Position position = progress_.upcoming();
+    if (auto batch = try_fetch(position, relief, held, hooks)) {
+      count(*batch, position);
+      totals_.wait_seconds += std::chrono::duration<double>(Clock::now() - request.start()).count();
+      return batch;
+    }
+  }
+}
+
+void LoaderCore::count(const Batch& batch, const Position& position) {
+  progress_.count_batch(position);
+  ++totals_.batches;
+  totals_.rows += engine_->pipeline()->real_rows(position.step);
+  for (const Tensor& tensor : batch.tensors) {
+    totals_.bytes_delivered += tensor.shape[0] * tensor.shape[1] * size_of(tensor.dtype);
+  }
+  if (!engine_->pipeline()->is_done()) return;
+  engine_->stop();
+  if (!options_.repeat) return;
+  try {
+    start_pipeline(progress_.upcoming(), budget_.layout());
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+    // Starting early only saves time. The next request will meet the error, and deal with it.
+  }
+}
+
+std::optional<Batch> LoaderCore::peek(const WaitHooks& hooks) {
+  Lock held = lock();
+  const Engine::Request request(*engine_);
+  Relief relief;
+  while (true) {
+    require_open();
+    const bool is_mid_pass = pass_is_live_ && progress_.pass_has_more();
+    const Position position = is_mid_pass ? progress_.upcoming() : progress_.start();
+    if (!progress_.has_batch(position)) return std::nullopt;
+    if (auto batch = try_fetch(position, relief, held, hooks)) {
+      // The batch is the caller's to change, so it is made again when its turn comes.
+      engine_->stop();
+      return batch;
+    }
+  }
+}
+
+void LoaderCore::drop(const Pass& pass) {
+  const Lock held = lock();
+  if (pass.number == 0 || pass.number != latest_pass_ || !pass_is_live_) return;
+  pass_is_live_ = false;
+  engine_->stop();
+}
+
+uint64_t LoaderCore::steps() {
+  const Lock held = lock();
+  return count_steps(workload_.rows, progress_.batching());
+}
+
+uint64_t LoaderCore::shuffle_rows() {
+  const Lock held = lock();
+  return budget_.geometry().window_rows;
+}
+
+void LoaderCore::set_epoch(uint64_t epoch) {
+  const Lock held = lock();
+  progress_.set_epoch(epoch);
+}
+
+LoaderState LoaderCore::state(uint64_t rewind) {
+  const Lock held = lock();
+  return {workload_.dataset.fingerprint(), options_.shuffle,     options_.seed,
+          budget_.geometry(),              progress_.batching(), progress_.shown(rewind)};
+}
+
+void LoaderCore::load_state(const LoaderState& state) {
+  const Lock held = lock();
+  require_open();
+  if (state.fingerprint != workload_.dataset.fingerprint()) {
+    throw DataError(concat("the state is of another dataset than the one that starts with ",
+                           workload_.dataset.catalog()->files().front().path,
+                           ": its files, their order or the rows selected have changed"));
+  }
+  if (state.shuffle != options_.shuffle) {
+    throw std::invalid_argument(
+        concat("the state was saved with shuffle=", state.shuffle ? "True" : "False"));
+  }
+  const Geometry& geometry = state.geometry;
+  if (state.shuffle &&
+      (geometry.places < 1 || geometry.places > Budget::kMostPlaces || geometry.window_rows < 1 ||
+       geometry.window_rows > std::clamp<uint64_t>(workload_.rows, 1, Budget::kMostWindowRows))) {
+    throw std::invalid_argument("the state is damaged: its shuffle geometry is impossible");
+  }
+  Progress progress = progress_;
+  progress.load(state.position, state.batching);
+  if (state.shuffle) budget_.adopt(geometry);
+
+  engine_->stop();
+  progress_ = progress;
+  options_.seed = state.seed;
+  ++latest_pass_;
+  pass_is_live_ = false;
+  is_in_use_ = true;
+}
+
+Stats LoaderCore::stats() {
+  const Lock held = lock();
+  const Meters& meters = *engine_->meters();
+  Stats stats = totals_;
+  stats.bytes_read = meters.bytes_read;
+  stats.memory_limit = budget_.memory_limit();
+  stats.host_memory_limit = budget_.host_memory_limit();
+  stats.device_bytes = meters.device.current();
+  stats.peak_device_bytes = std::max(stats.device_bytes, meters.device.peak());
+  stats.host_bytes = meters.host.current();
+  stats.peak_host_bytes = std::max(stats.host_bytes, meters.host.peak());
+  stats.read_seconds = meters.seconds(Stage::kRead);
+  stats.decompress_seconds = meters.seconds(Stage::kDecompress);
+  stats.parse_seconds = meters.seconds(Stage::kParse);
+  stats.upload_seconds = meters.seconds(Stage::kUpload);
+  stats.decode_seconds = meters.seconds(Stage::kDecode);
+  stats.gather_seconds = meters.seconds(Stage::kGather);
+  return stats;
+}
+
+void LoaderCore::close() {
+  const Lock held = lock();
+  is_closed_ = true;
+  engine_->close();
+}
+
+}  // namespace stoker

@@ -1,0 +1,166 @@
+#include "loader/dispatcher.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace stoker {
+
+Dispatcher::Dispatcher(const Layout& layout, const EpochOrder& order, const Share& share,
+                       uint64_t first_step, uint64_t batch_rows, uint64_t rows_in_gather,
+                       LaneReader& reader, SlabStore& store)
+    : layout_(layout),
+      order_(order),
+      share_(share),
+      batch_rows_(batch_rows),
+      rows_in_gather_(rows_in_gather),
+      reader_(reader),
+      store_(store),
+      cursor_windows_(reader.cursors()),
+      step_(first_step) {
+  std::ranges::copy(share.needed_from(first_step), std::back_inserter(unplanned_));
+}
+
+std::optional<Task> Dispatcher::next() {
+  if (auto task = next_gather()) return task;
+  if (auto task = next_window()) return task;
+  return next_decode();
+}
+
+std::optional<Task> Dispatcher::next_window() {
+  // Bundles are small enough to share out evenly, and large enough to be worth an upload.
+  constexpr uint64_t kSmallestBundle = 32 * kKiB;
+  constexpr uint64_t kLargestBundle = 768 * kKiB;
+  if (unplanned_.empty() || windows_.size() == layout_.shape.windows) return std::nullopt;
+
+  WindowWork& window = windows_.emplace_back();
+  window.number = windows_planned_++;
+  window.buffer = static_cast<uint32_t>(window.number % layout_.shape.windows);
+  window.plan = order_.window_for(unplanned_.front());
+  const uint64_t end = window.plan.positions.end;
+  while (!unplanned_.empty() && unplanned_.front().end <= end) unplanned_.pop_front();
+  if (!unplanned_.empty()) unplanned_.front().begin = std::max(unplanned_.front().begin, end);
+
+  window.costs = reader_.estimate(window.plan);
+  const uint64_t total = std::reduce(window.costs.begin(), window.costs.end());
+  window.bundle_cost =
+      std::clamp(total / 2 / layout_.shape.workers, kSmallestBundle, kLargestBundle);
+  window.cursors_left = reader_.cursors();
+  window.waiting.resize(reader_.cursors());
+  std::iota(window.waiting.begin(), window.waiting.end(), 0);
+  // Large dictionaries go first, or the window would wait for them at its end.
+  std::ranges::stable_partition(
+      window.waiting, [&](uint32_t cursor) { return window.costs[cursor] >= window.bundle_cost; });
+  return Task{Task::Kind::kOpenWindow, &window};
+}
+
+std::optional<Task> Dispatcher::next_decode() {
+  for (WindowWork& window : windows_) {
+    if (window.failure) break;
+    if (!window.is_open) continue;
+    Task task{Task::Kind::kDecode, &window};
+    uint64_t cost = 0;
+    std::erase_if(window.waiting, [&](uint32_t cursor) {
+      if (cost >= window.bundle_cost || cursor_windows_[cursor] != window.number) return false;
+      cost += window.costs[cursor];
+      task.cursors.push_back(cursor);
+      return true;
+    });
+    if (!task.cursors.empty()) return task;
+  }
+  return std::nullopt;
+}
+
+WindowWork* Dispatcher::current_window() {
+  if (step_ == share_.steps()) return nullptr;
+  const uint64_t position = share_.span_at(step_, row_).position;
+  for (WindowWork& window : windows_) {
+    if (position < window.plan.positions.end) return &window;
+  }
+  return nullptr;
+}
+
+SlabWork* Dispatcher::slab_to_fill() {
+  if (!slabs_.empty() && !slabs_.back().is_assigned) return &slabs_.back();
+  std::optional<Block> block = store_.acquire();
+  if (!block) return nullptr;
+  return &slabs_.emplace_back(SlabWork{std::move(*block),
+                                       static_cast<uint32_t>(slabs_begun_++ % layout_.shape.slabs),
+                                       step_,
+                                       std::min(layout_.slab_batches, share_.steps() - step_)});
+}
+
+std::optional<Task> Dispatcher::next_gather() {
+  WindowWork* const window = current_window();
+  if (window == nullptr || window->cursors_left > 0) return std::nullopt;
+  SlabWork* const slab = slab_to_fill();
+  if (slab == nullptr) return std::nullopt;
+
+  const Span span = share_.span_at(step_, row_);
+  const uint64_t slab_row = (step_ - slab->first_step) * batch_rows_ + row_;
+  uint64_t rows = std::min({span.rows, slab->batches * batch_rows_ - slab_row, rows_in_gather_});
+  if (!span.stand_in) rows = std::min(rows, window->plan.positions.end - span.position);
+
+  row_ += rows;
+  if (step_ < share_.full_steps()) {
+    step_ += row_ / batch_rows_;
+    row_ %= batch_rows_;
+  } else if (row_ == share_.batch_rows(step_)) {
+    ++step_;
+    row_ = 0;
+  }
+  slab->is_assigned = step_ == slab->first_step + slab->batches;
+  ++slab->gathers_running;
+  ++window->gathers_running;
+  const Gather gather{window->buffer,
+                      static_cast<uint32_t>(span.position - window->plan.positions.begin),
+                      static_cast<uint32_t>(rows),
+                      span.stand_in,
+                      window->plan.permutation,
+                      slab->slot,
+                      static_cast<uint32_t>(slab_row),
+                      slab->block.data(),
+                      slab->block.fence.get()};
+  return Task{Task::Kind::kGather, window, slab, {}, gather};
+}
+
+void Dispatcher::retire_windows() {
+  const WindowWork* const current = current_window();
+  while (!windows_.empty() && &windows_.front() != current &&
+         windows_.front().gathers_running == 0) {
+    windows_.pop_front();
+  }
+}
+
+std::optional<Task> Dispatcher::complete(const Task& task) {
+  switch (task.kind) {
+    case Task::Kind::kOpenWindow:
+      task.window->is_open = true;
+      break;
+    case Task::Kind::kDecode:
+      for (const uint32_t cursor : task.cursors) ++cursor_windows_[cursor];
+      task.window->cursors_left -= static_cast<uint32_t>(task.cursors.size());
+      break;
+    case Task::Kind::kGather:
+      --task.window->gathers_running;
+      retire_windows();
+      if (--task.slab->gathers_running == 0 && task.slab->is_assigned) {
+        return Task{Task::Kind::kFinishSlab, nullptr, task.slab};
+      }
+      break;
+    case Task::Kind::kFinishSlab:
+      task.slab->is_finished = true;
+  }
+  return std::nullopt;
+}
+
+void Dispatcher::fail(const Task& task, const std::exception_ptr& failure) {
+  if (!task.window->failure) task.window->failure = failure;
+}
+
+std::exception_ptr Dispatcher::obstacle() {
+  if (!slabs_.empty() && slabs_.front().is_assigned) return nullptr;
+  const WindowWork* const window = current_window();
+  return window != nullptr ? window->failure : nullptr;
+}
+
+}  // namespace stoker

@@ -1,0 +1,80 @@
+#include "loader/engine.h"
+
+#include <algorithm>
+
+#include "base/fork.h"
+
+namespace stoker {
+
+Engine::Request::Request(Engine& engine) : engine_(engine) {
+  if (engine.last_request_) {
+    engine.steps_[engine.step_count_++ % engine.steps_.size()] = start_ - *engine.last_request_;
+  }
+  ++engine.open_requests_;
+}
+
+Engine::Request::~Request() {
+  --engine_.open_requests_;
+  engine_.last_request_ = Clock::now();
+}
+
+Engine::Engine(std::optional<double> idle_timeout) : generation_(fork_generation()) {
+  constexpr double kYear = 365 * 86400.0;
+  if (!idle_timeout) return;
+  idle_timeout_ = std::chrono::duration_cast<Clock::duration>(
+      std::chrono::duration<double>(std::min(*idle_timeout, kYear)));
+}
+
+Engine::~Engine() {
+  const std::lock_guard lock(mutex_);
+  close();
+}
+
+bool Engine::is_from_this_process() const { return generation_ == fork_generation(); }
+
+void Engine::start(PipelineSetup setup) {
+  stop();
+  has_run_ = true;
+  if (idle_timeout_ && !std::exchange(is_watched_, true)) janitor().watch(*this);
+  pipeline_ = std::make_unique<Pipeline>(std::move(setup));
+}
+
+void Engine::close() {
+  stop();
+  is_watched_ = false;
+  if (std::exchange(has_run_, false)) janitor().forget(*this);
+}
+
+// The usual step is the median, with zeros at first, so that a pause or two do not count as one.
+Clock::duration Engine::patience() const {
+  auto steps = steps_;
+  std::ranges::sort(steps);
+  return std::max(idle_timeout_.value_or(Clock::duration{}), 10 * steps[steps.size() / 2]);
+}
+
+std::optional<Clock::time_point> Engine::rest_if_idle() {
+  constexpr std::chrono::milliseconds kSoon(20);
+  const Clock::time_point now = Clock::now();
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  // A call other than a request may hold the lock, so the whole timeout would be too long a wait.
+  if (!lock || open_requests_ > 0) {
+    return now + std::max<Clock::duration>(kSoon, idle_timeout_.value_or(kSoon) / 4);
+  }
+  const Clock::time_point deadline = last_request_.value_or(now) + patience();
+  // Steps may get shorter, and bring the deadline nearer.
+  if (now < deadline) {
+    return std::min(deadline, now + std::max<Clock::duration>(kSoon, idle_timeout_.value_or(kSoon)));
+  }
+  stop();
+  is_watched_ = false;
+  return std::nullopt;
+}
+
+bool Engine::make_way(const Device& device) {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock || open_requests_ > 0 || !pipeline_ || &pipeline_->device() != &device) return false;
+  stop();
+  return true;
+}
+
+}  // namespace stoker

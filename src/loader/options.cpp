@@ -1,0 +1,41 @@
+#include "loader/options.h"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "backend/backend.h"
+#include "base/text.h"
+
+namespace stoker {
+namespace {
+
+void require(bool condition, const std::string& message) {
+  if (!condition) throw std::invalid_argument(message);
+}
+
+}  // namespace
+
+const LoaderOptions& checked(const LoaderOptions& options, const std::vector<Feature>& features) {
+  constexpr uint32_t kMostThreads = 1024;
+  require(options.batch_size >= 1 && options.batch_size <= INT32_MAX,
+          concat("batch_size must be from 1 to ", INT32_MAX));
+  require(options.shuffle_rows != 0, "shuffle_rows must be at least 1");
+  require(options.shuffle || !options.shuffle_rows, "shuffle_rows needs shuffle=True");
+  require(options.threads != 0 && options.threads <= kMostThreads,
+          concat("threads must be from 1 to ", kMostThreads));
+  require(options.idle_timeout.value_or(0) >= 0, "idle_timeout must be 0 or more seconds, or None");
+  const bool has_mask = std::ranges::any_of(
+      features, [](const Feature& feature) { return std::holds_alternative<RowMask>(feature); });
+  require(options.tail != Tail::kPad || has_mask,
+          "pad_last needs a RowMask among the features, to tell stand-in rows from real ones");
+  check_placement(options.placement, options.device);
+  return options;
+}
+
+void check_placement(const Placement& placement, DeviceKind device) {
+  require(placement.rank < placement.world_size,
+          concat("rank ", placement.rank, " is not below world_size ", placement.world_size));
+  if (device == DeviceKind::kCuda) require_cuda(placement.device_index);
+}
+
+}  // namespace stoker

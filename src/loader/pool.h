@@ -1,0 +1,48 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "backend/backend.h"
+
+namespace stoker {
+
+struct Block {
+  Device* device = nullptr;
+  Space space = Space::kDevice;
+  uint64_t bytes = 0;
+  std::unique_ptr<Memory> memory;
+  /// If set, a caller's work may still be reading the block until it has passed.
+  std::unique_ptr<Fence> fence;
+
+  uint8_t* data() const { return memory ? memory->data() : nullptr; }
+  bool is_quiet() const { return !fence || fence->passed(); }
+};
+
+/// The memory that a process's loaders are not using. It carries blocks from one pipeline to the
+/// next, and holds those on their way out until their fences pass. Thread-safe.
+class Pool {
+ public:
+  /// Allocates only after freeing as much from the cache, so the cache never adds to a peak. The
+  /// block may have a fence that has not passed only if `may_be_busy`.
+  Block take(Device& device, Space space, uint64_t bytes, bool may_be_busy);
+  void give(Block block);
+
+  /// Frees the block at a later `collect`.
+  void discard(Block block);
+  void discard_cache();
+  /// Frees the discarded blocks that are quiet. Returns whether any are left.
+  bool collect();
+
+ private:
+  std::mutex mutex_;
+  std::vector<Block> cache_;
+  std::vector<Block> discarded_;
+  /// Held while freeing, so that `collect` does not return before another thread's has finished.
+  std::mutex freeing_;
+};
+
+Pool& pool();
+
+}  // namespace stoker

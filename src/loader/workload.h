@@ -1,0 +1,20 @@
+#pragma once
+
+#include "backend/program.h"
+#include "dataset/survey.h"
+#include "stoker/loader.h"
+
+namespace stoker {
+
+/// What a loader reads and makes of it. It follows from metadata and features, and never changes.
+struct Workload {
+  Workload(Dataset source, const std::vector<Feature>& features, const LoaderOptions& options);
+
+  Dataset dataset;
+  uint64_t rows;
+  Program program;
+  /// Has an entry for each of the program's sources.
+  Survey survey;
+};
+
+}  // namespace stoker

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "base/random.h"
+#include "base/ranges.h"
+#include "stoker/state.h"
+
+namespace stoker {
+
+/// Consecutive rows of one row group, and where they go in a window before it is permuted.
+struct Stretch {
+  Range rows;
+  uint32_t offset = 0;
+};
+
+/// Consecutive positions of an epoch's order, and the rows that fill them.
+struct WindowPlan {
+  Range positions;
+  /// Position `positions.begin + i` takes the row at offset `permutation(i)`.
+  Permutation permutation;
+  /// For each lane, what it adds.
+  std::vector<std::vector<Stretch>> lanes;
+};
+
+/// The order of one epoch: a pure function of its arguments.
+///
+/// To shuffle, the segments are cut into runs, which are permuted, laid end to end in a ring, and
+/// divided from a random point into `places` equal lanes. Each window takes the next rows of every
+/// lane and permutes them. A lane is thus read from front to back, by one cursor a column.
+class EpochOrder {
+ public:
+  static constexpr uint64_t kLongestRun = 1 << 20;
+
+  /// The dataset's own order, in windows of at most `window_rows`.
+  EpochOrder(const std::vector<Range>& segments, uint64_t window_rows);
+  EpochOrder(const std::vector<Range>& segments, Geometry geometry, uint64_t seed, uint64_t epoch);
+
+  /// The window that holds `wanted.begin`. Only a shuffled one goes outside `wanted`.
+  WindowPlan window_for(Range wanted) const;
+
+  /// The dataset's row at a position.
+  uint64_t row_at(uint64_t position) const;
+
+ private:
+  void append(Range offsets, uint32_t& filled, std::vector<Stretch>& lane) const;
+
+  bool shuffled_ = false;
+  Geometry geometry_;
+  uint64_t key_ = 0;
+  RangeSequence runs_;
+  uint64_t rotation_ = 0;
+};
+
+}  // namespace stoker

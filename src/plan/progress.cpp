@@ -1,0 +1,79 @@
+#include "plan/progress.h"
+
+#include <stdexcept>
+
+#include "base/text.h"
+#include "plan/position.h"
+#include "plan/share.h"
+
+namespace stoker {
+
+Progress::Progress(uint64_t rows, const Batching& batching, bool repeat)
+    : rows_(rows), batching_(batching), repeat_(repeat), start_(start_of_epoch(0, rows)) {
+  count_steps(rows, batching);
+}
+
+bool Progress::has_batch(const Position& position) const {
+  return position.step < count_steps(total_size(position.ranges), batching_);
+}
+
+Position Progress::start() const {
+  // After a resize, `drop_last` may leave nothing of the epoch.
+  const bool rolls_over = repeat_ && !has_batch(start_) && has_batch(start_of_epoch(0, rows_));
+  return rolls_over ? start_of_epoch(start_.epoch + 1, rows_) : start_;
+}
+
+Position Progress::upcoming() const { return advance(origin_, delivered_, rows_, batching_); }
+
+Position Progress::shown(uint64_t rewind) const {
+  const uint64_t delivered = shows_pass_ ? delivered_ : 0;
+  if (rewind > delivered) {
+    throw std::invalid_argument(concat("cannot rewind ", rewind,
+                                       " batches: the latest iterator has delivered ", delivered));
+  }
+  return shows_pass_ ? advance(origin_, delivered - rewind, rows_, batching_) : start_;
+}
+
+void Progress::begin_pass() {
+  origin_ = start();
+  delivered_ = 0;
+  pass_moves_start_ = shows_pass_ = true;
+}
+
+bool Progress::pass_has_more() const {
+  const uint64_t steps = count_steps(total_size(origin_.ranges), batching_);
+  return origin_.step + (repeat_ ? 0 : delivered_) < steps;
+}
+
+void Progress::count_batch(const Position& position) {
+  shows_pass_ = true;
+  // One batch is only a look.
+  if (++delivered_ >= 2 && pass_moves_start_ && start_.epoch <= position.epoch) {
+    start_ = start_of_epoch(position.epoch + 1, rows_);
+  }
+}
+
+void Progress::end_pass() {
+  if (pass_moves_start_) start_ = start_of_epoch(origin_.epoch + 1, rows_);
+  if (delivered_ == 0) shows_pass_ = false;
+}
+
+void Progress::set_epoch(uint64_t epoch) {
+  if (start_.epoch != epoch) start_ = start_of_epoch(epoch, rows_);
+  pass_moves_start_ = shows_pass_ = false;
+}
+
+void Progress::load(const Position& position, const Batching& batching) {
+  constexpr uint32_t kMostRanks = 1 << 24;
+  if (batching.batch_size == 0 || batching.world_size == 0 || batching.world_size > kMostRanks ||
+      !are_ordered_within(position.ranges, rows_) ||
+      (position.step > 0 && position.step >= count_steps(total_size(position.ranges), batching))) {
+    throw std::invalid_argument("the state is damaged: its position is not in this dataset");
+  }
+  const Position redealt = redeal(position, batching, batching_);
+  count_steps(total_size(redealt.ranges), batching_);
+  start_ = redealt;
+  pass_moves_start_ = shows_pass_ = false;
+}
+
+}  // namespace stoker
