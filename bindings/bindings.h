@@ -1,0 +1,55 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <string>
+
+#include "stoker/stoker.h"
+
+namespace stoker::python {
+
+namespace nb = nanobind;
+
+void bind_errors(nb::module_& module);
+void bind_dataset(nb::module_& module);
+void bind_features(nb::module_& module);
+void bind_arrays(nb::module_& module);
+void bind_state(nb::module_& module);
+void bind_loader(nb::module_& module);
+
+/// What a batch's tensors become in Python.
+enum class Export : uint8_t { kNumpy, kCapsule, kArray };
+
+nb::list export_batch(const Batch& batch, Export as);
+
+/// Paths and column names need not be UTF-8, so they cross as `os.fsdecode` would make them.
+nb::str to_text(const std::string& bytes);
+std::string from_text(const nb::str& text);
+
+/// Lets other Python threads run while it lives.
+class WithoutGil {
+ public:
+  WithoutGil() = default;
+  WithoutGil(const WithoutGil&) = delete;
+  WithoutGil& operator=(const WithoutGil&) = delete;
+  ~WithoutGil() { acquire(); }
+
+  /// Runs `action` with the lock held again.
+  template <class Action>
+  void with_gil(Action action) {
+    struct Release {
+      PyThreadState*& thread;
+      ~Release() { thread = PyEval_SaveThread(); }
+    };
+    acquire();
+    const Release release{thread_};
+    action();
+  }
+
+ private:
+  void acquire() const;
+
+  PyThreadState* thread_ = PyEval_SaveThread();
+};
+
+}  // namespace stoker::python

@@ -1,0 +1,129 @@
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
+
+#include "bindings.h"
+
+namespace stoker::python {
+namespace {
+
+/// Guarded by the interpreter's lock.
+std::vector<std::weak_ptr<Loader>>& all_loaders() {
+  static auto* loaders = new std::vector<std::weak_ptr<Loader>>;
+  return *loaders;
+}
+
+/// Threads must not outlive the CUDA runtime, and Python does not destroy everything at exit.
+void close_all_loaders() {
+  for (const std::weak_ptr<Loader>& known : all_loaders()) {
+    if (const std::shared_ptr<Loader> loader = known.lock()) loader->close();
+  }
+}
+
+std::shared_ptr<Loader> make_loader(const Dataset& dataset, const std::vector<Feature>& features,
+                                    const LoaderOptions& options) {
+  std::shared_ptr<Loader> loader;
+  {
+    const WithoutGil unlocked;
+    loader = std::make_shared<Loader>(dataset, features, options);
+  }
+  std::erase_if(all_loaders(), [](const auto& known) { return known.expired(); });
+  all_loaders().push_back(loader);
+  return loader;
+}
+
+/// Runs `fetch(hooks)` while other threads, and signal handlers, can run too.
+template <class Fetch>
+nb::object wait_for_batch(Fetch fetch, Export as, const nb::callable& free_device_memory) {
+  std::optional<Batch> batch;
+  {
+    WithoutGil unlocked;
+    const auto check_signals = [] {
+      if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    };
+    batch = fetch(WaitHooks{[&] { unlocked.with_gil(check_signals); },
+                            [&] { unlocked.with_gil([&] { free_device_memory(); }); }});
+  }
+  return batch ? nb::object(export_batch(*batch, as)) : nb::none();
+}
+
+void bind_options(nb::module_& module) {
+  nb::enum_<DeviceKind>(module, "DeviceKind")
+      .value("cpu", DeviceKind::kCpu)
+      .value("cuda", DeviceKind::kCuda);
+  nb::class_<Placement>(module, "Placement").def(nb::init<int, uint32_t, uint32_t>());
+  const auto nullable = nb::for_setter(nb::arg().none());
+  nb::class_<LoaderOptions>(module, "LoaderOptions")
+      .def(nb::init<>())
+      .def_rw("batch_size", &LoaderOptions::batch_size)
+      .def_rw("shuffle", &LoaderOptions::shuffle)
+      .def_rw("seed", &LoaderOptions::seed)
+      .def_rw("shuffle_rows", &LoaderOptions::shuffle_rows, nullable)
+      .def_rw("repeat", &LoaderOptions::repeat)
+      .def_rw("tail", &LoaderOptions::tail)
+      .def_rw("device", &LoaderOptions::device)
+      .def_rw("placement", &LoaderOptions::placement)
+      .def_rw("memory", &LoaderOptions::memory, nullable)
+      .def_rw("host_memory", &LoaderOptions::host_memory, nullable)
+      .def_rw("idle_timeout", &LoaderOptions::idle_timeout, nullable)
+      .def_rw("threads", &LoaderOptions::threads, nullable)
+      .def_rw("fill", &LoaderOptions::fill, nullable)
+      .def_rw("narrow", &LoaderOptions::narrow)
+      .def_rw("caller_fences", &LoaderOptions::caller_fences);
+}
+
+void bind_stats(nb::module_& module) {
+  nb::class_<Stats>(module, "Stats")
+      .def_ro("rows", &Stats::rows)
+      .def_ro("batches", &Stats::batches)
+      .def_ro("skipped", &Stats::skipped)
+      .def_ro("bytes_read", &Stats::bytes_read)
+      .def_ro("bytes_delivered", &Stats::bytes_delivered)
+      .def_ro("memory_limit", &Stats::memory_limit)
+      .def_ro("host_memory_limit", &Stats::host_memory_limit)
+      .def_ro("device_bytes", &Stats::device_bytes)
+      .def_ro("peak_device_bytes", &Stats::peak_device_bytes)
+      .def_ro("host_bytes", &Stats::host_bytes)
+      .def_ro("peak_host_bytes", &Stats::peak_host_bytes)
+      .def_ro("threads", &Stats::threads)
+      .def_ro("wait_seconds", &Stats::wait_seconds)
+      .def_ro("read_seconds", &Stats::read_seconds)
+      .def_ro("decompress_seconds", &Stats::decompress_seconds)
+      .def_ro("parse_seconds", &Stats::parse_seconds)
+      .def_ro("upload_seconds", &Stats::upload_seconds)
+      .def_ro("decode_seconds", &Stats::decode_seconds)
+      .def_ro("gather_seconds", &Stats::gather_seconds);
+}
+
+}  // namespace
+
+void bind_loader(nb::module_& module) {
+  using Unlocked = nb::call_guard<WithoutGil>;
+  bind_options(module);
+  bind_stats(module);
+  nb::class_<Iterator>(module, "Iterator")
+      .def("next", [](Iterator& self, Export as, const nb::callable& free_device_memory) {
+        return wait_for_batch([&](const WaitHooks& hooks) { return self.next(hooks); }, as,
+                              free_device_memory);
+      });
+  nb::class_<Loader>(module, "Loader")
+      .def_static("create", &make_loader)
+      .def("peek",
+           [](Loader& self, Export as, const nb::callable& free_device_memory) {
+             return wait_for_batch([&](const WaitHooks& hooks) { return self.peek(hooks); }, as,
+                                   free_device_memory);
+           })
+      .def("iterate", &Loader::iterate)
+      .def("place", &Loader::place, Unlocked())
+      .def("size", &Loader::size, Unlocked())
+      .def("shuffle_rows", &Loader::shuffle_rows, Unlocked())
+      .def("set_epoch", &Loader::set_epoch, Unlocked())
+      .def("state", &Loader::state, Unlocked())
+      .def("load_state", &Loader::load_state, Unlocked())
+      .def("stats", &Loader::stats, Unlocked())
+      .def("close", &Loader::close, Unlocked());
+  Py_AtExit(close_all_loaders);
+}
+
+}  // namespace stoker::python

@@ -1,0 +1,43 @@
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <unistd.h>
+
+#include "bindings.h"
+
+namespace stoker::python {
+
+nb::str to_text(const std::string& bytes) {
+  PyObject* text =
+      PyUnicode_DecodeUTF8(bytes.data(), static_cast<Py_ssize_t>(bytes.size()), "surrogateescape");
+  if (text == nullptr) throw nb::python_error();
+  return nb::steal<nb::str>(text);
+}
+
+std::string from_text(const nb::str& text) {
+  const auto bytes = nb::cast<nb::bytes>(text.attr("encode")("utf-8", "surrogateescape"));
+  return {bytes.c_str(), bytes.size()};
+}
+
+void WithoutGil::acquire() const {
+  try {
+    PyEval_RestoreThread(thread_);
+  } catch (...) {
+    // Python ends a daemon thread here during exit, by an unwinding that would abort the process.
+    while (true) pause();
+  }
+}
+
+}  // namespace stoker::python
+
+NB_MODULE(_core, module) {
+  using namespace stoker::python;
+  nb::set_leak_warnings(false);  // Daemon threads may hold loaders at exit.
+  bind_errors(module);
+  bind_dataset(module);
+  bind_features(module);
+  bind_arrays(module);
+  bind_state(module);
+  bind_loader(module);
+  module.def("built_with_cuda", &stoker::built_with_cuda);
+  module.def("cuda_obstacle", &stoker::cuda_obstacle);
+}

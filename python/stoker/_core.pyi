@@ -1,0 +1,147 @@
+import enum
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+STATE_VERSION: int
+
+def built_with_cuda() -> bool: ...
+def cuda_obstacle() -> str | None: ...
+
+class Dataset:
+    @staticmethod
+    def open(sources: list[str], /) -> Dataset: ...
+    @staticmethod
+    def reopen(files: list[str], rows: Sequence[tuple[int, int]], hash: int, /) -> Dataset: ...
+    def size(self) -> int: ...
+    def fingerprint(self) -> int: ...
+    def rows(self) -> list[tuple[int, int]]: ...
+    def files(self) -> list[str]: ...
+    def schema(self) -> list[tuple[str, str, bool]]: ...
+    def slice(self, begin: int, end: int, /) -> Dataset: ...
+    def split(self, fraction: float, seed: int, /) -> tuple[Dataset, Dataset]: ...
+
+class ValueOptions:
+    def __init__(
+        self,
+        *,
+        fill: float | None,
+        offset: float | None,
+        log1p: bool,
+        mean: float | None,
+        std: float | None,
+        dtype: str | None,
+    ) -> None: ...
+
+class Column:
+    def __init__(self, name: str, options: ValueOptions, /) -> None: ...
+
+class Stack:
+    def __init__(self, columns: Sequence[Column], options: ValueOptions, /) -> None: ...
+
+class OneHot:
+    def __init__(self, name: str, classes: int, offset: int, dtype: str, /) -> None: ...
+
+class Present:
+    def __init__(self, name: str, /) -> None: ...
+
+class RowIndex: ...
+
+class RowMask:
+    def __init__(self, dtype: str, /) -> None: ...
+
+Feature: TypeAlias = Column | Stack | OneHot | Present | RowIndex | RowMask
+
+class Export(enum.Enum):
+    NUMPY = 0
+    CAPSULE = 1
+    ARRAY = 2
+
+class Array:
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def dtype(self) -> str: ...
+    @property
+    def device(self) -> str: ...
+    def __len__(self) -> int: ...
+    def __dlpack_device__(self) -> tuple[int, int]: ...
+    def __dlpack__(
+        self,
+        *,
+        stream: Any = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any: ...
+
+class Tail(enum.Enum):
+    short = 0
+    drop = 1
+    pad = 2
+
+class Geometry:
+    window_rows: int
+    places: int
+
+class Batching:
+    batch_size: int
+    world_size: int
+    tail: Tail
+
+class Position:
+    epoch: int
+    step: int
+    ranges: list[tuple[int, int]]
+
+class LoaderState:
+    fingerprint: int
+    shuffle: bool
+    seed: int
+    geometry: Geometry
+    batching: Batching
+    position: Position
+
+class DeviceKind(enum.Enum):
+    cpu = 0
+    cuda = 1
+
+class Placement:
+    def __init__(self, device_index: int, rank: int, world_size: int, /) -> None: ...
+
+class LoaderOptions:
+    batch_size: int
+    shuffle: bool
+    seed: int
+    shuffle_rows: int | None
+    repeat: bool
+    tail: Tail
+    device: DeviceKind
+    placement: Placement
+    memory: int | None
+    host_memory: int | None
+    idle_timeout: float | None
+    threads: int | None
+    fill: float | None
+    narrow: bool
+    caller_fences: bool
+
+class Stats: ...
+
+class Iterator:
+    def next(self, export: Export, free_memory: Callable[[], None], /) -> list[Any] | None: ...
+
+class Loader:
+    @staticmethod
+    def create(
+        dataset: Dataset, features: Sequence[Feature], options: LoaderOptions, /
+    ) -> Loader: ...
+    def peek(self, export: Export, free_memory: Callable[[], None], /) -> list[Any] | None: ...
+    def iterate(self) -> Iterator: ...
+    def place(self, placement: Placement, /) -> None: ...
+    def size(self) -> int: ...
+    def shuffle_rows(self) -> int: ...
+    def set_epoch(self, epoch: int, /) -> None: ...
+    def state(self, rewind: int, /) -> LoaderState: ...
+    def load_state(self, state: LoaderState, /) -> None: ...
+    def stats(self) -> Stats: ...
+    def close(self) -> None: ...

@@ -1,0 +1,272 @@
+"""The loader, and the points where a framework's own differs."""
+
+import copy
+import importlib.util
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from stoker import _arguments, _core, _state, _stats
+from stoker._dataset import Dataset, Source
+from stoker._errors import Error
+from stoker._features import Feature
+from stoker._structure import flatten
+
+_Self = TypeVar("_Self", bound="Loader")
+
+
+@dataclass
+class _Placement:
+    """What the caller named. The rest is settled at first use, once for a loader and its maps."""
+
+    device_index: int | None
+    rank: int | None
+    world_size: int | None
+    is_settled: bool = False
+
+
+def _tail(drop_last: bool, pad_last: bool) -> _core.Tail:
+    drops, pads = _arguments.flag("drop_last", drop_last), _arguments.flag("pad_last", pad_last)
+    if drops and pads:
+        raise ValueError("drop_last and pad_last cannot both be set")
+    return _core.Tail.drop if drops else _core.Tail.pad if pads else _core.Tail.short
+
+
+class Loader:
+    """Streams a dataset as batches: NumPy arrays on the CPU, and DLPack arrays on a GPU.
+
+    Args:
+        dataset: A `Dataset`, or anything that `Dataset` takes.
+        batch_size: Rows in a batch, on each rank.
+        features: What a batch holds, and its shape: names and features, in dicts and tuples. A
+            list of names gives a dict by name, and `None` gives every column.
+        shuffle: Gives each epoch a new order, which `seed` fixes.
+        shuffle_rows: Rows mixed at a time. By default, what an eighth of `memory` holds.
+        repeat: Runs epoch after epoch without end.
+        drop_last: Gives full batches only.
+        pad_last: Fills short batches with copies of real rows. Needs a `RowMask` feature.
+        rank: With `world_size`, the share of each epoch to deliver.
+        device: `"cpu"`, `"cuda"` or `"cuda:N"`.
+        memory: The limit on device memory, or on all memory on the CPU: bytes, or a size such as
+            `"256MiB"`. By default 256 MiB, or what the data and three batches need.
+        host_memory: The limit on host buffers. By default, the same as `memory`.
+        idle_timeout: Seconds without a request after which memory is given back, or `None`.
+        threads: The most worker threads. By default the cores available, up to 16.
+        fill: Replaces nulls in features that have no `fill` of their own.
+        on_error: `"raise"` or `"skip"`. Faults in a table always raise.
+    """
+
+    __module__ = "stoker"
+
+    def __init__(
+        self,
+        dataset: "Dataset | Source",
+        batch_size: int,
+        features: Any = None,
+        *,
+        shuffle: bool = False,
+        seed: int = 0,
+        shuffle_rows: int | None = None,
+        repeat: bool = False,
+        drop_last: bool = False,
+        pad_last: bool = False,
+        rank: int | None = None,
+        world_size: int | None = None,
+        device: Any = None,
+        memory: int | str | None = None,
+        host_memory: int | str | None = None,
+        idle_timeout: float | None = 5.0,
+        threads: int | None = None,
+        fill: float | None = None,
+        on_error: str = "raise",
+    ) -> None:
+        if on_error not in ("raise", "skip"):
+            raise ValueError(f"on_error must be 'raise' or 'skip', not {on_error!r}")
+        options = _core.LoaderOptions()
+        options.batch_size = _arguments.integer("batch_size", batch_size, 1)
+        options.shuffle = _arguments.flag("shuffle", shuffle)
+        options.seed = _arguments.seed(seed)
+        options.shuffle_rows = _arguments.optional_integer("shuffle_rows", shuffle_rows, 1, 2**63)
+        options.repeat = _arguments.flag("repeat", repeat)
+        options.tail = _tail(drop_last, pad_last)
+        options.memory = _arguments.byte_count("memory", memory)
+        options.host_memory = _arguments.byte_count("host_memory", host_memory)
+        options.idle_timeout = _arguments.number("idle_timeout", idle_timeout)
+        options.threads = _arguments.optional_integer("threads", threads, 1)
+        options.fill = _arguments.number("fill", fill)
+
+        kind, index = self._choose_device(device)
+        options.device = _core.DeviceKind[kind]
+        rank = _arguments.optional_integer("rank", rank, 0)
+        world_size = _arguments.optional_integer("world_size", world_size, 1)
+        self._placement = _Placement(index, rank, world_size)
+        ranks = (0, 1) if rank is None or world_size is None else (rank, world_size)
+        options.placement = _core.Placement(index or 0, *ranks)
+
+        self._dataset = dataset if isinstance(dataset, Dataset) else Dataset(dataset)
+        leaves: list[Feature] = []
+        self._build = flatten(list(self._dataset.schema) if features is None else features, leaves)
+        self._export = self._configure(options, leaves)
+        self._options = options
+        self._maps: tuple[Callable[[Any], Any], ...] = ()
+        self._native = _core.Loader.create(
+            self._dataset._native, [leaf._native() for leaf in leaves], options
+        )
+
+    # What a framework's loader overrides.
+
+    def _choose_device(self, device: Any) -> tuple[str, int | None]:
+        return _arguments.device("cpu" if device is None else device)
+
+    def _configure(self, options: _core.LoaderOptions, features: list[Feature]) -> _core.Export:
+        self._ranks()  # There is no framework to wait for, so a mistake can be reported now.
+        if options.device == _core.DeviceKind.cuda:
+            return _core.Export.ARRAY
+        dtypes = [getattr(feature, "dtype", None) for feature in features]
+        names = {_arguments.dtype_name(dtype) for dtype in dtypes if dtype is not None}
+        if "bfloat16" in names and importlib.util.find_spec("ml_dtypes") is None:
+            raise ImportError("NumPy needs ml_dtypes for bfloat16: pip install ml_dtypes")
+        return _core.Export.NUMPY
+
+    def _default_device_index(self) -> int:
+        return 0
+
+    def _default_ranks(self) -> tuple[int, int]:
+        return 0, 1
+
+    def _convert(self, tensors: list[Any]) -> list[Any]:
+        return tensors
+
+    def _free_device_memory(self) -> None:
+        """Empties the framework's cache, if it has one."""
+
+    def _ranks(self) -> tuple[int, int]:
+        rank, world_size = self._placement.rank, self._placement.world_size
+        if rank is not None and world_size is not None:
+            return rank, world_size
+        if world_size == 1:
+            return 0, 1
+        default_rank, default_size = self._default_ranks()
+        if world_size not in (None, default_size):
+            raise ValueError(f"world_size={world_size} needs a rank too")
+        if rank is not None and rank >= default_size:
+            raise ValueError(f"rank={rank} needs a world_size too")
+        return default_rank if rank is None else rank, default_size
+
+    def _placed(self) -> _core.Loader:
+        placement = self._placement
+        if not placement.is_settled:
+            index = placement.device_index
+            if index is None and self._options.device == _core.DeviceKind.cuda:
+                index = self._default_device_index()
+            rank, world_size = self._ranks()
+            self._native.place(_core.Placement(index or 0, rank, world_size))
+            placement.rank, placement.world_size, placement.is_settled = rank, world_size, True
+        return self._native
+
+    def _finish(self, tensors: list[Any]) -> Any:
+        batch = self._build(self._convert(tensors))
+        for function in self._maps:
+            batch = function(batch)
+        return batch
+
+    def __iter__(self) -> Iterator[Any]:
+        """Costs nothing. The iterator's first `next()` retires earlier ones."""
+        return _Iterator(self)
+
+    def __len__(self) -> int:
+        """The steps in a whole epoch, which are the same on every rank."""
+        return self._placed().size()
+
+    def __bool__(self) -> bool:
+        return True
+
+    def peek(self) -> Any:
+        """The batch that comes next, without using it up."""
+        tensors = self._placed().peek(self._export, self._free_device_memory)
+        if tensors is None:
+            raise Error("there is no batch to peek at: the epoch is empty")
+        return self._finish(tensors)
+
+    def map(self: _Self, function: Callable[[Any], Any]) -> _Self:
+        """A view of this loader that yields `function(batch)`. The two share their position."""
+        if not callable(function):
+            raise TypeError(f"map takes a function, not {function!r}")
+        mapped = copy.copy(self)
+        mapped._maps = (*self._maps, function)
+        return mapped
+
+    def set_epoch(self, epoch: int) -> None:
+        """Makes the next iterator start `epoch`. A loaded position in that epoch is kept."""
+        self._native.set_epoch(_arguments.integer("epoch", epoch))
+
+    def state_dict(self, rewind: int = 0) -> dict[str, Any]:
+        """Where the latest iterator stands, less `rewind` batches that the caller prefetched."""
+        return _state.to_dict(self._placed().state(_arguments.integer("rewind", rewind)))
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Makes the next iterator go on from a state, at any world size and batch size."""
+        self._placed().load_state(_state.from_dict(state))
+
+    def stats(self) -> _stats.Stats:
+        return _stats.from_native(self._native.stats())
+
+    def close(self) -> None:
+        """Frees the threads and memory for good. Batches already delivered stay valid."""
+        self._native.close()
+
+    def __enter__(self: _Self) -> _Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __copy__(self: _Self) -> _Self:
+        view = type(self).__new__(type(self))
+        view.__dict__.update(self.__dict__)
+        return view
+
+    def __reduce__(self) -> Any:
+        raise TypeError(
+            "a Loader cannot be pickled: pass its Dataset and state_dict() to the other process"
+        )
+
+    @property
+    def dataset(self) -> Dataset:
+        return self._dataset
+
+    @property
+    def batch_size(self) -> int:
+        return self._options.batch_size
+
+    @property
+    def shuffle_rows(self) -> int | None:
+        """The rows mixed at a time, or `None` without shuffling."""
+        return self._native.shuffle_rows() or None
+
+    @property
+    def epoch(self) -> int:
+        """The epoch that `state_dict()` points at."""
+        return self._native.state(0).position.epoch
+
+    @property
+    def step(self) -> int:
+        """The batches delivered in that epoch, or since it was resumed at another size."""
+        return self._native.state(0).position.step
+
+
+class _Iterator:
+    def __init__(self, loader: Loader) -> None:
+        self._loader = loader
+        self._native = loader._native.iterate()
+
+    def __iter__(self) -> "_Iterator":
+        return self
+
+    def __next__(self) -> Any:
+        loader = self._loader
+        loader._placed()
+        tensors = self._native.next(loader._export, loader._free_device_memory)
+        if tensors is None:
+            raise StopIteration
+        return loader._finish(tensors)

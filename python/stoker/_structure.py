@@ -1,0 +1,43 @@
+"""Flattens nested features, and gives a batch their shape again."""
+
+from collections.abc import Callable, Mapping, Sequence
+from operator import itemgetter
+from typing import Any
+
+from stoker._features import Column, Feature
+
+Builder = Callable[[Sequence[Any]], Any]
+
+
+def flatten(features: Any, leaves: list[Feature]) -> Builder:
+    """Appends the features to `leaves`, and returns what nests one tensor for each like them."""
+    if isinstance(features, str):
+        features = Column(features)
+    if isinstance(features, Feature):
+        leaves.append(features)
+        return itemgetter(len(leaves) - 1)
+    if isinstance(features, list):
+        features = _by_name(features)
+    if isinstance(features, Mapping):
+        named = [(key, flatten(value, leaves)) for key, value in features.items()]
+        return lambda tensors: {key: build(tensors) for key, build in named}
+    if isinstance(features, tuple):
+        parts = [flatten(item, leaves) for item in features]
+        make = getattr(type(features), "_make", tuple)  # Named tuples keep their type.
+        return lambda tensors: make([build(tensors) for build in parts])
+    raise TypeError(
+        "features are column names and feature objects, in dicts, tuples and lists of names, "
+        f"not {features!r}"
+    )
+
+
+def _by_name(items: list[Any]) -> dict[str, Any]:
+    named: dict[str, Any] = {}
+    for item in items:
+        name = item.name if isinstance(item, Column) else item
+        if not isinstance(name, str):
+            raise TypeError(f"a list of features holds column names; put {item!r} in a dict or tuple")
+        if name in named:
+            raise ValueError(f"column '{name}' is listed twice")
+        named[name] = item
+    return named

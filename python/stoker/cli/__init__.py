@@ -1,0 +1,28 @@
+"""The `stoker` command."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+import stoker
+from stoker.cli import bench
+
+
+def describe_build() -> str:
+    return f"stoker {stoker.__version__} ({'CUDA' if stoker.built_with_cuda() else 'CPU-only'} build)"
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="stoker", description="Streams tables into GPU batches.")
+    parser.add_argument("--version", action="version", version=describe_build())
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    bench.add_command(commands.add_parser("bench", help=bench.__doc__, description=bench.__doc__))
+    options = parser.parse_args(arguments)
+    try:
+        options.run(options)
+    except (stoker.Error, OSError, ValueError) as error:
+        print(f"stoker: {getattr(error, 'strerror', None) or error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0

@@ -1,0 +1,144 @@
+"""Stream a dataset once, and report its speed, its memory and the stage that limits it."""
+
+import argparse
+import json
+import math
+import sys
+import time
+from typing import Any
+
+import stoker
+from stoker import _core
+from stoker.cli.progress import ProgressBar
+
+_STAGES = ("read", "decompress", "parse", "upload", "decode", "gather")
+_GPU_STAGES = ("decode", "gather")
+
+
+def add_command(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("path", nargs="+", metavar="PATH", help="files, folders or globs")
+    parser.add_argument("--batch-size", type=int, default=65_536, metavar="ROWS")
+    parser.add_argument("--columns", metavar="A,B", help="default: all that can be loaded")
+    parser.add_argument("--shuffle", action=argparse.BooleanOptionalAction, default=False)
+    parser.add_argument("--device", help="cpu, cuda or cuda:N (default: a GPU if there is one)")
+    parser.add_argument("--memory", metavar="SIZE", help="the budget, such as 256MiB")
+    parser.add_argument("--threads", type=int, metavar="N")
+    parser.add_argument("--json", action="store_true", help="print the report as JSON")
+    parser.set_defaults(run=run)
+
+
+def _choose_device() -> str:
+    obstacle = _core.cuda_obstacle()
+    if obstacle:
+        print(f"Using the CPU: {obstacle}.", file=sys.stderr)
+    return "cpu" if obstacle else "cuda"
+
+
+def _choose_columns(dataset: stoker.Dataset) -> list[str]:
+    columns = dataset.loadable_columns
+    loadable = set(columns)
+    others = [f"{name} ({kind})" for name, kind in dataset.schema.items() if name not in loadable]
+    if not columns:
+        raise ValueError(f"{dataset.files[0]} has no numeric or boolean column")
+    if others:
+        print(f"Leaving out columns that cannot be loaded: {', '.join(others)}.", file=sys.stderr)
+    return columns
+
+
+def _stage_loads(stats: stoker.Stats, seconds: float, on_gpu: bool) -> dict[str, float]:
+    """Each stage's share of the time of what it runs on: the worker threads, or the GPU."""
+    return {
+        stage: getattr(stats, f"{stage}_seconds")
+        / seconds
+        / (1 if on_gpu and stage in _GPU_STAGES else max(stats.threads, 1))
+        for stage in _STAGES
+    }
+
+
+def _limiting_stage(loads: dict[str, float], waited: float, on_gpu: bool) -> str:
+    if waited < 0.5:
+        return "caller"
+    # The threads and the GPU work at the same time, so only the busier of them sets the pace.
+    groups = [_STAGES]
+    if on_gpu:
+        groups = [_GPU_STAGES, tuple(stage for stage in _STAGES if stage not in _GPU_STAGES)]
+    busiest = max(groups, key=lambda stages: sum(loads[stage] for stage in stages))
+    return max(busiest, key=loads.__getitem__)
+
+
+def measure(options: argparse.Namespace) -> dict[str, Any]:
+    dataset = stoker.Dataset(options.path)
+    device = options.device or _choose_device()
+    columns = options.columns.split(",") if options.columns else _choose_columns(dataset)
+    with stoker.Loader(
+        dataset,
+        options.batch_size,
+        columns,
+        shuffle=options.shuffle,
+        device=device,
+        memory=options.memory,
+        threads=options.threads,
+        fill=0,
+    ) as loader:
+        if len(dataset):
+            # Keeps the making of the CUDA context out of the time.
+            stoker.Loader(dataset[:1], 1, stoker.RowMask(), device=device).peek()
+        start = time.perf_counter()
+        first_batch = math.nan
+        with ProgressBar(len(dataset)) as bar:
+            for step, _ in enumerate(loader, 1):
+                if step == 1:
+                    first_batch = time.perf_counter() - start
+                bar.update(step * options.batch_size)
+            seconds = time.perf_counter() - start
+        stats = loader.stats()
+
+    on_gpu = device.startswith("cuda")
+    loads = _stage_loads(stats, seconds, on_gpu)
+    return {
+        "device": device,
+        "cuda_build": stoker.built_with_cuda(),
+        "files": len(dataset.files),
+        "columns": len(columns),
+        "rows": stats.rows,
+        "batches": stats.batches,
+        "shuffle": options.shuffle,
+        "threads": stats.threads,
+        "seconds": seconds,
+        "first_batch_seconds": first_batch if stats.batches else None,
+        "rows_per_second": stats.rows / seconds,
+        "read_gb_per_second": stats.bytes_read / seconds / 1e9,
+        "delivered_gb_per_second": stats.bytes_delivered / seconds / 1e9,
+        "memory_limit": stats.memory_limit,
+        "peak_device_bytes": stats.peak_device_bytes,
+        "peak_host_bytes": stats.peak_host_bytes,
+        "stage_load": loads,
+        "limiting_stage": _limiting_stage(loads, stats.wait_seconds / seconds, on_gpu),
+    }
+
+
+def _describe(report: dict[str, Any]) -> str:
+    def mib(key: str) -> str:
+        return f"{report[key] / 2**20:,.1f} MiB"
+
+    build = "" if report["cuda_build"] else " (CPU-only build)"
+    order = "shuffled" if report["shuffle"] else "in order"
+    on_device = f"{mib('peak_device_bytes')} on the GPU, " if report["peak_device_bytes"] else ""
+    loads = ", ".join(f"{stage} {load:.0%}" for stage, load in report["stage_load"].items() if load)
+    lines = {
+        "data": f"{report['rows']:,} rows x {report['columns']:,} columns "
+        f"in {report['files']:,} file(s), {order}",
+        "device": f"{report['device']}{build}, {report['threads']} thread(s)",
+        "speed": f"{report['rows_per_second']:,.0f} rows/s, "
+        f"{report['read_gb_per_second']:.2f} GB/s read, "
+        f"{report['delivered_gb_per_second']:.2f} GB/s delivered",
+        "peak memory": f"{on_device}{mib('peak_host_bytes')} on the host "
+        f"(limit {mib('memory_limit')})",
+        "limited by": f"{report['limiting_stage']} ({loads or 'no work'})",
+    }
+    return "\n".join(f"{name:<12} {text}" for name, text in lines.items())
+
+
+def run(options: argparse.Namespace) -> None:
+    report = measure(options)
+    print(json.dumps(report, indent=2) if options.json else _describe(report))
