@@ -1,0 +1,91 @@
+"""Measures one contender. Each gets a process of its own, so that its memory is its own."""
+
+import os
+import statistics
+import time
+import warnings
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import checksum
+import contenders
+import gauges
+from criteo import Part
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    contender: Callable[..., Iterable[contenders.Batch]]
+    layout: str = "default"
+    batch_size: int = 65_536
+    options: dict[str, Any] = field(default_factory=dict)
+    #: How many of the workload's files to read, if not all.
+    files: int | None = None
+    is_baseline: bool = False
+
+
+@dataclass(frozen=True)
+class Result:
+    rows: int
+    rows_per_second: list[float]
+    first_batch_seconds: float
+    device_growth: int
+    host_growth: int
+
+    @property
+    def rate(self) -> float:
+        return statistics.median(self.rows_per_second)
+
+
+def _start_gpu(uses_jax: bool) -> Callable[[], object]:
+    """Makes the CUDA context, which is no loader's cost. Returns what waits for the GPU."""
+    import torch
+
+    torch.zeros(1, device="cuda")
+    if uses_jax:
+        os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+        os.environ["JAX_ENABLE_X64"] = "true"
+        import jax
+
+        jax.numpy.zeros(1).block_until_ready()
+    return torch.cuda.synchronize
+
+
+def _verify(case: Case, batches: Iterable[contenders.Batch], parts: list[Part]) -> None:
+    rows = total = 0
+    for batch in batches:
+        if case.contender is contenders.stoker_jax:
+            import torch
+
+            batch = tuple(map(torch.from_dlpack, batch))
+        rows += len(batch[2])
+        total += checksum.of_batch(batch)
+    expected = sum(part.rows for part in parts), sum(part.checksum for part in parts) % 2**64
+    if (rows, total % 2**64) != expected:
+        raise AssertionError(f"{case.name} delivered other rows than the workload's")
+
+
+def run(case: Case, parts: list[Part], on_gpu: bool, passes: int) -> Result:
+    """One pass watches memory and the first batch, one checks every row, and the rest are timed."""
+    warnings.filterwarnings("ignore", "The given NumPy array is not writable")
+    wait = _start_gpu(case.contender is contenders.stoker_jax) if on_gpu else lambda: None
+    rows = sum(part.rows for part in parts)
+
+    def batches() -> Iterable[contenders.Batch]:
+        return case.contender([part.path for part in parts], case.batch_size, **case.options)
+
+    def time_pass() -> tuple[float, float]:
+        start = time.perf_counter()
+        first = 0.0
+        for _ in batches():
+            first = first or time.perf_counter() - start
+        wait()
+        return first, time.perf_counter() - start
+
+    with gauges.Growth(on_gpu) as growth:
+        first_batch, _ = time_pass()
+    _verify(case, batches(), parts)
+    rates = [rows / time_pass()[1] for _ in range(passes)]
+    return Result(rows, rates, first_batch, growth.device, growth.host)

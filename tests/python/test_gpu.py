@@ -1,0 +1,176 @@
+"""What only a GPU can show: agreement with the CPU, stream safety and device memory."""
+
+import gc
+import os
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import stoker
+from helpers import MIB, eventually, load
+
+torch = pytest.importorskip("torch")
+import stoker.torch  # noqa: E402
+
+pytestmark = pytest.mark.gpu
+
+CYCLES_IN_A_MILLISECOND = 2_000_000
+
+
+def device_bytes():
+    pynvml = pytest.importorskip("pynvml")
+    pynvml.nvmlInit()
+    handle = pynvml.nvmlDeviceGetHandleByIndex(0)
+    for process in pynvml.nvmlDeviceGetComputeRunningProcesses(handle):
+        if process.pid == os.getpid() and process.usedGpuMemory:
+            return process.usedGpuMemory
+    return pynvml.nvmlDeviceGetMemoryInfo(handle).used
+
+
+@pytest.fixture
+def baseline(wide):
+    """Device memory with the context and the kernels loaded, and no loader."""
+    load(stoker.Dataset(wide)[:10], device="cuda")
+    gc.collect()
+    torch.cuda.synchronize()
+    readings = []
+    assert eventually(lambda: readings.append(device_bytes()) or readings[-20:] == readings[-1:] * 20)
+    return readings[-1]
+
+
+@pytest.fixture
+def leave_free(baseline):
+    ballast = []
+
+    def fill(free_bytes):
+        torch.cuda.empty_cache()
+        size = torch.cuda.mem_get_info()[0] - free_bytes
+        ballast.append(torch.empty(size, dtype=torch.uint8, device="cuda"))
+        return ballast
+
+    yield fill
+    ballast.clear()
+    torch.cuda.empty_cache()
+
+
+def test_arithmetic_agrees_with_the_cpu_bit_for_bit(write):
+    random = np.random.default_rng(0)
+    rows = 100_000
+    real = random.standard_normal(rows) * 10 ** random.uniform(-8, 12, rows)
+    mask = random.random(rows) < 0.1
+    columns = {"f64": real, "f32": real.astype("f4"), "i64": real.astype("i8"), "u8": real > 0}
+    path = write({name: pa.array(values, mask=mask) for name, values in columns.items()})
+    recipes = [{}, {"offset": 3, "fill": 1}, {"mean": 0.3, "std": 7}, {"log1p": True, "std": 3}]
+    features = tuple(
+        stoker.Stack(list(columns), dtype=dtype, **recipe)
+        for dtype in ("float32", "float16", "bfloat16")
+        for recipe in recipes
+    )
+    on_cpu, on_gpu = (load(path, features, 7777, shuffle=True, device=d) for d in ("cpu", "cuda"))
+    for cpu, gpu in zip(on_cpu, on_gpu, strict=True):
+        assert cpu.tobytes() == gpu.tobytes()
+
+
+@pytest.mark.parametrize("batch_size", [10_000, 200_000])
+@pytest.mark.parametrize("stream", ["current", "side", "side after the loader is closed"])
+def test_batches_are_intact_when_a_stream_runs_far_behind(wide, batch_size, stream):
+    side = torch.cuda.current_stream() if stream == "current" else torch.cuda.Stream()
+    copies = torch.empty(2_000_000, dtype=torch.int64, device="cuda")
+    torch.cuda.synchronize()
+    with stoker.torch.Loader(wide, batch_size, "id", memory="12MiB") as loader:
+        batches = list(loader) if "closed" in stream else loader
+        for step, ids in enumerate(batches):
+            with torch.cuda.stream(side):
+                torch.cuda._sleep(CYCLES_IN_A_MILLISECOND * batch_size // 5000)
+                copies[step * batch_size :][:batch_size].copy_(ids)
+    del batches, ids
+    assert not side.query()
+    for _ in stoker.torch.Loader(wide, batch_size, "c3", memory="12MiB"):
+        pass
+    torch.cuda.synchronize()
+    assert torch.equal(copies.cpu(), torch.arange(2_000_000))
+
+
+def test_neither_batches_nor_idling_wait_for_unrelated_work(wide, baseline):
+    busy = torch.cuda.Stream()
+    with torch.cuda.stream(busy):
+        torch.cuda._sleep(4000 * CYCLES_IN_A_MILLISECOND)
+    loader = stoker.torch.Loader(wide, 100_000, "id", idle_timeout=0.05)
+    batches = iter(loader)
+    kept = [next(batches) for _ in range(10)]
+    assert eventually(lambda: loader.stats().device_bytes == 0)
+    kept += batches
+    loader.close()
+    assert not busy.query()
+    assert torch.equal(torch.cat(kept).cpu(), torch.arange(2_000_000))
+    busy.synchronize()
+
+
+def test_a_graph_can_be_captured_while_the_loader_works(wide):
+    loader = stoker.torch.Loader(wide, 100_000, "id", idle_timeout=0.05)
+    batches = iter(loader)
+    ids = next(batches).clone()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        doubled = ids * 2
+        assert eventually(lambda: loader.stats().device_bytes == 0)
+    ids.copy_(next(batches))
+    graph.replay()
+    assert doubled[0].item() == 200_000
+
+
+@pytest.mark.parametrize("memory", [24 * MIB, 64 * MIB])
+def test_the_driver_sees_no_more_than_the_budget_and_gets_it_back(wide, baseline, memory):
+    loader = stoker.torch.Loader(wide, 30_000, shuffle=True, memory=memory, idle_timeout=0.2)
+    assert device_bytes() == baseline
+    growth = max(device_bytes() for _ in loader) - baseline
+    assert memory / 2 < growth <= memory + 2 * MIB
+    assert eventually(lambda: device_bytes() == baseline)
+
+
+def test_a_kept_batch_pins_little(wide, baseline):
+    with stoker.torch.Loader(wide, 1000, shuffle=True) as loader:
+        kept = loader.peek()
+    assert eventually(lambda: 0 < device_bytes() - baseline <= 4 * MIB)
+    del kept
+    assert eventually(lambda: device_bytes() == baseline)
+
+
+def test_a_paused_loader_makes_way_for_another_and_then_goes_on(wide, leave_free):
+    options = {"shuffle": True, "memory": "64MiB", "idle_timeout": 100}
+    expected = load(wide, None, 30_000, **options)["id"]
+    leave_free(80 * MIB)
+    training = stoker.torch.Loader(wide, 30_000, **options)
+    batches = iter(training)
+    ids = [next(batches)["id"].cpu() for _ in range(5)]
+    assert training.stats().device_bytes > 40 * MIB
+    with stoker.torch.Loader(wide, 30_000, **options) as validation:
+        assert sum(len(batch["id"]) for batch in validation) == 2_000_000
+    assert training.stats().device_bytes == 0
+    ids += [batch["id"].cpu() for batch in batches]
+    assert np.array_equal(torch.cat(ids), expected)
+
+
+def test_a_full_device_empties_the_frameworks_cache_or_says_so(wide, leave_free):
+    loader = stoker.torch.Loader(wide, 500_000)
+    ballast = leave_free(20 * MIB)
+    with pytest.raises(stoker.OutOfMemoryError, match=r"needs .* free"):
+        loader.peek()
+    ballast.clear()
+    assert torch.cuda.mem_get_info()[0] < 100 * MIB
+    assert loader.peek()["id"][-1].item() == 499_999
+
+
+def test_a_crowded_device_gets_a_smaller_pipeline(wide, leave_free):
+    leave_free(40 * MIB)
+    with stoker.torch.Loader(wide, 30_000) as loader:
+        assert sum(len(batch["id"]) for batch in loader) == 2_000_000
+
+
+def test_arrays_go_to_other_libraries_without_a_copy(numbered):
+    cupy = pytest.importorskip("cupy")
+    array = stoker.Loader(numbered(5), 5, "id", device="cuda").peek()
+    assert (array.shape, array.dtype, array.device) == ((5,), "int64", "cuda:0")
+    assert cupy.from_dlpack(array).data.ptr == torch.from_dlpack(array).data_ptr()
+    assert cupy.from_dlpack(array).tolist() == [0, 1, 2, 3, 4]

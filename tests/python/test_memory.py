@@ -1,0 +1,202 @@
+"""The budget, idling, and who owns a batch."""
+
+import gc
+import os
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pyarrow as pa
+import pytest
+
+import stoker
+from helpers import MIB, eventually, load, run_python, to_numpy
+
+
+def our_threads():
+    names = []
+    for task in Path("/proc/self/task").iterdir():
+        try:
+            names.append((task / "comm").read_text())
+        except OSError:
+            continue
+    return sum(name.startswith("stoker") for name in names)
+
+
+def in_use(loader):
+    stats = loader.stats()
+    return stats.device_bytes + stats.host_bytes
+
+
+@pytest.fixture(autouse=True)
+def _no_earlier_loaders():
+    gc.collect()
+    assert eventually(lambda: our_threads() == 0)
+
+
+@pytest.mark.parametrize("shuffle", [False, True])
+@pytest.mark.parametrize("batch_size", [100, 50_000])
+def test_the_required_budget_works_and_is_kept(wide, device, shuffle, batch_size):
+    options = {"shuffle": shuffle, "device": device}
+    with pytest.raises(stoker.BudgetError, match="pass memory=") as raised:
+        stoker.Loader(wide, batch_size, memory="100KiB", **options)
+    required = raised.value.required
+    assert required < 32 * MIB
+    with stoker.Loader(wide, batch_size, memory=required, **options) as loader:
+        assert sum(len(batch["id"]) for batch in loader) == 2_000_000
+        stats = loader.stats()
+    assert stats.memory_limit == required
+    assert 0 < stats.peak_host_bytes <= required
+    assert stats.peak_device_bytes <= required
+    assert (stats.peak_device_bytes > 0) == (device == "cuda")
+
+
+def test_host_memory_is_a_limit_of_its_own(wide, device):
+    with pytest.raises(stoker.BudgetError, match="pass host_memory=") as raised:
+        stoker.Loader(wide, 1000, host_memory="10kB", device=device)
+    with stoker.Loader(wide, 1000, host_memory=raised.value.required, device=device) as loader:
+        assert sum(1 for _ in loader) == 2000
+        assert loader.stats().peak_host_bytes <= raised.value.required
+
+
+def test_the_default_budget_grows_to_hold_three_batches(numbered):
+    folder = numbered(100_000)
+    assert stoker.Loader(folder, 100).stats().memory_limit == 256 * MIB
+    limit = stoker.Loader(folder, 100_000, stoker.OneHot("id", 500)).stats().memory_limit
+    assert 600e6 < limit < 610e6
+
+
+def test_a_dictionary_that_metadata_hid_is_made_room_for(write, device):
+    # The last compresses so well that it looks the smallest, and is not sampled.
+    random = np.random.default_rng(0)
+    parts = [random.integers(0, 2**62, 10_000) for _ in range(40)] + [np.arange(40_000)]
+    for i, values in enumerate(parts):
+        folder = write({"x": values}, f"{i}.parquet", compression="gzip").parent
+    assert np.array_equal(load(folder, "x", device=device), np.concatenate(parts))
+
+
+def test_a_page_that_metadata_hid_raises_with_a_budget_that_works(write):
+    random = np.random.default_rng(0)
+    options = {"compression": "zstd", "use_dictionary": False, "data_page_size": 1 << 30}
+    for i in range(40):
+        write({"x": np.zeros(400_000)}, f"{i}.parquet", max_rows_per_page=5000, **options)
+    path = write({"x": random.random(300_000)}, "40.parquet", max_rows_per_page=300_000, **options)
+    loader = stoker.Loader(path.parent, 1000, "x", memory="1.2MiB")
+    with pytest.raises(stoker.BudgetError) as raised:
+        sum(map(len, loader))
+    assert len(load(path.parent, "x", memory=raised.value.required)) == 16_300_000
+
+
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_a_row_group_many_times_the_budget_seen_from_outside(wide, shuffle):
+    script = """
+        import sys, psutil, stoker
+        resident = lambda: psutil.Process().memory_info().rss
+        stoker.Loader(stoker.Dataset(sys.argv[1])[:10], 1, shuffle=True).peek()
+        before = resident()
+        loader = stoker.Loader(sys.argv[1], 4096, shuffle=sys.argv[2] == "True", memory="12MiB")
+        print(max(resident() for _ in loader) - before)
+    """
+    assert int(run_python(script, wide, shuffle)) < 12 * MIB + 2 * MIB
+
+
+def test_nothing_exists_before_the_first_batch_or_after_closing(wide, device):
+    loader = stoker.Loader(wide, 1000, device=device)
+    batches = iter(loader)
+    assert (our_threads(), in_use(loader)) == (0, 0)
+    next(batches)
+    assert eventually(lambda: our_threads() > 1)
+    assert in_use(loader) > 0
+    loader.close()
+    assert in_use(loader) == 0
+    assert eventually(lambda: our_threads() == 0)
+    with pytest.raises(stoker.Error, match="closed"):
+        next(batches)
+
+
+def test_an_idle_loader_gives_everything_back_and_goes_on(wide, device):
+    expected = load(wide, "id", 10_000, shuffle=True, memory="32MiB")
+    loader = stoker.Loader(
+        wide, 10_000, "id", shuffle=True, memory="32MiB", idle_timeout=0.05, device=device
+    )
+    batches = []
+    for step, batch in enumerate(loader):
+        batches.append(to_numpy(batch))
+        if step in (0, 77):
+            assert eventually(lambda: in_use(loader) == 0 and our_threads() == 0)
+    assert np.array_equal(np.concatenate(batches), expected)
+
+
+def test_a_waiting_loader_sleeps_and_without_a_timeout_keeps_its_memory(wide, device):
+    def worker_ticks():
+        workers = psutil.Process().threads()
+        named = (t for t in workers if "stoker" in Path(f"/proc/self/task/{t.id}/comm").read_text())
+        return sum(thread.user_time + thread.system_time for thread in named)
+
+    def is_asleep():
+        before = worker_ticks()
+        time.sleep(0.3)
+        return worker_ticks() == before
+
+    with stoker.Loader(wide, 1000, idle_timeout=None, device=device) as loader:
+        batches = iter(loader)
+        next(batches)
+        assert eventually(is_asleep)
+        assert in_use(loader) > 0
+
+
+def test_slow_steps_are_not_idleness(wide):
+    loader = stoker.Loader(wide, 1000, idle_timeout=0.02)
+    batches = iter(loader)
+    for _ in range(5):
+        next(batches)
+        time.sleep(0.2)
+    assert in_use(loader) > 0
+
+
+def test_fifty_dropped_loaders_leave_nothing(wide, device):
+    def half_read():
+        batches = iter(stoker.Loader(stoker.Dataset(wide)[:200_000], 20_000, device=device))
+        for _ in range(5):
+            next(batches)
+
+    def resources():
+        assert eventually(lambda: our_threads() == 0)
+        return len(os.listdir("/proc/self/fd")), psutil.Process().memory_info().rss
+
+    half_read()
+    files, resident = resources()
+    for _ in range(50):
+        half_read()
+    assert resources()[0] == files
+    assert resources()[1] < resident + 8 * MIB
+
+
+@pytest.mark.parametrize("batch_size", [100, 100_000])
+def test_kept_batches_stay_intact_and_outlive_the_loader(wide, device, batch_size):
+    with stoker.Loader(wide, batch_size, "id", memory="10MiB", device=device) as loader:
+        kept = [(step, batch) for step, batch in enumerate(loader) if step % 700 < 10]
+        assert loader.stats().peak_device_bytes <= 10 * MIB
+    load(wide, "c3", batch_size, memory="10MiB", device=device)
+    for step, batch in kept:
+        assert np.array_equal(to_numpy(batch), np.arange(batch_size) + step * batch_size)
+
+
+def test_arrays_are_dense_aligned_and_writable(write):
+    path = write({"a": pa.array(range(5), pa.int8()), "b": range(5)})
+    for batch in stoker.Loader(path, 3, ("a", stoker.Stack(["a", "b"], dtype="int16"), "b")):
+        for array in batch:
+            assert array.flags.c_contiguous
+            assert array.flags.writeable
+            assert array.ctypes.data % 256 == 0
+
+
+def test_stats_and_map(numbered, device):
+    loader = stoker.Loader(numbered(25), 10, "id", device=device)
+    sizes = loader.map(len).map(str)
+    assert (list(sizes), len(sizes), sizes.peek()) == (["10", "10", "5"], 3, "10")
+    assert loader.epoch == 1
+    stats = loader.stats()
+    assert (stats.rows, stats.batches, stats.skipped, stats.bytes_delivered) == (25, 3, 0, 200)
+    assert min(stats.wait_seconds, stats.read_seconds, stats.decode_seconds) > 0
