@@ -4,7 +4,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-nanobind_add_module(_core NB_STATIC NB_DOMAIN stoker NB_SUPPRESS_WARNINGS ${sources})
+nanobind_add_module(_core NB_STATIC NOSTRIP NB_DOMAIN stoker NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(_core PRIVATE stoker)
 # Keeps our static CUDA runtime apart from a framework's.
 target_link_options(_core PRIVATE -Wl,--exclude-libs,ALL)

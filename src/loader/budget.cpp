@@ -125,11 +125,10 @@ Layout Budget::grown(Layout layout, const Limits& limits) const {
 
   const Program& program = workload_.program;
   const uint32_t threads = most_workers();
-  // On the CPU, an unshuffled window is best kept in cache.
-  const uint64_t window_bytes =
-      options_.device == DeviceKind::kCpu ? 2 * kMiB * std::min(threads, 16U) : 32 * kMiB;
+  // Without shuffling, more than this no longer makes threads or dictionaries work better.
+  constexpr uint64_t kWindowBytes = 32 * kMiB;
   const uint64_t rows =
-      options_.shuffle ? 0 : std::min(workload_.rows, window_bytes / window_row_bytes(program));
+      options_.shuffle ? 0 : std::min(workload_.rows, kWindowBytes / window_row_bytes(program));
   // Small batches share a slab, and a launch. Keeping one then pins no more than the slab.
   const uint64_t batches =
       std::min(2 * kMiB / program.batch_bytes, divide_up(workload_.rows, program.batch_rows));

@@ -69,6 +69,43 @@ struct Avx2Isa : PortableIsa {
     }
   }
 
+  // Not by the gather instruction, which microcode makes slow on many Intel processors.
+  template <class T>
+  STOKER_AVX2 static void look_up(const T* dictionary, uint32_t size, const uint32_t* indices,
+                                  uint32_t count, T* out) {
+    uint32_t i = 0;
+    if constexpr (sizeof(T) == 4) {
+      for (; size <= 16 && i + 8 <= count; i += 8) {
+        const __m256i at = load_vector(indices + i);
+        const __m256i low = _mm256_permutevar8x32_epi32(load_vector(dictionary), at);
+        const __m256i high = _mm256_permutevar8x32_epi32(load_vector(dictionary + 8), at);
+        store_vector(out + i,
+                     _mm256_blendv_epi8(low, high, _mm256_cmpgt_epi32(at, _mm256_set1_epi32(7))));
+      }
+      for (; i + 8 <= count; i += 8) {
+        __builtin_prefetch(out + i + 512);
+        const auto four = [&](const uint32_t* at) STOKER_AVX2 {
+          const auto first = load<uint64_t>(at);
+          const auto second = load<uint64_t>(at + 2);
+          return _mm_setr_epi32(dictionary[first & UINT32_MAX], dictionary[first >> 32],
+                                dictionary[second & UINT32_MAX], dictionary[second >> 32]);
+        };
+        store_vector(out + i, _mm256_setr_m128i(four(indices + i), four(indices + i + 4)));
+      }
+    }
+    PortableIsa::look_up(dictionary, size, indices + i, count - i, out + i);
+  }
+
+  STOKER_AVX2 static void stream(const uint8_t* from, size_t bytes, uint8_t* to) {
+    size_t i = std::min(bytes, (0 - reinterpret_cast<uintptr_t>(to)) % 32);
+    std::memcpy(to, from, i);
+    for (; i + 32 <= bytes; i += 32) {
+      _mm256_stream_si256(reinterpret_cast<__m256i*>(to + i), load_vector(from + i));
+    }
+    std::memcpy(to + i, from + i, bytes - i);
+    _mm_sfence();
+  }
+
   template <class T>
   STOKER_AVX2 static void transpose(const T* const* columns, uint32_t count, uint32_t rows, T* out,
                                     size_t stride) {

@@ -26,7 +26,7 @@ void keep_earliest(FaultWord& word, FaultWord fault) {
 }
 
 uint64_t places_bytes(const BackendShape& shape) {
-  return shape.shuffled ? round_up((shape.window_rows + 1) * sizeof(uint32_t), 64) : 0;
+  return shape.shuffled ? round_up((shape.window_rows + kOverrun) * sizeof(uint32_t), 64) : 0;
 }
 
 /// Does all work at once, on the calling thread. Rows are shuffled as they are decoded, while their

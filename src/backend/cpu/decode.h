@@ -50,7 +50,7 @@ bool decode_quickly(const DecodeJob& job, uint32_t* indices, T* out) {
     uint32_t highest = 0;
     for (uint32_t i = 0; i < count; ++i) highest = std::max(highest, indices[i]);
     if (highest >= piece.dictionary_size) return false;
-    Isa::look_up(reinterpret_cast<const T*>(job.dictionary), indices, count, out);
+    Isa::look_up(reinterpret_cast<const T*>(job.dictionary), piece.dictionary_size, indices, count, out);
   } else if (piece.coding == Coding::kPacked) {
     unpack_runs<Isa>(piece.values, count, indices);
     for (uint32_t i = 0; i < count; ++i) out[i] = static_cast<T>(indices[i]);
@@ -85,6 +85,24 @@ Fault decode_values(const DecodeJob& job, Scratch& scratch, T* out) {
   return {};
 }
 
+template <class T>
+void scatter(const T* values, const uint32_t* places, uint32_t count, T* out) {
+  // Loads come first, in groups, since processors may not move them past stores to unknown places.
+  constexpr uint32_t kGroup = 4;
+  uint32_t i = 0;
+  for (; i + kGroup <= count; i += kGroup) {
+    T* to[kGroup];
+    T from[kGroup];
+    for (uint32_t k = 0; k < kGroup; ++k) {
+      __builtin_prefetch(out + places[i + k + kOverrun]);
+      to[k] = out + places[i + k];
+      from[k] = values[i + k];
+    }
+    for (uint32_t k = 0; k < kGroup; ++k) *to[k] = from[k];
+  }
+  for (; i < count; ++i) out[places[i]] = values[i];
+}
+
 template <class Isa, class T>
 Fault decode_as(const DecodeJob& job, Scratch& scratch) {
   const Piece& piece = job.piece;
@@ -108,8 +126,7 @@ Fault decode_as(const DecodeJob& job, Scratch& scratch) {
       next += defined ? 1 : 0;
     }
   } else if (places) {
-#pragma GCC unroll 8
-    for (uint32_t row = 0; row < rows; ++row) out[places[row]] = dense[row];
+    scatter(dense, places, rows, out);
   }
   fault.row += piece.first_row;
   return fault;

@@ -74,7 +74,12 @@ class Gatherer {
     } else if (width == 1) {
       convert(tensor.first_element, out);
     } else {
-      with_size(size, [&]<class T>(T) { write_stack(tensor, reinterpret_cast<T*>(out)); });
+      // A large batch will have left the cache before it is read, so it may as well bypass it.
+      const size_t bytes = rows_ * width * size;
+      const bool streams = job_.program.batch_bytes >= 4 * kMiB && bytes <= sizeof scratch_.rows;
+      uint8_t* const rows = streams ? scratch_.rows : out;
+      with_size(size, [&]<class T>(T) { write_stack(tensor, reinterpret_cast<T*>(rows)); });
+      if (streams) Isa::stream(rows, bytes, out);
     }
   }
 
@@ -87,6 +92,9 @@ class Gatherer {
         const uint32_t index = tensor.first_element + first + c;
         const Element& element = job_.program.elements[index];
         const Tile tile = tile_of(element);
+        if (done_ + rows_ < job_.rows) {
+          prefetch(tile.values + rows_ * size_of(element.source), rows_ * size_of(element.source));
+        }
         const bool as_is = element.shortcut == Shortcut::kCopy && !tile.nulls;
         if (!as_is) convert(index, scratch_.tiles[c]);
         columns[c] = reinterpret_cast<const T*>(as_is ? tile.values : scratch_.tiles[c]);

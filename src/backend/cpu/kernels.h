@@ -15,6 +15,7 @@ struct alignas(64) Scratch {
   uint32_t indices[kPieceRows + kOverrun];
   uint8_t values[8 * (kPieceRows + kOverrun)];
   uint8_t tiles[kTileColumns][8 * kTileRows];
+  uint8_t rows[512 * kTileRows];
   int64_t integers[kTileRows];
   double reals[kTileRows];
 };
