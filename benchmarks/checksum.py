@@ -31,7 +31,9 @@ def of_batch(batch: tuple[Any, Any, Any]) -> int:
     if isinstance(dense, np.ndarray):
         if not (dense.flags.c_contiguous and sparse.flags.c_contiguous):
             raise AssertionError("a batch is not row-major")
-        rows = dense.view(np.int32) @ _WEIGHTS[:13] + sparse @ _WEIGHTS[13:39] + label * _WEIGHTS[39]
+        rows = (
+            dense.view(np.int32) @ _WEIGHTS[:13] + sparse @ _WEIGHTS[13:39] + label * _WEIGHTS[39]
+        )
     else:
         import torch
 

@@ -93,7 +93,9 @@ def pyarrow_tuned_gpu(files: Sequence[str], batch_size: int) -> Iterator[Batch]:
         # PyTorch caches pinned blocks, so only the first pass pays for pinning.
         pinned = torch.empty((40, rows), dtype=torch.int32, pin_memory=True)
         for target, name in zip(pinned.numpy(), (*DENSE, *SPARSE, "label"), strict=True):
-            np.concatenate([part.to_numpy().view(np.int32) for part in table[name].chunks], out=target)
+            np.concatenate(
+                [part.to_numpy().view(np.int32) for part in table[name].chunks], out=target
+            )
         with local.stream:
             columns = pinned.cuda(non_blocking=True)
             dense = columns[:13].T.contiguous().view(torch.float32)

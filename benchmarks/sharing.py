@@ -89,8 +89,12 @@ def validate_beside_training(dataset: stoker.Dataset, rounds: int) -> None:
         job.train(iter(loader), 5)
     alone()
     time.sleep(0.1)
-    ballast = torch.empty(torch.cuda.mem_get_info()[0] - FREE_BYTES, dtype=torch.uint8, device="cuda")
-    print(f"Free on the GPU, with the model and no loader: {torch.cuda.mem_get_info()[0] / MIB:.0f} MiB")
+    ballast = torch.empty(
+        torch.cuda.mem_get_info()[0] - FREE_BYTES, dtype=torch.uint8, device="cuda"
+    )
+    print(
+        f"Free on the GPU, with the model and no loader: {torch.cuda.mem_get_info()[0] / MIB:.0f} MiB"
+    )
 
     rates: dict[str, list[float]] = {"alone": [], "training loader mid-epoch": []}
     for _ in range(rounds):

@@ -104,7 +104,9 @@ def main() -> None:
             job = process.submit(trial.run, case, parts[: case.files], on_gpu, options.passes)
             results.append((case, job.result()))
         print(f"{case.name}: {job.result().rate / 1e6:.1f} M rows/s", file=sys.stderr, flush=True)
-    print(f"\n{'GPU' if on_gpu else 'CPU'}, {len(os.sched_getaffinity(0))} cores; checksums match\n")
+    print(
+        f"\n{'GPU' if on_gpu else 'CPU'}, {len(os.sched_getaffinity(0))} cores; checksums match\n"
+    )
     print_table(results)
 
 

@@ -71,9 +71,10 @@ nb::object to_numpy(const Tensor& tensor, const nb::capsule& owner) {
   const bool is_bfloat16 = tensor.dtype == DType::kBFloat16;
   const size_t shape[] = {static_cast<size_t>(tensor.shape[0]),
                           static_cast<size_t>(tensor.shape[1])};
-  nb::object array = nb::ndarray<nb::numpy>(tensor.data, tensor.dimensions, shape, owner, nullptr,
-                                            dlpack_type(is_bfloat16 ? DType::kUInt16 : tensor.dtype))
-                         .cast(nb::rv_policy::reference);
+  nb::object array =
+      nb::ndarray<nb::numpy>(tensor.data, tensor.dimensions, shape, owner, nullptr,
+                             dlpack_type(is_bfloat16 ? DType::kUInt16 : tensor.dtype))
+          .cast(nb::rv_policy::reference);
   if (!is_bfloat16) return array;
   return array.attr("view")(nb::module_::import_("ml_dtypes").attr("bfloat16"));
 }

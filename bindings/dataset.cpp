@@ -38,14 +38,13 @@ void bind_dataset(nb::module_& module) {
            [](const Dataset& self) {
              nb::list fields;
              for (const Field& field : self.schema()) {
-               fields.append(nb::make_tuple(to_text(field.name), to_text(field.type), field.loadable));
+               fields.append(
+                   nb::make_tuple(to_text(field.name), to_text(field.type), field.loadable));
              }
              return fields;
            })
-      .def("slice",
-           [](const Dataset& self, uint64_t begin, uint64_t end) {
-             return self.slice({begin, end});
-           })
+      .def("slice", [](const Dataset& self, uint64_t begin,
+                       uint64_t end) { return self.slice({begin, end}); })
       .def("split", &Dataset::split);
 }
 

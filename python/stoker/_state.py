@@ -47,5 +47,7 @@ def from_dict(values: Mapping[str, Any]) -> _core.LoaderState:
         state.position.step = values["step"]
         state.position.ranges = values["ranges"]
     except (KeyError, TypeError, ValueError) as error:
-        raise ValueError("the state is damaged: an entry is missing or of the wrong type") from error
+        raise ValueError(
+            "the state is damaged: an entry is missing or of the wrong type"
+        ) from error
     return state

@@ -36,7 +36,9 @@ def _by_name(items: list[Any]) -> dict[str, Any]:
     for item in items:
         name = item.name if isinstance(item, Column) else item
         if not isinstance(name, str):
-            raise TypeError(f"a list of features holds column names; put {item!r} in a dict or tuple")
+            raise TypeError(
+                f"a list of features holds column names; put {item!r} in a dict or tuple"
+            )
         if name in named:
             raise ValueError(f"column '{name}' is listed twice")
         named[name] = item

@@ -127,8 +127,8 @@ STOKER_SHARED uint64_t evaluate(const Element& element, uint64_t bits, bool is_n
   } else if (is_float(element.result)) {
     return finish_real(element, number.as_real(), fault);
   } else if (!fits(number, element.result)) {
-    fault = element.has_offset && !number.is_real ? FaultKind::kOffsetOverflow
-                                                  : FaultKind::kLossyCast;
+    fault =
+        element.has_offset && !number.is_real ? FaultKind::kOffsetOverflow : FaultKind::kLossyCast;
   }
   return static_cast<uint64_t>(number.integer);
 }

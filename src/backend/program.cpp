@@ -85,10 +85,10 @@ class Compiler {
     for (const Column& column : stack.columns) {
       elements.push_back(value(column.name, merged(column.options, stack.options)));
       if (elements.back().result != elements.front().result) {
-        throw std::invalid_argument(
-            concat("a Stack of mixed types needs a dtype: '", stack.columns.front().name, "' is ",
-                   name_of(elements.front().result), " and '", column.name, "' is ",
-                   name_of(elements.back().result)));
+        throw std::invalid_argument(concat("a Stack of mixed types needs a dtype: '",
+                                           stack.columns.front().name, "' is ",
+                                           name_of(elements.front().result), " and '", column.name,
+                                           "' is ", name_of(elements.back().result)));
       }
     }
     add(elements, elements.size(), true);
@@ -114,7 +114,9 @@ class Compiler {
     add({element}, 1, false);
   }
 
-  void operator()(const RowIndex& /*feature*/) { add_row_fact(Operation::kRowIndex, DType::kInt64); }
+  void operator()(const RowIndex& /*feature*/) {
+    add_row_fact(Operation::kRowIndex, DType::kInt64);
+  }
   void operator()(const RowMask& mask) { add_row_fact(Operation::kRowMask, mask.dtype); }
 
   Program finish() && {

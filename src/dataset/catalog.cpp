@@ -29,8 +29,8 @@ std::unordered_map<std::string_view, size_t> index_by_name(const Leaves& leaves,
 std::vector<size_t> match_columns(const Leaves& leaves, const std::string& path,
                                   const Catalog::DataFile& first) {
   const auto disagree = [&](const std::string& name, const std::string& how) {
-    throw DataError(concat(path, ": the schemas disagree: column '", name, "' is ", how, " in ",
-                           first.path));
+    throw DataError(
+        concat(path, ": the schemas disagree: column '", name, "' is ", how, " in ", first.path));
   };
   auto unmatched = index_by_name(leaves, path);
   std::vector<size_t> order;

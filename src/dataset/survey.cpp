@@ -36,7 +36,8 @@ parquet::Footprint measure(const Catalog& catalog, const Groups& groups, size_t 
     footprint.cover(parquet::footprint_from_footer(group->chunks[column]));
   }
   for (const auto* group : largest(groups, kChunksWalked, chunk_size)) sample(*group, kPagesWalked);
-  for (const auto* group : largest(groups, kDictionariesSampled, dictionary_size)) sample(*group, 1);
+  for (const auto* group : largest(groups, kDictionariesSampled, dictionary_size))
+    sample(*group, 1);
   // The largest when stored may not be the largest when decompressed.
   if (groups.size() > kDictionariesSampled) footprint.dictionary += footprint.dictionary / 32;
   return footprint;

@@ -84,8 +84,8 @@ std::vector<std::string> expand(std::string source) {
   if (source.starts_with("file://")) source.erase(0, 7);
   if (source.empty()) throw IoError("the source is an empty string", ENOENT);
   if (const size_t scheme = source.find("://"); scheme < source.find('/')) {
-    throw std::invalid_argument(concat("only local files can be read, not '",
-                                       source.substr(0, scheme), "://' URLs"));
+    throw std::invalid_argument(
+        concat("only local files can be read, not '", source.substr(0, scheme), "://' URLs"));
   }
   std::vector<std::string> parts;
   for (const fs::path& part : fs::absolute(source).relative_path()) {

@@ -31,7 +31,7 @@ File::File(std::string path)
 File::~File() { close(descriptor_); }
 
 FileStamp File::stamp() const {
-  struct stat status {};
+  struct stat status{};
   if (fstat(descriptor_, &status) != 0) throw_io_error(path_, errno);
   if (!S_ISREG(status.st_mode)) throw DataError(concat(path_, ": not a regular file"));
   return {static_cast<uint64_t>(status.st_size),

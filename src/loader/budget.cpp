@@ -99,7 +99,8 @@ uint32_t Budget::most_workers() const {
   constexpr uint64_t kValuesWorthAThread = 1 << 17;
   uint64_t cores = usable_cores();
   if (cores > 4) --cores;  // For the caller.
-  const uint64_t worth = 1 + workload_.rows * workload_.program.sources.size() / kValuesWorthAThread;
+  const uint64_t worth =
+      1 + workload_.rows * workload_.program.sources.size() / kValuesWorthAThread;
   return static_cast<uint32_t>(std::min({cores, kMostByDefault, worth}));
 }
 
@@ -165,7 +166,8 @@ void Budget::settle(const std::optional<Geometry>& adopted, const Footprints& fo
     limits.host = std::max(limits.device, with_three.host_bytes);
   }
   limits.host = options_.host_memory.value_or(limits.host);
-  if (least.device_bytes > limits.device || (least.host_bytes > limits.host && !options_.host_memory)) {
+  if (least.device_bytes > limits.device ||
+      (least.host_bytes > limits.host && !options_.host_memory)) {
     refuse(adopted, footprints);
   }
   if (least.host_bytes > limits.host) {

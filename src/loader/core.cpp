@@ -214,8 +214,12 @@ void LoaderCore::set_epoch(uint64_t epoch) {
 
 LoaderState LoaderCore::state(uint64_t rewind) {
   const Lock held = lock();
-  return {workload_.dataset.fingerprint(), options_.shuffle,     options_.seed,
-          budget_.geometry(),              progress_.batching(), progress_.shown(rewind)};
+  return {workload_.dataset.fingerprint(),
+          options_.shuffle,
+          options_.seed,
+          budget_.geometry(),
+          progress_.batching(),
+          progress_.shown(rewind)};
 }
 
 void LoaderCore::load_state(const LoaderState& state) {

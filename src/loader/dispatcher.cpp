@@ -83,10 +83,9 @@ SlabWork* Dispatcher::slab_to_fill() {
   if (!slabs_.empty() && !slabs_.back().is_assigned) return &slabs_.back();
   std::optional<Block> block = store_.acquire();
   if (!block) return nullptr;
-  return &slabs_.emplace_back(SlabWork{std::move(*block),
-                                       static_cast<uint32_t>(slabs_begun_++ % layout_.shape.slabs),
-                                       step_,
-                                       std::min(layout_.slab_batches, share_.steps() - step_)});
+  return &slabs_.emplace_back(
+      SlabWork{std::move(*block), static_cast<uint32_t>(slabs_begun_++ % layout_.shape.slabs),
+               step_, std::min(layout_.slab_batches, share_.steps() - step_)});
 }
 
 std::optional<Task> Dispatcher::next_gather() {

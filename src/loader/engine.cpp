@@ -63,7 +63,8 @@ std::optional<Clock::time_point> Engine::rest_if_idle() {
   const Clock::time_point deadline = last_request_.value_or(now) + patience();
   // Steps may get shorter, and bring the deadline nearer.
   if (now < deadline) {
-    return std::min(deadline, now + std::max<Clock::duration>(kSoon, idle_timeout_.value_or(kSoon)));
+    return std::min(deadline,
+                    now + std::max<Clock::duration>(kSoon, idle_timeout_.value_or(kSoon)));
   }
   stop();
   is_watched_ = false;

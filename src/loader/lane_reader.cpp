@@ -72,8 +72,8 @@ void LaneReader::read(uint32_t cursor, const WindowPlan& plan, uint32_t window,
   }
 }
 
-void LaneReader::read_rows(Cursor& cursor, size_t column, Range rows,
-                           parquet::Workspace& workspace, PieceSink& sink) {
+void LaneReader::read_rows(Cursor& cursor, size_t column, Range rows, parquet::Workspace& workspace,
+                           PieceSink& sink) {
   const Catalog::Group& group = catalog_.group_of(rows.begin);
   if (cursor.group == nullptr || cursor.group->file != group.file) {
     cursor.file = open(group.file);

@@ -24,8 +24,8 @@ class LaneReader {
   /// each window in turn.
   std::vector<uint64_t> estimate(const WindowPlan& plan);
 
-  void read(uint32_t cursor, const WindowPlan& plan, uint32_t window,
-            parquet::Workspace& workspace, BackendWorker& worker);
+  void read(uint32_t cursor, const WindowPlan& plan, uint32_t window, parquet::Workspace& workspace,
+            BackendWorker& worker);
 
  private:
   struct Cursor {

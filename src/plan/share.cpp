@@ -46,7 +46,9 @@ uint64_t Share::batch_rows(uint64_t step) const {
   return rows_before(step + 1) - rows_before(step);
 }
 
-uint64_t Share::stand_in_after(uint64_t rows) const { return rows > 0 ? offsets_.begin + rows - 1 : 0; }
+uint64_t Share::stand_in_after(uint64_t rows) const {
+  return rows > 0 ? offsets_.begin + rows - 1 : 0;
+}
 
 Span Share::span_at(uint64_t step, uint64_t row) const {
   const uint64_t first = rows_before(step) + row;

@@ -113,7 +113,9 @@ def test_random_damage_gives_an_error_or_a_result(write, device, codec):
         path.write_bytes(bad)
         try:
             dataset = stoker.Dataset(path)
-            rows = load(dataset, (dataset.loadable_columns, stoker.RowIndex()), device=device, fill=0)
+            rows = load(
+                dataset, (dataset.loadable_columns, stoker.RowIndex()), device=device, fill=0
+            )
             assert len(rows[1]) == len(dataset)
         except stoker.DataError as error:
             messages.append(str(error))

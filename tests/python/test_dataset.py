@@ -34,7 +34,9 @@ def test_globs_lists_and_odd_names(write, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert names(stoker.Dataset("a/*.parquet"), tmp_path) == ["a/1.parquet"]
     assert names(stoker.Dataset("a/**/*.parquet"), tmp_path) == ["a/1.parquet", "a/b/2.parquet"]
-    listed = stoker.Dataset(["odd [1] é*.parquet", tmp_path / "a/3.other", f"file://{tmp_path}/a/b"])
+    listed = stoker.Dataset(
+        ["odd [1] é*.parquet", tmp_path / "a/3.other", f"file://{tmp_path}/a/b"]
+    )
     assert names(listed, tmp_path) == ["odd [1] é*.parquet", "a/3.other", "a/b/2.parquet"]
     monkeypatch.chdir("/")
     assert len(load(listed, "x")) == 3
@@ -87,7 +89,9 @@ def test_slices_keep_the_whole_datasets_row_numbers(numbered, device):
 @pytest.mark.parametrize("fraction", [0.1, 0.5, 0.9])
 def test_split_takes_runs_from_all_over(numbered, device, fraction):
     dataset = stoker.Dataset(numbered(60_000, 40_003, row_group_size=25_000))
-    first, second = (load(part, "id", shuffle=True, device=device) for part in dataset.split(fraction))
+    first, second = (
+        load(part, "id", shuffle=True, device=device) for part in dataset.split(fraction)
+    )
     assert len(first) == round(fraction * 100_003)
     assert np.array_equal(np.sort(np.concatenate([first, second])), np.arange(100_003))
     assert np.histogram(first, 10, (0, 100_003))[0].min() > fraction * 8000

@@ -154,7 +154,9 @@ def test_stacks_of_any_width(write, device, dtype, width):
 
 
 def test_stack_items_and_lists_give_each_column_its_options(table, device):
-    stack = Stack(["a", Column("gaps", fill=4), "b"], fill=0, mean=[1, 2, 0], std=2, dtype="float64")
+    stack = Stack(
+        ["a", Column("gaps", fill=4), "b"], fill=0, mean=[1, 2, 0], std=2, dtype="float64"
+    )
     expected = (np.array([[1, 7, -1.5], [2, 4, 0], [3, 0, 0], [4, 4, 100]]) - [1, 2, 0]) / 2
     assert_same(load(table, stack, device=device), expected)
 

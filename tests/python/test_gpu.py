@@ -35,7 +35,9 @@ def baseline(wide):
     gc.collect()
     torch.cuda.synchronize()
     readings = []
-    assert eventually(lambda: readings.append(device_bytes()) or readings[-20:] == readings[-1:] * 20)
+    assert eventually(
+        lambda: readings.append(device_bytes()) or readings[-20:] == readings[-1:] * 20
+    )
     return readings[-1]
 
 

@@ -20,8 +20,15 @@ def rows_over(devices):
 def test_64_bit_types_follow_jax(write, device, wide_types):
     path = write({"i": [1, -2], "u": np.uint64([3, 4]), "f": [0.5, np.inf], "b": [True, False]})
     with jax.enable_x64(wide_types):
-        batch, index = stoker.jax.Loader(path, 2, (list("iufb"), stoker.RowIndex()), device=device).peek()
-        assert [array.tolist() for array in batch.values()] == [[1, -2], [3, 4], [0.5, np.inf], [1, 0]]
+        batch, index = stoker.jax.Loader(
+            path, 2, (list("iufb"), stoker.RowIndex()), device=device
+        ).peek()
+        assert [array.tolist() for array in batch.values()] == [
+            [1, -2],
+            [3, 4],
+            [0.5, np.inf],
+            [1, 0],
+        ]
     bits = 64 if wide_types else 32
     expected = [f"int{bits}", f"uint{bits}", f"float{bits}", "bool", f"int{bits}"]
     assert [array.dtype.name for array in (*batch.values(), index)] == expected
@@ -57,7 +64,9 @@ def test_the_default_device_is_jaxs(numbered):
 
 def test_sharding(numbered, device):
     sharding = rows_over(jax.local_devices(backend=device)[:4])
-    loader = stoker.jax.Loader(numbered(12), 8, ("id", stoker.Stack(["id", "id"])), sharding=sharding)
+    loader = stoker.jax.Loader(
+        numbered(12), 8, ("id", stoker.Stack(["id", "id"])), sharding=sharding
+    )
     (ids, pairs), (rest, _) = loader
     assert ids.sharding == pairs.sharding == sharding
     assert (ids.tolist(), rest.tolist()) == (list(range(8)), [8, 9, 10, 11])

@@ -35,7 +35,11 @@ def test_default_geometry_depends_on_neither_batch_size_nor_device(wide, device)
 
 def test_a_window_draws_on_row_groups_from_all_over(numbered):
     loader = stoker.Loader(
-        numbered(*[250_000] * 8, row_group_size=50_000), 20_000, "id", shuffle=True, shuffle_rows=20_000
+        numbered(*[250_000] * 8, row_group_size=50_000),
+        20_000,
+        "id",
+        shuffle=True,
+        shuffle_rows=20_000,
     )
     for window in loader:
         assert len(np.unique(window // 50_000)) >= 8

@@ -35,7 +35,9 @@ def draw(dtype, rows, seed, nulls=0.0, distinct=None):
 
 
 def encoded_as(encoding):
-    return {} if encoding == "dictionary" else {"use_dictionary": False, "column_encoding": encoding}
+    return (
+        {} if encoding == "dictionary" else {"use_dictionary": False, "column_encoding": encoding}
+    )
 
 
 @pytest.mark.parametrize("version", ["1.0", "2.0"])
@@ -88,12 +90,16 @@ def test_giant_pages_are_taken_in_pieces(write, device, codec, version):
 def test_dictionary_falls_back_to_plain(write, device):
     table = pa.table({"x": draw("int64", 100_000, 0, nulls=0.1)})
     path = write(table, dictionary_pagesize_limit=20_000, data_page_size=5000)
-    assert {"PLAIN", "RLE_DICTIONARY"} <= set(pq.read_metadata(path).row_group(0).column(0).encodings)
+    assert {"PLAIN", "RLE_DICTIONARY"} <= set(
+        pq.read_metadata(path).row_group(0).column(0).encodings
+    )
     assert_matches_arrow(path, table, device=device, shuffle=True, shuffle_rows=9000)
 
 
 def test_many_small_dictionaries_in_one_window(write, device):
-    table = pa.table({name: draw("int32", 20_000, i, distinct=9000) for i, name in enumerate("abc")})
+    table = pa.table(
+        {name: draw("int32", 20_000, i, distinct=9000) for i, name in enumerate("abc")}
+    )
     path = write(table, row_group_size=97)
     assert_matches_arrow(path, table, device=device, threads=3)
     assert_matches_arrow(path, table, device=device, threads=3, shuffle=True, shuffle_rows=2500)
@@ -148,7 +154,9 @@ def test_struct_fields_and_required_columns(write, device):
     batch_size=st.integers(50, 9000),
     threads=st.integers(1, 4),
 )
-def test_random_layouts(write, device, data, encoding, rows, writing, shuffle_rows, batch_size, threads):
+def test_random_layouts(
+    write, device, data, encoding, rows, writing, shuffle_rows, batch_size, threads
+):
     column = st.builds(
         draw,
         st.sampled_from(ENCODINGS[encoding]),

@@ -176,7 +176,9 @@ def test_a_damaged_state_is_refused_and_changes_nothing(make, change):
 
 def test_a_version_1_state_still_gives_the_same_rows(numbered, device):
     """Stored states depend on this. If it fails, raise the version and keep the old order too."""
-    loader = stoker.Loader(numbered(500, 500, row_group_size=100), 4, "id", shuffle=True, device=device)
+    loader = stoker.Loader(
+        numbered(500, 500, row_group_size=100), 4, "id", shuffle=True, device=device
+    )
     stored = {
         "version": 1,
         "dataset": loader.state_dict()["dataset"],  # pyarrow's footers vary by release.

@@ -14,7 +14,9 @@ import stoker.torch  # noqa: E402
 def test_types_and_devices(write, device):
     columns = {name: np.array([1, 0, 1], name) for name in ("bool", "int8", "int64", "float64")}
     features = (list(columns), stoker.Stack(["int8", "int64"], dtype=torch.bfloat16))
-    named, stacked = stoker.torch.Loader(write(pa.table(columns)), 3, features, device=device).peek()
+    named, stacked = stoker.torch.Loader(
+        write(pa.table(columns)), 3, features, device=device
+    ).peek()
     for name, tensor in named.items():
         assert (tensor.dtype, tensor.device.type) == (getattr(torch, name), device)
         assert tensor.tolist() == [1, 0, 1]

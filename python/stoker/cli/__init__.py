@@ -9,7 +9,9 @@ from stoker.cli import bench
 
 
 def describe_build() -> str:
-    return f"stoker {stoker.__version__} ({'CUDA' if stoker.built_with_cuda() else 'CPU-only'} build)"
+    return (
+        f"stoker {stoker.__version__} ({'CUDA' if stoker.built_with_cuda() else 'CPU-only'} build)"
+    )
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -33,7 +33,8 @@ constexpr auto kPatterns = [] {
       for (uint32_t i = 0; i < 8; ++i) {
         const uint32_t bit = phase + i * width - (i < 4 ? 0 : 8 * pattern.upper_byte);
         pattern.shifts[i] = bit % 8;
-        for (uint32_t k = 0; k < 4; ++k) pattern.bytes[4 * i + k] = static_cast<uint8_t>(bit / 8 + k);
+        for (uint32_t k = 0; k < 4; ++k)
+          pattern.bytes[4 * i + k] = static_cast<uint8_t>(bit / 8 + k);
       }
     }
   }

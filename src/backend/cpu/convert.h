@@ -106,8 +106,8 @@ inline bool convert_to_reals(const Element& element, const Tile& tile, Scratch& 
                              uint8_t* out) {
   double* const values = scratch.reals;
   const uint32_t rows = tile.rows;
-  if (element.has_offset && (element.source == DType::kInt64 || !is_modest(element.offset) ||
-                             !is_modest(element.fill))) {
+  if (element.has_offset &&
+      (element.source == DType::kInt64 || !is_modest(element.offset) || !is_modest(element.fill))) {
     return false;
   }
   if (element.source == DType::kFloat32) {

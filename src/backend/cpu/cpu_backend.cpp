@@ -104,11 +104,17 @@ class CpuWorker final : public BackendWorker {
     for (uint32_t done = 0; done < job.rows;) {
       const uint32_t slab_row = job.slab_row + done;
       const auto batch_row = static_cast<uint32_t>(slab_row % program.batch_rows);
-      const auto rows =
-          static_cast<uint32_t>(std::min<uint64_t>(job.rows - done, program.batch_rows - batch_row));
+      const auto rows = static_cast<uint32_t>(
+          std::min<uint64_t>(job.rows - done, program.batch_rows - batch_row));
       uint8_t* const batch = job.slab + slab_row / program.batch_rows * program.batch_bytes;
-      const GatherJob part{program, setup_.window, backend_.window(job.window), job.first + done,
-                           rows,    job.stand_in,  batch,                       batch_row,
+      const GatherJob part{program,
+                           setup_.window,
+                           backend_.window(job.window),
+                           job.first + done,
+                           rows,
+                           job.stand_in,
+                           batch,
+                           batch_row,
                            slab_row};
       keep_earliest(faults.gather, backend_.kernels_.gather(part, scratch_));
       done += rows;

@@ -50,7 +50,8 @@ bool decode_quickly(const DecodeJob& job, uint32_t* indices, T* out) {
     uint32_t highest = 0;
     for (uint32_t i = 0; i < count; ++i) highest = std::max(highest, indices[i]);
     if (highest >= piece.dictionary_size) return false;
-    Isa::look_up(reinterpret_cast<const T*>(job.dictionary), piece.dictionary_size, indices, count, out);
+    Isa::look_up(reinterpret_cast<const T*>(job.dictionary), piece.dictionary_size, indices, count,
+                 out);
   } else if (piece.coding == Coding::kPacked) {
     unpack_runs<Isa>(piece.values, count, indices);
     for (uint32_t i = 0; i < count; ++i) out[i] = static_cast<T>(indices[i]);

@@ -7,7 +7,8 @@ namespace stoker::cpu {
 /// Starts bringing bytes into the second-level cache. Hardware prefetchers lose track of the many
 /// short streams in a window, and never run ahead of scattered stores.
 inline void prefetch(const void* first, size_t bytes) {
-  for (size_t i = 0; i < bytes; i += 64) __builtin_prefetch(static_cast<const char*>(first) + i, 0, 2);
+  for (size_t i = 0; i < bytes; i += 64)
+    __builtin_prefetch(static_cast<const char*>(first) + i, 0, 2);
 }
 
 /// The loops that compilers do not vectorise well by themselves, in plain C++. Another instruction
@@ -18,20 +19,23 @@ struct PortableIsa {
                      uint32_t* out) {
     const uint64_t mask = (uint64_t{1} << width) - 1;
     for (uint32_t i = 0; i < count; ++i, bit_offset += width) {
-      out[i] = static_cast<uint32_t>(load<uint64_t>(bytes + bit_offset / 8) >> (bit_offset % 8) &
-                                     mask);
+      out[i] =
+          static_cast<uint32_t>(load<uint64_t>(bytes + bit_offset / 8) >> (bit_offset % 8) & mask);
     }
   }
 
   /// May read 64 bytes of `dictionary` however few its entries.
   template <class T>
-  static void look_up(const T* dictionary, uint32_t /*size*/, const uint32_t* indices, uint32_t count, T* out) {
+  static void look_up(const T* dictionary, uint32_t /*size*/, const uint32_t* indices,
+                      uint32_t count, T* out) {
 #pragma GCC unroll 8
     for (uint32_t i = 0; i < count; ++i) out[i] = dictionary[indices[i]];
   }
 
   /// Copies to memory that will not be read soon.
-  static void stream(const uint8_t* from, size_t bytes, uint8_t* to) { std::memcpy(to, from, bytes); }
+  static void stream(const uint8_t* from, size_t bytes, uint8_t* to) {
+    std::memcpy(to, from, bytes);
+  }
 
   /// Writes `rows` rows of `count` columns, with `stride` items from one row to the next.
   template <class T>

@@ -98,7 +98,8 @@ class CudaWorker final : public BackendWorker {
         clock_(clock),
         buffers_(backend.setup_.pinned_scratch + backend.layout_.buffers +
                  backend.layout_.staging_bytes * kStagingsEach * index) {
-    for (Event& event : uploaded_) event = make_event(cudaEventDisableTiming | cudaEventBlockingSync);
+    for (Event& event : uploaded_)
+      event = make_event(cudaEventDisableTiming | cudaEventBlockingSync);
     staging_.reset(buffers_, backend.layout_.staging_bytes);
   }
 

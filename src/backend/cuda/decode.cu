@@ -52,7 +52,8 @@ __global__ void __launch_bounds__(kThreads) decode_pieces(const __grid_constant_
     } else if (defined) {
       bits = value_at(piece, task.dictionary, index, kind);
     }
-    if (row < piece.rows) store_sized(task.values + row * piece.format.size, piece.format.size, bits);
+    if (row < piece.rows)
+      store_sized(task.values + row * piece.format.size, piece.format.size, bits);
     if (kind != FaultKind::kNone) {
       const uint64_t at = piece.first_row + (task.nulls != nullptr ? row : 0);
       atomicMax(task.fault, Fault{at, task.column, kind}.pack());

@@ -68,7 +68,8 @@ void LaunchQueue::gather(const DeviceProgram& program, const uint8_t* window, co
   const std::lock_guard lock(mutex_);
   decode_part();
   if (after != nullptr) wait_for(*after, kernels_);
-  gather_timer_.time(kernels_, [&] { launch_gather(program, window, job, faults, kernels_.get()); });
+  gather_timer_.time(kernels_,
+                     [&] { launch_gather(program, window, job, faults, kernels_.get()); });
 }
 
 void LaunchQueue::report(SlabFaults* faults, SlabFaults* host_copy, const Event& reported) {

@@ -64,7 +64,8 @@ void Staging::copy(Encoded& encoded) {
 
 Staging::Lists Staging::seal(const uint8_t* device) {
   const auto moved = [&]<class T>(const T* pointer) {
-    return reinterpret_cast<const T*>(device + (reinterpret_cast<const uint8_t*>(pointer) - pinned_));
+    return reinterpret_cast<const T*>(device +
+                                      (reinterpret_cast<const uint8_t*>(pointer) - pinned_));
   };
   auto* const first = reinterpret_cast<DecodeTask*>(pinned_ + used_);
   DecodeTask* next = first;

@@ -1,0 +1,65 @@
+# make demo [DATA=path]   set up, build, and stream a table
+# make test               set up, build, and run the C++ and Python tests
+# make bench              run the benchmarks against their baselines
+# make lint | format      check or fix the style, and check the types
+# make sanitize           run the C++ tests under ASan, UBSan and TSan
+# make wheel              build a self-contained wheel into dist/
+#
+# STOKER_CUDA=ON or OFF overrides the choice of whether to build the CUDA back end.
+
+BIN := $(CURDIR)/.venv/bin
+CXX_SOURCES = $(shell find include src bindings tests -name '*.h' -o -name '*.cpp' -o -name '*.cu')
+export PATH := $(BIN):$(PATH)
+export AWS_EC2_METADATA_DISABLED := true
+export NO_GCE_CHECK := true
+export RAY_USAGE_STATS_ENABLED := 0
+export DATA
+
+.PHONY: demo test bench lint format sanitize wheel clean
+.NOTPARALLEL:
+
+demo:
+	@scripts/setup.sh demo
+	@scripts/build.sh
+ifndef DATA
+	@"$(BIN)/python" benchmarks/criteo.py build/demo
+endif
+	@"$(BIN)/stoker" bench --shuffle "$${DATA:-build/demo}"
+
+test:
+	@scripts/setup.sh test
+	@scripts/build.sh -DSTOKER_TESTS=ON
+	"$(BIN)/ctest" --test-dir build/main --output-on-failure
+	"$(BIN)/pytest"
+
+bench:
+	@scripts/setup.sh bench
+	@scripts/build.sh
+	"$(BIN)/python" benchmarks/tables.py $(ARGS)
+
+lint:
+	@scripts/setup.sh test lint
+	@scripts/build.sh -DSTOKER_TESTS=ON
+	@"$(BIN)/clang-format" --dry-run --Werror $(CXX_SOURCES)
+	"$(BIN)/ruff" check
+	"$(BIN)/ruff" format --check
+	"$(BIN)/mypy"
+	scripts/tidy.sh
+
+format:
+	@scripts/setup.sh lint
+	@"$(BIN)/clang-format" -i $(CXX_SOURCES)
+	"$(BIN)/ruff" check --fix-only
+	"$(BIN)/ruff" format
+
+sanitize:
+	@scripts/setup.sh test
+	scripts/sanitize.sh address,undefined
+	scripts/sanitize.sh thread
+
+wheel:
+	@scripts/setup.sh wheel
+	@scripts/build.sh --wheel
+
+clean:
+	rm -rf build dist .venv

@@ -1,0 +1,10 @@
+#!/usr/bin/env bash
+# Runs clang-tidy on each C++ file of build/main, and on the headers that they include.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+export PATH=$PWD/.venv/bin:$PATH
+
+sed -n "s|^ *\"file\": \"$PWD/\(\(src\|bindings\|tests\)/.*\.cpp\)\",\?$|\1|p" \
+  build/main/compile_commands.json | grep . |
+  xargs -P "$(nproc)" -n 1 clang-tidy -p build/main --quiet --extra-arg=-Wno-error \
+    --extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics

@@ -1,0 +1,23 @@
+find_package(GTest QUIET)
+find_library(snappy_library snappy)
+if(NOT GTest_FOUND OR NOT snappy_library)
+  message(FATAL_ERROR "The tests need more libraries: sudo apt-get install libgtest-dev libsnappy-dev")
+endif()
+find_package(Python REQUIRED COMPONENTS Interpreter)
+
+set(fixtures ${CMAKE_CURRENT_BINARY_DIR}/fixtures)
+add_test(NAME make_fixtures
+         COMMAND ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/make_fixtures.py ${fixtures})
+set_tests_properties(make_fixtures PROPERTIES FIXTURES_SETUP parquet_files)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(stoker_tests ${sources})
+target_include_directories(stoker_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_compile_definitions(stoker_tests PRIVATE STOKER_FIXTURES="${fixtures}")
+target_link_libraries(stoker_tests PRIVATE stoker stoker_system_libraries GTest::gtest_main
+                                           ${snappy_library})
+stoker_warnings(stoker_tests)
+
+include(GoogleTest)
+gtest_discover_tests(stoker_tests DISCOVERY_MODE PRE_TEST
+                     PROPERTIES FIXTURES_REQUIRED parquet_files TIMEOUT 600)

@@ -1,0 +1,139 @@
+#include "io/codec.h"
+
+#include <gtest/gtest.h>
+#include <lz4.h>
+#include <snappy.h>
+
+#include <random>
+#include <string>
+
+#include "base/host_memory.h"
+
+namespace stoker {
+namespace {
+
+/// Noise, short and long repeats, and runs.
+std::string sample_text(uint32_t seed, size_t size) {
+  std::mt19937 random(seed);
+  std::string text;
+  while (text.size() < size) {
+    const size_t length = 1 + random() % (random() % 8 == 0 ? 700 : 12);
+    const bool repeats = !text.empty() && random() % 2 == 0;
+    const size_t offset = 1 + random() % std::min<size_t>(text.size() + 1, 1U << random() % 16);
+    for (size_t i = 0; i < length; ++i) {
+      text += repeats && offset <= text.size() ? text[text.size() - offset]
+                                               : static_cast<char>(random());
+    }
+  }
+  return text.substr(0, size);
+}
+
+std::string with_snappy(const std::string& text) {
+  std::string stored;
+  snappy::Compress(text.data(), text.size(), &stored);
+  return stored;
+}
+
+std::string with_lz4(const std::string& text) {
+  std::string stored(LZ4_compressBound(static_cast<int>(text.size())), 0);
+  stored.resize(LZ4_compress_default(text.data(), stored.data(), static_cast<int>(text.size()),
+                                     static_cast<int>(stored.size())));
+  return stored;
+}
+
+std::string big_endian(size_t value) {
+  return {static_cast<char>(value >> 24), static_cast<char>(value >> 16),
+          static_cast<char>(value >> 8), static_cast<char>(value)};
+}
+
+/// Frames of two blocks each.
+std::string with_hadoop_lz4(const std::string& text) {
+  std::string stored;
+  for (size_t at = 0; at < text.size(); at += 30'000) {
+    const std::string frame = text.substr(at, 30'000);
+    stored += big_endian(frame.size());
+    for (const std::string& block : {frame.substr(0, 9000), frame.substr(9000)}) {
+      stored += big_endian(with_lz4(block).size()) + with_lz4(block);
+    }
+  }
+  return stored;
+}
+
+/// Offers input and room `step` bytes at a time, with only `history` bytes of earlier output.
+std::string decompress(Codec codec, const std::string& stored, size_t size, size_t step,
+                       size_t history = 65'536) {
+  const auto decompressor = make_decompressor(codec);
+  decompressor->reset(stored.size(), size);
+  std::vector<uint8_t> out(size + HostBuffer::kPadding);
+  size_t consumed = 0;
+  size_t written = 0;
+  while (written < size || consumed < stored.size() || !decompressor->at_boundary()) {
+    // A copy of the exact size lets the sanitizer see a read past the end.
+    const std::string part = stored.substr(consumed, step + 8);
+    const std::vector<uint8_t> offered(part.begin(), part.end());
+    Bytes input(offered);
+    Output output{&out[written - std::min(written, history)], &out[written],
+                  &out[std::min(size, written + step)]};
+    decompressor->run(input, output);
+    if (input.size() == offered.size() && output.at == &out[written]) throw Truncated();
+    consumed += offered.size() - input.size();
+    written = output.at - out.data();
+  }
+  return {out.begin(), out.begin() + static_cast<ptrdiff_t>(size)};
+}
+
+struct Format {
+  Codec codec;
+  std::string (*compress)(const std::string&);
+};
+
+constexpr Format kFormats[] = {{Codec::kSnappy, with_snappy},
+                               {Codec::kLz4, with_lz4},
+                               {Codec::kLz4Hadoop, with_hadoop_lz4},
+                               {Codec::kLz4Hadoop, with_lz4}};
+
+TEST(Codec, StopsAndGoesOnAtAnyByte) {
+  for (const Format& format : kFormats) {
+    const std::string text = sample_text(1, 200'000);
+    const std::string stored = format.compress(text);
+    for (const size_t step : {1, 7, 50, 4099, 1'000'000}) {
+      EXPECT_TRUE(decompress(format.codec, stored, text.size(), step) == text) << step;
+    }
+  }
+}
+
+TEST(Codec, SnappyRefusesExactlyWhatTheLibraryDoes) {
+  std::mt19937 random(2);
+  const std::string text = sample_text(2, 3000);
+  for (int trial = 0; trial < 3000; ++trial) {
+    std::string stored = with_snappy(text);
+    stored[2 + random() % (stored.size() - 2)] = static_cast<char>(random());
+    std::string expected;
+    if (snappy::Uncompress(stored.data(), stored.size(), &expected)) {
+      EXPECT_TRUE(decompress(Codec::kSnappy, stored, text.size(), 500) == expected);
+    } else {
+      EXPECT_THROW(decompress(Codec::kSnappy, stored, text.size(), 500), Malformed);
+    }
+  }
+}
+
+TEST(Codec, ACutOffStreamIsMalformed) {
+  for (const Format& format : kFormats) {
+    const std::string text = sample_text(3, 10'000);
+    const std::string stored = format.compress(text);
+    for (size_t length = 0; length < stored.size(); length += 37) {
+      EXPECT_THROW(decompress(format.codec, stored.substr(0, length), text.size(), 300), Malformed);
+    }
+  }
+}
+
+TEST(Codec, SnappyReportsAReferenceBeyondTheHistory) {
+  // A literal of 200 bytes, then a copy of the first 4 with a four-byte offset.
+  const std::string text = sample_text(4, 200);
+  const std::string stored = "\xcc\x01\xf0\xc7" + text + std::string("\x0f\xc8\0\0\0", 5);
+  EXPECT_EQ(decompress(Codec::kSnappy, stored, 204, 10), text + text.substr(0, 4));
+  EXPECT_THROW(decompress(Codec::kSnappy, stored, 204, 10, 100), FarReference);
+}
+
+}  // namespace
+}  // namespace stoker
