@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(stoker LANGUAGES CXX)
 
 set(STOKER_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO for when nvcc is found")
-option(STOKER_PYTHON "Build the Python extension" ${SKBUILD})
+option(STOKER_PYTHON "Build the Python extension" OFF)
 option(STOKER_TESTS "Build the C++ tests" OFF)
 option(STOKER_WERROR "Treat warnings as errors" OFF)
 set(STOKER_SANITIZE "" CACHE STRING "Sanitizers to build with, as -fsanitize takes them")

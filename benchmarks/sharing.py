@@ -92,9 +92,7 @@ def validate_beside_training(dataset: stoker.Dataset, rounds: int) -> None:
     ballast = torch.empty(
         torch.cuda.mem_get_info()[0] - FREE_BYTES, dtype=torch.uint8, device="cuda"
     )
-    print(
-        f"Free on the GPU, with the model and no loader: {torch.cuda.mem_get_info()[0] / MIB:.0f} MiB"
-    )
+    print(f"Free beside the model, with no loader: {torch.cuda.mem_get_info()[0] / MIB:.0f} MiB")
 
     rates: dict[str, list[float]] = {"alone": [], "training loader mid-epoch": []}
     for _ in range(rounds):

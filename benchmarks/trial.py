@@ -59,7 +59,11 @@ def _verify(case: Case, batches: Iterable[contenders.Batch], parts: list[Part]) 
         if case.contender is contenders.stoker_jax:
             import torch
 
-            batch = tuple(map(torch.from_dlpack, batch))
+            batch = (
+                torch.from_dlpack(batch[0]),
+                torch.from_dlpack(batch[1]),
+                torch.from_dlpack(batch[2]),
+            )
         rows += len(batch[2])
         total += checksum.of_batch(batch)
     expected = sum(part.rows for part in parts), sum(part.checksum for part in parts) % 2**64

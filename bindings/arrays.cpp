@@ -75,8 +75,10 @@ nb::object to_numpy(const Tensor& tensor, const nb::capsule& owner) {
       nb::ndarray<nb::numpy>(tensor.data, tensor.dimensions, shape, owner, nullptr,
                              dlpack_type(is_bfloat16 ? DType::kUInt16 : tensor.dtype))
           .cast(nb::rv_policy::reference);
-  if (!is_bfloat16) return array;
-  return array.attr("view")(nb::module_::import_("ml_dtypes").attr("bfloat16"));
+  if (is_bfloat16) return array.attr("view")(nb::module_::import_("ml_dtypes").attr("bfloat16"));
+  // These would otherwise be `longlong`, which NumPy and PyTorch tell apart from `int64`.
+  if (tensor.dtype == DType::kInt64) return array.attr("view")("int64");
+  return tensor.dtype == DType::kUInt64 ? array.attr("view")("uint64") : array;
 }
 
 nb::tuple shape_of(const Array& array) {

@@ -18,4 +18,4 @@ for argument in "-DSTOKER_WERROR=${STOKER_WERROR:-OFF}" "$@"; do
 done
 [[ -d build/main ]] || echo "Building, which takes a few minutes the first time"
 pip install -q --no-build-isolation --editable . "${settings[@]}"
-echo "Built $(stoker --version)"
+stoker --version

@@ -4,7 +4,8 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 export PATH=$PWD/.venv/bin:$PATH
 
-sed -n "s|^ *\"file\": \"$PWD/\(\(src\|bindings\|tests\)/.*\.cpp\)\",\?$|\1|p" \
-  build/main/compile_commands.json | grep . |
+find src bindings tests -name '*.cpp' | while read -r file; do
+  if grep -qF "/$file\"" build/main/compile_commands.json; then echo "$file"; fi
+done |
   xargs -P "$(nproc)" -n 1 clang-tidy -p build/main --quiet --extra-arg=-Wno-error \
     --extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics

@@ -81,8 +81,9 @@ struct Gather {
   uint32_t slot = 0;  // Tells apart the slabs in flight.
   uint32_t slab_row = 0;
   uint8_t* slab = nullptr;
-  /// The slab must not be written until this has passed.
-  const Fence* fence = nullptr;
+  /// The rows that each of the slab's batches has room for. Fewer than the program's only if there
+  /// is just one.
+  uint32_t batch_rows = 0;
 };
 
 /// One thread's access to a back end; made, used and destroyed on that thread. Calls may return

@@ -6,11 +6,44 @@
 // From a piece's bytes to the bits of its column's type, one value at a time.
 namespace stoker {
 
+STOKER_SHARED double to_double(__uint128_t value) {
+  return static_cast<double>(static_cast<uint64_t>(value >> 64)) * 0x1p64 +
+         static_cast<double>(static_cast<uint64_t>(value));
+}
+
+STOKER_SHARED uint64_t from_decimal(const ValueFormat& format, __int128 unscaled) {
+  constexpr uint32_t kLargestPower = 38;
+  const __uint128_t size = unscaled < 0 ? 0 - static_cast<__uint128_t>(unscaled) : unscaled;
+  double value = to_double(size) / format.divisor;
+  // Beyond a double's exact range, dividing as integers first keeps whole numbers whole.
+  if (size >> 53 != 0 && format.scale <= kLargestPower) {
+    __uint128_t power = 1;
+    for (uint32_t i = 0; i < format.scale; ++i) power *= 10;
+    const __uint128_t whole = size / power;
+    value = to_double(whole) + to_double(size - whole * power) / format.divisor;
+  }
+  return reinterpret_bits<uint64_t>(unscaled < 0 ? -value : value);
+}
+
+STOKER_SHARED uint64_t from_big_endian_decimal(const ValueFormat& format, const uint8_t* first,
+                                               uint32_t stride) {
+  __int128 unscaled = *first < 128 ? 0 : -1;
+  double unread = 1;  // Bytes that would overflow are below a double's precision.
+  for (uint32_t i = 0; i < format.file_size; ++i) {
+    if (unscaled >> 119 == 0 || unscaled >> 119 == -1) {
+      unscaled = unscaled * 256 + first[size_t{i} * stride];
+    } else {
+      unread *= 256;
+    }
+  }
+  return reinterpret_bits<uint64_t>(reinterpret_bits<double>(from_decimal(format, unscaled)) *
+                                    unread);
+}
+
 STOKER_SHARED uint64_t from_integer(const ValueFormat& format, uint64_t bits) {
   if (format.conversion == Conversion::kTruncate) return bits;
-  const int64_t unscaled =
-      format.file_size == 4 ? static_cast<int32_t>(bits) : static_cast<int64_t>(bits);
-  return reinterpret_bits<uint64_t>(static_cast<double>(unscaled) / format.divisor);
+  return from_decimal(
+      format, format.file_size == 4 ? static_cast<int32_t>(bits) : static_cast<int64_t>(bits));
 }
 
 STOKER_SHARED uint64_t little_endian(const uint8_t* first, uint32_t stride, uint32_t size) {
@@ -23,11 +56,7 @@ STOKER_SHARED uint64_t little_endian(const uint8_t* first, uint32_t stride, uint
 STOKER_SHARED uint64_t from_bytes(const ValueFormat& format, const uint8_t* first, uint32_t stride,
                                   FaultKind& fault) {
   if (format.conversion == Conversion::kBigEndianDecimal) {
-    double unscaled = static_cast<int8_t>(*first);
-    for (uint32_t i = 1; i < format.file_size; ++i) {
-      unscaled = unscaled * 256 + first[size_t{i} * stride];
-    }
-    return reinterpret_bits<uint64_t>(unscaled / format.divisor);
+    return from_big_endian_decimal(format, first, stride);
   }
   if (format.conversion == Conversion::kInt96) {
     constexpr int64_t kJulianDayOf1970 = 2'440'588;

@@ -9,7 +9,6 @@
 namespace stoker {
 namespace {
 
-constexpr uint64_t kAlignment = 256;
 constexpr uint32_t kMostElements = 1 << 19;
 constexpr int64_t kMostClasses = 1 << 24;
 constexpr uint64_t kLargestBatch = uint64_t{1} << 50;
@@ -195,7 +194,7 @@ class Compiler {
                                 static_cast<uint32_t>(program_.elements.size()),
                                 static_cast<uint32_t>(width), dtype, is_matrix});
     program_.elements.insert(program_.elements.end(), elements.begin(), elements.end());
-    program_.batch_bytes += round_up(program_.batch_rows * width * size_of(dtype), kAlignment);
+    program_.batch_bytes += program_.tensors.back().bytes(program_.batch_rows);
     if (program_.elements.size() >= kMostElements || program_.batch_bytes > kLargestBatch) {
       throw std::invalid_argument("the features make too large a batch");
     }

@@ -12,12 +12,24 @@ namespace stoker {
 
 /// One tensor of a batch.
 struct TensorPlan {
-  uint64_t offset = 0;  // In the batch.
+  uint64_t offset = 0;  // In a batch of the usual size.
   uint32_t first_element = 0;
   uint32_t width = 1;
   DType dtype = DType::kFloat32;
   bool is_matrix = false;
+
+  /// With the padding that aligns the next tensor.
+  STOKER_SHARED uint64_t bytes(uint64_t rows) const {
+    return round_up(rows * width * size_of(dtype), 256);
+  }
 };
+
+/// Where tensor number `index` starts in a batch with room for `rows`.
+STOKER_SHARED uint64_t tensor_offset(const TensorPlan* tensors, uint64_t index, uint64_t rows) {
+  uint64_t offset = 0;
+  for (uint64_t i = 0; i < index; ++i) offset += tensors[i].bytes(rows);
+  return offset;
+}
 
 /// A column that windows hold.
 struct SourceColumn {

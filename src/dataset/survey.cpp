@@ -11,10 +11,6 @@ namespace {
 
 using Groups = std::vector<const Catalog::Group*>;
 
-constexpr size_t kDictionariesSampled = 32;
-constexpr size_t kChunksWalked = 3;
-constexpr uint32_t kPagesWalked = 64;
-
 template <class Size>
 Groups largest(Groups groups, size_t count, Size size) {
   std::ranges::stable_sort(groups, std::greater{}, size);
@@ -22,7 +18,8 @@ Groups largest(Groups groups, size_t count, Size size) {
   return groups;
 }
 
-parquet::Footprint measure(const Catalog& catalog, const Groups& groups, size_t column) {
+parquet::Footprint measure(const Catalog& catalog, const Groups& groups, size_t column,
+                           const SurveyDepth& depth) {
   parquet::Footprint footprint;
   const auto sample = [&](const Catalog::Group& group, uint32_t pages) {
     footprint.cover(parquet::footprint_from_pages(*catalog.open(group.file),
@@ -35,17 +32,17 @@ parquet::Footprint measure(const Catalog& catalog, const Groups& groups, size_t 
   for (const auto* group : groups) {
     footprint.cover(parquet::footprint_from_footer(group->chunks[column]));
   }
-  for (const auto* group : largest(groups, kChunksWalked, chunk_size)) sample(*group, kPagesWalked);
-  for (const auto* group : largest(groups, kDictionariesSampled, dictionary_size))
-    sample(*group, 1);
+  for (const auto* group : largest(groups, depth.chunks, chunk_size)) sample(*group, depth.pages);
+  for (const auto* group : largest(groups, depth.dictionaries, dictionary_size)) sample(*group, 1);
   // The largest when stored may not be the largest when decompressed.
-  if (groups.size() > kDictionariesSampled) footprint.dictionary += footprint.dictionary / 32;
+  if (groups.size() > depth.dictionaries) footprint.dictionary += footprint.dictionary / 32;
   return footprint;
 }
 
 }  // namespace
 
-Survey survey(const Dataset& dataset, const std::vector<size_t>& columns) {
+Survey survey(const Dataset& dataset, const std::vector<std::optional<size_t>>& columns,
+              const SurveyDepth& depth) {
   const Catalog& catalog = *dataset.catalog();
   Survey result;
   Groups groups;
@@ -63,9 +60,11 @@ Survey survey(const Dataset& dataset, const std::vector<size_t>& columns) {
   result.footprints.resize(columns.size());
   result.bytes_per_row.resize(columns.size());
   parallel_for(columns.size(), [&](size_t i) {
-    result.footprints[i] = measure(catalog, groups, columns[i]);
+    const std::optional<size_t> column = columns[i];
+    if (!column) return;
+    result.footprints[i] = measure(catalog, groups, *column, depth);
     for (const auto* group : groups) {
-      result.bytes_per_row[i] += static_cast<double>(group->chunks[columns[i]].decompressed_bytes) /
+      result.bytes_per_row[i] += static_cast<double>(group->chunks[*column].decompressed_bytes) /
                                  static_cast<double>(group_rows);
     }
   });

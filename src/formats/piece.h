@@ -40,7 +40,8 @@ enum class Conversion : uint8_t { kTruncate, kIntegerDecimal, kBigEndianDecimal,
 
 /// How a value in the file becomes a value of its column's type.
 struct ValueFormat {
-  double divisor = 1;  // For decimals.
+  double divisor = 1;  // For decimals: ten to the power of `scale`.
+  uint8_t scale = 0;
   uint8_t file_size = 0;
   uint8_t size = 0;
   Conversion conversion = Conversion::kTruncate;

@@ -23,16 +23,32 @@ uint64_t window_row_bytes(const Program& program) {
 }  // namespace
 
 Budget::Budget(const Workload& workload, const LoaderOptions& options)
-    : workload_(workload), options_(options) {
-  settle(std::nullopt, workload.survey.footprints);
+    : workload_(workload), options_(options), known_(workload.survey.footprints) {
+  settle_or_explain(std::nullopt, known_);
 }
 
-void Budget::adopt(const Geometry& geometry) { settle(geometry, layout_.footprints); }
+void Budget::adopt(const Geometry& geometry) { settle_or_explain(geometry, layout_.footprints); }
 
 void Budget::cover(const parquet::Shortfall& shortfall) {
+  const parquet::Footprint& wanted = shortfall.wanted;
+  known_.at(shortfall.column).cover(wanted);
+  // The margin keeps slowly growing pages from costing a restart each.
   Footprints footprints = layout_.footprints;
-  footprints.at(shortfall.column).cover(shortfall.wanted);
-  settle(adopted_, footprints);
+  footprints[shortfall.column].cover(
+      {wanted.dictionary / 8 * 9 + 8, wanted.pages / 8 * 9 + 8, wanted.thread / 8 * 9 + 8});
+  settle_or_explain(adopted_, footprints);
+}
+
+void Budget::settle_or_explain(const std::optional<Geometry>& adopted,
+                               const Footprints& footprints) {
+  try {
+    settle(adopted, footprints);
+  } catch (const BudgetError&) {
+    // Tries again with no margins, and so that the error's budget covers what is yet to be read.
+    const Footprints found = workload_.resurvey(kThoroughSurvey).footprints;
+    for (size_t i = 0; i < found.size(); ++i) known_[i].cover(found[i]);
+    settle(adopted, known_);
+  }
 }
 
 // Half of the memory goes to places and an eighth to a window. The rest is for a second window

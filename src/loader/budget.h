@@ -35,8 +35,8 @@ constexpr uint64_t dictionary_slot(const parquet::Footprint& footprint) {
   return round_up(footprint.dictionary + 1, 256);
 }
 
-/// Turns limits on memory into a shuffle geometry and a layout. Methods that throw `BudgetError`
-/// change nothing.
+/// Turns limits on memory into a shuffle geometry and a layout. After a `BudgetError`, the
+/// earlier ones still stand.
 class Budget {
  public:
   static constexpr uint64_t kDefaultMemory = 256 * kMiB;
@@ -65,6 +65,7 @@ class Budget {
     uint64_t host = 0;
   };
 
+  void settle_or_explain(const std::optional<Geometry>& adopted, const Footprints& footprints);
   void settle(const std::optional<Geometry>& adopted, const Footprints& footprints);
   [[noreturn]] void refuse(const std::optional<Geometry>& adopted,
                            const Footprints& footprints) const;
@@ -76,6 +77,7 @@ class Budget {
 
   const Workload& workload_;
   LoaderOptions options_;
+  Footprints known_;  // The most that surveys and reading have shown.
   std::optional<Geometry> adopted_;
   Geometry geometry_;
   Limits limits_;

@@ -6,12 +6,12 @@
 namespace stoker {
 
 Dispatcher::Dispatcher(const Layout& layout, const EpochOrder& order, const Share& share,
-                       uint64_t first_step, uint64_t batch_rows, uint64_t rows_in_gather,
+                       uint64_t first_step, const Program& program, uint64_t rows_in_gather,
                        LaneReader& reader, SlabStore& store)
     : layout_(layout),
       order_(order),
       share_(share),
-      batch_rows_(batch_rows),
+      program_(program),
       rows_in_gather_(rows_in_gather),
       reader_(reader),
       store_(store),
@@ -81,11 +81,17 @@ WindowWork* Dispatcher::current_window() {
 
 SlabWork* Dispatcher::slab_to_fill() {
   if (!slabs_.empty() && !slabs_.back().is_assigned) return &slabs_.back();
-  std::optional<Block> block = store_.acquire();
+  // A kept batch must not pin much more than its size, so a short one may get a slab of its own.
+  const uint64_t rows = share_.batch_rows(step_);
+  const uint64_t bytes =
+      round_up(tensor_offset(program_.tensors.data(), program_.tensors.size(), rows), 2 * kMiB);
+  const bool is_short = layout_.slab_batches == 1 && bytes < layout_.slab_bytes;
+  std::optional<Block> block = store_.acquire(is_short ? bytes : layout_.slab_bytes);
   if (!block) return nullptr;
   return &slabs_.emplace_back(
       SlabWork{std::move(*block), static_cast<uint32_t>(slabs_begun_++ % layout_.shape.slabs),
-               step_, std::min(layout_.slab_batches, share_.steps() - step_)});
+               step_, std::min(layout_.slab_batches, share_.steps() - step_),
+               is_short ? rows : program_.batch_rows});
 }
 
 std::optional<Task> Dispatcher::next_gather() {
@@ -95,14 +101,15 @@ std::optional<Task> Dispatcher::next_gather() {
   if (slab == nullptr) return std::nullopt;
 
   const Span span = share_.span_at(step_, row_);
-  const uint64_t slab_row = (step_ - slab->first_step) * batch_rows_ + row_;
-  uint64_t rows = std::min({span.rows, slab->batches * batch_rows_ - slab_row, rows_in_gather_});
+  const uint64_t slab_row = (step_ - slab->first_step) * program_.batch_rows + row_;
+  uint64_t rows =
+      std::min({span.rows, slab->batches * program_.batch_rows - slab_row, rows_in_gather_});
   if (!span.stand_in) rows = std::min(rows, window->plan.positions.end - span.position);
 
   row_ += rows;
   if (step_ < share_.full_steps()) {
-    step_ += row_ / batch_rows_;
-    row_ %= batch_rows_;
+    step_ += row_ / program_.batch_rows;
+    row_ %= program_.batch_rows;
   } else if (row_ == share_.batch_rows(step_)) {
     ++step_;
     row_ = 0;
@@ -118,7 +125,7 @@ std::optional<Task> Dispatcher::next_gather() {
                       slab->slot,
                       static_cast<uint32_t>(slab_row),
                       slab->block.data(),
-                      slab->block.fence.get()};
+                      static_cast<uint32_t>(slab->batch_rows)};
   return Task{Task::Kind::kGather, window, slab, {}, gather};
 }
 

@@ -32,6 +32,7 @@ struct SlabWork {
   uint32_t slot = 0;
   uint64_t first_step = 0;
   uint64_t batches = 0;
+  uint64_t batch_rows = 0;  // That each has room for.
   uint32_t gathers_running = 0;
   /// Every row has been given to a gather; then, all its work is with the back end.
   bool is_assigned = false;
@@ -55,7 +56,7 @@ struct Task {
 class Dispatcher {
  public:
   Dispatcher(const Layout& layout, const EpochOrder& order, const Share& share, uint64_t first_step,
-             uint64_t batch_rows, uint64_t rows_in_gather, LaneReader& reader, SlabStore& store);
+             const Program& program, uint64_t rows_in_gather, LaneReader& reader, SlabStore& store);
 
   /// Work nearest the caller comes first.
   std::optional<Task> next();
@@ -81,7 +82,7 @@ class Dispatcher {
   const Layout& layout_;
   const EpochOrder& order_;
   const Share& share_;
-  uint64_t batch_rows_;
+  const Program& program_;
   uint64_t rows_in_gather_;
   LaneReader& reader_;
   SlabStore& store_;

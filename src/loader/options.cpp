@@ -15,7 +15,7 @@ void require(bool condition, const std::string& message) {
 
 }  // namespace
 
-const LoaderOptions& checked(const LoaderOptions& options, const std::vector<Feature>& features) {
+LoaderOptions checked(const LoaderOptions& options, const std::vector<Feature>& features) {
   constexpr uint32_t kMostThreads = 1024;
   require(options.batch_size >= 1 && options.batch_size <= INT32_MAX,
           concat("batch_size must be from 1 to ", INT32_MAX));

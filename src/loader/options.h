@@ -5,7 +5,7 @@
 namespace stoker {
 
 /// Returns `options`, or throws `std::invalid_argument`; or `Error`, if the device is not there.
-const LoaderOptions& checked(const LoaderOptions& options, const std::vector<Feature>& features);
+LoaderOptions checked(const LoaderOptions& options, const std::vector<Feature>& features);
 
 void check_placement(const Placement& placement, DeviceKind device);
 

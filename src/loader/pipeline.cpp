@@ -43,9 +43,10 @@ Pipeline::Pipeline(PipelineSetup setup)
                                      arena_.data(), arena_.data() + setup_.layout.scratch_offset,
                                      pinned_.data(), *setup_.meters})),
       dispatcher_(setup_.layout, setup_.order, share_, setup_.position.step,
-                  setup_.workload.program.batch_rows,
+                  setup_.workload.program,
                   rows_in_gather(setup_.workload.program, setup_.device.kind), reader_, *store_) {
   try {
+    store_->reserve(divide_up(share_.steps() - setup_.position.step, setup_.layout.slab_batches));
     for (uint32_t i = 0; i < setup_.layout.shape.workers; ++i) {
       workers_.emplace_back([this, i] { work(i); });
     }
@@ -97,7 +98,7 @@ void Pipeline::serve(BackendWorker& worker, parquet::Workspace& workspace, Stage
   while (!stopping_ && !failure_) {
     if (!task) task = dispatcher_.next();
     if (!task) {
-      store_->work_ready().wait(lock);
+      await_work(lock);
       continue;
     }
     lock.unlock();
@@ -114,10 +115,25 @@ void Pipeline::serve(BackendWorker& worker, parquet::Workspace& workspace, Stage
     clock.report(*setup_.meters);
     lock.lock();
     const bool finishes_slab = task->kind == Task::Kind::kFinishSlab;
+    if (finishes_slab) cooling_since_.reset();
     if (failure) Dispatcher::fail(*task, failure);
     task = failure ? std::nullopt : dispatcher_.complete(*task);
     if (finishes_slab || dispatcher_.obstacle()) slab_ready_.notify_all();
   }
+}
+
+// One thread polls while a fence is awaited. Were the pipeline's stream to wait for it instead,
+// stopping would wait for the caller's work too.
+void Pipeline::await_work(std::unique_lock<std::mutex>& lock) {
+  if (!store_->is_cooling()) cooling_since_.reset();
+  if (!store_->is_cooling() || is_polling_) return store_->work_ready().wait(lock);
+  const Clock::time_point now = Clock::now();
+  cooling_since_ = cooling_since_.value_or(now);
+  is_polling_ = true;
+  store_->work_ready().wait_for(
+      lock, std::clamp<Clock::duration>((now - *cooling_since_) / 16, std::chrono::microseconds(20),
+                                        std::chrono::milliseconds(20)));
+  is_polling_ = false;
 }
 
 void Pipeline::run(const Task& task, BackendWorker& worker, parquet::Workspace& workspace) {
@@ -163,9 +179,8 @@ bool Pipeline::await_slab(Clock::time_point deadline) {
   }
 
   lock.lock();
-  uint8_t* const data = slab.block.data();
-  delivery_ = {store_->lend(std::move(slab.block)), data, slab.first_step,
-               slab.first_step + slab.batches, *faults};
+  delivery_ = {std::make_shared<Loan>(store_, std::move(slab.block)), slab.first_step,
+               slab.first_step + slab.batches, slab.batch_rows, *faults};
   slabs.pop_front();
   return true;
 }
@@ -190,18 +205,18 @@ void Pipeline::throw_if_faulty() const {
 }
 
 std::optional<Batch> Pipeline::take(Clock::time_point deadline) {
-  if (!delivery_.owner && !await_slab(deadline)) return std::nullopt;
+  if (!delivery_.loan && !await_slab(deadline)) return std::nullopt;
   throw_if_faulty();
 
   const Program& program = setup_.workload.program;
   const uint64_t step = setup_.position.step++;
-  uint8_t* const data = delivery_.data + (step - delivery_.first_step) * program.batch_bytes;
+  uint8_t* data = delivery_.loan->data() + (step - delivery_.first_step) * program.batch_bytes;
   const auto rows = static_cast<int64_t>(share_.batch_rows(step));
-  Batch batch{{}, setup_.device, delivery_.owner};
+  Batch batch{{}, setup_.device, delivery_.loan->owner()};
   batch.tensors.reserve(program.tensors.size());
   for (const TensorPlan& tensor : program.tensors) {
-    batch.tensors.push_back(
-        {data + tensor.offset, tensor.dtype, tensor.is_matrix ? 2 : 1, {rows, tensor.width}});
+    batch.tensors.push_back({data, tensor.dtype, tensor.is_matrix ? 2 : 1, {rows, tensor.width}});
+    data += tensor.bytes(delivery_.batch_rows);
   }
   if (step + 1 == delivery_.end_step) {
     delivery_ = {};

@@ -57,15 +57,16 @@ class Pipeline {
 
   /// The slab whose batches are being delivered.
   struct Delivery {
-    std::shared_ptr<const void> owner;
-    uint8_t* data = nullptr;
+    std::shared_ptr<Loan> loan;
     uint64_t first_step = 0;
     uint64_t end_step = 0;
+    uint64_t batch_rows = 0;
     SlabFaults faults;
   };
 
   void work(uint32_t index) noexcept;
   void serve(BackendWorker& worker, parquet::Workspace& workspace, StageClock& clock);
+  void await_work(std::unique_lock<std::mutex>& lock);
   void run(const Task& task, BackendWorker& worker, parquet::Workspace& workspace);
   void stop() noexcept;
 
@@ -91,6 +92,8 @@ class Pipeline {
   Dispatcher dispatcher_;
   std::condition_variable slab_ready_;
   std::exception_ptr failure_;
+  bool is_polling_ = false;
+  std::optional<Clock::time_point> cooling_since_;
 };
 
 }  // namespace stoker

@@ -2,29 +2,56 @@
 
 #include "base/fork.h"
 #include "loader/janitor.h"
+#include "stoker/error.h"
 
 namespace stoker {
 
-class SlabStore::Loan {
+class Loan::Hold {
  public:
-  Loan(std::shared_ptr<SlabStore> store, Block slab)
-      : store_(std::move(store)), slab_(std::move(slab)) {}
-  Loan(const Loan&) = delete;
-  Loan& operator=(const Loan&) = delete;
+  explicit Hold(std::shared_ptr<Loan> loan) : loan_(std::move(loan)) {}
+  Hold(const Hold&) = delete;
+  Hold& operator=(const Hold&) = delete;
 
-  ~Loan() {
-    if (store_->generation_ == fork_generation()) {
-      store_->take_back(std::move(slab_));
+  ~Hold() {
+    if (loan_->store_->generation_ == fork_generation()) {
+      loan_->fence();
     } else {
-      abandon(std::move(slab_));
-      abandon(std::move(store_));
+      abandon(std::move(loan_));
     }
   }
 
  private:
-  std::shared_ptr<SlabStore> store_;
-  Block slab_;
+  std::shared_ptr<Loan> loan_;
 };
+
+Loan::Loan(std::shared_ptr<SlabStore> store, Block slab)
+    : store_(std::move(store)), slab_(std::move(slab)) {}
+
+Loan::~Loan() {
+  // With no fence, neither reusing nor freeing the slab is ever known to be safe.
+  if (fence_failed_) {
+    abandon(std::move(slab_));
+  } else {
+    store_->take_back(std::move(slab_));
+  }
+}
+
+std::shared_ptr<const void> Loan::owner() {
+  std::shared_ptr<const void> hold = hold_.lock();
+  if (!hold) hold_ = hold = std::make_shared<Hold>(shared_from_this());
+  return hold;
+}
+
+void Loan::fence() noexcept {
+  if (!store_->needs_fence_) return;
+  const std::lock_guard lock(fence_mutex_);
+  try {
+    slab_.fence = store_->device_.fence();
+    fence_failed_ = false;
+  } catch (const std::exception&) {
+    fence_failed_ = true;
+  }
+}
 
 SlabStore::SlabStore(Device& device, uint64_t bytes, uint32_t limit, bool needs_fence,
                      std::shared_ptr<Ledger> ledger)
@@ -35,23 +62,39 @@ SlabStore::SlabStore(Device& device, uint64_t bytes, uint32_t limit, bool needs_
       ledger_(std::move(ledger)),
       generation_(fork_generation()) {}
 
-std::optional<Block> SlabStore::acquire() {
-  // Room is left for a held slab to come back, or every step would free one and allocate another.
-  const bool may_grow = owned_ + (held_ > 0 ? 1 : 0) < limit_;
-  if (may_grow && (spare_.empty() || !spare_.front().is_quiet())) {
-    Block slab = pool().take(device_, Space::kDevice, bytes_, true);
-    ++owned_;
-    ledger_->add(bytes_);
-    return slab;
-  }
-  if (spare_.empty()) return std::nullopt;
-  Block slab = std::move(spare_.front());
-  spare_.pop_front();
-  return slab;
+void SlabStore::grow() {
+  Block slab = pool().take(device_, Space::kDevice, bytes_, true);
+  spare_.insert(slab.is_quiet() ? spare_.begin() : spare_.end(), std::move(slab));
+  ++owned_;
+  ledger_->add(bytes_);
 }
 
-std::shared_ptr<const void> SlabStore::lend(Block slab) {
-  return std::make_shared<Loan>(shared_from_this(), std::move(slab));
+void SlabStore::reserve(uint64_t count) {
+  while (owned_ < std::min<uint64_t>(count, limit_)) grow();
+}
+
+std::optional<Block> SlabStore::acquire(uint64_t bytes) {
+  // Fences pass in the order that they were made in.
+  const auto has_quiet = [this] { return !spare_.empty() && spare_.front().is_quiet(); };
+  bool found = has_quiet();
+  // Room is left for a held slab to come back, or every step would free one and allocate another.
+  if (!found && owned_ + (held_ > 0 ? 1 : 0) < (device_is_full_ ? 2 : limit_)) {
+    try {
+      grow();
+    } catch (const OutOfMemoryError&) {
+      if (owned_ == 0) throw;
+      device_is_full_ = true;
+    }
+    found = has_quiet();
+  }
+  is_cooling_ = !found && !spare_.empty();
+  if (!found) return std::nullopt;
+  Block slab = std::move(spare_.front());
+  spare_.pop_front();
+  slab.fence.reset();
+  if (bytes == bytes_) return slab;
+  slab = {};
+  return pool().take(device_, Space::kDevice, bytes, false);
 }
 
 void SlabStore::count_as_held() {
@@ -68,16 +111,10 @@ void SlabStore::close() {
 }
 
 void SlabStore::take_back(Block slab) noexcept {
-  try {
-    if (needs_fence_) slab.fence = device_.fence();
-  } catch (const std::exception&) {
-    // With no fence, neither reusing nor freeing the slab is ever known to be safe.
-    return abandon(std::move(slab));
-  }
   {
     const std::lock_guard lock(mutex_);
     --held_;
-    if (!closed_ && owned_ < limit_) {
+    if (!closed_ && owned_ < limit_ && slab.bytes == bytes_) {
       ++owned_;
       ledger_->add(bytes_);
       spare_.push_back(std::move(slab));

@@ -10,10 +10,39 @@
 
 namespace stoker {
 
-/// Lends a pipeline's slabs, the blocks that batches lie in, to the caller and takes them back.
-/// A slab counts against the budget except while the caller holds it. The store outlives its
-/// pipeline for as long as batches do, so it also has the lock and signal that both need.
-class SlabStore : public std::enable_shared_from_this<SlabStore> {
+class SlabStore;
+
+/// A slab whose batches are going to the caller. It returns to its store once the pipeline has let
+/// go of it and the caller has dropped them all.
+class Loan : public std::enable_shared_from_this<Loan> {
+ public:
+  Loan(std::shared_ptr<SlabStore> store, Block slab);
+  Loan(const Loan&) = delete;
+  Loan& operator=(const Loan&) = delete;
+  ~Loan();
+
+  uint8_t* data() const { return slab_.data(); }
+
+  /// A batch's owner. The slab is fenced when the last of these goes, so only ever by the caller's
+  /// own act: a fence from a background thread could spoil a CUDA graph being captured.
+  std::shared_ptr<const void> owner();
+
+ private:
+  class Hold;
+
+  void fence() noexcept;
+
+  std::shared_ptr<SlabStore> store_;
+  std::weak_ptr<const void> hold_;
+  std::mutex fence_mutex_;
+  Block slab_;
+  bool fence_failed_ = false;
+};
+
+/// Keeps a pipeline's slabs, the blocks that batches lie in. A slab counts against the budget
+/// except while the caller holds it. The store outlives its pipeline for as long as batches do, so
+/// it also has the lock and signal that both need.
+class SlabStore {
  public:
   SlabStore(Device& device, uint64_t bytes, uint32_t limit, bool needs_fence,
             std::shared_ptr<Ledger> ledger);
@@ -22,21 +51,23 @@ class SlabStore : public std::enable_shared_from_this<SlabStore> {
   /// Notified when a slab comes back.
   std::condition_variable& work_ready() { return work_ready_; }
 
-  /// Needs no lock. The slab comes back once every copy of the result is gone, so the pipeline
-  /// must keep one until it has called `count_as_held` or `close`.
-  std::shared_ptr<const void> lend(Block slab);
-
   // These need the lock.
-  /// A slab to fill, unless the loader has as many as it may.
-  std::optional<Block> acquire();
-  /// Every batch of a lent slab has been delivered.
+  /// Allocates up to `count` slabs now, so that a crowded device shows before the first batch.
+  void reserve(uint64_t count);
+  /// A slab that nothing can still be reading, if the loader has or may have one. With `bytes`
+  /// below the usual size, it is exchanged for one of that size.
+  std::optional<Block> acquire(uint64_t bytes);
+  /// Whether the last `acquire` failed only for a fence. Nothing signals when that passes.
+  bool is_cooling() const { return is_cooling_; }
+  /// Every batch of a slab has been delivered.
   void count_as_held();
   /// Gives the spare slabs to the pool. Any that come back later are freed.
   void close();
 
  private:
-  class Loan;
+  friend class Loan;
 
+  void grow();
   void take_back(Block slab) noexcept;
 
   Device& device_;
@@ -51,6 +82,8 @@ class SlabStore : public std::enable_shared_from_this<SlabStore> {
   std::deque<Block> spare_;
   uint32_t owned_ = 0;
   uint64_t held_ = 0;
+  bool device_is_full_ = false;
+  bool is_cooling_ = false;
   bool closed_ = false;
 };
 

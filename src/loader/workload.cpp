@@ -14,14 +14,14 @@ Workload::Workload(Dataset source, const std::vector<Feature>& features,
                                   : std::clamp<uint64_t>(rows, 1, options.batch_size);
   program =
       compile(features, dataset.catalog()->columns(), {batch_rows, options.fill, options.narrow});
+  survey = resurvey(kQuickSurvey);
+}
 
-  std::vector<size_t> columns;
-  for (const SourceColumn& column : program.sources) {
-    if (column.column) columns.push_back(*column.column);
-  }
-  survey = stoker::survey(dataset, columns);
-  survey.footprints.resize(program.sources.size());
-  survey.bytes_per_row.resize(program.sources.size());
+Survey Workload::resurvey(const SurveyDepth& depth) const {
+  std::vector<std::optional<size_t>> columns;
+  columns.reserve(program.sources.size());
+  for (const SourceColumn& source : program.sources) columns.push_back(source.column);
+  return stoker::survey(dataset, columns, depth);
 }
 
 }  // namespace stoker

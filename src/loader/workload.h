@@ -10,6 +10,8 @@ namespace stoker {
 struct Workload {
   Workload(Dataset source, const std::vector<Feature>& features, const LoaderOptions& options);
 
+  Survey resurvey(const SurveyDepth& depth) const;
+
   Dataset dataset;
   uint64_t rows;
   Program program;

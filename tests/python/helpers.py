@@ -51,6 +51,7 @@ def assert_same(actual, expected):
     """The same type and bits, but that any NaN equals any other."""
     expected = np.asarray(expected)
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+    assert actual.dtype.type is np.dtype(actual.dtype.name).type
     bits = f"u{actual.itemsize}"
     both_nan = (actual != actual) & (expected != expected)
     np.testing.assert_array_equal(actual.view(bits)[~both_nan], expected.view(bits)[~both_nan])

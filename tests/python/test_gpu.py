@@ -1,5 +1,6 @@
 """What only a GPU can show: agreement with the CPU, stream safety and device memory."""
 
+import collections
 import gc
 import os
 
@@ -109,6 +110,20 @@ def test_neither_batches_nor_idling_wait_for_unrelated_work(wide, baseline):
     busy.synchronize()
 
 
+def test_closing_does_not_wait_for_the_fences_of_dropped_batches(wide, baseline):
+    busy = torch.cuda.Stream()
+    with torch.cuda.stream(busy):
+        torch.cuda._sleep(3000 * CYCLES_IN_A_MILLISECOND)
+    with stoker.torch.Loader(wide, 20_000) as loader:
+        batches = iter(loader)
+        for _ in range(4):
+            next(batches)
+    assert not busy.query()
+    assert device_bytes() > baseline
+    busy.synchronize()
+    assert eventually(lambda: device_bytes() == baseline)
+
+
 def test_a_graph_can_be_captured_while_the_loader_works(wide):
     loader = stoker.torch.Loader(wide, 100_000, "id", idle_timeout=0.05)
     batches = iter(loader)
@@ -131,9 +146,10 @@ def test_the_driver_sees_no_more_than_the_budget_and_gets_it_back(wide, baseline
     assert eventually(lambda: device_bytes() == baseline)
 
 
-def test_a_kept_batch_pins_little(wide, baseline):
-    with stoker.torch.Loader(wide, 1000, shuffle=True) as loader:
-        kept = loader.peek()
+@pytest.mark.parametrize("batch_size", [1000, 999_000])
+def test_a_kept_batch_pins_little(wide, baseline, batch_size):
+    with stoker.torch.Loader(wide, batch_size, shuffle=True) as loader:
+        kept = collections.deque(loader, maxlen=1)
     assert eventually(lambda: 0 < device_bytes() - baseline <= 4 * MIB)
     del kept
     assert eventually(lambda: device_bytes() == baseline)

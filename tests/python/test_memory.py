@@ -200,3 +200,40 @@ def test_stats_and_map(numbered, device):
     stats = loader.stats()
     assert (stats.rows, stats.batches, stats.skipped, stats.bytes_delivered) == (25, 3, 0, 200)
     assert min(stats.wait_seconds, stats.read_seconds, stats.decode_seconds) > 0
+
+
+def test_the_required_budget_covers_what_the_first_look_missed(write):
+    random = np.random.default_rng(0)
+    for i in range(43):
+        columns = {name: random.integers(0, 2**62, 10_000) for name in "abc"}
+        if i >= 40:
+            columns = {name: np.arange(40_000) * (name == "abc"[i - 40]) for name in "abc"}
+        folder = write(columns, f"{i}.parquet", compression="gzip", compression_level=1).parent
+    with pytest.raises(stoker.BudgetError) as raised:
+        stoker.Loader(folder, 1000, memory=1)
+    assert len(load(folder, memory=raised.value.required)["a"]) == 520_000
+
+
+def test_a_short_last_batch_has_a_block_of_its_own(wide, device):
+    features = ("id", stoker.Stack(["c0", "id"]))
+    with stoker.Loader(wide, 999_000, features, device=device) as loader:
+        *_, (ids, pairs) = map(to_numpy, loader)
+    assert ids.tolist() == pairs[:, 1].tolist() == list(range(1_998_000, 2_000_000))
+    if device == "cpu":
+        assert pairs.ctypes.data - ids.ctypes.data == 16_128
+
+
+def test_a_crowded_machine_gets_a_smaller_pipeline_once(wide):
+    script = """
+        import resource, sys, psutil, stoker
+        def bytes_read():
+            with stoker.Loader(sys.argv[1], 250_000, threads=1) as loader:
+                assert sum(len(batch["id"]) for batch in loader) == 2_000_000
+                return loader.stats().bytes_read, loader.stats().peak_host_bytes
+        roomy, peak = bytes_read()
+        limit = psutil.Process().memory_info().vms + peak - 20 * 2**20
+        resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+        crowded, smaller_peak = bytes_read()
+        print(crowded < 1.1 * roomy, smaller_peak < peak)
+    """
+    assert run_python(script, wide, env=os.environ | {"MALLOC_ARENA_MAX": "1"}) == "True True"

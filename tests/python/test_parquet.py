@@ -207,3 +207,17 @@ def test_files_from_other_writers(public_files, device):
         assert_matches_arrow(dataset, table, dataset.loadable_columns, device=device)
         compared += 1
     assert compared > 40
+
+
+@pytest.mark.parametrize("kind", [pa.decimal128(38, 18), pa.decimal256(70, 20)])
+def test_whole_numbers_in_wide_decimals_stay_whole(write, device, kind):
+    numbers = np.random.default_rng(0).integers(-(10**9), 10**9, 3000)
+    path = write({"x": pa.array(map(decimal.Decimal, numbers.tolist()), kind)})
+    assert_same(load(path, stoker.Column("x", dtype="int64"), device=device), numbers)
+
+
+def test_decimals_beyond_128_bits(write, device):
+    table = pa.table(
+        {"x": pa.array([decimal.Decimal(n) for n in (7**60, -(7**70))], pa.decimal256(70, 3))}
+    )
+    assert_matches_arrow(write(table), table, device=device)

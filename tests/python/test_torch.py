@@ -58,7 +58,8 @@ def test_ranks_come_from_a_process_group_made_after_the_loader(numbered, tmp_pat
         import os, sys, torch, stoker.torch
         loader = stoker.torch.Loader(sys.argv[1], 3, "id", device="cpu")
         rank = int(os.fork() == 0)
-        torch.distributed.init_process_group("gloo", f"file://{sys.argv[2]}", rank=rank, world_size=2)
+        store = f"file://{sys.argv[2]}"
+        torch.distributed.init_process_group("gloo", store, rank=rank, world_size=2)
         rows = [None, None]
         torch.distributed.all_gather_object(rows, [batch.tolist() for batch in loader])
         torch.distributed.destroy_process_group()

@@ -59,7 +59,7 @@ def _limiting_stage(loads: dict[str, float], waited: float, on_gpu: bool) -> str
     if waited < 0.5:
         return "caller"
     # The threads and the GPU work at the same time, so only the busier of them sets the pace.
-    groups = [_STAGES]
+    groups: list[tuple[str, ...]] = [_STAGES]
     if on_gpu:
         groups = [_GPU_STAGES, tuple(stage for stage in _STAGES if stage not in _GPU_STAGES)]
     busiest = max(groups, key=lambda stages: sum(loads[stage] for stage in stages))

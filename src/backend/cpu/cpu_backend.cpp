@@ -115,7 +115,8 @@ class CpuWorker final : public BackendWorker {
                            job.stand_in,
                            batch,
                            batch_row,
-                           slab_row};
+                           slab_row,
+                           job.batch_rows};
       keep_earliest(faults.gather, backend_.kernels_.gather(part, scratch_));
       done += rows;
     }

@@ -40,6 +40,7 @@ struct GatherJob {
   uint8_t* batch;
   uint32_t batch_row;
   uint32_t slab_row;
+  uint32_t batch_rows;  // That the batch has room for.
 };
 
 /// The inner loops, compiled for one instruction set.

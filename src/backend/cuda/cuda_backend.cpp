@@ -135,9 +135,9 @@ class CudaWorker final : public BackendWorker {
 
   void gather(const Gather& job) override {
     const StageClock::Scope uploading(clock_, Stage::kUpload);
-    const auto* fence = static_cast<const ContextFence*>(job.fence);
+
     queue_.gather(backend_.program_, backend_.window(job.window), job,
-                  backend_.device_faults(job.slot), fence != nullptr ? &fence->event() : nullptr);
+                  backend_.device_faults(job.slot));
   }
 
   void finish_slab(uint32_t slot) override {
@@ -173,24 +173,6 @@ std::unique_ptr<BackendWorker> CudaBackend::make_worker(uint32_t index, StageClo
 }
 
 }  // namespace
-
-ContextFence::ContextFence(CUcontext context) : context_(context) {
-  const ContextScope scope(context);
-  Event event = make_event();
-  check(driver().record_context(context, event.get()), "fence a batch");
-  event_ = std::move(event);
-}
-
-ContextFence::~ContextFence() {
-  const ContextScope scope(context_);
-  event_.reset();
-}
-
-// After an error, nothing more will run.
-bool ContextFence::passed() const {
-  const ContextScope scope(context_);
-  return cudaEventQuery(event_.get()) != cudaErrorNotReady;
-}
 
 std::unique_ptr<Backend> make_backend(CUcontext context, const BackendSetup& setup) {
   const ContextScope scope(context);

@@ -14,6 +14,34 @@ namespace {
 constexpr const char* kForked =
     "the driver was started before this process was forked; use the 'spawn' start method";
 
+/// An event recorded on a whole context, so it needs no word of which streams the caller used.
+class ContextFence final : public Fence {
+ public:
+  explicit ContextFence(CUcontext context) : context_(context) {
+    const cuda::ContextScope scope(context);
+    cuda::Event event = cuda::make_event();
+    cuda::check(cuda::driver().record_context(context, event.get()), "fence a batch");
+    event_ = std::move(event);
+  }
+  ContextFence(const ContextFence&) = delete;
+  ContextFence& operator=(const ContextFence&) = delete;
+
+  ~ContextFence() override {
+    const cuda::ContextScope scope(context_);
+    event_.reset();
+  }
+
+  // After an error, nothing more will run.
+  bool passed() const override {
+    const cuda::ContextScope scope(context_);
+    return cudaEventQuery(event_.get()) != cudaErrorNotReady;
+  }
+
+ private:
+  CUcontext context_;
+  cuda::Event event_;
+};
+
 class CudaDevice final : public Device {
  public:
   explicit CudaDevice(int index) : index_(index) {
@@ -23,7 +51,7 @@ class CudaDevice final : public Device {
   std::unique_ptr<Memory> allocate(Space space, uint64_t bytes) override {
     return cuda::allocate(context_, index_, space, bytes);
   }
-  std::unique_ptr<Fence> fence() override { return std::make_unique<cuda::ContextFence>(context_); }
+  std::unique_ptr<Fence> fence() override { return std::make_unique<ContextFence>(context_); }
   std::unique_ptr<Backend> make_backend(const BackendSetup& setup) override {
     return cuda::make_backend(context_, setup);
   }

@@ -33,6 +33,9 @@ __global__ void __launch_bounds__(kThreads)
   for (uint32_t t = blockIdx.y; t < program.tensor_count; t += gridDim.y) {
     const TensorPlan tensor = program.tensors[t];
     const uint32_t size = size_of(tensor.dtype);
+    const uint64_t offset = job.batch_rows == program.batch_rows
+                                ? tensor.offset
+                                : tensor_offset(program.tensors, t, job.batch_rows);
     const bool one_hot = program.elements[tensor.first_element].operation == Operation::kOneHot;
     for (uint32_t i = threadIdx.x; i < rows * tensor.width; i += kThreads) {
       const uint32_t row = i / tensor.width;
@@ -51,7 +54,7 @@ __global__ void __launch_bounds__(kThreads)
       if (kind != FaultKind::kNone) {
         atomicMax(&faults->gather, Fault{job.slab_row + first + row, index, kind}.pack());
       }
-      uint8_t* const out = job.slab + batches[row] * program.batch_bytes + tensor.offset;
+      uint8_t* const out = job.slab + batches[row] * program.batch_bytes + offset;
       store_sized(out + (uint64_t{batch_rows[row]} * tensor.width + place) * size, size, bits);
     }
   }

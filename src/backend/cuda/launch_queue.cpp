@@ -64,10 +64,10 @@ void LaunchQueue::clear(void* device, uint64_t bytes) {
 }
 
 void LaunchQueue::gather(const DeviceProgram& program, const uint8_t* window, const Gather& job,
-                         SlabFaults* faults, const Event* after) {
+                         SlabFaults* faults) {
   const std::lock_guard lock(mutex_);
   decode_part();
-  if (after != nullptr) wait_for(*after, kernels_);
+
   gather_timer_.time(kernels_,
                      [&] { launch_gather(program, window, job, faults, kernels_.get()); });
 }

@@ -25,7 +25,7 @@ class LaunchQueue {
   void write(void* device, const void* host, uint64_t bytes);
   void clear(void* device, uint64_t bytes);
   void gather(const DeviceProgram& program, const uint8_t* window, const Gather& job,
-              SlabFaults* faults, const Event* after);
+              SlabFaults* faults);
   void report(SlabFaults* faults, SlabFaults* host_copy, const Event& reported);
 
  private:

@@ -50,10 +50,8 @@ void ColumnCursor::read(const ChunkSource& source, Range rows, Workspace& worksp
   } catch (const Malformed& error) {
     throw_page_error(*source.file, *source.leaf, page_offset_, error);
   } catch (const OverAllowance& over) {
-    // The margin keeps slowly growing pages from costing a restart each.
-    const uint64_t wanted = over.wanted + over.wanted / 8;
-    throw Shortfall(over.allowance == &allowance_ ? Footprint{.pages = wanted}
-                                                  : Footprint{.thread = wanted});
+    throw Shortfall(over.allowance == &allowance_ ? Footprint{.pages = over.wanted}
+                                                  : Footprint{.thread = over.wanted});
   }
 }
 
@@ -108,7 +106,7 @@ void ColumnCursor::load_dictionary(Workspace& workspace, PieceSink& sink) {
   if (!dictionary_page_) throw Malformed("the page refers to a dictionary that the column lacks");
   const uint64_t data_offset = std::exchange(page_offset_, source_.chunk->begin);
   const uint64_t bytes = dictionary_bytes(*dictionary_page_, *source_.leaf);
-  if (bytes > dictionary_limit_) throw Shortfall({.dictionary = bytes + bytes / 8});
+  if (bytes > dictionary_limit_) throw Shortfall({.dictionary = bytes});
 
   workspace.context_.file = source_.file.get();
   PageReader& reader = workspace.dictionary_reader_;

@@ -10,6 +10,7 @@ namespace {
 
 constexpr int kDeepestSchema = 100;
 constexpr uint64_t kWidestDecimal = 32;
+constexpr int64_t kLargestScale = 76;
 
 void load_as(Leaf& leaf, DType dtype, uint64_t file_size,
              Conversion conversion = Conversion::kTruncate) {
@@ -42,7 +43,10 @@ void describe_decimal(Leaf& leaf, const SchemaElement& element) {
   } else if (fixed && element.length >= 1 && element.length <= kWidestDecimal) {
     load_as(leaf, DType::kFloat64, element.length, Conversion::kBigEndianDecimal);
   }
-  leaf.format.divisor = std::pow(10.0, static_cast<double>(element.annotation.scale));
+  const int64_t scale = element.annotation.scale;
+  if (scale < 0 || scale > kLargestScale) leaf.dtype.reset();
+  leaf.format.scale = static_cast<uint8_t>(scale);
+  leaf.format.divisor = std::pow(10.0, static_cast<double>(scale));
   leaf.type = concat("decimal(", element.annotation.precision, ", ", element.annotation.scale, ")");
 }
 
