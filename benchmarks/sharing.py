@@ -127,6 +127,7 @@ def growth_since(before: dict[str, int]) -> str:
 
 
 def wait_and_idle(dataset: stoker.Dataset) -> None:
+    time.sleep(0.5)  # Batches dropped just now are freed in the background.
     before = resources()
     with make_loader(dataset, shuffle=True, idle=IDLE_SECONDS) as loader:
         batches = iter(loader)

@@ -38,9 +38,11 @@ constexpr std::array<Tag, 256> kTags = [] {
 /// Numeric pages are mostly very short elements in no predictable order, so this takes them
 /// without a branch on their kind. Stops at any other element, and near either end.
 void copy_short_elements(Bytes& input, Output& output) {
-  if (input.size() <= 2 * kShort) return;
+  // Any tag is first read as a literal's, which may be 64 bytes long.
+  constexpr size_t kLookAhead = 66;
+  if (input.size() <= kLookAhead) return;
   const uint8_t* in = input.data();
-  const uint8_t* const in_limit = in + input.size() - 2 * kShort;
+  const uint8_t* const in_limit = in + input.size() - kLookAhead;
   const uint8_t* const history = output.history;
   uint8_t* out = output.at;
   uint8_t* const out_end = output.end;

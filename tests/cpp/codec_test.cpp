@@ -96,7 +96,7 @@ TEST(Codec, StopsAndGoesOnAtAnyByte) {
   for (const Format& format : kFormats) {
     const std::string text = sample_text(1, 200'000);
     const std::string stored = format.compress(text);
-    for (const size_t step : {1, 7, 50, 4099, 1'000'000}) {
+    for (const size_t step : {1, 7, 90, 4099, 1'000'000}) {
       EXPECT_TRUE(decompress(format.codec, stored, text.size(), step) == text) << step;
     }
   }
