@@ -3,7 +3,7 @@ import json
 import pytest
 
 import stoker
-from stoker.cli import main
+from stoker.cli import bench, main
 
 
 def test_bench_reports_as_json(write, device, capsys):
@@ -19,13 +19,33 @@ def test_bench_reports_as_json(write, device, capsys):
     assert "100%" in printed.err
 
 
-def test_bench_finds_that_gzip_is_limited_by_decompression(write, capsys):
-    values = [i * i % 1_000_003 for i in range(1_000_000)]
-    path = write({"x": values}, compression="gzip", compression_level=1, use_dictionary=False)
-    assert main(["bench", str(path), "--device=cpu", "--threads=1"]) == 0
-    printed = capsys.readouterr().out
-    assert "rows/s" in printed
-    assert "limited by   decompress" in printed
+def test_bench_prints_a_report(numbered, capsys):
+    assert main(["bench", str(numbered(1000)), "--device=cpu", "--shuffle"]) == 0
+    lines = capsys.readouterr().out.splitlines()
+    assert [line[:12].strip() for line in lines] == [
+        "data",
+        "device",
+        "speed",
+        "peak memory",
+        "limited by",
+    ]
+    assert "1,000 rows x 1 columns in 1 file(s), shuffled" in lines[0]
+
+
+@pytest.mark.parametrize(
+    ("waited", "on_gpu", "stage"),
+    [(0.9, False, "decode"), (0.9, True, "decompress"), (0.1, True, "caller")],
+)
+def test_the_limiting_stage_is_the_largest_on_the_busier_side(waited, on_gpu, stage):
+    loads = {
+        "read": 0.3,
+        "decompress": 0.4,
+        "parse": 0.1,
+        "upload": 0.1,
+        "decode": 0.5,
+        "gather": 0.1,
+    }
+    assert bench._limiting_stage(loads, waited, on_gpu) == stage
 
 
 def test_errors_are_one_line(tmp_path, capsys):
