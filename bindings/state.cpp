@@ -1,5 +1,3 @@
-#include <nanobind/stl/string.h>
-
 #include "ranges.h"
 
 namespace stoker::python {

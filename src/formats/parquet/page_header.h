@@ -11,7 +11,6 @@ enum class Encoding : uint8_t {
   kPlain = 0,
   kPlainDictionary = 2,
   kRle = 3,
-  kBitPacked = 4,
   kDeltaBinaryPacked = 5,
   kRleDictionary = 8,
   kByteStreamSplit = 9,
