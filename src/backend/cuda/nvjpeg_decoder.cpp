@@ -1,8 +1,7 @@
 #include "backend/cuda/nvjpeg_decoder.h"
 
-#include <algorithm>
+#include <array>
 #include <mutex>
-#include <shared_mutex>
 
 #include "backend/cuda/bounded_allocator.h"
 #include "backend/cuda/resample.h"
@@ -34,28 +33,39 @@ void check_start(nvjpeg::Status status) {
   if (status != nvjpeg::kSuccess) throw Error(concat("nvJPEG could not start: status ", status));
 }
 
-/// Several handles on the engines have been seen to stall. A likely cause is one allocating, which
-/// waits for the device, while another has images in flight; so calls that allocate go alone.
-class EngineTurn {
- public:
-  explicit EngineTurn(bool alone) {
-    auto& locks = process_wide<Locks>();
-    const std::lock_guard queue(locks.queue);
-    if (alone) {
-      alone_ = std::unique_lock(locks.engines);
-    } else {
-      shared_ = std::shared_lock(locks.engines);
+/// Handles that use the engines at once are slower than one alone, and have been seen to stall.
+struct EngineTurns {
+  std::mutex mutex;
+};
+
+/// What a call needs until its rows are complete, which is after nvJPEG has gone on to the next.
+struct Call {
+  void describe(std::span<const ImageJob> jobs, const PixelFormat& format, uint8_t* scratch) {
+    data.clear();
+    lengths.clear();
+    pictures.clear();
+    description.resize(DecoderShape::kFormatBytes + jobs.size() * sizeof(ResampleTask));
+    store(description.data(), format);
+    uint8_t* task = description.data() + DecoderShape::kFormatBytes;
+    uint8_t* pixels = scratch + round_up(description.size(), 256);
+    for (const ImageJob& job : jobs) {
+      const uint64_t pitch = DecoderShape::pitch(job.header);
+      data.push_back(job.encoded.data());
+      lengths.push_back(job.encoded.size());
+      pictures.push_back({{pixels}, {pitch}});
+      store(task, ResampleTask{pixels, job.out, static_cast<uint32_t>(pitch), job.sampling});
+      task += sizeof(ResampleTask);
+      pixels += DecoderShape::pixel_bytes(job.header);
     }
   }
 
- private:
-  struct Locks {
-    std::mutex queue;  // Keeps shared turns from starving one that goes alone.
-    std::shared_mutex engines;
-  };
-
-  std::unique_lock<std::shared_mutex> alone_;
-  std::shared_lock<std::shared_mutex> shared_;
+  Stream stream = make_stream();
+  Event decoded = make_event();
+  Event done = make_event(cudaEventDisableTiming | cudaEventBlockingSync);
+  std::vector<const unsigned char*> data;
+  std::vector<size_t> lengths;
+  std::vector<nvjpeg::Picture> pictures;
+  std::vector<uint8_t> description;
 };
 
 class NvjpegDecoder final : public JpegDecoder {
@@ -75,43 +85,44 @@ class NvjpegDecoder final : public JpegDecoder {
 
   ~NvjpegDecoder() override {
     const ContextScope scope(context_);
-    const EngineTurn turn(true);
+    const std::lock_guard turn(turns());
+    calls_ = {};
     state_.reset();
     handle_.reset();
-    done_.reset();
     stream_.reset();
   }
 
-  bool decode(std::span<const ImageJob> jobs, const PixelFormat& format,
-              uint8_t* scratch) override {
+  bool decode(std::span<const ImageJob> jobs, const PixelFormat& format, uint8_t* scratch,
+              uint32_t slot) override {
     const ContextScope scope(context_);
-    describe(jobs, format, scratch);
-    const EngineTurn turn(uses_engines_ && outgrows_buffers(jobs));
-    nvjpeg::Status status = decode_pictures();
-    // Its buffers only grow, so together they may pass the limit though this call's would not.
-    if (status == nvjpeg::kAllocatorFailure) status = decode_pictures();
-    if (status != nvjpeg::kSuccess) return false;
-    check(cudaMemcpyAsync(scratch, description_.data(), description_.size(), cudaMemcpyHostToDevice,
-                          stream_.get()),
+    std::optional<Call>& kept = calls_.at(slot);
+    Call& call = kept ? *kept : kept.emplace();
+    call.describe(jobs, format, scratch);
+    if (!decode_in_turn(call)) return false;
+    cudaStream_t stream = call.stream.get();
+    check(cudaMemcpyAsync(scratch, call.description.data(), call.description.size(),
+                          cudaMemcpyHostToDevice, stream),
           "upload the images' descriptions");
+    check(cudaStreamWaitEvent(stream, call.decoded.get()), "wait for the decoded images");
     const Sampling& sampling = jobs.front().sampling;
     launch_resample(reinterpret_cast<const ResampleTask*>(scratch + DecoderShape::kFormatBytes),
                     static_cast<uint32_t>(jobs.size()), sampling.x.outputs * sampling.y.outputs,
-                    reinterpret_cast<const PixelFormat*>(scratch), format.channels, stream_.get());
-    // The engines ignore the stream's order, so the scratch must be idle before the next call.
-    sleep_until_done(stream_, done_);
+                    reinterpret_cast<const PixelFormat*>(scratch), format.channels, stream);
+    // The engines ignore streams' order, so the scratch must be idle before its next call.
+    sleep_until_done(call.stream, call.done);
     return true;
   }
 
  private:
-  bool outgrows_buffers(std::span<const ImageJob> jobs) {
-    const ImageSize before = state_ ? largest_ : ImageSize{};
-    largest_ = before;
-    for (const ImageJob& job : jobs) {
-      largest_ = {std::max(largest_.height, job.header.height),
-                  std::max(largest_.width, job.header.width)};
-    }
-    return largest_ != before;
+  std::mutex& turns() { return uses_engines_ ? process_wide<EngineTurns>().mutex : mutex_; }
+
+  bool decode_in_turn(Call& call) {
+    const std::lock_guard turn(turns());
+    nvjpeg::Status status = decode_pictures(call);
+    // Its buffers only grow, so together they may pass the limit though this call's would not.
+    if (status == nvjpeg::kAllocatorFailure) status = decode_pictures(call);
+    if (status == nvjpeg::kSuccess) record(call.decoded, stream_);
+    return status == nvjpeg::kSuccess;
   }
 
   void renew_state() {
@@ -122,39 +133,20 @@ class NvjpegDecoder final : public JpegDecoder {
     batch_images_ = 0;
   }
 
-  void describe(std::span<const ImageJob> jobs, const PixelFormat& format, uint8_t* scratch) {
-    data_.clear();
-    lengths_.clear();
-    pictures_.clear();
-    description_.resize(DecoderShape::kFormatBytes + jobs.size() * sizeof(ResampleTask));
-    store(description_.data(), format);
-    uint8_t* task = description_.data() + DecoderShape::kFormatBytes;
-    uint8_t* pixels = scratch + round_up(description_.size(), 256);
-    for (const ImageJob& job : jobs) {
-      const uint64_t pitch = DecoderShape::pitch(job.header);
-      data_.push_back(job.encoded.data());
-      lengths_.push_back(job.encoded.size());
-      pictures_.push_back({{pixels}, {pitch}});
-      store(task, ResampleTask{pixels, job.out, static_cast<uint32_t>(pitch), job.sampling});
-      task += sizeof(ResampleTask);
-      pixels += DecoderShape::pixel_bytes(job.header);
-    }
-  }
-
-  nvjpeg::Status decode_pictures() {
+  nvjpeg::Status decode_pictures(Call& call) {
     if (!state_) renew_state();
-    const auto images = static_cast<int>(data_.size());
+    const auto images = static_cast<int>(call.data.size());
     nvjpeg::Status status = nvjpeg::kSuccess;
     if (std::exchange(batch_images_, images) != images) {
       status =
           library_.begin_batches(handle_.get(), state_.get(), images, 1, nvjpeg::kInterleavedRgb);
     }
     if (status == nvjpeg::kSuccess) {
-      status = library_.decode_batch(handle_.get(), state_.get(), data_.data(), lengths_.data(),
-                                     pictures_.data(), stream_.get());
+      status = library_.decode_batch(handle_.get(), state_.get(), call.data.data(),
+                                     call.lengths.data(), call.pictures.data(), stream_.get());
     }
     if (status != nvjpeg::kSuccess) {
-      sleep_until_done(stream_, done_);
+      sleep_until_done(stream_, call.done);
       state_.reset();
     }
     return status;
@@ -163,21 +155,16 @@ class NvjpegDecoder final : public JpegDecoder {
   const nvjpeg::Library& library_ = nvjpeg::library();
   CUcontext context_;
   bool uses_engines_;
-  ImageSize largest_;
+  std::mutex mutex_;
   BoundedAllocator device_memory_;
   BoundedAllocator pinned_memory_;
   Stream stream_ = make_stream();
-  Event done_ = make_event(cudaEventDisableTiming | cudaEventBlockingSync);
   std::unique_ptr<nvjpeg::Handle, nvjpeg::Status (*)(nvjpeg::Handle*)> handle_{nullptr,
                                                                                library_.destroy};
   std::unique_ptr<nvjpeg::State, nvjpeg::Status (*)(nvjpeg::State*)> state_{nullptr,
                                                                             library_.destroy_state};
   int batch_images_ = 0;
-
-  std::vector<const unsigned char*> data_;
-  std::vector<size_t> lengths_;
-  std::vector<nvjpeg::Picture> pictures_;
-  std::vector<uint8_t> description_;
+  std::array<std::optional<Call>, DecoderShape::kMostCalls> calls_;
 };
 
 }  // namespace

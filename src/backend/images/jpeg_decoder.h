@@ -16,14 +16,15 @@ struct ImageJob {
 };
 
 /// Decodes JPEGs on a GPU. It is slow to make, so it is allocated and pooled as the memory that it
-/// may take. For one thread at a time.
+/// may take.
 class JpegDecoder : public Memory {
  public:
   uint8_t* data() const override { return nullptr; }
 
-  /// Returns true once the jobs' rows are complete, or false if it refuses any of them.
-  virtual bool decode(std::span<const ImageJob> jobs, const PixelFormat& format,
-                      uint8_t* scratch) = 0;
+  /// Returns true once the jobs' rows are complete, or false if it refuses any of them. Threads may
+  /// call at once, each with its own scratch and a `slot` below `DecoderShape::kMostCalls`.
+  virtual bool decode(std::span<const ImageJob> jobs, const PixelFormat& format, uint8_t* scratch,
+                      uint32_t slot) = 0;
 };
 
 /// The sizes of a `JpegDecoder`, and so what it can take at once.
@@ -33,6 +34,7 @@ struct DecoderShape {
   static constexpr uint64_t kDescriptionBytes = 128;
   /// What nvJPEG's code takes on the device, once for all decoders.
   static constexpr uint64_t kCodeBytes = 22 * kMiB;
+  static constexpr uint32_t kMostCalls = 2;
 
   static uint64_t pitch(const image::Header& header) { return round_up(3 * header.width, 16); }
   static uint64_t pixel_bytes(const image::Header& header) {
@@ -47,6 +49,10 @@ struct DecoderShape {
   /// How many of the leading jobs, which it accepts, fit in one call.
   size_t count_fitting(std::span<const ImageJob> jobs) const;
 
+  /// The engines are fastest with one decoder, which the calls in flight share.
+  uint32_t decoders_for(uint32_t calls) const {
+    return space == Space::kJpegEngines ? std::min(calls, 1U) : calls;
+  }
   uint64_t scratch_bytes() const;
   uint64_t library_bytes() const;
   uint64_t host_bytes() const;

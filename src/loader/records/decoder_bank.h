@@ -9,14 +9,16 @@
 
 namespace stoker {
 
-/// A pipeline's JPEG decoders, which its threads share. They are few, since each has its own
-/// memory.
+/// A pipeline's JPEG decoders, which its threads share. Few calls are in flight, since each has its
+/// own memory.
 class DecoderBank {
  public:
   DecoderBank(Device& device, const DecoderShape& shape, uint32_t count, Ledger& ledger)
       : shape_(shape) {
+    for (uint32_t i = 0; i < shape.decoders_for(count); ++i)
+      decoders_.emplace_back(device, shape.space, shape.library_bytes(), ledger);
     for (uint32_t i = 0; i < count; ++i)
-      idle_.push_back(&units_.emplace_back(device, shape, ledger));
+      idle_.push_back(&units_.emplace_back(device, shape, i, ledger));
   }
 
   bool accepts(const ImageJob& job) const { return !units_.empty() && shape_.accepts(job); }
@@ -30,17 +32,16 @@ class DecoderBank {
       returned_.notify_one();
     };
     const std::unique_ptr<Unit, decltype(put_back)> unit(borrow(), put_back);
-    return dynamic_cast<JpegDecoder&>(unit->decoder.memory())
-        .decode(jobs, format, unit->scratch.data());
+    return dynamic_cast<JpegDecoder&>(decoders_[unit->slot % decoders_.size()].memory())
+        .decode(jobs, format, unit->scratch.data(), unit->slot);
   }
 
  private:
   struct Unit {
-    Unit(Device& device, const DecoderShape& shape, Ledger& ledger)
-        : decoder(device, shape.space, shape.library_bytes(), ledger),
-          scratch(device, Space::kDevice, shape.scratch_bytes(), ledger) {}
+    Unit(Device& device, const DecoderShape& shape, uint32_t number, Ledger& ledger)
+        : slot(number), scratch(device, Space::kDevice, shape.scratch_bytes(), ledger) {}
 
-    Lease decoder;
+    uint32_t slot;
     Lease scratch;
   };
 
@@ -53,6 +54,7 @@ class DecoderBank {
   }
 
   DecoderShape shape_;
+  std::deque<Lease> decoders_;
   std::deque<Unit> units_;
   std::mutex mutex_;
   std::condition_variable returned_;

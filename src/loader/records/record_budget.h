@@ -16,6 +16,7 @@ struct RecordLayout {
   uint64_t window_rows = 1;
   /// The most rows that a thread takes at a time.
   uint64_t chunk_rows = 1;
+  /// The calls to a decoder that may be in flight.
   uint32_t decoders = 0;
   DecoderShape decoder;
   /// Room for a batch's ragged tensors, and for decoding large images on the host.

@@ -6,7 +6,7 @@
 namespace stoker {
 namespace {
 
-/// The most images in a call to a decoder, and what two decoders need to be kept busy.
+/// The most images in a call to a decoder, and what two calls in flight need to keep it busy.
 constexpr uint64_t kLargestCall = 256;
 constexpr uint64_t kGoodCall = 128;
 /// Large images keep a decoder busy with fewer.
@@ -29,9 +29,10 @@ void RecordBudget::measure_decoders(RecordLayout& layout) const {
       std::min(even_part(workload_.program.scalars.batch_rows, layout.chunk_rows), kLargestCall);
   shape.pixel_room = shape.images * typical.pixel_bytes / 8 * 9 + largest;
   shape.core_room = shape.images * typical.core_bytes / 16 * 17 + kMiB + 3 * largest;
-  layout.need.device +=
-      DecoderShape::kCodeBytes + layout.decoders * (shape.scratch_bytes() + shape.library_bytes());
-  layout.other_host_bytes += layout.decoders * shape.host_bytes();
+  const uint32_t handles = shape.decoders_for(layout.decoders);
+  layout.need.device += DecoderShape::kCodeBytes + layout.decoders * shape.scratch_bytes() +
+                        handles * shape.library_bytes();
+  layout.other_host_bytes += handles * shape.host_bytes();
 }
 
 uint64_t RecordBudget::reading_bytes(const RecordLayout& layout, const Facts& facts) const {
@@ -177,7 +178,9 @@ RecordLayout RecordBudget::grown(RecordLayout layout, const Facts& facts, const 
   grow(workers, std::min(threads, 2U));
   grow(fetch_room, std::min(fetching, first_claim_of_fetching(limits)));
   grow(chunk_rows, good_chunk);
-  grow(decoders, has_decoders && workload_.rows > chunk ? std::min(layout.workers, 2U) : 0);
+  grow(decoders, has_decoders && workload_.rows > chunk
+                     ? std::min(layout.workers, DecoderShape::kMostCalls)
+                     : 0);
   grow(workers, has_decoders ? std::min(threads, 4U) : threads);
   grow(side, large_side);
   grow(windows, std::min<uint64_t>(2, divide_up(workload_.rows, layout.window_rows)));
