@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -13,6 +14,14 @@ class Vocabulary {
  public:
   using Integer = std::variant<int64_t, uint64_t>;
 
+  /// A hash table of ids, and the values: integers, or strings end to end.
+  struct Arrays {
+    std::span<const uint32_t> slots;
+    std::span<const __int128> integers;
+    std::span<const uint64_t> ends;
+    std::span<const uint8_t> letters;
+  };
+
   /// Both throw `std::invalid_argument` if a value is there twice.
   explicit Vocabulary(const std::vector<Integer>& integers);
   explicit Vocabulary(const std::vector<std::string>& strings);
@@ -24,17 +33,14 @@ class Vocabulary {
   uint32_t id_of(__int128 integer) const;
   uint32_t id_of(std::string_view string) const;
 
+  Arrays arrays() const { return {table_, integers_, ends_, letters_}; }
+
  private:
-  bool holds(uint32_t id, __int128 integer) const { return integers_[id - 1] == integer; }
-  bool holds(uint32_t id, std::string_view string) const;
-  /// The place in the table that has the value's id, or else is free for it.
-  template <class Value>
-  size_t find(Value value) const;
   template <class Value>
   void index(Value value);
 
   std::vector<__int128> integers_;
-  std::string letters_;
+  std::vector<uint8_t> letters_;
   std::vector<uint64_t> ends_;
   uint64_t longest_ = 0;
   std::vector<uint32_t> table_;

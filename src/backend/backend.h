@@ -3,7 +3,7 @@
 #include <memory>
 #include <optional>
 
-#include "backend/window.h"
+#include "backend/lists/stash.h"
 #include "base/meters.h"
 #include "base/random.h"
 #include "formats/piece.h"
@@ -40,6 +40,11 @@ struct BackendShape {
   bool shuffled = false;
   /// Larger transfer buffers: 0 for the least that works, up to `kMostBuffering`.
   uint32_t buffering = 0;
+  /// For the items of lists: in a window, and in a slab's stash.
+  uint64_t heap_bytes = 0;
+  uint64_t stash_room = 0;
+  /// What a GPU may spend on vocabularies.
+  uint64_t vocabulary_room = 0;
 
   static constexpr uint32_t kMostBuffering = 3;
 };
@@ -96,9 +101,17 @@ class BackendWorker : public PieceSink {
 
   virtual void open_window(uint32_t window, uint32_t rows, const Permutation& permutation) = 0;
   virtual void aim(const DecodeTarget& target) = 0;
+  /// Whether the source's pieces may have an `id_size`.
+  virtual bool makes_ids(const SourceColumn& source) const = 0;
+  virtual void add_lists(const Piece& piece, const ListPiece& lists) = 0;
+  /// Follows the pieces before it, flushed or not.
+  virtual void move_list(const ListMove& move) = 0;
   virtual void flush() = 0;
   virtual void gather(const Gather& job) = 0;
-  /// Follows a slab's last gather.
+  /// Follows a slab's last gather, and may be tried again with other room. Waits to learn the
+  /// outcome, and the `items` of each tensor.
+  virtual ListOutcome lay_out_lists(const ListJob& job, uint64_t* items) = 0;
+  /// Follows all else that is done to a slab.
   virtual void finish_slab(uint32_t slot) = 0;
 };
 

@@ -19,7 +19,11 @@ struct Number {
   }
 };
 
-enum class Operation : uint8_t { kValue, kOneHot, kPresent, kRowIndex, kRowMask };
+enum class Operation : uint8_t { kValue, kOneHot, kPresent, kRowIndex, kRowMask, kListLength };
+
+/// A window has a word for each list, whose low bits are its length.
+constexpr uint32_t kListLengthBits = 28;
+STOKER_SHARED uint32_t list_length(uint64_t word) { return word & ((1U << kListLengthBits) - 1); }
 
 /// What `evaluate` comes to for a value that is not null, where that is simple.
 enum class Shortcut : uint8_t { kNone, kCopy, kInt32ToInt64 };
@@ -43,6 +47,10 @@ struct Element {
   Number fill{};
   Number offset{};
 };
+
+STOKER_SHARED bool is_row_fact(const Element& element) {
+  return element.operation == Operation::kRowIndex || element.operation == Operation::kRowMask;
+}
 
 STOKER_SHARED Number number_from(DType type, uint64_t bits) {
   if (type == DType::kFloat32) {
@@ -101,6 +109,7 @@ STOKER_SHARED uint64_t evaluate(const Element& element, uint64_t bits, bool is_n
   if (!is_null && element.shortcut == Shortcut::kInt32ToInt64) {
     return static_cast<uint64_t>(int64_t{static_cast<int32_t>(bits)});
   }
+  if (element.operation == Operation::kListLength) return is_null ? 0 : list_length(bits);
   if (element.operation == Operation::kPresent) return is_null ? 0 : 1;
   if (element.operation == Operation::kRowMask) return indicator(element.result, !stand_in);
   if (element.operation == Operation::kRowIndex && stand_in) return UINT64_MAX;

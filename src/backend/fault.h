@@ -14,6 +14,9 @@ enum class FaultKind : uint8_t {
   kOffsetOverflow,
   kLossyCast,
   kClassRange,
+  kStrayEntry,
+  kListLength,
+  kOverCapacity,
 };
 
 /// A bad value, packed into a word so that threads can keep the earliest with an atomic maximum.
@@ -26,13 +29,13 @@ struct Fault {
   FaultKind kind;
 
   STOKER_SHARED FaultWord pack() const {
-    return ~(row << 22 | uint64_t{source} << 3 | static_cast<uint64_t>(kind));
+    return ~(row << 23 | uint64_t{source} << 4 | static_cast<uint64_t>(kind));
   }
 
   static Fault unpack(FaultWord word) {
     const uint64_t bits = ~word;
-    return {bits >> 22, static_cast<uint32_t>(bits >> 3 & 0x7ffff),
-            static_cast<FaultKind>(bits & 7)};
+    return {bits >> 23, static_cast<uint32_t>(bits >> 4 & 0x7ffff),
+            static_cast<FaultKind>(bits & 15)};
   }
 };
 

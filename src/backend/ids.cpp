@@ -1,26 +1,10 @@
 #include "backend/ids.h"
 
-#include "backend/element.h"
 #include "base/hash.h"
 
 namespace stoker {
 
-uint64_t IdMap::of_integer(__int128 integer) const {
-  integer += offset;
-  if (vocabulary) return vocabulary->id_of(integer);
-  if (integer >> 64 == 0) return static_cast<uint64_t>(integer) % buckets;
-  if (integer >> 64 == -1) return buckets - 1 - ~static_cast<uint64_t>(integer) % buckets;
-  return static_cast<uint64_t>((integer % buckets + buckets) % buckets);
-}
-
-uint64_t IdMap::of_string(Bytes string) const {
-  if (!vocabulary) return hash_bytes(string, 0) % buckets;
-  return vocabulary->id_of(
-      std::string_view(reinterpret_cast<const char*>(string.data()), string.size()));
-}
-
-uint64_t IdMap::of_next(StringReader& strings) const {
-  const uint64_t length = strings.next();
+uint64_t IdMap::of_current(StringReader& strings, uint64_t length) const {
   if (vocabulary && length > vocabulary->longest_string()) return 0;
   const Bytes first = length > 0 ? strings.take() : Bytes{};
   if (first.size() == length) return of_string(first);
@@ -40,12 +24,31 @@ uint64_t IdMap::of_next(StringReader& strings) const {
   return XXH64_digest(&state) % buckets;
 }
 
+uint32_t IdMap::pack(StringReader& strings, uint32_t count, uint8_t* out) const {
+  static_assert(kStringPieceBytes >= 12 * kPieceRows);
+  uint8_t* const letters = out + size_t{4} * count;
+  uint32_t end = 0;
+  for (uint32_t i = 0; i < count; ++i) {
+    const uint64_t length = strings.next();
+    const bool fits = length <= kStringPieceBytes - 4 * count - 8 * (count - 1 - i) - end;
+    if (fits) {
+      strings.copy(length, letters + end);
+    } else {
+      store(letters + end, of_current(strings, length));
+    }
+    end += fits ? length : 8;
+    store(out + size_t{4} * i, fits ? end : end | kIsId);
+  }
+  return 4 * count + end;
+}
+
 void IdMap::map(DType type, const uint8_t* integers, uint64_t count, uint8_t* out) const {
   const uint32_t size = size_of(type);
   const uint32_t id_size = size_of(dtype());
+  const IdTable ids = table();
   for (uint64_t i = 0; i < count; ++i) {
     const Number number = number_from(type, load_sized(integers + i * size, size));
-    store_sized(out + i * id_size, id_size, of_integer(number.integer));
+    store_sized(out + i * id_size, id_size, ids.of_integer(number.integer));
   }
 }
 

@@ -2,8 +2,8 @@
 
 #include <memory>
 
+#include "backend/id_table.h"
 #include "formats/entries.h"
-#include "stoker/vocabulary.h"
 
 namespace stoker {
 
@@ -20,9 +20,19 @@ struct IdMap {
   /// The narrower of the types that hold every id.
   DType dtype() const { return buckets > INT32_MAX ? DType::kInt64 : DType::kInt32; }
 
-  uint64_t of_integer(__int128 integer) const;
-  uint64_t of_string(Bytes string) const;
-  uint64_t of_next(StringReader& strings) const;
+  IdTable table() const {
+    return {offset, buckets, vocabulary ? vocabulary->arrays() : Vocabulary::Arrays{}};
+  }
+
+  uint64_t of_integer(__int128 integer) const { return table().of_integer(integer); }
+  uint64_t of_string(Bytes string) const {
+    return table().of_string({string.data(), string.size()});
+  }
+  /// For the string that `strings` has just moved to.
+  uint64_t of_current(StringReader& strings, uint64_t length) const;
+  /// Writes the next `count` strings as the bytes of a piece of `Coding::kStrings`, and returns
+  /// their size. Those that `kStringPieceBytes` has no room for become ids now.
+  uint32_t pack(StringReader& strings, uint32_t count, uint8_t* out) const;
   /// From `count` integers of `type` to as many of `dtype()`.
   void map(DType type, const uint8_t* integers, uint64_t count, uint8_t* out) const;
 };

@@ -1,6 +1,5 @@
 #include "backend/program.h"
 
-#include <map>
 #include <stdexcept>
 
 #include "base/text.h"
@@ -89,6 +88,7 @@ class Compiler {
   }
 
   Program finish() && {
+    program_.sources = std::move(sources_.all);
     // A row mask reads nothing, but every element names a column.
     if (wants_row_numbers_ || program_.sources.empty()) program_.sources.push_back({});
     const auto last = static_cast<uint32_t>(program_.sources.size() - 1);
@@ -112,13 +112,7 @@ class Compiler {
   }
 
   Element reading(const SourceColumn& source, Element element) {
-    auto [slot, end] = slots_.equal_range(source.column);
-    while (slot != end && program_.sources[slot->second] != source) ++slot;
-    if (slot == end) {
-      slot = slots_.emplace(source.column, program_.sources.size());
-      program_.sources.push_back(source);
-    }
-    element.column = slot->second;
+    element.column = sources_.add(source);
     element.source = source.dtype;
     return element;
   }
@@ -139,40 +133,43 @@ class Compiler {
   }
 
   void add(const std::vector<Element>& elements, uint64_t width, bool is_matrix) {
-    const DType dtype = elements.front().result;
-    program_.tensors.push_back({program_.batch_bytes,
-                                static_cast<uint32_t>(program_.elements.size()),
-                                static_cast<uint32_t>(width), dtype, is_matrix});
-    program_.elements.insert(program_.elements.end(), elements.begin(), elements.end());
-    program_.batch_bytes += program_.tensors.back().bytes(program_.batch_rows);
-    if (program_.elements.size() >= kMostElements || program_.batch_bytes > kLargestBatch) {
-      throw std::invalid_argument("the features make too large a batch");
-    }
+    program_.add({.width = static_cast<uint32_t>(width),
+                  .dtype = elements.front().result,
+                  .is_matrix = is_matrix},
+                 elements);
   }
 
   const ColumnNames& columns_;
   const ProgramOptions& options_;
-  std::multimap<std::optional<size_t>, uint32_t> slots_;
+  SourceSet sources_;
   bool wants_row_numbers_ = false;
   Program program_;
 };
 
 }  // namespace
 
-bool is_flat(const Feature& feature, const ColumnNames& columns) {
-  const auto has_no_lists = [&](const std::string& name) {
-    return columns[columns.find(name)].lists.empty();
-  };
-  const auto is_one_value = [&](const Column& column) {
-    const bool is_id = column.options.buckets || column.options.vocabulary;
-    return has_no_lists(column.name) && (is_id || !columns[columns.find(column.name)].is_string);
-  };
-  if (const auto* named = std::get_if<Named>(&feature)) return is_one_value({named->name});
-  if (const auto* column = std::get_if<Column>(&feature)) return is_one_value(*column);
-  if (const auto* present = std::get_if<Present>(&feature)) return has_no_lists(present->name);
-  if (const auto* length = std::get_if<Length>(&feature)) return has_no_lists(length->name);
-  return !std::holds_alternative<Ragged>(feature) && !std::holds_alternative<Padded>(feature) &&
-         !std::holds_alternative<Image>(feature);
+uint32_t SourceSet::add(const SourceColumn& source) {
+  auto [number, end] = numbers_.equal_range(source.column);
+  while (number != end && all[number->second] != source) ++number;
+  if (number != end) return number->second;
+  all.push_back(source);
+  return numbers_.emplace(source.column, all.size() - 1)->second;
+}
+
+std::optional<uint32_t> SourceSet::first_of(std::optional<size_t> column) const {
+  const auto [first, end] = numbers_.equal_range(column);
+  return first != end ? std::optional(first->second) : std::nullopt;
+}
+
+void Program::add(TensorPlan tensor, const std::vector<Element>& its_elements) {
+  tensor.offset = batch_bytes;
+  tensor.first_element = static_cast<uint32_t>(elements.size());
+  tensors.push_back(tensor);
+  elements.insert(elements.end(), its_elements.begin(), its_elements.end());
+  batch_bytes += tensor.bytes(batch_rows);
+  if (elements.size() >= kMostElements || batch_bytes > kLargestBatch) {
+    throw std::invalid_argument("the features make too large a batch");
+  }
 }
 
 Program compile(const std::vector<Feature>& features, const ColumnNames& columns,

@@ -137,6 +137,14 @@ void refuse_column(const std::string& name, const std::string& cause) {
   throw std::invalid_argument(concat("column '", name, "': ", cause));
 }
 
+std::string explain_capacity(uint64_t capacity) {
+  return concat("with this row, the batch has more values than its capacity of ", capacity);
+}
+
+std::string explain_length(uint64_t length) {
+  return concat("the list does not have the ", length, " values that its type says");
+}
+
 std::string explain(FaultKind kind, const Element& element) {
   const std::string_view type = name_of(element.result);
   const bool narrowed = element.narrowed || element.operation == Operation::kRowIndex;
@@ -146,6 +154,8 @@ std::string explain(FaultKind kind, const Element& element) {
       return "the page refers to an entry that its dictionary lacks";
     case FaultKind::kTimestampRange:
       return "an INT96 timestamp overflows 64-bit nanoseconds";
+    case FaultKind::kStrayEntry:
+      return "a value continues a list that has not begun";
     case FaultKind::kNull:
       return "the value is null; pass fill= to the feature or the loader";
     case FaultKind::kOffsetOverflow:

@@ -37,5 +37,7 @@ DType deliverable(DType type, const ProgramOptions& options);
 
 /// The cause of a fault that `element` raised, and what to do about it.
 std::string explain(FaultKind kind, const Element& element);
+std::string explain_capacity(uint64_t capacity);
+std::string explain_length(uint64_t length);
 
 }  // namespace stoker

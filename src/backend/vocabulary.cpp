@@ -4,15 +4,15 @@
 #include <bit>
 #include <stdexcept>
 
-#include "base/hash.h"
-#include "base/random.h"
+#include "backend/id_table.h"
 #include "base/text.h"
 
 namespace stoker {
 namespace {
 
-uint64_t hash_of(__int128 integer) { return random_at(0, static_cast<uint64_t>(integer)); }
-uint64_t hash_of(std::string_view string) { return XXH3_64bits(string.data(), string.size()); }
+Letters letters_of(std::string_view string) {
+  return {reinterpret_cast<const uint8_t*>(string.data()), string.size()};
+}
 
 std::vector<uint32_t> table_for(size_t values) {
   if (values >= INT32_MAX) throw std::invalid_argument("the vocabulary is too large");
@@ -32,35 +32,23 @@ Vocabulary::Vocabulary(const std::vector<std::string>& strings)
     : table_(table_for(strings.size())) {
   ends_.reserve(strings.size());
   for (const std::string_view string : strings) {
-    ends_.push_back(letters_.append(string).size());
+    letters_.insert(letters_.end(), string.begin(), string.end());
+    ends_.push_back(letters_.size());
     longest_ = std::max<uint64_t>(longest_, string.size());
-    index(string);
+    index(letters_of(string));
   }
 }
 
 uint32_t Vocabulary::id_of(__int128 integer) const {
-  return has_strings() ? 0 : table_[find(integer)];
+  return static_cast<uint32_t>(IdTable{.vocabulary = arrays()}.of_integer(integer));
 }
 uint32_t Vocabulary::id_of(std::string_view string) const {
-  return has_strings() ? table_[find(string)] : 0;
-}
-
-bool Vocabulary::holds(uint32_t id, std::string_view string) const {
-  const uint64_t begin = id > 1 ? ends_[id - 2] : 0;
-  return std::string_view(letters_).substr(begin, ends_[id - 1] - begin) == string;
-}
-
-template <class Value>
-size_t Vocabulary::find(Value value) const {
-  const size_t mask = table_.size() - 1;
-  size_t place = hash_of(value) & mask;
-  while (table_[place] != 0 && !holds(table_[place], value)) place = (place + 1) & mask;
-  return place;
+  return static_cast<uint32_t>(IdTable{.vocabulary = arrays()}.of_string(letters_of(string)));
 }
 
 template <class Value>
 void Vocabulary::index(Value value) {
-  uint32_t& id = table_[find(value)];
+  uint32_t& id = table_[find_slot(arrays(), value)];
   if (id != 0) {
     throw std::invalid_argument(
         concat("the vocabulary has a value twice, at positions ", id - 1, " and ", size() - 1));

@@ -63,6 +63,15 @@ STOKER_SHARED To reinterpret_bits(From from) {
   return to;
 }
 
+/// For bits that are not all zero.
+STOKER_SHARED uint32_t count_trailing_zeros(uint32_t bits) {
+#ifdef __CUDA_ARCH__
+  return __ffs(bits) - 1;
+#else
+  return std::countr_zero(bits);
+#endif
+}
+
 constexpr uint64_t kKiB = 1024;
 constexpr uint64_t kMiB = 1024 * kKiB;
 

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "stoker/dtype.h"
+
 // The description of work that a format hands to a back end. The format has checked every offset
 // and length in it; only the values themselves may still be bad.
 namespace stoker {
@@ -10,6 +12,8 @@ namespace stoker {
 constexpr uint32_t kPieceRows = 4096;
 /// The most encoded bytes in a piece's values, or in its levels.
 constexpr uint32_t kPieceBytes = 48 * 1024;
+/// The same for strings, which have no runs.
+constexpr uint32_t kStringPieceBytes = 96 * 1024;
 
 /// A stretch of integers, each `base` plus `width` packed bits. A repeated value has no width.
 struct PackedRun {
@@ -34,6 +38,7 @@ enum class Coding : uint8_t {
   kDictionary,  // The runs hold indices into the current dictionary.
   kDelta,       // The runs hold differences, to be summed from `start`.
   kRowNumbers,  // No data: the values count up from `first_row`.
+  kStrings,     // As `id_at` reads them.
 };
 
 enum class Conversion : uint8_t { kTruncate, kIntegerDecimal, kBigEndianDecimal, kInt96 };
@@ -51,10 +56,10 @@ struct ValueFormat {
 
 /// Consecutive rows of one column, from one page.
 struct Piece {
-  Encoded values;
+  Encoded values{};
   /// Used only if `count < rows`. A row is null unless its level is `defined_level`.
-  Encoded levels;
-  ValueFormat format;
+  Encoded levels{};
+  ValueFormat format{};
   uint64_t first_row = 0;  // In the dataset.
   uint64_t start = 0;
   uint32_t rows = 0;
@@ -62,6 +67,11 @@ struct Piece {
   uint32_t dictionary_size = 0;
   uint8_t defined_level = 0;
   Coding coding = Coding::kPlain;
+  /// If not 0, the values are strings, or integers of type `integers`, and become ids of this size.
+  uint8_t id_size = 0;
+  DType integers = DType::kInt64;
+
+  constexpr uint32_t result_size() const { return id_size > 0 ? id_size : format.size; }
 };
 
 /// Takes the pieces of a column in order. Their bytes are valid only during the call.

@@ -11,6 +11,7 @@
 namespace stoker {
 
 constexpr uint64_t kDefaultMemory = 256 * kMiB;
+constexpr uint64_t kMostPinnedBeyondBatch = 4 * kMiB;
 constexpr uint32_t kMostPlaces = 16;
 constexpr uint64_t kMostWindowRows = uint64_t{1} << 31;
 

@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "backend/records/record_program.h"
 #include "base/shortfall.h"
 #include "loader/limits.h"
 #include "loader/pipeline.h"
@@ -36,12 +37,12 @@ class Planner {
   virtual std::unique_ptr<Pipeline> start(PipelineSetup setup, uint32_t squeezes) = 0;
 };
 
-/// A table's features of one number a column and row are decoded on the device, column by column.
+/// A table's numbers and ids, and lists of them, are decoded on the device, column by column.
 /// Anything else is put together on the host, row by row.
 std::unique_ptr<Planner> make_planner(const Dataset& dataset, const std::vector<Feature>& features,
                                       const LoaderOptions& options, const WaitHooks& hooks);
 
-std::unique_ptr<Planner> plan_tables(const Dataset& dataset, const std::vector<Feature>& features,
+std::unique_ptr<Planner> plan_tables(const Dataset& dataset, RecordProgram features,
                                      const LoaderOptions& options);
 std::unique_ptr<Planner> plan_records(const Dataset& dataset, const std::vector<Feature>& features,
                                       const LoaderOptions& options, const WaitHooks& hooks);

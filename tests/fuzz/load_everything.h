@@ -5,8 +5,9 @@
 
 namespace stoker::testing {
 
-/// Each column in each way that its type allows.
-inline std::vector<Feature> every_feature(const Dataset& dataset, bool with_lists) {
+/// Each column in each way that its type allows; if `is_flat`, only in those that the device
+/// decodes.
+inline std::vector<Feature> every_feature(const Dataset& dataset, bool is_flat) {
   constexpr size_t kMostFeatures = 100;
   std::vector<Feature> features{RowIndex{}};
   for (const Field& field : dataset.schema()) {
@@ -15,13 +16,17 @@ inline std::vector<Feature> every_feature(const Dataset& dataset, bool with_list
     const bool is_string = field.type.starts_with("string") || field.type.starts_with("binary");
     const bool has_ids = is_string || field.type == "list<string>" || field.type == "list<int64>";
     if (has_ids && is_string) features.emplace_back(Column{field.name, {.buckets = 100}});
-    if ((is_list || is_string) && !with_lists) continue;
-    features.insert(features.end(), {Named{field.name}, Present{field.name}});
+    if (has_ids && is_list) features.emplace_back(Padded{field.name, 3, {.buckets = 100}});
+    if (is_flat && field.type.find("<list<") != std::string::npos) continue;
+    features.emplace_back(Present{field.name});
     if (is_list || is_string) features.emplace_back(Length{field.name});
-    if (has_ids) features.emplace_back(Padded{field.name, 3});
-    if (has_ids && is_list) features.back() = Padded{field.name, 3, {.buckets = 100}};
+    const bool has_bytes = field.type.find("string") != std::string::npos ||
+                           field.type.find("binary") != std::string::npos;
+    if (is_flat && has_bytes) continue;
+    features.emplace_back(Named{field.name});
+    if (is_string) features.emplace_back(Padded{field.name, 3});
   }
-  if (!with_lists) return features;
+  if (is_flat) return features;
   for (const std::string& name : dataset.image_columns()) {
     features.emplace_back(Image{.name = name, .size = ImageSize{5, 7}, .exif = true});
   }
@@ -51,9 +56,9 @@ inline std::optional<std::string> load_everything(const std::string& path, uint3
     const Dataset whole({path});
     const uint64_t rows = std::min(whole.size(), kMostRows);
     const Dataset dataset = whole.slice({(choice & 1) != 0 ? rows / 2 : 0, rows});
-    // Without lists and strings, tables take another way through the loader.
-    const bool with_lists = (choice & 6) != 0 || dataset.format() != FileFormat::kParquet;
-    Loader loader(dataset, every_feature(dataset, with_lists),
+    // Without nested lists and strings, tables take another way through the loader.
+    const bool is_flat = (choice & 2) == 0 && dataset.format() == FileFormat::kParquet;
+    Loader loader(dataset, every_feature(dataset, is_flat),
                   {.batch_size = 100,
                    .shuffle = (choice & 8) != 0,
                    .memory = 32 * kMiB,

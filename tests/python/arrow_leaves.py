@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 import stoker
-from helpers import arrow_values, assert_same, to_numpy
+from helpers import arrow_values, assert_same, both_ways, to_numpy
 
 
 def _is_binary(kind):
@@ -50,12 +50,16 @@ def _unnest(batch):
 
 
 def assert_equals_arrow(source, table, batch_size=1000, **options):
-    """Returns how many columns were compared."""
     dataset = stoker.Dataset(source)
-    nested = [kind.startswith(("list", "string", "binary")) for kind in dataset.schema.values()]
+    for names in both_ways(dataset, list(dataset.schema)):
+        _assert_columns(dataset, names, table, batch_size, **options)
+
+
+def _assert_columns(dataset, names, table, batch_size, **options):
+    nested = [dataset.schema[name].startswith(("list", "string", "binary")) for name in names]
     features = {
         name: (stoker.Ragged(name) if is_nested else name, stoker.Present(name))
-        for name, is_nested in zip(dataset.schema, nested, strict=True)
+        for name, is_nested in zip(names, nested, strict=True)
     }
     features = (features, stoker.RowIndex())
     with stoker.Loader(dataset, batch_size, features, fill=0, **options) as loader:
@@ -70,6 +74,8 @@ def assert_equals_arrow(source, table, batch_size=1000, **options):
     ]
     assert [leaf[0] for leaf in expected] == list(dataset.schema)
     for name, levels, array, present in expected if batches else ():
+        if name not in names:
+            continue
         parts = zip(*(_unnest(batch[name][0]) for batch, _ in batches), strict=True)
         *lengths, values = map(np.concatenate, parts)
         for actual, wanted in zip(lengths, levels, strict=True):
@@ -80,4 +86,3 @@ def assert_equals_arrow(source, table, batch_size=1000, **options):
         else:
             assert_same(values, wanted)
         assert_same(np.concatenate([batch[name][1] for batch, _ in batches]), present)
-    return len(expected)

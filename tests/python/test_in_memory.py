@@ -5,10 +5,8 @@ import gc
 import pickle
 from decimal import Decimal
 
-import duckdb
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 
@@ -17,6 +15,10 @@ from helpers import assert_matches_arrow, assert_same, eventually, load, run_pyt
 from sources import rows_of
 
 ROWS = 10_000
+
+
+def polars():
+    return pytest.importorskip("polars")
 
 
 def sparse(values, kind=None):
@@ -134,8 +136,8 @@ def frames():
             table.schema, iter(table[1:].to_batches(2))
         ),
         "pandas": lambda: frame[1:],
-        "polars": lambda: pl.DataFrame(columns).cast({"kind": pl.Categorical})[1:],
-        "duckdb": lambda: duckdb.connect().register("frame", frame).sql(query),
+        "polars": lambda: polars().DataFrame(columns).cast({"kind": polars().Categorical})[1:],
+        "duckdb": lambda: pytest.importorskip("duckdb").connect().register("frame", frame).sql(query),
     }
 
 
@@ -158,7 +160,7 @@ def test_a_strided_frame_and_polars_arrays(device):
     matrix = np.arange(12, dtype=np.float32).reshape(4, 3)
     frame = pd.DataFrame(matrix, columns=list("abc"))[::2]
     assert_same(load(frame, stoker.Stack(list("abc")), device=device), matrix[::2])
-    assert_same(load(pl.DataFrame({"x": matrix})[1:], "x", device=device), matrix[1:])
+    assert_same(load(polars().DataFrame({"x": matrix})[1:], "x", device=device), matrix[1:])
 
 
 def test_the_order_and_state_do_not_depend_on_the_batches():
@@ -198,7 +200,7 @@ def test_what_cannot_be_read():
     with pytest.raises(ValueError, match="for files"):
         stoker.Dataset(pa.table({"x": [1]}), format="parquet")
     with pytest.raises(TypeError, match="not a LazyFrame"):
-        stoker.Dataset(pl.LazyFrame({"x": [1]}))
+        stoker.Dataset(polars().LazyFrame({"x": [1]}))
 
 
 def test_a_producer_that_fails():

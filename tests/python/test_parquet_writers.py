@@ -1,8 +1,6 @@
 """Files of other writers, old and new, load as pyarrow reads them."""
 
-import duckdb
 import numpy as np
-import polars
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -41,7 +39,7 @@ def test_a_map_with_optional_keys_which_pyarrow_refuses(public_files):
     path = public_files / "parquet-testing" / "incorrect_map_schema.parquet"
     keys, values = map(unnest, stoker.Loader(path, 9, ("my_map.key", "my_map.value")).peek())
     query = "select map_keys(my_map), map_values(my_map) from read_parquet(?)"
-    [expected] = duckdb.execute(query, [str(path)]).fetchall()
+    [expected] = pytest.importorskip("duckdb").execute(query, [str(path)]).fetchall()
     assert keys + values == [[text.encode() for text in texts] for texts in expected]
 
 
@@ -79,11 +77,12 @@ def test_polars_and_duckdb(tmp_path, device, writer):
         }
     )
     path = tmp_path / "table.parquet"
+    library = pytest.importorskip(writer.split()[0])
     if writer == "polars":
-        polars.from_arrow(table).write_parquet(path, row_group_size=20_000, data_page_size=9000)
+        library.from_arrow(table).write_parquet(path, row_group_size=20_000, data_page_size=9000)
     else:
         options = f"parquet_version {writer[-2:]}, row_group_size 20480"
-        duckdb.from_arrow(table).query("t", f"copy t to '{path}' ({options})")
+        library.from_arrow(table).query("t", f"copy t to '{path}' ({options})")
     written = pq.read_table(path)
     assert written["ids"].to_pylist() == table["ids"].to_pylist()
     assert_equals_arrow(path, written, device=device, shuffle=True, shuffle_rows=7000)

@@ -145,6 +145,7 @@ inline bool convert_to_reals(const Element& element, const Tile& tile, ConvertSc
 
 inline bool convert_quickly(const Element& element, const Tile& tile, ConvertScratch& scratch,
                             uint8_t* out) {
+  if (element.operation == Operation::kListLength) return false;
   if (element.operation == Operation::kPresent) {
     std::memset(out, 1, tile.rows);
     if (tile.nulls) fill_nulls(tile, uint8_t{0}, out);

@@ -1,9 +1,10 @@
 #include <algorithm>
 #include <atomic>
-
 #include <mutex>
 
-#include "backend/cpu/kernels.h"
+#include "backend/cpu/list_decode.h"
+#include "backend/cpu/list_gather.h"
+#include "backend/cpu/list_layout.h"
 
 namespace stoker {
 namespace cpu {
@@ -25,7 +26,11 @@ uint64_t places_bytes(const BackendShape& shape) {
 class CpuBackend final : public Backend {
  public:
   explicit CpuBackend(const BackendSetup& setup)
-      : setup_(setup), filling_(setup.shape.slabs), finished_(setup.shape.slabs) {}
+      : setup_(setup),
+        program_(setup.program, setup.window),
+        filling_(setup.shape.slabs),
+        finished_(setup.shape.slabs),
+        stashed_(setup.shape.slabs) {}
 
   std::unique_ptr<BackendWorker> make_worker(uint32_t index, StageClock& clock) override;
   std::optional<SlabFaults> poll(uint32_t slot) override { return finished_[slot]; }
@@ -42,10 +47,20 @@ class CpuBackend final : public Backend {
     return reinterpret_cast<uint32_t*>(first + index * places_bytes(setup_.shape));
   }
 
+  Stash stash(uint32_t slot) const {
+    const uint64_t room = setup_.shape.stash_room;
+    return {program_,
+            reinterpret_cast<uint8_t*>(places(setup_.shape.windows)) +
+                slot * Stash::bytes(setup_.program, room),
+            room};
+  }
+
   BackendSetup setup_;
+  ProgramView program_;
   Kernels kernels_ = choose_kernels();
   std::vector<SlabFaults> filling_;
   std::vector<SlabFaults> finished_;
+  std::vector<std::atomic<uint64_t>> stashed_;
   std::mutex nulls_mutex_;
 };
 
@@ -55,11 +70,14 @@ class CpuWorker final : public BackendWorker {
       : backend_(backend),
         setup_(backend.setup_),
         scratch_(reinterpret_cast<Scratch*>(setup_.device_scratch)[index]),
-        clock_(clock) {}
+        clock_(clock),
+        lists_(backend.program_) {}
 
   void open_window(uint32_t window, uint32_t rows, const Permutation& permutation) override {
     const StageClock::Scope decoding(clock_, Stage::kDecode);
     std::memset(backend_.window(window), 0, setup_.window.header_bytes);
+    std::memset(backend_.window(window) + setup_.window.heap.null_items, 0,
+                setup_.window.heap.bytes / 8);
     if (setup_.shape.shuffled) {
       backend_.kernels_.invert(permutation, rows, backend_.places(window), scratch_);
     }
@@ -83,6 +101,25 @@ class CpuWorker final : public BackendWorker {
   void add_dictionary(const Piece& piece, uint32_t first_entry) override {
     uint8_t* const entries = target_.dictionary + uint64_t{first_entry} * piece.format.size;
     decode({piece, nullptr, entries, nullptr, nullptr}, false);
+  }
+
+  // The host makes them before they get here, with no packing.
+  bool makes_ids(const SourceColumn& /*source*/) const override { return false; }
+
+  void add_lists(const Piece& piece, const ListPiece& lists) override {
+    const StageClock::Scope decoding(clock_, Stage::kDecode);
+    uint8_t* const window = backend_.window(target_.window);
+    const DecodedLists decoded = decode_lists(piece, lists, target_.dictionary, window,
+                                              {setup_.window.heap}, backend_.kernels_, scratch_);
+    note(decoded.fault);
+    if (decoded.has_null_items)
+      std::atomic_ref(window[setup_.window.columns[target_.column].has_null_items]).store(1);
+    add_rows(decoded.spans);
+  }
+
+  void move_list(const ListMove& move) override {
+    for (uint32_t item = 0; item < move.from.length; ++item)
+      move.move_item(backend_.window(target_.window), {setup_.window.heap}, item);
   }
 
   void flush() override {}
@@ -109,11 +146,22 @@ class CpuWorker final : public BackendWorker {
                            slab_row,
                            job.batch_rows};
       keep_earliest(faults.gather, backend_.kernels_.gather(part, scratch_));
+      keep_earliest(faults.gather, lists_.write_padded(part));
+      keep_earliest(faults.gather, lists_.stash_ragged(part, backend_.stash(job.slot),
+                                                       backend_.stashed_[job.slot]));
       done += rows;
     }
   }
 
+  ListOutcome lay_out_lists(const ListJob& job, uint64_t* items) override {
+    const StageClock::Scope gathering(clock_, Stage::kGather);
+    const Stash stash = backend_.stash(job.slot);
+    return lay_out(backend_.program_, stash, backend_.stashed_[job.slot] > stash.room, job, items,
+                   backend_.filling_[job.slot].gather);
+  }
+
   void finish_slab(uint32_t slot) override {
+    backend_.stashed_[slot] = 0;
     backend_.finished_[slot] = std::exchange(backend_.filling_[slot], {});
   }
 
@@ -131,8 +179,12 @@ class CpuWorker final : public BackendWorker {
   void decode(const DecodeJob& job, bool is_rows) {
     const StageClock::Scope decoding(clock_, Stage::kDecode);
     Fault fault = backend_.kernels_.decode(job, scratch_);
-    if (fault.kind == FaultKind::kNone) return;
     if (!is_rows) fault.row = job.piece.first_row;
+    note(fault);
+  }
+
+  void note(Fault fault) {
+    if (fault.kind == FaultKind::kNone) return;
     fault.source = target_.column;
     keep_earliest(backend_.window_fault(target_.window), fault.pack());
   }
@@ -141,6 +193,7 @@ class CpuWorker final : public BackendWorker {
   const BackendSetup& setup_;
   Scratch& scratch_;
   StageClock& clock_;
+  ListGatherer lists_;
   DecodeTarget target_;
 };
 
@@ -156,9 +209,10 @@ std::unique_ptr<Backend> make_backend(const BackendSetup& setup) {
 
 }  // namespace cpu
 
-BackendNeeds cpu_needs(const Program& /*program*/, const BackendShape& shape) {
-  return {.device_bytes =
-              shape.workers * sizeof(cpu::Scratch) + shape.windows * cpu::places_bytes(shape),
+BackendNeeds cpu_needs(const Program& program, const BackendShape& shape) {
+  return {.device_bytes = shape.workers * sizeof(cpu::Scratch) +
+                          shape.windows * cpu::places_bytes(shape) +
+                          shape.slabs * Stash::bytes(program, shape.stash_room),
           .granularity = 4 * kKiB};
 }
 

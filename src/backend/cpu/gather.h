@@ -13,9 +13,10 @@ class Gatherer {
   FaultWord run() {
     uint8_t* start = job_.batch;
     for (const TensorPlan& tensor : job_.program.tensors) {
-      const uint64_t row_bytes = uint64_t{tensor.width} * size_of(tensor.dtype);
+      const uint64_t row_bytes = tensor.row_bytes();
       uint8_t* const out = start + job_.batch_row * row_bytes;
       start += tensor.bytes(job_.batch_rows);
+      if (tensor.kind != TensorPlan::Kind::kScalars) continue;
       const uint32_t distinct = job_.stand_in ? 1 : job_.rows;
       for (done_ = 0; done_ < distinct; done_ += kTileRows) {
         rows_ = std::min(kTileRows, distinct - done_);

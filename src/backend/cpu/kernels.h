@@ -54,11 +54,14 @@ struct GatherJob {
   uint32_t batch_row;
   uint32_t slab_row;
   uint32_t batch_rows;  // That the batch has room for.
+
+  uint64_t window_row(uint64_t row) const { return first + (stand_in ? 0 : row); }
 };
 
 /// The inner loops, compiled for one instruction set.
 struct Kernels {
-  /// The fault's `source` is left for the caller to fill in.
+  /// The fault's `source` is left for the caller to fill in. A piece with nulls leaves its levels
+  /// in `scratch.indices`.
   Fault (*decode)(const DecodeJob& job, DecodeScratch& scratch);
   /// Returns false if it is for `evaluate` to convert the tile.
   bool (*convert)(const Element& element, const Tile& tile, ConvertScratch& scratch, uint8_t* out);

@@ -5,6 +5,7 @@
 
 #include "backend/cuda/launch_queue.h"
 #include "backend/cuda/memory.h"
+#include "backend/vocabulary_layout.h"
 
 namespace stoker {
 namespace cuda {
@@ -13,25 +14,48 @@ namespace {
 /// One is filled while the others are uploaded.
 constexpr uint32_t kStagingsEach = 3;
 
-/// Both scratch areas hold the slabs' faults or reports, the count of copies, the program, and then
-/// the buffers.
+/// Fewer rows make a tile of long lists, so that there are still many tiles to share out.
+uint32_t tile_rows(const Program& program, const BackendShape& shape) {
+  return static_cast<uint32_t>(std::clamp<uint64_t>(
+      64 * kKiB * program.batch_rows / (shape.stash_room + 1), 1, DeviceLists::kMostTileRows));
+}
+
+/// Both scratch areas begin alike, with the slabs' states or reports, the count of copies, and the
+/// program. Then come the buffers, and on the device the lists and vocabularies.
 struct ScratchLayout {
   ScratchLayout(const Program& program, const BackendShape& shape)
       : staging_bytes(kSmallestStaging << std::min(shape.buffering, 2U)),
         landing_bytes(4 * kSmallestStaging << shape.buffering),
-        copied(round_up(shape.slabs * sizeof(SlabReport), 256)),
-        elements(copied + 256),
-        tensors(elements + program.elements.size() * sizeof(Element)),
-        columns(tensors + program.tensors.size() * sizeof(TensorPlan)),
-        buffers(round_up(columns + program.sources.size() * sizeof(WindowColumn), 256)) {}
+        stash_bytes(Stash::bytes(program, shape.stash_room)),
+        vocabulary(program, shape.vocabulary_room) {
+    const auto take = [this](uint64_t bytes) {
+      return std::exchange(end, end + round_up(bytes, 256));
+    };
+    const uint64_t tensor_words = program.keys.empty() ? 0 : 8 * program.tensors.size();
+    take(shape.slabs * std::max(sizeof(SlabState), sizeof(SlabReport)));
+    copied = take(8);
+    reported_items = take(shape.slabs * tensor_words);
+    elements = take(program.elements.size() * sizeof(Element));
+    tensors = take(program.tensors.size() * sizeof(TensorPlan));
+    keys = take(program.keys.size() * sizeof(ListKey));
+    columns = take(program.sources.size() * sizeof(WindowColumn));
+    ids = take(program.sources.size() * sizeof(IdTable));
+    buffers = take(landing_bytes);
+    stashes = take(shape.slabs * stash_bytes);
+    tile_firsts = take(
+        8 * (program.keys.size() * divide_up(program.batch_rows, tile_rows(program, shape)) + 1));
+    items = take(tensor_words);
+    places = take(tensor_words);
+    vocabularies = take(vocabulary.bytes());
+  }
 
   uint64_t staging_bytes;
   uint64_t landing_bytes;
-  uint64_t copied;
-  uint64_t elements;
-  uint64_t tensors;
-  uint64_t columns;
-  uint64_t buffers;
+  uint64_t stash_bytes;
+  VocabularyLayout vocabulary;
+  uint64_t copied, reported_items, elements, tensors, keys, columns, ids, buffers;
+  uint64_t stashes, tile_firsts, items, places, vocabularies;
+  uint64_t end = 0;
 };
 
 class CudaBackend final : public Backend {
@@ -40,17 +64,24 @@ class CudaBackend final : public Backend {
       : context_(context),
         setup_(setup),
         layout_(setup.program, setup.shape),
-        queue_(std::make_unique<LaunchQueue>(
-            std::span(setup.device_scratch + layout_.buffers, layout_.landing_bytes),
-            reinterpret_cast<uint64_t*>(setup.pinned_scratch + layout_.copied), setup.meters)) {
+        program_(setup.program, setup.window) {
     std::memset(setup.pinned_scratch, 0, layout_.elements);
-    program_ = {stage(setup.program.elements, layout_.elements),
-                stage(setup.program.tensors, layout_.tensors),
-                stage(setup.window.columns, layout_.columns),
-                static_cast<uint32_t>(setup.program.tensors.size()),
-                static_cast<uint32_t>(setup.program.batch_rows),
-                setup.program.batch_bytes};
-    queue_->write(setup.device_scratch, setup.pinned_scratch, layout_.buffers);
+    program_.elements = stage(setup.program.elements, layout_.elements);
+    program_.tensors = stage(setup.program.tensors, layout_.tensors);
+    program_.keys = stage(setup.program.keys, layout_.keys);
+    program_.columns = stage(setup.window.columns, layout_.columns);
+    uint8_t* const vocabularies = setup.device_scratch + layout_.vocabularies;
+    queue_ = std::make_unique<LaunchQueue>(
+        program_, stage(layout_.vocabulary.tables(setup.program, vocabularies), layout_.ids),
+        std::span(setup.device_scratch + layout_.buffers, layout_.landing_bytes),
+        words(setup.pinned_scratch + layout_.copied), setup.meters);
+    queue_->write(setup.device_scratch + layout_.elements, setup.pinned_scratch + layout_.elements,
+                  layout_.buffers - layout_.elements);
+    queue_->clear(setup.device_scratch, layout_.copied);
+    for (const VocabularyLayout::Copy& copy : layout_.vocabulary.copies()) {
+      if (!copy.bytes.empty())
+        queue_->write(vocabularies + copy.offset, copy.bytes.data(), copy.bytes.size());
+    }
   }
 
   ~CudaBackend() override {
@@ -76,13 +107,24 @@ class CudaBackend final : public Backend {
   /// Copies `items` to pinned scratch, and returns where they will be on the device.
   template <class T>
   const T* stage(const std::vector<T>& items, uint64_t offset) {
-    std::memcpy(setup_.pinned_scratch + offset, items.data(), items.size() * sizeof(T));
+    std::ranges::copy(items, reinterpret_cast<T*>(setup_.pinned_scratch + offset));
     return reinterpret_cast<const T*>(setup_.device_scratch + offset);
   }
 
   uint8_t* window(uint32_t index) const { return setup_.windows + index * setup_.window.bytes; }
-  SlabFaults* device_faults(uint32_t slot) const {
-    return reinterpret_cast<SlabFaults*>(setup_.device_scratch) + slot;
+  static uint64_t* words(uint8_t* bytes) { return reinterpret_cast<uint64_t*>(bytes); }
+  DeviceLists slab(uint32_t slot) const {
+    uint8_t* const device = setup_.device_scratch;
+    return {
+        {program_, device + layout_.stashes + slot * layout_.stash_bytes, setup_.shape.stash_room},
+        reinterpret_cast<SlabState*>(device) + slot,
+        report(slot),
+        words(setup_.pinned_scratch + layout_.reported_items) +
+            size_t{slot} * program_.tensor_count,
+        words(device + layout_.tile_firsts),
+        words(device + layout_.items),
+        words(device + layout_.places),
+        tile_rows(setup_.program, setup_.shape)};
   }
   SlabReport* report(uint32_t slot) const {
     return reinterpret_cast<SlabReport*>(setup_.pinned_scratch) + slot;
@@ -91,9 +133,8 @@ class CudaBackend final : public Backend {
   CUcontext context_;
   BackendSetup setup_;
   ScratchLayout layout_;
+  ProgramView program_;
   std::unique_ptr<LaunchQueue> queue_;
-
-  DeviceProgram program_{};
 };
 
 class CudaWorker final : public BackendWorker {
@@ -116,17 +157,27 @@ class CudaWorker final : public BackendWorker {
 
   void aim(const DecodeTarget& target) override { target_ = target; }
 
+  bool makes_ids(const SourceColumn& source) const override {
+    return backend_.layout_.vocabulary.makes_ids(source);
+  }
+
   void add_rows(const Piece& piece) override {
-    uint8_t* const window = backend_.window(target_.window);
-    const WindowColumn& column = backend_.setup_.window.columns[target_.column];
-    add(piece, window + column.values + uint64_t{target_.offset} * piece.format.size,
-        window + column.nulls + target_.offset);
-    target_.offset += piece.rows;
+    add(piece, {}, std::exchange(target_.offset, target_.offset + piece.rows), false);
+  }
+
+  void add_lists(const Piece& piece, const ListPiece& lists) override {
+    add(piece, lists, std::exchange(target_.offset, target_.offset + lists.whole_rows), false);
   }
 
   void add_dictionary(const Piece& piece, uint32_t first_entry) override {
     if (first_entry == 0 && staging_.reads(target_.dictionary)) flush();
-    add(piece, target_.dictionary + uint64_t{first_entry} * piece.format.size, nullptr);
+    add(piece, {}, first_entry, true);
+  }
+
+  void move_list(const ListMove& move) override {
+    flush();
+    const StageClock::Scope uploading(clock_, Stage::kUpload);
+    queue_.move(backend_.window(target_.window), move);
   }
 
   void flush() override {
@@ -141,25 +192,29 @@ class CudaWorker final : public BackendWorker {
   void gather(const Gather& job) override {
     const StageClock::Scope uploading(clock_, Stage::kUpload);
 
-    queue_.gather(backend_.program_, backend_.window(job.window), job,
-                  backend_.device_faults(job.slot));
+    queue_.gather(backend_.window(job.window), job, backend_.slab(job.slot));
+  }
+
+  ListOutcome lay_out_lists(const ListJob& job, uint64_t* items) override {
+    const StageClock::Scope uploading(clock_, Stage::kUpload);
+    const DeviceLists slab = backend_.slab(job.slot);
+    queue_.lay_out(job, slab);
+    std::copy_n(slab.reported_items, backend_.program_.tensor_count, items);
+    return slab.report->lists;
   }
 
   void finish_slab(uint32_t slot) override {
     const StageClock::Scope uploading(clock_, Stage::kUpload);
-    queue_.report(backend_.device_faults(slot), backend_.report(slot));
+    queue_.report(backend_.slab(slot));
   }
 
  private:
-  void add(const Piece& piece, uint8_t* values, uint8_t* nulls) {
+  void add(const Piece& piece, const ListPiece& lists, uint32_t offset, bool is_dictionary) {
     if (!staging_.has_room_for(piece)) flush();
     const StageClock::Scope uploading(clock_, Stage::kUpload);
     if (staging_.empty()) queue_.await_upload(tickets_[current_]);
-
-    uint8_t* const window = backend_.window(target_.window);
-    staging_.add({piece, target_.dictionary, values, nulls,
-                  window + backend_.setup_.window.columns[target_.column].has_nulls,
-                  reinterpret_cast<FaultWord*>(window), target_.column});
+    staging_.add({piece, lists, target_.dictionary, backend_.window(target_.window), target_.column,
+                  offset, is_dictionary});
   }
 
   ContextScope scope_;
@@ -188,8 +243,7 @@ std::unique_ptr<Backend> make_backend(CUcontext context, const BackendSetup& set
 
 BackendNeeds cuda_needs(const Program& program, const BackendShape& shape) {
   const cuda::ScratchLayout layout(program, shape);
-  return {layout.buffers + layout.landing_bytes,
-          layout.buffers + layout.staging_bytes * cuda::kStagingsEach * shape.workers,
+  return {layout.end, layout.buffers + layout.staging_bytes * cuda::kStagingsEach * shape.workers,
           cuda::kGranularity, cuda::kGranularity};
 }
 

@@ -9,10 +9,22 @@ namespace {
 constexpr uint32_t kThreads = 256;
 constexpr uint32_t kTileRows = 128;
 constexpr uint32_t kMostTensorsAcross = 64;
+constexpr uint32_t kMostSlices = 64;
 
-/// A block takes a tile of rows of a tensor. Consecutive threads write consecutive values.
+__device__ uint64_t scalar_at(const ProgramView& program, const uint8_t* window,
+                              const Element& element, uint64_t row, bool stand_in,
+                              FaultKind& fault) {
+  const WindowColumn& column = program.columns[element.column];
+  const uint32_t size = size_of(element.source);
+  const bool is_null = window[column.has_nulls] != 0 && window[column.nulls + row] != 0;
+  return evaluate(element, load_sized(window + column.values + row * size, size), is_null, stand_in,
+                  fault);
+}
+
+/// A block takes a tile of rows of a tensor, or a slice of a wide one. Consecutive threads write
+/// consecutive values.
 __global__ void __launch_bounds__(kThreads)
-    gather_rows(const DeviceProgram program, const uint8_t* __restrict__ window, const Gather job,
+    gather_rows(const ProgramView program, const uint8_t* __restrict__ window, const Gather job,
                 SlabFaults* faults) {
   __shared__ uint32_t sources[kTileRows];
   __shared__ uint32_t batches[kTileRows];
@@ -32,24 +44,23 @@ __global__ void __launch_bounds__(kThreads)
 
   for (uint32_t t = blockIdx.y; t < program.tensor_count; t += gridDim.y) {
     const TensorPlan tensor = program.tensors[t];
+    if (tensor.is_ragged()) continue;
     const uint32_t size = size_of(tensor.dtype);
     const uint64_t offset = job.batch_rows == program.batch_rows
                                 ? tensor.offset
                                 : tensor_offset(program.tensors, t, job.batch_rows);
     const bool one_hot = program.elements[tensor.first_element].operation == Operation::kOneHot;
-    for (uint32_t i = threadIdx.x; i < rows * tensor.width; i += kThreads) {
+    const bool is_padded = tensor.kind == TensorPlan::Kind::kPadded;
+    for (uint32_t i = blockIdx.z * kThreads + threadIdx.x; i < rows * tensor.width;
+         i += gridDim.z * kThreads) {
       const uint32_t row = i / tensor.width;
       const uint32_t place = i - row * tensor.width;
-      const uint32_t index = tensor.first_element + (one_hot ? 0 : place);
+      const uint32_t index = tensor.first_element + (one_hot || is_padded ? 0 : place);
       const Element& element = program.elements[index];
-      const WindowColumn& column = program.columns[element.column];
-      const uint64_t source = sources[row];
-      const uint32_t source_size = size_of(element.source);
-      const uint64_t value = load_sized(window + column.values + source * source_size, source_size);
-      const bool is_null = window[column.has_nulls] != 0 && window[column.nulls + source] != 0;
-
       FaultKind kind = FaultKind::kNone;
-      uint64_t bits = evaluate(element, value, is_null, job.stand_in, kind);
+      uint64_t bits =
+          is_padded ? ListReader(program, window, element).padded(sources[row], tensor, place, kind)
+                    : scalar_at(program, window, element, sources[row], job.stand_in, kind);
       if (one_hot) bits = indicator(tensor.dtype, bits == place);
       if (kind != FaultKind::kNone) {
         atomicMax(&faults->gather, Fault{job.slab_row + first + row, index, kind}.pack());
@@ -60,25 +71,28 @@ __global__ void __launch_bounds__(kThreads)
   }
 }
 
-__global__ void report_faults(SlabFaults* faults, SlabReport* report) {
-  report->faults = *faults;
-  *faults = {};
+__global__ void report_faults(SlabState* state, SlabReport* report) {
+  report->faults = state->faults;
+  *state = {};
   __threadfence_system();
   report->is_complete = 1;
 }
 
 }  // namespace
 
-void launch_gather(const DeviceProgram& program, const uint8_t* window, const Gather& job,
+void launch_gather(const ProgramView& program, const uint8_t* window, const Gather& job,
                    SlabFaults* faults, cudaStream_t stream) {
+  // A slice is about 256 bytes of each row.
+  const uint64_t row_bytes = program.batch_bytes / program.batch_rows / program.tensor_count;
   const dim3 grid(static_cast<uint32_t>(divide_up(job.rows, kTileRows)),
-                  std::min(program.tensor_count, kMostTensorsAcross));
+                  std::min(program.tensor_count, kMostTensorsAcross),
+                  static_cast<uint32_t>(std::clamp<uint64_t>(row_bytes / 256, 1, kMostSlices)));
   gather_rows<<<grid, kThreads, 0, stream>>>(program, window, job, faults);
   check(cudaGetLastError(), "launch the gathering kernel");
 }
 
-void launch_report(SlabFaults* faults, SlabReport* report, cudaStream_t stream) {
-  report_faults<<<1, 1, 0, stream>>>(faults, report);
+void launch_report(SlabState* state, SlabReport* report, cudaStream_t stream) {
+  report_faults<<<1, 1, 0, stream>>>(state, report);
   check(cudaGetLastError(), "launch the reporting kernel");
 }
 

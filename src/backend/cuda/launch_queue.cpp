@@ -6,8 +6,11 @@
 
 namespace stoker::cuda {
 
-LaunchQueue::LaunchQueue(std::span<uint8_t> landing, uint64_t* copied, Meters& meters)
-    : landing_(landing),
+LaunchQueue::LaunchQueue(const ProgramView& program, const IdTable* ids, std::span<uint8_t> landing,
+                         uint64_t* copied, Meters& meters)
+    : program_(program),
+      ids_(ids),
+      landing_(landing),
       copied_(copied),
       decode_timer_(Stage::kDecode, meters),
       gather_timer_(Stage::kGather, meters) {}
@@ -21,31 +24,41 @@ LaunchQueue::~LaunchQueue() {
 uint64_t LaunchQueue::upload(const Staged& staged) { return submit(staged); }
 
 void LaunchQueue::await_upload(uint64_t ticket) {
-  const auto is_copied = [&] { return std::atomic_ref(*copied_).load() >= ticket; };
-  if (is_copied()) return;
+  if (std::atomic_ref(*copied_).load() >= ticket) return;
   submit(Flush{});
-  for (uint64_t sleeps = 1; !is_copied(); ++sleeps) {
+  await(*copied_, ticket);
+}
+
+void LaunchQueue::await(uint64_t& word, uint64_t least) {
+  for (uint64_t sleeps = 1; std::atomic_ref(word).load() < least; ++sleeps) {
     std::this_thread::sleep_for(
         std::chrono::microseconds(std::min<uint64_t>(sleeps * sleeps, 2000)));
     if (sleeps % 32 == 0) check_health();
   }
 }
 
-void LaunchQueue::write(void* device, const void* pinned, uint64_t bytes) {
-  check(cudaMemcpyAsync(device, pinned, bytes, cudaMemcpyHostToDevice, stream_.get()),
+void LaunchQueue::write(void* device, const void* host, uint64_t bytes) {
+  check(cudaMemcpyAsync(device, host, bytes, cudaMemcpyHostToDevice, stream_.get()),
         "upload the features");
 }
 
 void LaunchQueue::clear(void* device, uint64_t bytes) { submit(Clear{device, bytes}); }
 
-void LaunchQueue::gather(const DeviceProgram& program, const uint8_t* window, const Gather& job,
-                         SlabFaults* faults) {
-  submit(GatherRows{program, window, job, faults});
+void LaunchQueue::move(uint8_t* window, const ListMove& move) { submit(Move{window, move}); }
+
+void LaunchQueue::gather(const uint8_t* window, const Gather& job, const DeviceLists& slab) {
+  submit(GatherRows{window, job, slab});
 }
 
-void LaunchQueue::report(SlabFaults* faults, SlabReport* report) {
-  report->is_complete = 0;
-  submit(Report{faults, report});
+void LaunchQueue::lay_out(const ListJob& job, const DeviceLists& slab) {
+  slab.report->are_lists_judged = 0;
+  submit(LayOut{job, slab});
+  await(slab.report->are_lists_judged, 1);
+}
+
+void LaunchQueue::report(const DeviceLists& slab) {
+  slab.report->is_complete = 0;
+  submit(Report{slab.state, slab.report});
 }
 
 void LaunchQueue::check_health() {
@@ -97,7 +110,8 @@ void LaunchQueue::launch(Flush /*flush*/) {
   uploads_launched_ += uploads_.count;
   decode_timer_.time(stream_, [&] {
     launch_copy(uploads_, stream_.get());
-    launch_decode(uploads_, copied_, uploads_launched_, stream_.get());
+    launch_decode(uploads_, {program_.columns, ids_, program_.heap}, copied_, uploads_launched_,
+                  stream_.get());
   });
   landing_used_ = uploads_.count = 0;
 }
@@ -106,15 +120,26 @@ void LaunchQueue::launch(const Clear& clear) {
   check(cudaMemsetAsync(clear.device, 0, clear.bytes, stream_.get()), "clear memory");
 }
 
+void LaunchQueue::launch(const Move& move) {
+  launch(Flush{});
+  launch_move(move.window, {program_.heap}, move.move, stream_.get());
+}
+
 void LaunchQueue::launch(const GatherRows& gather) {
   launch(Flush{});
   gather_timer_.time(stream_, [&] {
-    launch_gather(gather.program, gather.window, gather.job, gather.faults, stream_.get());
+    launch_gather(program_, gather.window, gather.job, &gather.slab.state->faults, stream_.get());
+    launch_stash(program_, gather.slab, gather.window, gather.job, stream_.get());
   });
 }
 
+void LaunchQueue::launch(const LayOut& lay_out) {
+  gather_timer_.time(stream_,
+                     [&] { launch_layout(program_, lay_out.slab, lay_out.job, stream_.get()); });
+}
+
 void LaunchQueue::launch(const Report& report) {
-  launch_report(report.faults, report.report, stream_.get());
+  launch_report(report.state, report.report, stream_.get());
 }
 
 }  // namespace stoker::cuda

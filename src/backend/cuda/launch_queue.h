@@ -18,8 +18,10 @@ namespace stoker::cuda {
 /// launching leaves its work to that one. Thread-safe; the context must be current.
 class LaunchQueue {
  public:
-  /// `copied` is a zeroed word of pinned memory, in which the GPU counts the uploads it has read.
-  LaunchQueue(std::span<uint8_t> landing, uint64_t* copied, Meters& meters);
+  /// `program` and `ids` are the device's. `copied` is a zeroed word of pinned memory, in which the
+  /// GPU counts the uploads it has read.
+  LaunchQueue(const ProgramView& program, const IdTable* ids, std::span<uint8_t> landing,
+              uint64_t* copied, Meters& meters);
   LaunchQueue(const LaunchQueue&) = delete;
   LaunchQueue& operator=(const LaunchQueue&) = delete;
   ~LaunchQueue();
@@ -28,11 +30,13 @@ class LaunchQueue {
   uint64_t upload(const Staged& staged);
   void await_upload(uint64_t ticket);
   /// Only before the other calls.
-  void write(void* device, const void* pinned, uint64_t bytes);
+  void write(void* device, const void* host, uint64_t bytes);
   void clear(void* device, uint64_t bytes);
-  void gather(const DeviceProgram& program, const uint8_t* window, const Gather& job,
-              SlabFaults* faults);
-  void report(SlabFaults* faults, SlabReport* report);
+  void move(uint8_t* window, const ListMove& move);
+  void gather(const uint8_t* window, const Gather& job, const DeviceLists& slab);
+  /// Waits until the slab's report has the outcome.
+  void lay_out(const ListJob& job, const DeviceLists& slab);
+  void report(const DeviceLists& slab);
   /// Throws if a launch or a kernel has failed.
   void check_health();
 
@@ -42,27 +46,40 @@ class LaunchQueue {
     void* device;
     uint64_t bytes;
   };
+  struct Move {
+    uint8_t* window;
+    ListMove move;
+  };
   struct GatherRows {
-    DeviceProgram program;
     const uint8_t* window;
     Gather job;
-    SlabFaults* faults;
+    DeviceLists slab;
+  };
+  struct LayOut {
+    ListJob job;
+    DeviceLists slab;
   };
   struct Report {
-    SlabFaults* faults;
+    SlabState* state;
     SlabReport* report;
   };
-  using Command = std::variant<Staged, Flush, Clear, GatherRows, Report>;
+  using Command = std::variant<Staged, Flush, Clear, Move, GatherRows, LayOut, Report>;
 
+  /// Sleeps until the GPU has raised a word of pinned memory to `least`.
+  void await(uint64_t& word, uint64_t least);
   /// Returns the number of uploads up to and including the command.
   uint64_t submit(const Command& command);
   void launch(const Staged& staged);
   void launch(Flush flush);
   void launch(const Clear& clear);
+  void launch(const Move& move);
   void launch(const GatherRows& gather);
+  void launch(const LayOut& lay_out);
   void launch(const Report& report);
 
   Stream stream_ = make_stream();
+  ProgramView program_;
+  const IdTable* ids_;
   std::span<uint8_t> landing_;
   uint64_t* copied_;
 

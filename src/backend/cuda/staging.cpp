@@ -12,8 +12,10 @@ uint64_t staged_size(const Encoded& encoded) {
 }
 
 static_assert(sizeof(PackedRun) % kAlignment == 0);
-static_assert(2 * (kPieceBytes + kPieceRows * sizeof(PackedRun)) + 256 + sizeof(DecodeTask) <=
-              kSmallestStaging);
+constexpr uint64_t kMostEncoded = kPieceBytes + kPieceRows * sizeof(PackedRun);
+constexpr uint64_t kMostRowStarts = round_up(4 * ListPiece::kMostWords, kAlignment);
+static_assert(kStringPieceBytes <= kMostEncoded);
+static_assert(2 * kMostEncoded + kMostRowStarts + 256 + sizeof(DecodeTask) <= kSmallestStaging);
 
 }  // namespace
 
@@ -31,7 +33,8 @@ uint64_t Staging::size() const {
 }
 
 bool Staging::has_room_for(const Piece& piece) const {
-  return size() + staged_size(piece.values) + staged_size(piece.levels) + sizeof(DecodeTask) <=
+  return size() + staged_size(piece.values) + staged_size(piece.levels) + kMostRowStarts +
+             sizeof(DecodeTask) <=
          capacity_;
 }
 
@@ -43,9 +46,10 @@ bool Staging::reads(const uint8_t* dictionary) const {
 void Staging::add(DecodeTask task) {
   copy(task.piece.values);
   copy(task.piece.levels);
-  const bool is_dictionary = task.nulls == nullptr;
-  replaces_dictionary_ |= is_dictionary && task.values == task.dictionary;
-  (is_dictionary ? dictionary_tasks_ : row_tasks_).push_back(task);
+  if (const uint32_t*& starts = task.lists.row_starts; starts != nullptr)
+    starts = reinterpret_cast<const uint32_t*>(append(starts, 4 * (task.piece.rows / 32 + 1)));
+  replaces_dictionary_ |= task.is_dictionary && task.offset == 0;
+  (task.is_dictionary ? dictionary_tasks_ : row_tasks_).push_back(task);
 }
 
 uint8_t* Staging::append(const void* from, uint64_t bytes) {

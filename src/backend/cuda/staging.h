@@ -19,7 +19,7 @@ class Staging {
   /// Whether any row here refers to the dictionary at this address.
   bool reads(const uint8_t* dictionary) const;
 
-  /// Copies the piece's bytes. A task with no `nulls` is a dictionary's.
+  /// Copies the piece's bytes.
   void add(DecodeTask task);
 
   /// Writes the tasks after the bytes.

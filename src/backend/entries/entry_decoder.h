@@ -27,6 +27,11 @@ class EntryDecoder {
   const uint8_t* levels(const Piece& piece);
   /// Room for a piece of any numbers, which `decode` overwrites.
   uint8_t* spare() { return buffers().spare; }
+  /// Has `kStringPieceBytes`, which any other call overwrites.
+  uint8_t* string_room() {
+    static_assert(sizeof(Buffers) >= kStringPieceBytes);
+    return reinterpret_cast<uint8_t*>(&buffers());
+  }
 
  private:
   struct Buffers {

@@ -10,8 +10,26 @@ Piece PieceMapper::map(const Entries& entries) {
   }
   piece.format = plain_format(source_.dtype);
   if (piece.count == 0 || piece.coding == Coding::kDictionary) return piece;
+  if (sink_makes_ids_) return leave_ids_to_sink(entries);
   piece.values = {make_numbers(entries), nullptr, piece.count * piece.format.size};
   piece.coding = Coding::kPlain;
+  return piece;
+}
+
+Piece PieceMapper::leave_ids_to_sink(const Entries& entries) {
+  Piece piece = entries.piece;
+  piece.id_size = static_cast<uint8_t>(size_of(source_.dtype));
+  piece.integers = column_.item_dtype();
+  if (entries.strings != nullptr) {
+    uint8_t* const packed = decoder_.string_room();
+    piece.values = {packed, nullptr, source_.ids.pack(*entries.strings, piece.count, packed)};
+    piece.coding = Coding::kStrings;
+  } else if (!EntryDecoder::is_as_stored(entries, column_)) {
+    piece.format = plain_format(piece.integers);
+    piece.values = {decoder_.numbers(entries, column_, nullptr), nullptr,
+                    piece.count * piece.format.size};
+    piece.coding = Coding::kPlain;
+  }
   return piece;
 }
 
@@ -26,8 +44,9 @@ const uint8_t* PieceMapper::make_numbers(const Entries& entries) {
   }
   const uint32_t size = size_of(source_.dtype);
   for (size_t i = 0; i < count; ++i) {
+    const uint64_t length = entries.strings->next();
     store_sized(out + i * size, size,
-                source_.ids ? source_.ids.of_next(*entries.strings) : entries.strings->next());
+                source_.ids ? source_.ids.of_current(*entries.strings, length) : length);
   }
   return out;
 }

@@ -4,26 +4,33 @@
 
 namespace stoker {
 
-/// Passes the entries of a column without lists to a back end, as the numbers that a window holds.
-/// Those that the file has as they are go untouched. Any others are made on the host, and for a
-/// dictionary only once.
+/// Passes a column's entries to a back end, as the numbers that a window holds. Those that the file
+/// has as they are go untouched. Others are made by a GPU if they are ids, or else on the host; and
+/// for a dictionary only once.
 class PieceMapper final : public EntrySink {
  public:
-  PieceMapper(const ColumnType& column, const SourceColumn& source, EntryDecoder& decoder,
-              PieceSink& sink)
-      : column_(column), source_(source), decoder_(decoder), sink_(sink) {}
+  PieceMapper(const ColumnType& column, const SourceColumn& source, bool sink_makes_ids,
+              EntryDecoder& decoder, PieceSink& sink)
+      : column_(column),
+        source_(source),
+        sink_makes_ids_(sink_makes_ids),
+        decoder_(decoder),
+        sink_(sink) {}
 
   void add_rows(const Entries& entries) override { sink_.add_rows(map(entries)); }
   void add_dictionary(const Entries& entries, uint32_t first_entry) override {
     sink_.add_dictionary(map(entries), first_entry);
   }
+  /// Valid until the next call.
+  Piece map(const Entries& entries);
 
  private:
-  Piece map(const Entries& entries);
   const uint8_t* make_numbers(const Entries& entries);
+  Piece leave_ids_to_sink(const Entries& entries);
 
   const ColumnType& column_;
   const SourceColumn& source_;
+  bool sink_makes_ids_;
   EntryDecoder& decoder_;
   PieceSink& sink_;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backend/value_plan.h"
 #include "base/text.h"
 
 namespace stoker {
@@ -32,7 +33,7 @@ bool RowAssembler::place(const StoredColumn& stored, uint8_t repetition, uint8_t
   const std::vector<uint8_t>& item_levels = stored.item_levels;
   if (repetition > 0 &&
       (!is_open_ || repetition > depth_ || definition < item_levels[repetition - 1])) {
-    throw Malformed("a value continues a list that has not begun");
+    throw Malformed(explain(FaultKind::kStrayEntry, {}));
   }
   depth_ = std::max<size_t>(repetition, 1) - 1;
   while (definition >= item_levels[depth_]) {

@@ -3,7 +3,6 @@
 #include <stdexcept>
 
 #include "backend/cpu/portable_isa.h"
-#include "base/text.h"
 
 namespace stoker {
 namespace {
@@ -29,10 +28,6 @@ Tensor describe(const RecordProgram& program, const Output& output, int64_t rows
     default:
       return {};
   }
-}
-
-bool is_row_fact(const Element& element) {
-  return element.operation == Operation::kRowIndex || element.operation == Operation::kRowMask;
 }
 
 /// For the elements that are not a plain value.
@@ -102,8 +97,7 @@ void write_padded(const PaddedPlan& plan, const RowTile& tile, ValueWriter& writ
       continue;
     }
     if (plan.is_exact && leaves.count != plan.length) {
-      throw BadCell(source.slot, concat("the list has ", leaves.count,
-                                        " values, but its type says ", plan.length));
+      throw BadCell(source.slot, explain_length(plan.length));
     }
     const uint64_t kept = std::min(leaves.count, plan.length);
     writer.add(leaves, plan.keep == Keep::kLast ? leaves.count - kept : 0, kept);

@@ -40,6 +40,15 @@ uint64_t room_for(const RecordProgram& program, const std::vector<ColumnExtent>&
 
 }  // namespace
 
+uint64_t stash_room(const RecordProgram& program, uint64_t room) {
+  for (const RaggedPlan& plan : program.ragged) {
+    for (const ListSource& source : plan.sources) {
+      if (source.depth > 1 || stashed_size(source) == size_of(plan.dtype)) return room;
+    }
+  }
+  return round_up(room / 2, 256);
+}
+
 uint64_t likely_list_room(const RecordProgram& program, const std::vector<ColumnExtent>& extents) {
   const auto rows = static_cast<double>(program.scalars.batch_rows);
   return room_for(program, extents, [&](double mean, std::optional<double> most) {

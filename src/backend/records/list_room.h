@@ -9,4 +9,10 @@ namespace stoker {
 uint64_t likely_list_room(const RecordProgram& program, const std::vector<ColumnExtent>& extents);
 uint64_t ample_list_room(const RecordProgram& program, const std::vector<ColumnExtent>& extents);
 
+inline uint64_t stashed_size(const ListSource& source) {
+  return size_of(source.values.element.result);
+}
+/// What the items of ragged tensors of `room` bytes take until they are laid out.
+uint64_t stash_room(const RecordProgram& program, uint64_t room);
+
 }  // namespace stoker

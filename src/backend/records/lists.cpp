@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "backend/cpu/copy_lists.h"
 #include "backend/cpu/portable_isa.h"
-#include "base/text.h"
+#include "backend/records/list_room.h"
 
 namespace stoker {
 namespace {
@@ -15,45 +16,8 @@ uint64_t count_sources(const RecordProgram& program) {
   return count;
 }
 
-uint64_t stashed_size(const ListSource& source) { return size_of(source.values.element.result); }
-
-uint64_t stash_room(const RecordProgram& program, uint64_t room) {
-  for (const RaggedPlan& plan : program.ragged) {
-    for (const ListSource& source : plan.sources) {
-      if (source.depth > 1 || stashed_size(source) == size_of(plan.dtype)) return room;
-    }
-  }
-  return round_up(room / 2, 256);
-}
-
 uint64_t padded_bytes(const Tensor& tensor) {
   return round_up(std::max<uint64_t>(tensor.elements(), 1) * size_of(tensor.dtype), 256);
-}
-
-uint8_t* copy_values(const uint8_t* values, uint64_t count, uint64_t from_size, uint64_t to_size,
-                     uint8_t* __restrict out) {
-  if (from_size == to_size) return std::copy_n(values, count * to_size, out);
-  for (uint64_t i = 0; i < count; ++i) store<int64_t>(out + 8 * i, load<int32_t>(values + 4 * i));
-  return out + 8 * count;
-}
-
-/// Copies rows end to end. Most are short, so they go in blocks that may reach past their ends.
-void concatenate(const uint8_t* const* rows, const uint32_t* counts, uint32_t row_count,
-                 uint64_t size, std::span<uint8_t> out) {
-  using Block = std::array<uint8_t, RowTile::kOverread>;
-  uint8_t* to = out.data();
-  for (uint32_t i = 0; i < row_count; ++i) {
-    const uint64_t bytes = counts[i] * size;
-    if (bytes > 16 * sizeof(Block) || to + bytes + sizeof(Block) > out.data() + out.size()) {
-      std::copy_n(rows[i], bytes, to);
-    } else {
-      uint64_t done = 0;
-      do {
-        store(to + done, load<Block>(rows[i] + done));
-      } while ((done += sizeof(Block)) < bytes);
-    }
-    to += bytes;
-  }
 }
 
 uint64_t total_of(const uint32_t* counts, uint64_t rows) {
@@ -138,7 +102,7 @@ void RaggedBuilder::stash_flat(const Stashed& column, uint32_t index, const RowT
 
   // Numbers that stay as they are need no more than copying.
   if (writer.only_copies() && !source.is_promoted && !program_.slots[source.slot].type.is_string) {
-    static constexpr std::array<uint8_t, RowTile::kOverread> kNothing{};
+    static constexpr std::array<uint8_t, cpu::kListOverread> kNothing{};
     std::array<const uint8_t*, RowTile::kMostRows> lists;
     const uint8_t* end = cells[picks[0]].data;
     bool are_adjacent = true;
@@ -153,7 +117,7 @@ void RaggedBuilder::stash_flat(const Stashed& column, uint32_t index, const RowT
     }
     if (!has_null_items) {
       const std::span out = allocate();
-      if (!are_adjacent) return concatenate(lists.data(), counts, rows, size, out);
+      if (!are_adjacent) return cpu::concatenate(lists.data(), counts, rows, size, out);
       std::copy_n(lists[0], out.size(), out.data());
       return;
     }
@@ -200,8 +164,7 @@ void RaggedBuilder::copy_row(uint32_t to, uint32_t from) {
 
 std::vector<uint64_t> RaggedBuilder::sum(const RaggedPlan& plan,
                                          std::span<const Stashed> columns) const {
-  const uint64_t limit = std::min(plan.capacity.value_or(UINT64_MAX),
-                                  static_cast<uint64_t>(highest_of(plan.offsets_dtype)));
+  const uint64_t limit = plan.most_items();
   std::vector<uint64_t> totals(plan.depth());
   for (const Stashed& column : columns) {
     if (const uint64_t total = totals[0] + total_of(column.counts, rows_);
@@ -217,9 +180,7 @@ std::vector<uint64_t> RaggedBuilder::sum(const RaggedPlan& plan,
         totals[depth] += level.count;
       }
       if (std::ranges::max(totals) <= limit) continue;
-      throw OverCapacity(
-          column.source->slot,
-          concat("with this row, the batch has more values than its capacity of ", limit), row);
+      throw OverCapacity(column.source->slot, explain_capacity(limit), row);
     }
   }
   return totals;
@@ -280,7 +241,7 @@ void RaggedBuilder::write_values(std::span<const Stashed> columns, const Tensor&
       CellLevel leaves = column.row(row);
       leaves.descend(depth - 1);
       if (depth == 1) leaves.count = total_of(column.counts + row, run_rows_[row]);
-      out = copy_values(leaves.data, leaves.count, stashed_size(*column.source), size, out);
+      out = cpu::copy_items(leaves.data, leaves.count, stashed_size(*column.source), size, out);
     }
   }
   std::fill(out, end, 0);

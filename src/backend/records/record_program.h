@@ -21,6 +21,10 @@ struct RaggedPlan {
   DType offsets_dtype = DType::kInt64;
 
   uint32_t depth() const { return sources.front().depth; }
+  uint64_t most_items() const {
+    return std::min(capacity.value_or(UINT64_MAX),
+                    static_cast<uint64_t>(highest_of(offsets_dtype)));
+  }
 };
 
 struct PaddedPlan {
@@ -44,6 +48,8 @@ struct RecordProgram {
   /// Throws `std::invalid_argument` for features that do not suit the columns.
   RecordProgram(const std::vector<Feature>& features, const ColumnNames& columns,
                 const ProgramOptions& options);
+
+  bool has_lists() const { return !padded.empty() || !ragged.empty(); }
 
   std::vector<Slot> slots;
   std::vector<Output> outputs;

@@ -7,8 +7,6 @@ namespace stoker {
 /// Some rows, picked from a table of cells that lie slot by slot.
 struct RowTile {
   static constexpr uint32_t kMostRows = 256;
-  /// A list of numbers may be read this many bytes past its end.
-  static constexpr uint32_t kOverread = 32;
 
   const Cell& at(uint32_t slot, uint32_t index) const {
     return cells[slot * stride + picks[index]];

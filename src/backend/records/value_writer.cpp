@@ -7,13 +7,22 @@
 namespace stoker {
 
 void ValueWriter::begin(uint32_t slot, const IdMap& ids, const Element& element, uint8_t* out) {
-  const ColumnType& type = slots_[slot].type;
+  begin(element, out);
   slot_ = slot;
+  if (!ids) return;
+  const ColumnType& type = slots_[slot].type;
   ids_ = &ids;
+  hashes_strings_ = type.is_string;
+  only_copies_ = false;
+  if (!type.is_string) size_ = size_of(type.item_dtype());
+}
+
+void ValueWriter::begin(const Element& element, uint8_t* out) {
+  ids_ = nullptr;
   element_ = &element;
-  hashes_strings_ = ids && type.is_string;
-  only_copies_ = !ids && element.shortcut == Shortcut::kCopy;
-  size_ = size_of(ids && !type.is_string ? type.item_dtype() : element.source);
+  hashes_strings_ = false;
+  only_copies_ = element.shortcut == Shortcut::kCopy;
+  size_ = size_of(element.source);
   out_ = out;
   gathered_ = 0;
   has_nulls_ = false;
@@ -24,7 +33,7 @@ void ValueWriter::flush() {
   const Element& element = *element_;
   cpu::Tile tile{values_, std::exchange(has_nulls_, false) ? nulls_ : nullptr,
                  std::exchange(gathered_, 0)};
-  if (*ids_ && !hashes_strings_) {
+  if (ids_ != nullptr && !hashes_strings_) {
     ids_->map(slots_[slot_].type.item_dtype(), values_, tile.rows, mapped_);
     tile.values = mapped_;
   }

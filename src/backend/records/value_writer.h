@@ -20,10 +20,12 @@ struct Leaves {
 /// gathered first, so that short lists too are converted by vectorised loops. Throws `BadCell`.
 class ValueWriter {
  public:
-  explicit ValueWriter(const std::vector<Slot>& slots) : slots_(slots) {}
+  explicit ValueWriter(std::span<const Slot> slots = {}) : slots_(slots) {}
 
   /// Drops anything that was not flushed.
   void begin(uint32_t slot, const IdMap& ids, const Element& element, uint8_t* out);
+  /// For numbers that are not cells', and need no ids made.
+  void begin(const Element& element, uint8_t* out);
   /// What is added from now on goes there.
   void aim(uint8_t* out) {
     flush();
@@ -60,10 +62,10 @@ class ValueWriter {
   /// Returns the flags of the values to come.
   uint8_t* admit_nulls();
 
-  const std::vector<Slot>& slots_;
+  std::span<const Slot> slots_;
   cpu::Kernels kernels_ = cpu::choose_kernels();
   uint32_t slot_ = 0;
-  const IdMap* ids_ = nullptr;
+  const IdMap* ids_ = nullptr;  // Null if there are none.
   const Element* element_ = nullptr;
   bool hashes_strings_ = false;
   bool only_copies_ = false;

@@ -158,7 +158,14 @@ Piece PageReader::advance(uint32_t entries, PieceScratch& scratch, bool wanted) 
 }
 
 uint32_t PageReader::most_entries() const {
-  return std::min(kPieceRows, kPieceBytes / leaf_->format.file_size);
+  // Long strings come fewer at a time, so that a back end can be given them all.
+  const uint64_t string_bytes = leaf_->type.is_string && encoding_ == Encoding::kPlain
+                                    ? content_.remaining() / std::max<uint64_t>(entries_left_, 1)
+                                    : 0;
+  constexpr uint64_t kFewest = 64;
+  return static_cast<uint32_t>(
+      std::min<uint64_t>({kPieceRows, kPieceBytes / leaf_->format.file_size,
+                          std::max(kFewest, kStringPieceBytes * 3 / 4 / (string_bytes + 1))}));
 }
 
 Repetitions::Cut PageReader::cut(uint64_t& rows, uint32_t most, PieceScratch& scratch) {

@@ -57,6 +57,19 @@ uint64_t sum_of(const Encoded& deltas, uint32_t count) {
   return sum;
 }
 
+/// How many integers of two bits, as the levels of lists have, are `wanted`, which is not 0.
+uint32_t count_pairs(const uint8_t* bytes, uint32_t bit_offset, uint32_t count, uint32_t wanted) {
+  constexpr uint64_t kLowBits = 0x5555555555555555;
+  constexpr uint32_t kAtOnce = 28;
+  uint32_t found = 0;
+  for (uint32_t i = 0; i < count; i += kAtOnce) {
+    const uint64_t same = ~(read_bits(bytes, bit_offset + 2 * i, 2 * std::min(kAtOnce, count - i)) ^
+                            wanted * kLowBits);
+    found += static_cast<uint32_t>(std::popcount(same & same >> 1 & kLowBits));
+  }
+  return found;
+}
+
 }  // namespace
 
 void HybridRuns::reset(uint32_t width) {
@@ -174,6 +187,10 @@ uint32_t count_defined(const Encoded& levels, uint32_t rows, uint32_t defined_le
         defined += static_cast<uint32_t>(
             std::popcount(read_bits(levels.bytes, run.bit_offset + i, std::min(56U, length - i))));
       }
+    } else if (run.width == 2) {
+      defined += count_pairs(levels.bytes, run.bit_offset, length, defined_level);
+      if (defined_level < 3 && count_pairs(levels.bytes, run.bit_offset, length, 3) > 0)
+        highest = 3;
     } else {
       for (uint32_t i = run.first; i < run.first + length; ++i) {
         const uint64_t level = unpack(levels.bytes, run, i);

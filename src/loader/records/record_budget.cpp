@@ -14,10 +14,7 @@ constexpr Limits kUnlimited{UINT64_MAX, UINT64_MAX};
 
 RecordBudget::RecordBudget(const RecordWorkload& workload, const LoaderOptions& options)
     : workload_(workload), options_(options) {
-  Facts facts;
-  facts.window_bytes_per_row = workload.sizes.mean * 9 / 8 + 4;
-  facts.window_slack = 2 * workload.sizes.large;
-  facts.list_room = likely_list_room(workload.program, workload.sizes.extents);
+  Facts facts{{workload.program, workload.sizes}};
   facts.reading = known_ = workload.source->first_room();
   for (const auto& sample : workload.samples) {
     if (sample.render_bytes <= DecodeGate::kEachThread) continue;
@@ -46,20 +43,10 @@ void RecordBudget::cover(const Shortfall& shortfall) {
 }
 
 void RecordBudget::cover_room(const RoomShortfall& shortfall, Facts& facts) const {
-  const auto enlarge = [](uint64_t& room, uint64_t most) {
-    const uint64_t more = room + room / 3 + 1;
-    room = room < most ? std::min(more, most) : more;
-  };
-  const RowSizes& sizes = workload_.sizes;
   if (shortfall.room == Room::kParsing) {
     facts.reading.parsing = std::max(2 * facts.reading.parsing, shortfall.wanted);
-  } else if (shortfall.room == Room::kLists) {
-    enlarge(facts.list_room, ample_list_room(workload_.program, sizes.extents));
-    facts.list_room = round_up(std::max(facts.list_room, shortfall.wanted), 256);
   } else {
-    enlarge(facts.window_bytes_per_row, sizes.large);
-    if (!sizes.is_bounded)
-      facts.window_slack += shortfall.wanted - std::min(shortfall.wanted, layout_.window_room);
+    facts.enlarge(shortfall, workload_.program, workload_.sizes, layout_.window_room);
   }
 }
 
@@ -88,15 +75,7 @@ RecordBudget::Facts RecordBudget::made_ample(Facts facts, bool is_outgrown) cons
     }
     return facts;
   }
-  // A table's metadata gives only means. Its large rows may all lie together, so there is room for
-  // all of a small table, and more once the means have been found wanting.
-  const uint64_t clump = is_outgrown ? 16 * kMiB : kMiB / 2;
-  const uint64_t steps = std::min(divide_up(workload_.rows, program.scalars.batch_rows), clump);
-  const uint64_t all_lists = steps * std::min(likely_list_room(program, sizes.extents), clump);
-  facts.list_room = std::max({2 * facts.list_room, lists, std::min(all_lists, clump)});
-  facts.window_bytes_per_row += facts.window_bytes_per_row / 2;
-  facts.window_slack = std::max(2 * facts.window_slack,
-                                std::min(std::min(workload_.rows, clump) * sizes.mean, clump));
+  facts.make_ample(program, sizes, workload_.rows, is_outgrown);
   return facts;
 }
 

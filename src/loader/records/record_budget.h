@@ -65,14 +65,10 @@ class RecordBudget {
 
  private:
   /// What metadata suggested, or running has since shown.
-  struct Facts {
-    std::optional<Geometry> adopted;
+  struct Facts : RowRoom {
+    std::optional<Geometry> adopted{};
     uint32_t engines = 7;
-    uint64_t window_bytes_per_row = 0;
-    /// What a window has beside its rows' mean, for large ones.
-    uint64_t window_slack = 0;
-    ReadRoom reading;
-    uint64_t list_room = 0;
+    ReadRoom reading{};
     uint64_t decode_room = 0;
   };
 

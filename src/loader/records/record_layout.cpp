@@ -48,8 +48,7 @@ void RecordBudget::measure(RecordLayout& layout, const Facts& facts) const {
   const uint64_t granularity = on_gpu ? 2 * kMiB : 4 * kKiB;
   const DenseLayout dense(program, program.scalars.batch_rows);
 
-  // A kept batch must not pin much more than its size.
-  layout.annex_bytes = layout.list_room > kMiB ? round_up(layout.list_room, granularity) : 0;
+  layout.annex_bytes = annex_for(layout.list_room, granularity);
   // An annex waits for the caller's work with its slab, so there must be one.
   layout.slab_bytes =
       round_up(std::max<uint64_t>(dense.bytes + (layout.annex_bytes > 0 ? 0 : layout.list_room), 1),
@@ -65,8 +64,8 @@ void RecordBudget::measure(RecordLayout& layout, const Facts& facts) const {
     layout.read_bytes = round_up(waiting / 4 * 5 + sizes.large, 256);
   } else {
     layout.feeds = workload_.source->feeds(layout.lanes);
-    layout.window_room = layout.window_rows * facts.window_bytes_per_row + facts.window_slack +
-                         layout.lanes * sizes.lane_slack;
+    layout.window_room =
+        facts.heap_bytes(layout.window_rows, sizes) + layout.lanes * sizes.lane_slack;
     if (sizes.is_bounded)
       layout.window_room =
           std::min({layout.window_room, sizes.total, layout.window_rows * sizes.large});

@@ -5,6 +5,7 @@
 #include "backend/records/row_tile.h"
 #include "dataset/tables/table_catalog.h"
 #include "loader/records/row_window.h"
+#include "loader/row_room.h"
 #include "plan/order.h"
 #include "plan/share.h"
 
@@ -12,14 +13,10 @@
 namespace stoker {
 
 /// What metadata shows of the rows. Sizes are in bytes.
-struct RowSizes {
-  /// What a row takes of a window's heap, and of its table.
-  uint64_t mean = 1;
-  uint64_t large = 0;
+struct RowSizes : RowSpread {
+  /// What a row takes of a window's table.
   uint64_t handle_bytes = 0;
-  /// If so, no row is larger than `large`, and all take `total`.
-  bool is_bounded = false;
-  uint64_t total = 0;
+
   /// The heap that a lane may leave unused, and the memory that it reads with.
   uint64_t lane_slack = 0;
   uint64_t place_bytes = 1;
@@ -29,8 +26,6 @@ struct RowSizes {
   bool is_random_access = false;
   /// Seeking costs reading all that comes before in the file.
   bool is_compressed = false;
-  /// One for each slot.
-  std::vector<ColumnExtent> extents;
 };
 
 /// The memory that reading is allowed. It grows when it runs short.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "backend/cpu/copy_lists.h"
+
 #include "backend/records/row_tile.h"
 #include "base/arena.h"
 
@@ -10,7 +12,7 @@ namespace stoker {
 class RowWindow {
  public:
   static uint64_t footprint(uint64_t table_bytes, uint64_t room) {
-    return round_up(table_bytes + room + RowTile::kOverread, 256);
+    return round_up(table_bytes + room + cpu::kListOverread, 256);
   }
 
   /// `memory` has the `footprint`.

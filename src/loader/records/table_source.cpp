@@ -39,8 +39,7 @@ class TableSource final : public RowSource {
       const parquet::Footprint& footprint = survey_.columns[slot].footprint;
       sizes.place_bytes += footprint.dictionary + footprint.pages;
     }
-    sizes.mean = mean;
-    sizes.large = std::min(4 * sizes.mean, 16 * kMiB) + 32 * kKiB;
+    sizes.set_mean(mean, dataset_.size());
     sizes.handle_bytes = slots_.size() * sizeof(Cell);
     sizes.lane_slack = slots_.size() * CellBuilder::kBlockBytes;
     sizes.chunk_bytes = std::min(kMiB, 4096 * sizes.mean);

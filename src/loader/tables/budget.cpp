@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "backend/entries/list_feeder.h"
+#include "backend/records/list_room.h"
+#include "backend/vocabulary_layout.h"
 #include "base/text.h"
-
 #include "stoker/error.h"
 
 namespace stoker {
@@ -11,10 +13,10 @@ namespace {
 
 /// A value and a null flag for each column, a row number, and a place in the permutation. The last
 /// two always count, so that the order depends neither on the device nor on a `RowIndex`.
-uint64_t window_row_bytes(const Program& program) {
-  uint64_t bytes = 9 + 4;
-  for (const SourceColumn& source : program.sources) {
-    if (source.column) bytes += size_of(source.dtype) + 1;
+uint64_t window_row_bytes(const Workload& workload) {
+  uint64_t bytes = 9 + 4 + workload.spread.mean * 5 / 4;
+  for (const SourceColumn& source : workload.program.sources) {
+    if (source.column) bytes += source.row_size() + 1;
   }
   return bytes;
 }
@@ -23,29 +25,46 @@ uint64_t window_row_bytes(const Program& program) {
 
 Budget::Budget(const Workload& workload, const LoaderOptions& options)
     : workload_(workload), options_(options), known_(workload.survey.footprints()) {
-  settle_or_explain(std::nullopt, known_);
+  settle_or_explain({std::nullopt, known_, {workload.features, workload.spread}}, false);
 }
 
-void Budget::adopt(const Geometry& geometry) { settle_or_explain(geometry, layout_.footprints); }
-
-void Budget::cover(const parquet::ChunkShortfall& shortfall) {
-  const parquet::Footprint& wanted = shortfall.wanted;
-  known_.at(shortfall.column).cover(wanted);
-  Footprints footprints = layout_.footprints;
-  footprints[shortfall.column].cover(wanted.with_margin());
-  settle_or_explain(adopted_, footprints);
+void Budget::adopt(const Geometry& geometry) {
+  Facts facts = facts_;
+  facts.adopted = geometry;
+  settle_or_explain(facts, false);
 }
 
-void Budget::settle_or_explain(const std::optional<Geometry>& adopted,
-                               const Footprints& footprints) {
-  try {
-    settle(adopted, footprints);
-  } catch (const BudgetError&) {
-    // Tries again with no margins, and so that the error's budget covers what is yet to be read.
-    const Footprints found = workload_.resurvey(kThoroughSurvey).footprints();
-    for (size_t i = 0; i < found.size(); ++i) known_[i].cover(found[i]);
-    settle(adopted, known_);
+void Budget::cover(const Shortfall& shortfall) {
+  Facts facts = facts_;
+  const auto* const chunk = dynamic_cast<const parquet::ChunkShortfall*>(&shortfall);
+  if (chunk != nullptr) {
+    known_.at(chunk->column).cover(chunk->wanted);
+    facts.footprints[chunk->column].cover(chunk->wanted.with_margin());
+  } else {
+    facts.room.enlarge(dynamic_cast<const RoomShortfall&>(shortfall), workload_.features,
+                       workload_.spread, layout_.shape.heap_bytes);
   }
+  settle_or_explain(facts, chunk == nullptr);
+}
+
+void Budget::settle_or_explain(Facts facts, bool is_outgrown) {
+  const auto settles = [&] {
+    try {
+      settle(facts);
+      return true;
+    } catch (const BudgetError&) {
+      return false;
+    }
+  };
+  if (settles()) return;
+  // Tries again with no margins, and so that the error's budget covers what is yet to be read.
+  const std::vector<parquet::Footprint> found = workload_.resurvey(kThoroughSurvey).footprints();
+  for (size_t i = 0; i < found.size(); ++i) known_[i].cover(found[i]);
+  facts.footprints = known_;
+  if (settles()) return;
+  if (workload_.has_lists())
+    facts.room.make_ample(workload_.features, workload_.spread, workload_.rows, is_outgrown);
+  settle(facts);
 }
 
 // Half of the memory goes to places and an eighth to a window. The rest is for a second window
@@ -58,7 +77,7 @@ Geometry Budget::default_geometry(uint64_t memory) const {
   for (const parquet::Footprint& footprint : workload_.survey.footprints()) {
     place_bytes += footprint.dictionary + footprint.pages;
   }
-  const uint64_t affordable = memory / 8 / window_row_bytes(workload_.program);
+  const uint64_t affordable = memory / 8 / window_row_bytes(workload_);
   const uint64_t wanted = options_.shuffle_rows.value_or(std::min(affordable, kMostDefaultRows));
   const uint64_t rows = std::clamp<uint64_t>(std::min(wanted, workload_.rows), 1, kMostWindowRows);
   // A window that holds every row mixes fully, so places then only spread the work.
@@ -68,40 +87,80 @@ Geometry Budget::default_geometry(uint64_t memory) const {
   return {rows, static_cast<uint32_t>(places)};
 }
 
+void Budget::measure_lists(Layout& layout) const {
+  constexpr double kSmallestStripe = 2 * kMiB;
+  constexpr uint64_t kLongRowsInBlock = 8;
+  BackendShape& shape = layout.shape;
+  const std::vector<ColumnSurvey>& surveys = workload_.survey.columns;
+  double stored_bytes = 1;
+  for (const ColumnSurvey& survey : surveys) stored_bytes += survey.stored_bytes_per_row;
+  const uint64_t lane_rows = divide_up(shape.window_rows, layout.lanes);
+  shape.stash_room = stash_room(workload_.features, layout.room.list_room);
+  shape.heap_bytes =
+      workload_.has_lists() ? layout.room.heap_bytes(shape.window_rows, workload_.spread) : 0;
+  layout.columns.assign(surveys.size(), {});
+  for (size_t i = 0; i < surveys.size(); ++i) {
+    if (!workload_.program.sources[i].is_list) continue;
+    Layout::Column& column = layout.columns[i];
+    const double stored = surveys[i].stored_bytes_per_row;
+    const double stripes = std::min(stored / stored_bytes * shape.workers / layout.lanes + 0.5,
+                                    stored * static_cast<double>(lane_rows) / kSmallestStripe);
+    column.stripes = static_cast<uint32_t>(std::clamp<double>(stripes, 1, layout.most_stripes));
+    if (2 * surveys[i].mean.values > kPieceRows) {
+      column.heap_block = std::min(divide_up(lane_rows, column.stripes), kLongRowsInBlock) *
+                          static_cast<uint64_t>(workload_.heap_bytes(i));
+    }
+    shape.heap_bytes +=
+        uint64_t{layout.lanes} * column.stripes * (column.heap_block + 2 * ListFeeder::kAlignment);
+  }
+}
+
 void Budget::measure(Layout& layout) const {
+  measure_lists(layout);
   const Program& program = workload_.program;
   const bool on_cpu = options_.device == DeviceKind::kCpu;
   const BackendShape& shape = layout.shape;
   const BackendNeeds needs = on_cpu ? cpu_needs(program, shape) : cuda_needs(program, shape);
 
-  uint64_t lane_host_bytes = 0;
-  layout.lane_dictionary_bytes = layout.thread_allowance = 0;
-  for (const parquet::Footprint& footprint : layout.footprints) {
-    layout.lane_dictionary_bytes += footprint.dictionary_slot();
-    lane_host_bytes += footprint.pages + TableCursor::kBytes;
+  layout.annex_bytes = annex_for(layout.room.list_room, needs.granularity);
+  layout.slab_list_bytes = layout.annex_bytes > 0 ? 0 : layout.room.list_room;
+  // An annex waits for the caller's work with its slab, so there must be one.
+  layout.slab_bytes = round_up(
+      std::max<uint64_t>(layout.slab_batches * program.batch_bytes + layout.slab_list_bytes, 1),
+      needs.granularity);
+  layout.scratch_offset = layout.dictionaries_offset =
+      shape.windows * WindowLayout(program, shape.window_rows, shape.heap_bytes).bytes;
+  uint64_t cursor_host_bytes = 0;
+  layout.thread_allowance = 0;
+  for (size_t i = 0; i < layout.footprints.size(); ++i) {
+    const parquet::Footprint& footprint = layout.footprints[i];
+    const uint64_t cursors = uint64_t{layout.lanes} * layout.columns[i].stripes;
+    layout.scratch_offset += cursors * footprint.dictionary_slot();
+    cursor_host_bytes += cursors * (footprint.pages + TableCursor::kBytes);
     layout.thread_allowance = std::max(layout.thread_allowance, footprint.thread);
   }
-  layout.slab_bytes = round_up(layout.slab_batches * program.batch_bytes, needs.granularity);
-  layout.dictionaries_offset = shape.windows * WindowLayout(program, shape.window_rows).bytes;
-  layout.scratch_offset = layout.dictionaries_offset + layout.lanes * layout.lane_dictionary_bytes;
   layout.arena_bytes = round_up(layout.scratch_offset + needs.device_bytes, needs.granularity);
   layout.pinned_bytes = round_up(needs.pinned_bytes, needs.granularity);
 
-  layout.need.device = layout.arena_bytes + shape.slabs * layout.slab_bytes + needs.driver_bytes;
-  layout.need.host = layout.pinned_bytes + layout.fetch_room + layout.lanes * lane_host_bytes +
+  layout.need.device = layout.arena_bytes + shape.slabs * (layout.slab_bytes + layout.annex_bytes) +
+                       needs.driver_bytes;
+  layout.need.host = layout.pinned_bytes + layout.fetch_room + cursor_host_bytes +
                      shape.workers * (layout.thread_allowance + sizeof(parquet::Workspace));
   if (on_cpu) layout.need.device = layout.need.host += layout.need.device;
 }
 
-Layout Budget::smallest(const Geometry& geometry, const Footprints& footprints) const {
+Layout Budget::smallest(const Geometry& geometry, const Facts& facts) const {
   constexpr uint64_t kFewestWindowRows = 1024;
+  constexpr uint64_t kSmallestHeap = 64 * kKiB;
+  const uint64_t fewest =
+      std::min(kFewestWindowRows, 1 + kSmallestHeap / facts.room.window_bytes_per_row);
   Layout layout;
   layout.shape.shuffled = options_.shuffle;
-  layout.shape.window_rows = options_.shuffle
-                                 ? geometry.window_rows
-                                 : std::clamp<uint64_t>(workload_.rows, 1, kFewestWindowRows);
+  layout.shape.window_rows =
+      options_.shuffle ? geometry.window_rows : std::clamp<uint64_t>(workload_.rows, 1, fewest);
   layout.lanes = geometry.places;
-  layout.footprints = footprints;
+  layout.footprints = facts.footprints;
+  layout.room = facts.room;
   layout.fetch_room = workload_.survey.demand(layout.lanes).least_room();
   measure(layout);
   return layout;
@@ -111,8 +170,8 @@ uint32_t Budget::most_workers() const {
   if (options_.threads) return *options_.threads;
 
   constexpr uint64_t kValuesWorthAThread = 1 << 17;
-  const uint64_t worth =
-      1 + workload_.rows * workload_.program.sources.size() / kValuesWorthAThread;
+  const uint64_t values = workload_.program.sources.size() + workload_.spread.mean / 4;
+  const uint64_t worth = 1 + workload_.rows * values / kValuesWorthAThread;
   return static_cast<uint32_t>(
       std::min<uint64_t>(default_threads(workload_.survey.is_remote), worth));
 }
@@ -132,6 +191,8 @@ Layout Budget::grown(Layout layout, const Limits& limits) const {
   const auto slab_batches = [](Layout& l) -> auto& { return l.slab_batches; };
   const auto buffering = [](Layout& l) -> auto& { return l.shape.buffering; };
   const auto fetch_room = [](Layout& l) -> auto& { return l.fetch_room; };
+  const auto most_stripes = [](Layout& l) -> auto& { return l.most_stripes; };
+  const auto vocabulary_room = [](Layout& l) -> auto& { return l.shape.vocabulary_room; };
 
   const uint64_t fetching = workload_.survey.demand(layout.lanes).best_room();
   const Program& program = workload_.program;
@@ -139,12 +200,14 @@ Layout Budget::grown(Layout layout, const Limits& limits) const {
   // Without shuffling, more than this no longer makes threads or dictionaries work better.
   constexpr uint64_t kWindowBytes = 32 * kMiB;
   const uint64_t rows =
-      options_.shuffle ? 0 : std::min(workload_.rows, kWindowBytes / window_row_bytes(program));
+      options_.shuffle ? 0 : std::min(workload_.rows, kWindowBytes / window_row_bytes(workload_));
   // Small batches share a slab, and a launch. Keeping one then pins no more than the slab.
   const uint64_t batches =
-      std::min(2 * kMiB / program.batch_bytes, divide_up(workload_.rows, program.batch_rows));
+      program.keys.empty()
+          ? std::min(2 * kMiB / program.batch_bytes, divide_up(workload_.rows, program.batch_rows))
+          : 1;
   const auto window_count = [&] { return divide_up(workload_.rows, layout.shape.window_rows); };
-  const bool is_large = workload_.rows * window_row_bytes(program) > 16 * kMiB;
+  const bool is_large = workload_.rows * window_row_bytes(workload_) > 16 * kMiB;
 
   grow(window_rows, rows / 16);
   grow(workers, std::min(threads, 2U));
@@ -155,8 +218,11 @@ Layout Budget::grown(Layout layout, const Limits& limits) const {
   grow(window_rows, rows / 4);
   grow(workers, threads);
   grow(fetch_room, fetching);
+  grow(vocabulary_room, VocabularyLayout(program, UINT64_MAX).bytes());
   grow(buffering, is_large ? BackendShape::kMostBuffering - 1 : 0);
   grow(window_rows, rows);
+  // Remote files are fetched for one cursor a column and lane.
+  grow(most_stripes, workload_.survey.is_remote ? 1 : threads);
   grow(windows, std::min<uint64_t>(3, window_count()));
   grow(slabs, 4);
   grow(buffering, is_large ? BackendShape::kMostBuffering : 0);
@@ -164,9 +230,9 @@ Layout Budget::grown(Layout layout, const Limits& limits) const {
   return layout;
 }
 
-void Budget::settle(const std::optional<Geometry>& adopted, const Footprints& footprints) {
+void Budget::settle(const Facts& facts) {
   const auto least_for = [&](uint64_t memory) {
-    return smallest(adopted.value_or(default_geometry(memory)), footprints);
+    return smallest(facts.adopted.value_or(default_geometry(memory)), facts);
   };
   const uint64_t nominal = options_.memory.value_or(kDefaultMemory);
   Layout with_three = least_for(nominal);
@@ -178,21 +244,27 @@ void Budget::settle(const std::optional<Geometry>& adopted, const Footprints& fo
       options_, limits, [&](uint64_t memory) { return least_for(memory).need; },
       [&](uint64_t memory) {
         const Layout least = least_for(memory);
-        return concat("Two batches take ", format_bytes(2 * least.slab_bytes), ", dictionaries ",
-                      format_bytes(least.lanes * least.lane_dictionary_bytes),
+        return concat("Two batches take ", format_bytes(2 * (least.slab_bytes + least.annex_bytes)),
+                      ", dictionaries ",
+                      format_bytes(least.scratch_offset - least.dictionaries_offset),
                       " and the window of rows ", format_bytes(least.dictionaries_offset));
       });
+  if (workload_.features.has_lists() &&
+      least_for(nominal).dictionaries_offset > ListSpan::kLargestWindow) {
+    throw std::invalid_argument(concat("a window of lists is limited to ",
+                                       format_bytes(ListSpan::kLargestWindow),
+                                       ": pass a smaller shuffle_rows"));
+  }
   layout_ = grown(least_for(nominal), limits);
   limits_ = limits;
-  geometry_ = adopted.value_or(default_geometry(nominal));
-  adopted_ = adopted;
+  geometry_ = facts.adopted.value_or(default_geometry(nominal));
+  facts_ = facts;
 }
 
 Layout Budget::layout(uint32_t squeezes) const {
   Layout layout = layout_;
   for (uint32_t i = 0; i < squeezes; ++i) {
-    layout =
-        grown(smallest(geometry_, layout_.footprints), {layout.need.device / 4 * 3, limits_.host});
+    layout = grown(smallest(geometry_, facts_), {layout.need.device / 4 * 3, limits_.host});
   }
   return layout;
 }

@@ -11,18 +11,32 @@ namespace stoker {
 
 /// The sizes of everything in a pipeline.
 struct Layout {
+  struct Column {
+    /// The cursors that divide a lane's part of each window. A column of lists can be most of the
+    /// work.
+    uint32_t stripes = 1;
+    /// The heap that each takes at a time for lists that are longer than a piece.
+    uint64_t heap_block = 0;
+  };
+
   BackendShape shape;
   uint32_t lanes = 1;
   uint64_t slab_batches = 1;
   std::vector<parquet::Footprint> footprints;
   uint64_t fetch_room = 0;
+  RowRoom room;
+  uint32_t most_stripes = 1;
 
   // These follow from those above.
+  std::vector<Column> columns;
   uint64_t slab_bytes = 0;
-  /// One block of device memory holds the windows, each lane's dictionaries, and then the back
+  /// The room for ragged tensors: the last part of a slab, or else an annex.
+  uint64_t slab_list_bytes = 0;
+  uint64_t annex_bytes = 0;
+  /// One block of device memory holds the windows, each cursor's dictionary, and then the back
   /// end's scratch.
   uint64_t dictionaries_offset = 0;
-  uint64_t lane_dictionary_bytes = 0;
+
   uint64_t scratch_offset = 0;
   uint64_t arena_bytes = 0;
   uint64_t pinned_bytes = 0;
@@ -45,23 +59,29 @@ class Budget {
 
   /// Takes the geometry of a saved state in place of the default.
   void adopt(const Geometry& geometry);
-  void cover(const parquet::ChunkShortfall& shortfall);
+  void cover(const Shortfall& shortfall);
 
  private:
-  using Footprints = std::vector<parquet::Footprint>;
+  /// What metadata suggested, or running has since shown.
+  struct Facts {
+    std::optional<Geometry> adopted;
+    std::vector<parquet::Footprint> footprints;
+    RowRoom room;
+  };
 
-  void settle_or_explain(const std::optional<Geometry>& adopted, const Footprints& footprints);
-  void settle(const std::optional<Geometry>& adopted, const Footprints& footprints);
+  void settle_or_explain(Facts facts, bool is_outgrown);
+  void settle(const Facts& facts);
   Geometry default_geometry(uint64_t memory) const;
-  Layout smallest(const Geometry& geometry, const Footprints& footprints) const;
+  Layout smallest(const Geometry& geometry, const Facts& facts) const;
   Layout grown(Layout layout, const Limits& limits) const;
   void measure(Layout& layout) const;
+  void measure_lists(Layout& layout) const;
   uint32_t most_workers() const;
 
   const Workload& workload_;
   LoaderOptions options_;
-  Footprints known_;  // The most that surveys and reading have shown.
-  std::optional<Geometry> adopted_;
+  std::vector<parquet::Footprint> known_;  // The most that surveys and reading have shown.
+  Facts facts_;
   Geometry geometry_;
   Limits limits_;
   Layout layout_;

@@ -80,8 +80,8 @@ SlabWork* Dispatcher::slab_to_fill() {
   if (!slabs_.empty() && !slabs_.back().is_assigned) return &slabs_.back();
   // A kept batch must not pin much more than its size, so a short one may get a slab of its own.
   const uint64_t rows = share_.batch_rows(step_);
-  const uint64_t bytes =
-      round_up(tensor_offset(program_.tensors.data(), program_.tensors.size(), rows), 2 * kMiB);
+  const uint64_t bytes = round_up(
+      std::max<uint64_t>(program_.dense_bytes(rows) + layout_.slab_list_bytes, 1), 2 * kMiB);
   const bool is_short = layout_.slab_batches == 1 && bytes < layout_.slab_bytes;
   std::optional<Block> block = store_.acquire(is_short ? bytes : layout_.slab_bytes);
   if (!block) return nullptr;
@@ -157,7 +157,12 @@ std::optional<Task> Dispatcher::complete(const Task& task) {
 }
 
 void Dispatcher::fail(const Task& task, const std::exception_ptr& failure) {
-  if (!task.window->failure) task.window->failure = failure;
+  if (task.kind == Task::Kind::kFinishSlab) {
+    task.slab->failure = failure;
+    task.slab->is_finished = true;
+  } else if (!task.window->failure) {
+    task.window->failure = failure;
+  }
 }
 
 std::exception_ptr Dispatcher::obstacle() {

@@ -37,6 +37,10 @@ struct SlabWork {
   /// Every row has been given to a gather; then, all its work is with the back end.
   bool is_assigned = false;
   bool is_finished = false;
+  /// Where its ragged tensors are, and the items of each tensor; or why they could not be laid out.
+  uint8_t* lists = nullptr;
+  std::vector<uint64_t> list_items{};
+  std::exception_ptr failure{};
 };
 
 struct Task {
@@ -62,7 +66,7 @@ class Dispatcher {
   std::optional<Task> next();
   /// Returns the task, if any, that the same thread must do next.
   std::optional<Task> complete(const Task& task);
-  /// For a decode that threw. The batches before its window are still made.
+  /// For a decode or the finishing of a slab that threw. The batches before are still made.
   static void fail(const Task& task, const std::exception_ptr& failure);
 
   /// In order. The caller takes finished slabs off the front.

@@ -1,6 +1,6 @@
 #include "loader/tables/lane_reader.h"
 
-#include "backend/entries/piece_mapper.h"
+#include "backend/entries/list_feeder.h"
 
 namespace stoker {
 namespace {
@@ -18,61 +18,94 @@ void add_row_numbers(Range rows, PieceSink& sink) {
 
 }  // namespace
 
-LaneReader::LaneReader(const Workload& workload, const Layout& layout, uint8_t* dictionaries,
-                       parquet::PageIndex& index, Ledger& ledger, RemoteReading* remote)
+template <class Take>
+void LaneReader::Cursor::for_each_stretch(const WindowPlan& plan, uint32_t stripes,
+                                          Take take) const {
+  const std::vector<Stretch>& stretches = plan.lanes[lane];
+  if (stretches.empty()) return;
+  const uint64_t first = stretches.front().offset;
+  const uint64_t rows = stretches.back().offset + stretches.back().rows.size() - first;
+  for (const Stretch& stretch : stretches) {
+    const uint64_t begin = std::max<uint64_t>(stretch.offset, first + rows * stripe / stripes);
+    const uint64_t end =
+        std::min(stretch.offset + stretch.rows.size(), first + rows * (stripe + 1) / stripes);
+    const uint64_t row = stretch.rows.begin + begin - stretch.offset;
+    if (begin < end) take(Stretch{{row, row + end - begin}, static_cast<uint32_t>(begin)});
+  }
+}
+
+LaneReader::LaneReader(const Workload& workload, const Layout& layout, const WindowLayout& window,
+                       uint8_t* arena, parquet::PageIndex& index, Ledger& ledger,
+                       RemoteReading* remote)
     : workload_(workload),
-      lanes_(layout.lanes),
-      context_(workload.catalog, index, ledger, remote),
-      estimated_groups_(layout.lanes) {
-  for (size_t source = 0; source < layout.footprints.size(); ++source) {
+      layout_(layout),
+      windows_(arena),
+      window_bytes_(window.bytes),
+      context_(workload.catalog, index, ledger, remote) {
+  for (uint32_t i = 0; i < layout.shape.windows; ++i)
+    heaps_.emplace_back(Room::kWindow,
+                        std::span(arena + i * window.bytes + window.heap.begin, window.heap.bytes));
+  uint8_t* dictionary = arena + layout.dictionaries_offset;
+  for (uint32_t source = 0; source < layout.footprints.size(); ++source) {
     const parquet::Footprint& footprint = layout.footprints[source];
     const std::optional<ColumnRead> read = Workload::read_of(workload.program.sources[source]);
-    for (uint32_t lane = 0; lane < lanes_; ++lane) {
+    for (uint32_t i = 0; i < layout.lanes * layout.columns[source].stripes; ++i) {
+      const uint32_t lane = i % layout.lanes;
       cursors_.push_back(
-          {read ? workload.catalog.make_cursor(*read, footprint, context_, lane) : nullptr,
-           dictionaries});
-      dictionaries += footprint.dictionary_slot();
+          {source, lane, i / layout.lanes,
+           read ? workload.catalog.make_cursor(*read, footprint, context_, lane) : nullptr,
+           dictionary});
+      dictionary += footprint.dictionary_slot();
     }
   }
 }
 
 std::vector<uint64_t> LaneReader::estimate(const WindowPlan& plan) {
   constexpr uint64_t kCostOfAChunk = 4 * kKiB;
-  const std::vector<SourceColumn>& sources = workload_.program.sources;
-  std::vector<uint64_t> costs(cursors_.size());
-  for (uint32_t lane = 0; lane < lanes_; ++lane) {
-    for (const Stretch& stretch : plan.lanes[lane]) {
-      const Range group = workload_.catalog.group_around(stretch.rows.begin);
-      const bool is_new = std::exchange(estimated_groups_[lane], group) != group;
-      for (size_t i = 0; i < sources.size(); ++i) {
-        uint64_t& cost = costs[i * lanes_ + lane];
-        cost += static_cast<uint64_t>((workload_.survey.columns[i].stored_bytes_per_row + 0.5) *
-                                      static_cast<double>(stretch.rows.size()));
-        if (const auto& column = sources[i].column; column && is_new) {
-          cost += kCostOfAChunk + workload_.catalog.dictionary_bytes(group.begin, *column);
-        }
-      }
-    }
+  std::vector<uint64_t> costs;
+  costs.reserve(cursors_.size());
+  for (Cursor& cursor : cursors_) {
+    uint64_t& cost = costs.emplace_back();
+    const std::optional<size_t> column = workload_.program.sources[cursor.source].column;
+    const double row_bytes = workload_.survey.columns[cursor.source].stored_bytes_per_row + 0.5;
+    cursor.for_each_stretch(
+        plan, layout_.columns[cursor.source].stripes, [&](const Stretch& stretch) {
+          cost += static_cast<uint64_t>(row_bytes * static_cast<double>(stretch.rows.size()));
+          const uint64_t row = stretch.rows.begin;
+          Range& group = cursor.estimated_group;
+          if (!column || (row >= group.begin && row < group.end)) return;
+          group = workload_.catalog.group_around(row);
+          cost += kCostOfAChunk + workload_.catalog.dictionary_bytes(row, *column);
+        });
   }
   return costs;
 }
 
 void LaneReader::read(uint32_t cursor, const WindowPlan& plan, uint32_t window,
                       parquet::Workspace& workspace, EntryDecoder& decoder, BackendWorker& worker) {
-  const uint32_t source = cursor / lanes_;
-  const SourceColumn& wanted = workload_.program.sources[source];
+  const Cursor& own = cursors_[cursor];
+  const SourceColumn& source = workload_.program.sources[own.source];
+  const Layout::Column& column = layout_.columns[own.source];
+  const auto for_each_stretch = [&](auto take) {
+    own.for_each_stretch(plan, column.stripes, [&](const Stretch& stretch) {
+      worker.aim({window, own.source, stretch.offset, own.dictionary});
+      take(stretch.rows);
+    });
+  };
+  if (!source.column) return for_each_stretch([&](Range rows) { add_row_numbers(rows, worker); });
+
+  PieceMapper numbers(workload_.catalog.columns()[*source.column], source, worker.makes_ids(source),
+                      decoder, worker);
+  ListFeeder lists(numbers, worker, size_of(source.dtype), windows_ + window * window_bytes_,
+                   heaps_[window], column.heap_block);
   try {
-    for (const Stretch& stretch : plan.lanes[cursor % lanes_]) {
-      worker.aim({window, source, stretch.offset, cursors_[cursor].dictionary});
-      if (wanted.column) {
-        PieceMapper mapper(workload_.catalog.columns()[*wanted.column], wanted, decoder, worker);
-        cursors_[cursor].pages->read(stretch.rows, workspace, mapper);
-      } else {
-        add_row_numbers(stretch.rows, worker);
-      }
-    }
+    for_each_stretch([&](Range rows) {
+      if (!source.is_list) return own.pages->read(rows, workspace, numbers);
+      own.pages->read(rows, workspace, lists);
+      lists.close_row();
+    });
   } catch (parquet::ChunkShortfall& shortfall) {
-    shortfall.column = source;
+    shortfall.column = own.source;
     throw;
   }
 }

@@ -1,17 +1,20 @@
 #pragma once
 
+#include <deque>
+
 #include "backend/entries/entry_decoder.h"
 #include "loader/tables/budget.h"
 #include "plan/order.h"
 
 namespace stoker {
 
-/// Reads windows' rows from the files, with a cursor for each column of each lane. Different
-/// cursors may be used at once. Cursor `column * lanes + lane` reads that column of that lane.
+/// Reads windows' rows from the files, with a cursor for each stripe of each column of each lane.
+/// Different cursors may be used at once.
 class LaneReader {
  public:
-  LaneReader(const Workload& workload, const Layout& layout, uint8_t* dictionaries,
-             parquet::PageIndex& index, Ledger& ledger, RemoteReading* remote);
+  /// `arena` is the block that `layout` describes.
+  LaneReader(const Workload& workload, const Layout& layout, const WindowLayout& window,
+             uint8_t* arena, parquet::PageIndex& index, Ledger& ledger, RemoteReading* remote);
 
   uint32_t cursors() const { return static_cast<uint32_t>(cursors_.size()); }
 
@@ -19,21 +22,32 @@ class LaneReader {
   /// each window in turn.
   std::vector<uint64_t> estimate(const WindowPlan& plan);
 
+  void open_window(uint32_t window) { heaps_[window].clear(); }
   void read(uint32_t cursor, const WindowPlan& plan, uint32_t window, parquet::Workspace& workspace,
             EntryDecoder& decoder, BackendWorker& worker);
 
  private:
   struct Cursor {
+    /// Calls `take` with each stretch of its stripe.
+    template <class Take>
+    void for_each_stretch(const WindowPlan& plan, uint32_t stripes, Take take) const;
+
+    uint32_t source;
+    uint32_t lane;
+    uint32_t stripe;
     /// Null for the row numbers.
     std::unique_ptr<TableCursor> pages;
     uint8_t* dictionary;
+    Range estimated_group{};
   };
 
   const Workload& workload_;
-  uint32_t lanes_;
+  const Layout& layout_;
+  const uint8_t* windows_;
+  uint64_t window_bytes_;
   CursorContext context_;
   std::vector<Cursor> cursors_;
-  std::vector<Range> estimated_groups_;  // The last in each lane.
+  std::deque<Arena> heaps_;
 };
 
 }  // namespace stoker

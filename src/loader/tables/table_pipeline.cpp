@@ -2,15 +2,25 @@
 
 #include "base/text.h"
 #include "base/threads.h"
+#include "loader/tables/slab_lists.h"
 #include "stoker/error.h"
 
 namespace stoker {
 namespace {
 
 /// On the CPU, gathers are cut up so that threads can share them.
-uint64_t rows_in_gather(const Program& program, DeviceKind device) {
+uint64_t rows_in_gather(const Program& program, const Layout& layout, DeviceKind device) {
   if (device != DeviceKind::kCpu) return UINT32_MAX;
-  return round_up(2 * kMiB * program.batch_rows / program.batch_bytes + 1, 256);
+  return round_up(2 * kMiB * program.batch_rows / (program.batch_bytes + layout.room.list_room) + 1,
+                  256);
+}
+
+std::string explain(const Fault& fault, const Program& program) {
+  const TensorPlan& tensor = *(
+      std::ranges::upper_bound(program.tensors, fault.source, {}, &TensorPlan::first_element) - 1);
+  if (fault.kind == FaultKind::kOverCapacity) return explain_capacity(tensor.most_items);
+  if (fault.kind == FaultKind::kListLength) return explain_length(tensor.width);
+  return explain(fault.kind, program.elements[fault.source]);
 }
 
 }  // namespace
@@ -21,19 +31,20 @@ TablePipeline::TablePipeline(PipelineSetup setup, const Workload& workload, Layo
       workload_(workload),
       layout_(std::move(layout)),
       order_(std::move(order)),
-      window_layout_(workload_.program, layout_.shape.window_rows),
+      window_layout_(workload_.program, layout_.shape.window_rows, layout_.shape.heap_bytes),
       arena_(device_, Space::kDevice, layout_.arena_bytes, device_ledger()),
       pinned_(device_, Space::kPinned, layout_.pinned_bytes, setup_.meters->host),
-      store_(make_store(layout_.slab_bytes, layout_.shape.slabs)),
+      store_(make_store(layout_.slab_bytes, layout_.shape.slabs, layout_.annex_bytes)),
       remote_(make_remote(workload.catalog, order_, workload.columns(),
                           {workload.survey.demand(layout_.lanes), layout_.fetch_room}, stopping_)),
-      reader_(workload_, layout_, arena_.data() + layout_.dictionaries_offset, setup_.page_index,
+      reader_(workload_, layout_, window_layout_, arena_.data(), setup_.page_index,
               setup_.meters->host, remote_.get()),
       backend_(device_.make_backend({workload_.program, window_layout_, layout_.shape,
                                      arena_.data(), arena_.data() + layout_.scratch_offset,
                                      pinned_.data(), *setup_.meters})),
       dispatcher_(layout_, order_, share_, setup_.position.step, workload_.program,
-                  rows_in_gather(workload_.program, setup_.device.kind), reader_, *store_) {
+                  rows_in_gather(workload_.program, layout_, setup_.device.kind), reader_,
+                  *store_) {
   try {
     store_->reserve(divide_up(share_.steps() - setup_.position.step, layout_.slab_batches));
     for (uint32_t i = 0; i < layout_.shape.workers; ++i) {
@@ -95,7 +106,7 @@ void TablePipeline::serve(BackendWorker& worker, parquet::Workspace& workspace, 
       const StageClock::Scope parsing(clock, Stage::kParse);
       run(*task, worker, workspace, decoder);
     } catch (...) {
-      if (task->kind != Task::Kind::kDecode) throw;
+      if (task->kind != Task::Kind::kDecode && task->kind != Task::Kind::kFinishSlab) throw;
       failure = std::current_exception();
     }
     clock.report(*setup_.meters);
@@ -113,6 +124,7 @@ void TablePipeline::run(const Task& task, BackendWorker& worker, parquet::Worksp
   switch (task.kind) {
     case Task::Kind::kOpenWindow: {
       const WindowPlan& plan = task.window->plan;
+      reader_.open_window(task.window->buffer);
       return worker.open_window(task.window->buffer, static_cast<uint32_t>(plan.positions.size()),
                                 plan.permutation);
     }
@@ -124,6 +136,8 @@ void TablePipeline::run(const Task& task, BackendWorker& worker, parquet::Worksp
     case Task::Kind::kGather:
       return worker.gather(task.gather);
     case Task::Kind::kFinishSlab:
+      if (!workload_.program.keys.empty())
+        lay_out_lists(*task.slab, workload_.program, layout_, share_, device_, worker);
       return worker.finish_slab(task.slab->slot);
   }
 }
@@ -138,6 +152,7 @@ bool TablePipeline::await_slab(Clock::time_point deadline) {
   }
   if (!is_finished()) std::rethrow_exception(failure_ ? failure_ : dispatcher_.obstacle());
   SlabWork& slab = slabs.front();
+  if (slab.failure) std::rethrow_exception(slab.failure);
   lock.unlock();
 
   // The device is polled, since a blocking wait could not be interrupted. A short wait spins; a
@@ -155,8 +170,13 @@ bool TablePipeline::await_slab(Clock::time_point deadline) {
   }
 
   lock.lock();
-  open_ = {std::make_shared<Loan>(store_, std::move(slab.block)), slab.first_step,
-           slab.first_step + slab.batches, slab.batch_rows, *faults};
+  open_ = {std::make_shared<Loan>(store_, std::move(slab.block)),
+           slab.first_step,
+           slab.first_step + slab.batches,
+           slab.batch_rows,
+           *faults,
+           slab.lists,
+           std::move(slab.list_items)};
   slabs.pop_front();
   return true;
 }
@@ -176,7 +196,7 @@ void TablePipeline::throw_if_faulty() const {
   const uint64_t row = order_.row_at(share_.span_at(step, fault.row % program.batch_rows).position);
   const Element& element = program.elements[fault.source];
   throw DataError(concat(catalog.locate({row}, program.sources[element.column].column), ": ",
-                         explain(fault.kind, element)));
+                         explain(fault, program)));
 }
 
 std::optional<Delivery> TablePipeline::take(Clock::time_point deadline) {
@@ -189,7 +209,12 @@ std::optional<Delivery> TablePipeline::take(Clock::time_point deadline) {
   const auto rows = static_cast<int64_t>(share_.batch_rows(step));
   Batch batch{{}, setup_.device, open_.loan->owner()};
   batch.tensors.reserve(program.tensors.size());
-  for (const TensorPlan& tensor : program.tensors) {
+  for (size_t t = 0; t < program.tensors.size(); ++t) {
+    const TensorPlan& tensor = program.tensors[t];
+    if (tensor.is_ragged()) {
+      open_.lists = describe_ragged(tensor, rows, open_.list_items[t], open_.lists, batch.tensors);
+      continue;
+    }
     batch.tensors.push_back(
         {data, tensor.dtype, tensor.is_matrix ? 2 : 1, {rows, tensor.width, 1, 1}});
     data += tensor.bytes(open_.batch_rows);

@@ -24,6 +24,8 @@ class TablePipeline final : public Pipeline {
     uint64_t end_step = 0;
     uint64_t batch_rows = 0;
     SlabFaults faults;
+    uint8_t* lists = nullptr;
+    std::vector<uint64_t> list_items;
   };
 
   void work(uint32_t index) noexcept;

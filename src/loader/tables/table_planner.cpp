@@ -6,20 +6,20 @@ namespace {
 
 class TablePlanner final : public Planner {
  public:
-  TablePlanner(const Dataset& dataset, const std::vector<Feature>& features,
-               const LoaderOptions& options)
-      : workload_(dataset, features, options), budget_(workload_, options) {}
+  TablePlanner(const Dataset& dataset, RecordProgram features, const LoaderOptions& options)
+      : workload_(dataset, std::move(features)), budget_(workload_, options) {}
 
   std::vector<uint32_t> tensor_counts() const override {
-    return std::vector<uint32_t>(workload_.program.tensors.size(), 1);
+    std::vector<uint32_t> counts;
+    for (const TensorPlan& tensor : workload_.program.tensors)
+      counts.push_back(tensor.is_ragged() ? 2 : 1);
+    return counts;
   }
   Geometry geometry() const override { return budget_.geometry(); }
   Limits limits() const override { return budget_.limits(); }
 
   void adopt(const Geometry& geometry) override { budget_.adopt(geometry); }
-  void cover(const Shortfall& shortfall) override {
-    budget_.cover(dynamic_cast<const parquet::ChunkShortfall&>(shortfall));
-  }
+  void cover(const Shortfall& shortfall) override { budget_.cover(shortfall); }
 
   uint64_t device_bytes(uint32_t squeezes) const override {
     return budget_.layout(squeezes).need.device;
@@ -42,9 +42,9 @@ class TablePlanner final : public Planner {
 
 }  // namespace
 
-std::unique_ptr<Planner> plan_tables(const Dataset& dataset, const std::vector<Feature>& features,
+std::unique_ptr<Planner> plan_tables(const Dataset& dataset, RecordProgram features,
                                      const LoaderOptions& options) {
-  return std::make_unique<TablePlanner>(dataset, features, options);
+  return std::make_unique<TablePlanner>(dataset, std::move(features), options);
 }
 
 }  // namespace stoker

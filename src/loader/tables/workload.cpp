@@ -1,18 +1,36 @@
 #include "loader/tables/workload.h"
 
 #include "backend/entries/entry_decoder.h"
-#include "loader/options.h"
+#include "backend/lists/flatten.h"
 
 namespace stoker {
 
-Workload::Workload(Dataset source, const std::vector<Feature>& features,
-                   const LoaderOptions& options)
+Workload::Workload(Dataset source, RecordProgram flat_features)
     : dataset(std::move(source)),
       catalog(*as_table(dataset)),
       rows(dataset.size()),
-      program(
-          compile(features, {catalog.columns(), catalog.caveat()}, program_options(options, rows))),
-      survey(resurvey(kQuickSurvey)) {}
+      features(std::move(flat_features)),
+      program(flatten(features)),
+      survey(resurvey(kQuickSurvey)) {
+  double mean = 0;
+  std::map<std::optional<size_t>, Extent> means;
+  for (size_t i = 0; i < program.sources.size(); ++i) {
+    mean += heap_bytes(i);
+    means[program.sources[i].column] = survey.columns[i].mean;
+  }
+  spread.set_mean(static_cast<uint64_t>(std::ceil(mean)), rows);
+  for (const Slot& slot : features.slots)
+    spread.extents.push_back({means[slot.column], std::nullopt});
+}
+
+double Workload::heap_bytes(size_t source) const {
+  const SourceColumn& column = program.sources[source];
+  return column.is_list ? survey.columns[source].mean.values * size_of(column.dtype) : 0;
+}
+
+bool Workload::has_lists() const {
+  return std::ranges::any_of(program.sources, &SourceColumn::is_list);
+}
 
 std::vector<size_t> Workload::columns() const {
   std::vector<size_t> numbers;

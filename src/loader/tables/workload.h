@@ -1,26 +1,31 @@
 #pragma once
 
-#include "backend/program.h"
 #include "dataset/tables/survey.h"
-#include "stoker/loader.h"
+#include "loader/row_room.h"
 
 namespace stoker {
 
 /// What a loader reads and makes of it. It follows from metadata and features, and never changes.
 struct Workload {
-  Workload(Dataset source, const std::vector<Feature>& features, const LoaderOptions& options);
+  Workload(Dataset source, RecordProgram flat_features);
 
   Survey resurvey(const SurveyDepth& depth) const;
   std::vector<size_t> columns() const;
+  /// What a row takes of a window's heap, on average.
+  double heap_bytes(size_t source) const;
+  bool has_lists() const;
   /// How a source is read; nothing for the row numbers.
   static std::optional<ColumnRead> read_of(const SourceColumn& source);
 
   Dataset dataset;
   const TableCatalog& catalog;
   uint64_t rows;
+  RecordProgram features;
   Program program;
   /// Has an entry for each of the program's sources.
   Survey survey;
+  /// Of the lists.
+  RowSpread spread;
 };
 
 }  // namespace stoker

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "backend/records/record_program.h"
+#include "base/arena.h"
+
+namespace stoker {
+
+/// What metadata shows of rows that differ in size. Sizes are in bytes.
+struct RowSpread {
+  /// For a table, whose metadata gives only means.
+  void set_mean(uint64_t bytes, uint64_t rows) {
+    mean = bytes;
+    total = bytes * rows;
+    large = std::min(4 * mean, 16 * kMiB) + 32 * kKiB;
+  }
+
+  /// What a row takes of a window's heap.
+  uint64_t mean = 1;
+  uint64_t large = 0;
+  uint64_t total = 0;
+  /// If so, no row is larger than `large`, and `total` is exact.
+  bool is_bounded = false;
+  /// One for each slot.
+  std::vector<ColumnExtent> extents;
+};
+
+/// The room for such rows in a window and a batch: what metadata suggests, or running has since
+/// shown.
+struct RowRoom {
+  RowRoom() = default;
+  RowRoom(const RecordProgram& program, const RowSpread& spread);
+
+  uint64_t heap_bytes(uint64_t rows, const RowSpread& spread) const {
+    return std::min(rows * window_bytes_per_row, spread.total / 2 * 3) + window_slack;
+  }
+
+  /// For a shortfall of a batch's lists, or of a window's heap of `heap` bytes.
+  void enlarge(const RoomShortfall& shortfall, const RecordProgram& program,
+               const RowSpread& spread, uint64_t heap);
+  /// Makes it what should be enough for all of a table of so many rows.
+  void make_ample(const RecordProgram& program, const RowSpread& spread, uint64_t rows,
+                  bool is_outgrown);
+
+  uint64_t window_bytes_per_row = 0;
+  /// What a window has beside its rows' mean, for large ones.
+  uint64_t window_slack = 0;
+  uint64_t list_room = 0;
+};
+
+/// A kept batch must not pin much more than its size, so ragged tensors that may be large lie in an
+/// annex to their slab. This is the most that it takes; 0 if there is none.
+inline uint64_t annex_for(uint64_t list_room, uint64_t granularity) {
+  return list_room > kMiB ? round_up(list_room, granularity) : 0;
+}
+
+}  // namespace stoker

@@ -1,0 +1,140 @@
+// What a GPU does to make ids, run on the host.
+#include <gtest/gtest.h>
+
+#include "backend/entries/piece_mapper.h"
+#include "backend/piece_values.h"
+#include "backend/vocabulary_layout.h"
+#include "base/hash.h"
+
+namespace stoker {
+namespace {
+
+/// Gives each string in parts, as a large page does.
+class Strings final : public StringReader {
+ public:
+  explicit Strings(const std::vector<std::string>& all) : next_(all.data()) {}
+
+  uint64_t next() override { return (rest_ = *next_++).size(); }
+  Bytes take() override {
+    const std::string_view part = rest_.substr(0, 1000);
+    rest_.remove_prefix(part.size());
+    return {reinterpret_cast<const uint8_t*>(part.data()), part.size()};
+  }
+
+ private:
+  const std::string* next_;
+  std::string_view rest_;
+};
+
+/// Makes the ids of each piece as the decoding kernel does, from a copy of the vocabulary.
+class Device final : public PieceSink {
+ public:
+  Device(const ColumnType& column, const IdMap& ids) : column_(column) {
+    program_.sources = {{0, ids.dtype(), View::kValues, ids}};
+    const VocabularyLayout layout(program_, UINT64_MAX);
+    memory_.resize(layout.bytes() / sizeof memory_[0]);
+    auto* const bytes = reinterpret_cast<uint8_t*>(memory_.data());
+    for (const auto& copy : layout.copies()) std::ranges::copy(copy.bytes, bytes + copy.offset);
+    table_ = layout.tables(program_, bytes).front();
+  }
+
+  std::vector<uint64_t> ids_of(const Entries& entries) {
+    Ledger ledger;
+    Allowance allowance(UINT64_MAX, ledger);
+    EntryDecoder decoder(allowance);
+    PieceMapper(column_, program_.sources[0], true, decoder, *this).add_rows(entries);
+    return std::move(ids_);
+  }
+
+ private:
+  void add_rows(const Piece& piece) override {
+    EXPECT_EQ(piece.id_size, size_of(program_.sources[0].dtype));
+    EXPECT_LE(piece.values.byte_count, kStringPieceBytes);
+    for (uint32_t i = 0; i < piece.count; ++i) {
+      FaultKind fault = FaultKind::kNone;
+      const bool is_string = piece.coding == Coding::kStrings;
+      ids_.push_back(id_at(piece, table_, i, is_string ? 0 : value_at(piece, nullptr, i, fault)));
+    }
+  }
+  void add_dictionary(const Piece& piece, uint32_t /*first_entry*/) override { add_rows(piece); }
+
+  const ColumnType& column_;
+  Program program_;
+  std::vector<__int128> memory_;
+  IdTable table_;
+  std::vector<uint64_t> ids_;
+};
+
+std::vector<uint64_t> ids_of(const std::vector<std::string>& all, const IdMap& ids) {
+  StoredColumn stored;
+  stored.type.hold_strings("string");
+  Strings strings(all);
+  const auto count = static_cast<uint32_t>(all.size());
+  return Device(stored.type, ids)
+      .ids_of({.piece = {.rows = count, .count = count}, .stored = &stored, .strings = &strings});
+}
+
+/// Far more bytes than a piece holds, with one string that is too long by itself.
+std::vector<std::string> strings_of_many_lengths() {
+  std::vector<std::string> all;
+  for (uint32_t i = 0; i < kPieceRows; ++i) {
+    std::string& string = all.emplace_back(i > 0 ? std::to_string(i) : "");
+    string.append(i == 70 ? 200'000 : i % 131, static_cast<char>(0x80 + i % 100));
+  }
+  return all;
+}
+
+TEST(Ids, PackedStringsHashAsTheLibraryDoes) {
+  const std::vector<std::string> all = strings_of_many_lengths();
+  const std::vector<uint64_t> ids = ids_of(all, {.buckets = INT64_MAX});
+  ASSERT_EQ(ids.size(), all.size());
+  for (size_t i = 0; i < all.size(); ++i)
+    ASSERT_EQ(ids[i], XXH64(all[i].data(), all[i].size(), 0) % INT64_MAX) << i;
+}
+
+TEST(Ids, PackedStringsAreFoundInACopiedVocabulary) {
+  const std::vector<std::string> all = strings_of_many_lengths();
+  std::vector<std::string> even;
+  for (size_t i = 0; i < all.size(); i += 2) even.push_back(all[i]);
+  const std::vector<uint64_t> ids = ids_of(all, {.vocabulary = std::make_shared<Vocabulary>(even)});
+  ASSERT_EQ(ids.size(), all.size());
+  for (size_t i = 0; i < all.size(); ++i) ASSERT_EQ(ids[i], i % 2 == 0 ? i / 2 + 1 : 0) << i;
+}
+
+TEST(Ids, NarrowIntegersKeepTheirValue) {
+  const std::array<int32_t, 12> stored_values{-1, 200, 7};
+  const auto ids_as = [&](DType type, const IdMap& ids) {
+    StoredColumn stored;
+    stored.type.hold(type);
+    const Piece piece{
+        .values = {reinterpret_cast<const uint8_t*>(stored_values.data()), nullptr, 12},
+        .format = {.file_size = 4, .size = 1},
+        .rows = 3,
+        .count = 3};
+    return Device(stored.type, ids).ids_of({piece, &stored});
+  };
+  const auto known =
+      std::make_shared<Vocabulary>(std::vector<Vocabulary::Integer>{int64_t{8}, int64_t{256}});
+  EXPECT_EQ(ids_as(DType::kInt8, {.buckets = 1000}), (std::vector<uint64_t>{999, 944, 7}));
+  EXPECT_EQ(ids_as(DType::kUInt8, {.vocabulary = known, .offset = 1}),
+            (std::vector<uint64_t>{2, 0, 1}));
+}
+
+TEST(Ids, TheSmallestVocabulariesGoToTheDeviceOnceEach) {
+  const auto of = [](size_t size) {
+    std::vector<Vocabulary::Integer> values;
+    for (uint64_t i = 0; i < size; ++i) values.emplace_back(i);
+    return SourceColumn{.column = 0, .ids = {.vocabulary = std::make_shared<Vocabulary>(values)}};
+  };
+  Program program;
+  program.sources = {of(3000), of(1000), {}};
+  program.sources.push_back(program.sources[1]);
+  const VocabularyLayout layout(program, 90'000);
+  EXPECT_LT(layout.bytes(), 30'000U);
+  std::vector<bool> is_made;
+  for (const SourceColumn& source : program.sources) is_made.push_back(layout.makes_ids(source));
+  EXPECT_EQ(is_made, (std::vector{false, true, false, true}));
+}
+
+}  // namespace
+}  // namespace stoker
