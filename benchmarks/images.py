@@ -37,8 +37,6 @@ class Case:
     contender: Callable[..., Epoch]
     options: dict[str, Any] = field(default_factory=dict)
     shards: int = 16
-    #: Cases of one workload and group are compared with the fastest baseline among them.
-    group: str = ""
     needs: str = "torch"
 
     @property
@@ -54,35 +52,28 @@ class Result:
     host_growth: int
 
 
-def gpu_cases(workload: str, memory: str | None, cuda_memory: str) -> list[Case]:
-    def stoker(decoder: str, budget: str | None, **rest: Any) -> Case:
+def gpu_cases(workload: str, memory: str | None) -> list[Case]:
+    def stoker(decoder: str, budget: str | None) -> Case:
         options = {"decoder": decoder, "memory": budget, "device": "cuda"}
         name = f"Stoker, `{decoder}`, {budget or 'default budget'}"
-        return Case(name, workload, contenders.stoker_torch, options, group=decoder, **rest)
+        return Case(name, workload, contenders.stoker_torch, options)
 
     def bare(back_end: str, handles: int, **rest: Any) -> Case:
         options = {"back_end": back_end, "handles": handles}
         name = f"Bare nvJPEG, {back_end}, {handles} handle(s)"
-        return Case(name, workload, contenders.nvjpeg_gpu, options, group=back_end, **rest)
+        return Case(name, workload, contenders.nvjpeg_gpu, options, **rest)
 
     return [
+        stoker("cuda", memory),
         stoker("hardware", memory),
         bare("hardware", 1, shards=8),
         bare("hardware", 2, shards=8),
-        Case(
-            "torchvision",
-            workload,
-            contenders.torchvision_gpu,
-            shards=4,
-            group="hardware",
-            needs="torchvision",
-        ),
-        stoker("cuda", cuda_memory, shards=6 if workload == "fixed" else 4),
+        Case("torchvision", workload, contenders.torchvision_gpu, shards=4, needs="torchvision"),
         bare("cuda", 1, shards=2),
     ]
 
 
-GPU_CASES = [*gpu_cases("fixed", None, "1.5GiB"), *gpu_cases("imagenet", "512MiB", "1GiB")]
+GPU_CASES = [*gpu_cases("fixed", None), *gpu_cases("imagenet", "512MiB")]
 CPU_CASES = [
     Case("Stoker", "imagenet", contenders.stoker_torch, {"decoder": "host", "device": "cpu"}, 1),
     Case("tf.data", "imagenet", contenders.tensorflow_cpu, shards=1, needs="tensorflow"),
@@ -91,8 +82,8 @@ CPU_CASES = [
     ),
     Case("DALI on the CPU", "imagenet", contenders.dali_cpu, shards=1, needs="nvidia.dali"),
 ]
-#: On a GPU, Stoker's whole process is confined to this many.
-STOKER_CORES = 4
+#: On a GPU, Stoker's whole process is confined to this many, by decoder.
+STOKER_CORES = {"cuda": 8, "hardware": 4}
 
 
 def start_gpu() -> Callable[[], object]:
@@ -131,7 +122,8 @@ def run(
     if on_gpu:
         faulthandler.dump_traceback_later(patience, exit=True)
     if on_gpu and case.is_stoker:
-        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:STOKER_CORES])
+        allowed = STOKER_CORES[case.options["decoder"]]
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:allowed])
     wait = start_gpu() if on_gpu else lambda: None
     importlib.import_module(case.needs)
     with gauges.Growth(on_gpu) as growth:
@@ -168,7 +160,7 @@ def print_table(results: list[tuple[Case, Result]], on_gpu: bool) -> None:
         baselines = [
             statistics.median(theirs.rates)
             for other, theirs in results
-            if not other.is_stoker and (other.workload, other.group) == (case.workload, case.group)
+            if not other.is_stoker and other.workload == case.workload
         ]
         cells = [
             f"`{case.workload}`",

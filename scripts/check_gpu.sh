@@ -14,5 +14,8 @@ export STOKER_TEST_EXAMPLES=10
 sanitize memcheck tests/python/test_{parquet,features,bad_input,order}.py
 sanitize memcheck tests/python/test_{parquet_writers,damage}.py
 sanitize memcheck tests/python/test_{lists,images}.py -k 'not writers and not gpu_host'
+sanitize memcheck tests/python/test_cuda_jpeg.py
+sanitize racecheck tests/python/test_cuda_jpeg.py -k mixed
+sanitize synccheck tests/python/test_cuda_jpeg.py -k 'mixed or damaged'
 sanitize racecheck tests/python/test_{parquet,features}.py -k 'every_type or one_hot or int96'
 sanitize synccheck tests/python/test_{parquet,features}.py -k 'every_type or one_hot or int96'

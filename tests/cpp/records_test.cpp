@@ -106,23 +106,24 @@ TEST(Records, DamageIsAnErrorOrARow) {
 }
 
 TEST(DecoderShape, ACallStaysWithinEveryLimit) {
-  const ImageJob job{
-      {}, {.width = 1000, .height = 500, .is_baseline = true, .samples = 1'500'000}, {}};
+  image::JpegScan scan{.component_count = 3};
+  ImageJob job{{}, {.width = 1000, .height = 500, .scan = scan}, {}};
+  job.sampling = {{.high = 1000, .outputs = 1000}, {.high = 500, .outputs = 500}};
   const std::vector jobs(100, job);
-  const uint64_t pixels = DecoderShape::pixel_bytes(job.header);
-  DecoderShape shape{.images = 80, .side = 999, .pixel_room = 200 * pixels};
+  const uint64_t pixels = DecoderShape::image_bytes(Space::kJpegEngines, job);
+  DecoderShape shape{.images = 80, .side = 999, .image_room = 200 * pixels};
   EXPECT_FALSE(shape.accepts(job));
   shape.side = 1000;
   EXPECT_TRUE(shape.accepts(job));
   EXPECT_EQ(shape.count_fitting(jobs), 80);
-  shape.pixel_room = 70 * pixels;
+  shape.image_room = 70 * pixels;
   EXPECT_EQ(shape.count_fitting(jobs), 70);
 
+  // The cores keep planes too, but only of what is wanted.
   shape.space = Space::kJpegCores;
-  shape.core_room = 60 * DecoderShape::core_bytes(job.header, 0);
-  EXPECT_EQ(shape.count_fitting(jobs), 60);
-  // So few would be decoded in host memory, of which there is less.
-  EXPECT_EQ(shape.count_fitting(std::span(jobs).first(40)), 11);
+  EXPECT_EQ(shape.count_fitting(jobs), 34);
+  job.sampling.y.outputs = 248;
+  EXPECT_EQ(shape.count_fitting(std::vector(100, job)), 70);
 }
 
 }  // namespace

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 sys.path.append(str(Path(__file__).parents[1] / "python"))
 import specimens
+from records import encode, jpeg, picture
 
 
 def footer(file):
@@ -52,6 +53,12 @@ def compressed_streams():
     return [struct.pack("<BH", 30 + i, len(text) - 1) + each for i, each in enumerate(streams)]
 
 
+def sequential_jpegs():
+    yield from (jpeg(20, 37, subsampling=i, optimize=i != 1, quality=98) for i in range(3))
+    yield jpeg(33, 40, restart_marker_blocks=2, optimize=True)
+    yield encode(picture(9, 30).convert("L"), optimize=True)
+
+
 def arrow_schema():
     pair = pa.list_(pa.float32(), 2)
     fields = {"a": pa.int8(), "b": pa.struct({"c": pair}), "d": pa.large_list(pair)}
@@ -65,6 +72,7 @@ seeds = {
     "dali_index": [b"0 5000\n5000 5000\n10000 5000\n"],
     "example": specimens.examples(),
     "image": specimens.images().values(),
+    "jpeg_stages": sequential_jpegs(),
     "loader": [bytes([way]) + file for file in specimens.specimens().values() for way in (0, 11)],
     "parquet_footer": map(footer, tables),
     "parquet_pages": tables,

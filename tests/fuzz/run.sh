@@ -7,7 +7,7 @@ here=$(cd "$(dirname "$0")" && pwd)
 fuzz() {
   local limit=(-seed=1 -runs=50000)
   [[ $1 == parquet_values ]] && limit=(-seed=1 -runs=200000)
-  [[ $1 == loader ]] && limit=(-seed=1 -runs=15000)
+  [[ $1 == loader || $1 == jpeg_stages ]] && limit=(-seed=1 -runs=15000)
   [[ -n ${FUZZ_SECONDS:-} ]] && limit=("-max_total_time=$FUZZ_SECONDS")
   if "tests/fuzz/$1_fuzzer" "${limit[@]}" -timeout=60 -artifact_prefix="$PWD/$1-" "corpus/$1" \
     >"$1.log" 2>&1; then

@@ -105,6 +105,12 @@ def write_images(tmp_path):
     return write_file
 
 
+def has_jpeg_engines():
+    import torch
+
+    return any(model in torch.cuda.get_device_name() for model in ("A100", "H100", "H200"))
+
+
 @dataclass
 class Decoder:
     """Loads the column `image` with one of the decoders."""
@@ -132,9 +138,11 @@ class Decoder:
         pytest.param(Decoder("cpu", "host"), id="cpu"),
         *(
             pytest.param(Decoder("cuda", name), id=f"gpu_{name}", marks=pytest.mark.gpu)
-            for name in ("auto", "cuda", "host")
+            for name in ("hardware", "cuda", "host")
         ),
     ]
 )
 def decoder(request):
+    if request.param.name == "hardware" and not has_jpeg_engines():
+        pytest.skip("this GPU may have no JPEG engines")
     return request.param

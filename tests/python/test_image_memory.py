@@ -75,9 +75,9 @@ def test_large_photographs_use_the_gpu_if_it_can_take_them(tmp_path, size, memor
     assert loader.stats().peak_device_bytes <= (512 if on_gpu else 24) * MIB
 
 
-@pytest.mark.gpu
-@pytest.mark.parametrize("name", ["auto", "cuda"])
-def test_gpu_memory_keeps_to_the_budget_and_goes_back(mixed, name):
+def test_gpu_memory_keeps_to_the_budget_and_goes_back(mixed, decoder):
+    if not decoder.on_gpu:
+        pytest.skip("this is about the GPU's decoders")
     script = """
         import os, sys, pynvml, stoker
         pynvml.nvmlInit()
@@ -94,22 +94,16 @@ def test_gpu_memory_keeps_to_the_budget_and_goes_back(mixed, name):
             peak = max(used() for epoch in range(3) for batch in loader)
         print(peak - before, used() - before, loader.stats().images_on_gpu)
     """
-    peak, left, on_gpu = map(int, run_python(script, mixed, name).split())
+    peak, left, on_gpu = map(int, run_python(script, mixed, decoder.name).split())
     assert peak <= (192 + 2 * 2) * MIB
-    assert left <= 32 * MIB  # nvJPEG's code stays loaded.
+    assert left <= (32 if decoder.name == "hardware" else 6) * MIB  # Code stays loaded.
     assert on_gpu >= 3 * 630
 
 
-@pytest.mark.gpu
-def test_the_engines_decode_where_there_are_some(mixed):
-    import torch
-
-    if not any(model in torch.cuda.get_device_name() for model in ("A100", "H100", "H200")):
-        pytest.skip("this GPU may have no JPEG engines")
-    image = stoker.Image("image", size=8, decoder="hardware")
-    loader = stoker.Loader(mixed, 64, image, device="cuda")
+def test_only_the_largest_images_are_left_to_the_host(mixed, decoder):
+    loader = decoder.loader(mixed, 64, size=8)
     assert sum(map(len, loader)) == 640
-    assert loader.stats().images_on_gpu >= 638
+    assert loader.stats().images_on_gpu >= 638 * decoder.on_gpu
 
 
 def test_an_idle_loader_gives_all_back_and_goes_on(mixed, decoder):

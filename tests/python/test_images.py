@@ -1,6 +1,7 @@
 """What `Image` gives, against Pillow and torchvision."""
 
 import collections
+import io
 
 import numpy as np
 import PIL.Image
@@ -24,12 +25,26 @@ def difference(actual, expected):
 
 
 def assert_like(actual, expected, decoder, resized=False):
-    """The host decodes as Pillow does. Resizing rounds once, where Pillow rounds twice."""
+    """Only the engines differ from Pillow. Resizing rounds once, where Pillow rounds twice."""
     error = difference(actual, expected)
-    if decoder.on_gpu:
+    if decoder.name == "hardware":
         assert error.mean() < 1.5
     else:
         assert error.max() <= int(resized)
+
+
+def is_for_gpu(image):
+    is_ycbcr = image.mode == "RGB" and image.info.get("adobe_transform", 1) == 1
+    is_sequential = image.format == "JPEG" and "progressive" not in image.info
+    return is_sequential and (image.mode == "L" or is_ycbcr)
+
+
+def pillows(data, color, decoder):
+    """Our CUDA decoder's gray is a JPEG's own luma, which Pillow gives as a draft."""
+    image = PIL.Image.open(io.BytesIO(data))
+    if color == "gray" and decoder.name == "cuda" and is_for_gpu(image):
+        image.draft("L", None)
+    return image.convert("RGB" if color == "rgb" else "L")
 
 
 @pytest.mark.parametrize("color", ["rgb", "gray"])
@@ -49,9 +64,10 @@ def test_every_kind_of_image_joins_one_batch(write_images, decoder, color):
     (batch,) = decoder.batches(loader)
     assert batch.shape == (len(images), 45, 70, 3 if color == "rgb" else 1)
     for actual, data in zip(batch, images, strict=True):
-        assert_like(actual, decode(data, "RGB" if color == "rgb" else "L"), decoder)
+        assert_like(actual, pillows(data, color, decoder), decoder)
     stats = loader.stats()
-    assert (stats.images_on_gpu, stats.images_on_host) == ((5, 10) if decoder.on_gpu else (0, 15))
+    on_gpu = {"cuda": 6, "hardware": 5, "host": 0}[decoder.name]
+    assert (stats.images_on_gpu, stats.images_on_host) == (on_gpu, 15 - on_gpu)
 
 
 @pytest.mark.timeout(600)
@@ -74,12 +90,15 @@ def test_other_writers_images_match_pillow(write_images, decoder, public_data):
             if image.mode == "I;16":
                 expected = np.round(np.asarray(image) / 257).repeat(3)
             error = difference(actual, expected)
-            if decoder.on_gpu and image.format == "JPEG":
+            if decoder.name == "hardware" and image.format == "JPEG":
                 is_full = image.layers == 1 or image.layer[0][1:3] == (1, 1)
                 kind = "subsampled" if min(size) >= 32 else "subsampled and tiny"
                 errors["full chroma" if is_full else kind].append((error.mean(), path.name))
             else:
                 assert error.max() <= path.name.endswith("16.png"), path
+        if decoder.name == "cuda":
+            due = [is_for_gpu(PIL.Image.open(path)) and path.stem != "turbo_testimgari" for path in paths]
+            assert loader.stats().images_on_gpu == sum(due), paths
         loaders.append(loader)
     assert sum(loader.stats().images_on_gpu for loader in loaders) > 100 or not decoder.on_gpu
     for kind, found in errors.items():
@@ -114,7 +133,7 @@ def test_sizes_are_mixed_in_one_batch(write_images, decoder, size, color):
     images = [jpeg(*shape, subsampling=0) for shape in shapes] * 10
     batch = decoder.load(write_images(images), size=size, color=color)
     for actual, data in zip(batch, images, strict=True):
-        expected = decode(data, "RGB" if color == "rgb" else "L")
+        expected = pillows(data, color, decoder)
         assert_like(actual, expected.resize(size[::-1], PIL.Image.BILINEAR), decoder, resized=True)
 
 
@@ -196,7 +215,7 @@ def test_decoding_only_the_crop_changes_no_pixel(write_images, decoder, options)
     crops = {"size": (32, 40), "crop": stoker.RandomResizedCrop(scale=(0.001, 1)), "flip": True}
     actual = decoder.load(write_images([image] * 100), **crops)
     lossless = write_images([encode(decode(image), "PNG")] * 100)
-    assert_like(actual, load(lossless, stoker.Image("image", **crops)), decoder)
+    assert_like(actual, load(lossless, stoker.Image("image", **crops)), decoder, decoder.on_gpu)
 
 
 def test_augmentation_is_a_function_of_seed_epoch_and_row(ramps, device):

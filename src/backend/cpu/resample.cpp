@@ -14,14 +14,6 @@ namespace {
 using Floats = float __attribute__((vector_size(16)));
 using Integers = int32_t __attribute__((vector_size(16)));
 
-image::Box box_of(const Sampling& sampling) {
-  const Axis& x = sampling.x;
-  const Axis& y = sampling.y;
-  return {static_cast<uint32_t>(x.taps(0).first), static_cast<uint32_t>(y.taps(0).first),
-          static_cast<uint32_t>(x.taps(x.outputs - 1).end),
-          static_cast<uint32_t>(y.taps(y.outputs - 1).end)};
-}
-
 uint32_t most_taps(const Axis& axis) {
   return static_cast<uint32_t>(2 * std::max(axis.step, 1.F)) + 2;
 }

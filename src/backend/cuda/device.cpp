@@ -2,6 +2,7 @@
 #include <map>
 #include <mutex>
 
+#include "backend/cuda/core_jpeg_decoder.h"
 #include "backend/cuda/cuda_backend.h"
 #include "backend/cuda/memory.h"
 #include "backend/cuda/nvjpeg.h"
@@ -75,9 +76,8 @@ class CudaDevice final : public Device {
   }
 
   std::unique_ptr<Memory> allocate(Space space, uint64_t bytes) override {
-    if (space == Space::kJpegEngines || space == Space::kJpegCores) {
-      return cuda::make_nvjpeg_decoder(context_, index_, space, bytes);
-    }
+    if (space == Space::kJpegEngines) return cuda::make_nvjpeg_decoder(context_, index_, bytes);
+    if (space == Space::kJpegCores) return cuda::make_core_jpeg_decoder(context_, index_);
     return cuda::allocate(context_, index_, space, bytes);
   }
   std::unique_ptr<Fence> fence() override { return std::make_unique<ContextFence>(context_); }

@@ -14,7 +14,6 @@ using Status = int;
 constexpr Status kSuccess = 0;
 constexpr Status kAllocatorFailure = 5;
 
-constexpr int kCudaBackEnd = 2;
 constexpr int kHardwareBackEnd = 3;
 constexpr int kInterleavedRgb = 5;
 

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <mutex>
+#include <numeric>
 
 #include "backend/cuda/bounded_allocator.h"
 #include "backend/cuda/resample.h"
@@ -53,9 +54,9 @@ struct Call {
       data.push_back(job.encoded.data());
       lengths.push_back(job.encoded.size());
       pictures.push_back({{pixels}, {pitch}});
-      store(task, ResampleTask{pixels, job.out, static_cast<uint32_t>(pitch), job.sampling});
+      store(task, ResampleTask{{pixels, static_cast<uint32_t>(pitch)}, job.out, job.sampling});
       task += sizeof(ResampleTask);
-      pixels += DecoderShape::pixel_bytes(job.header);
+      pixels += DecoderShape::image_bytes(Space::kJpegEngines, job);
     }
   }
 
@@ -70,15 +71,13 @@ struct Call {
 
 class NvjpegDecoder final : public JpegDecoder {
  public:
-  NvjpegDecoder(CUcontext context, int device, Space space, uint64_t bytes)
+  NvjpegDecoder(CUcontext context, int device, uint64_t bytes)
       : context_(context),
-        uses_engines_(space == Space::kJpegEngines),
         device_memory_(context, device, Space::kDevice, bytes - kGranularity),
         pinned_memory_(context, device, Space::kPinned, kSmallRoom) {
     nvjpeg::Handle* handle = nullptr;
-    check_start(library_.create(uses_engines_ ? nvjpeg::kHardwareBackEnd : nvjpeg::kCudaBackEnd,
-                                device_memory_.callbacks(), pinned_memory_.callbacks(), 0,
-                                &handle));
+    check_start(library_.create(nvjpeg::kHardwareBackEnd, device_memory_.callbacks(),
+                                pinned_memory_.callbacks(), 0, &handle));
     handle_.reset(handle);
     renew_state();
   }
@@ -92,29 +91,34 @@ class NvjpegDecoder final : public JpegDecoder {
     stream_.reset();
   }
 
-  bool decode(std::span<const ImageJob> jobs, const PixelFormat& format, uint8_t* scratch,
-              uint32_t slot) override {
+  std::vector<uint32_t> decode(std::span<const ImageJob> jobs, const PixelFormat& format,
+                               uint8_t* scratch, uint32_t slot) override {
     const ContextScope scope(context_);
     std::optional<Call>& kept = calls_.at(slot);
     Call& call = kept ? *kept : kept.emplace();
     call.describe(jobs, format, scratch);
-    if (!decode_in_turn(call)) return false;
+    if (!decode_in_turn(call)) {
+      // It does not say which image is at fault.
+      std::vector<uint32_t> all(jobs.size());
+      std::iota(all.begin(), all.end(), 0);
+      return all;
+    }
     cudaStream_t stream = call.stream.get();
     check(cudaMemcpyAsync(scratch, call.description.data(), call.description.size(),
                           cudaMemcpyHostToDevice, stream),
           "upload the images' descriptions");
     check(cudaStreamWaitEvent(stream, call.decoded.get()), "wait for the decoded images");
-    const Sampling& sampling = jobs.front().sampling;
-    launch_resample(reinterpret_cast<const ResampleTask*>(scratch + DecoderShape::kFormatBytes),
-                    static_cast<uint32_t>(jobs.size()), sampling.x.outputs * sampling.y.outputs,
-                    reinterpret_cast<const PixelFormat*>(scratch), format.channels, stream);
+    launch_resample(
+        {reinterpret_cast<const ResampleTask*>(scratch + DecoderShape::kFormatBytes), jobs.size()},
+        jobs.front().sampling, reinterpret_cast<const PixelFormat*>(scratch), 3, format.channels,
+        stream);
     // The engines ignore streams' order, so the scratch must be idle before its next call.
     sleep_until_done(call.stream, call.done);
-    return true;
+    return {};
   }
 
  private:
-  std::mutex& turns() { return uses_engines_ ? process_wide<EngineTurns>().mutex : mutex_; }
+  static std::mutex& turns() { return process_wide<EngineTurns>().mutex; }
 
   bool decode_in_turn(Call& call) {
     const std::lock_guard turn(turns());
@@ -154,8 +158,6 @@ class NvjpegDecoder final : public JpegDecoder {
 
   const nvjpeg::Library& library_ = nvjpeg::library();
   CUcontext context_;
-  bool uses_engines_;
-  std::mutex mutex_;
   BoundedAllocator device_memory_;
   BoundedAllocator pinned_memory_;
   Stream stream_ = make_stream();
@@ -186,10 +188,9 @@ uint32_t count_jpeg_engines(CUcontext context, int device) {
   return engines * cores_each;
 }
 
-std::unique_ptr<JpegDecoder> make_nvjpeg_decoder(CUcontext context, int device, Space space,
-                                                 uint64_t bytes) {
+std::unique_ptr<JpegDecoder> make_nvjpeg_decoder(CUcontext context, int device, uint64_t bytes) {
   const ContextScope scope(context);
-  return std::make_unique<NvjpegDecoder>(context, device, space, bytes);
+  return std::make_unique<NvjpegDecoder>(context, device, bytes);
 }
 
 }  // namespace stoker::cuda

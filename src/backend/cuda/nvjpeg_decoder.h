@@ -9,7 +9,6 @@ namespace stoker::cuda {
 uint32_t count_jpeg_engines(CUcontext context, int device);
 
 /// `bytes` is the shape's `library_bytes`.
-std::unique_ptr<JpegDecoder> make_nvjpeg_decoder(CUcontext context, int device, Space space,
-                                                 uint64_t bytes);
+std::unique_ptr<JpegDecoder> make_nvjpeg_decoder(CUcontext context, int device, uint64_t bytes);
 
 }  // namespace stoker::cuda

@@ -2,21 +2,24 @@
 
 #include <cuda_runtime_api.h>
 
+#include <span>
+
 #include "backend/images/sampling.h"
 
 namespace stoker::cuda {
 
-/// An image decoded to interleaved RGB, and the row that it becomes.
+/// A decoded image, and the row that it becomes.
 struct ResampleTask {
-  const uint8_t* pixels;
+  Picture picture;
   uint8_t* out;
-  uint32_t pitch;
   Sampling sampling;
 };
 
-/// Crops, resizes, flips, converts, normalises and casts in one pass. The pointers are the
-/// device's, and each task has `outputs` pixels.
-void launch_resample(const ResampleTask* tasks, uint32_t count, uint32_t outputs,
-                     const PixelFormat* format, uint32_t channels, cudaStream_t stream);
+/// Crops, resizes, flips, converts, normalises and casts in one pass. The tasks and the format are
+/// on the device, and each has as many outputs as `sampling`. Pictures are interleaved RGB, or may
+/// be luma if the rows have one channel.
+void launch_resample(std::span<const ResampleTask> tasks, const Sampling& sampling,
+                     const PixelFormat* format, uint32_t picture_channels, uint32_t channels,
+                     cudaStream_t stream);
 
 }  // namespace stoker::cuda

@@ -103,6 +103,14 @@ Turn turn_of(const ImagePlan& plan, const image::Header& header) {
 
 }  // namespace
 
+image::Box box_of(const Sampling& sampling) {
+  const Axis& x = sampling.x;
+  const Axis& y = sampling.y;
+  return {static_cast<uint32_t>(x.taps(0).first), static_cast<uint32_t>(y.taps(0).first),
+          static_cast<uint32_t>(x.taps(x.outputs - 1).end),
+          static_cast<uint32_t>(y.taps(y.outputs - 1).end)};
+}
+
 ImageSize upright_size(const ImagePlan& plan, const image::Header& header) {
   if (turn_of(plan, header).transposed) return {header.width, header.height};
   return {header.height, header.width};

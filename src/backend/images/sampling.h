@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backend/images/image_plan.h"
-#include "formats/image/header.h"
+#include "formats/image/scanlines.h"
 
 // Cropping, resizing, turning, flipping and layout, as one map from stored pixels to a tensor's
 // row.
@@ -47,6 +47,17 @@ struct Sampling {
   int32_t start = 0;
   int32_t channel_stride = 1;
 };
+
+/// Decoded pixels, from a column and row of the stored image on.
+struct Picture {
+  const uint8_t* pixels = nullptr;
+  uint32_t pitch = 0;
+  uint32_t left = 0;
+  uint32_t top = 0;
+};
+
+/// The stored pixels that are looked at.
+image::Box box_of(const Sampling& sampling);
 
 /// The image's size once it is turned upright, if the plan says to.
 ImageSize upright_size(const ImagePlan& plan, const image::Header& header);

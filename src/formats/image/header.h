@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "base/byte_cursor.h"
+#include "formats/image/jpeg_scan.h"
 
 namespace stoker::image {
 
@@ -22,11 +22,8 @@ struct Header {
 
   /// It is stored in several passes, so decoding keeps all of it in memory.
   bool has_passes = false;
-  /// A Huffman-coded, 8-bit JPEG of one scan, in gray or YCbCr.
-  bool is_baseline = false;
-  /// How many of its pixels, across and down, share a chroma sample.
-  uint8_t chroma_across = 1;
-  uint8_t chroma_down = 1;
+  /// Set for a Huffman-coded, 8-bit JPEG of one scan, in gray or YCbCr.
+  std::optional<JpegScan> scan{};
   /// The values that it stores, over all components.
   uint64_t samples = 0;
 };

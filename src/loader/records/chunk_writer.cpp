@@ -6,10 +6,11 @@
 
 namespace stoker {
 
-ChunkWriter::ChunkWriter(const Shared& shared, uint8_t* row_buffer, Courier& courier,
-                         StageClock& clock)
+ChunkWriter::ChunkWriter(const Shared& shared, uint8_t* row_buffer, std::span<uint8_t> staging,
+                         Courier& courier, StageClock& clock)
     : shared_(shared),
       row_buffer_(row_buffer),
+      staging_(staging),
       courier_(courier),
       clock_(clock),
       values_(shared.workload.program.slots) {
@@ -61,9 +62,15 @@ void ChunkWriter::add_image(BatchDraft& draft, uint32_t index, uint64_t row, con
                            plan.size.width, ": pass size= to the Image"));
   }
   job.sampling = plan_sampling(plan, job.header, random_at(shared_.key, row));
+  job.is_gray = plan.format.channels == 1;
   job.out = draft.image_row(queue.output, index);
   if (plan.feature.decoder == Decoder::kHost || !shared_.decoders.accepts(job)) {
     return decode_on_host(draft, index, plan, job);
+  }
+  if (job.encoded.size() <= staging_.size() - staged_) {
+    uint8_t* const copy = staging_.data() + std::exchange(staged_, staged_ + job.encoded.size());
+    std::ranges::copy(job.encoded, copy);
+    job.encoded = {copy, job.encoded.size()};
   }
   queue.jobs.push_back(job);
   queue.indices.push_back(index);
@@ -98,12 +105,10 @@ void ChunkWriter::flush(BatchDraft& draft) {
       stop_if(shared_.cancelled);
       const auto rest = std::span(queue.jobs).subspan(done);
       const size_t count = shared_.decoders.count_fitting(rest);
-      if (shared_.decoders.decode(rest.first(count), queue.plan->format)) {
-        shared_.meters.images_on_gpu += count;
-      } else {
-        for (size_t i = 0; i < count; ++i)
-          decode_on_host(draft, queue.indices[done + i], *queue.plan, rest[i]);
-      }
+      const auto refused = shared_.decoders.decode(rest.first(count), queue.plan->format);
+      shared_.meters.images_on_gpu += count - refused.size();
+      for (const uint32_t i : refused)
+        decode_on_host(draft, queue.indices[done + i], *queue.plan, rest[i]);
       done += count;
     }
   }
@@ -111,6 +116,7 @@ void ChunkWriter::flush(BatchDraft& draft) {
 }
 
 void ChunkWriter::forget() {
+  staged_ = 0;
   for (Queue& queue : queues_) {
     queue.jobs.clear();
     queue.indices.clear();

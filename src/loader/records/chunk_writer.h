@@ -20,8 +20,10 @@ class ChunkWriter {
     bool skips_bad_images;
   };
 
-  /// `row_buffer` takes an image on its way to a GPU. It is null on the CPU.
-  ChunkWriter(const Shared& shared, uint8_t* row_buffer, Courier& courier, StageClock& clock);
+  /// `row_buffer` takes an image on its way to a GPU. It is null on the CPU. Files for the GPU to
+  /// decode are gathered in `staging`, as far as they fit.
+  ChunkWriter(const Shared& shared, uint8_t* row_buffer, std::span<uint8_t> staging,
+              Courier& courier, StageClock& clock);
 
   /// Writes rows from number `index` on. Their images may wait for others, and so must stay in
   /// place until the next `flush`.
@@ -49,6 +51,8 @@ class ChunkWriter {
 
   Shared shared_;
   uint8_t* row_buffer_;
+  std::span<uint8_t> staging_;
+  size_t staged_ = 0;
   Courier& courier_;
   StageClock& clock_;
   ValueWriter values_;

@@ -9,56 +9,55 @@
 
 namespace stoker {
 
-/// A pipeline's JPEG decoders, which its threads share. Few calls are in flight, since each has its
+/// A pipeline's JPEG decoder, which its threads share. Few calls are in flight, since each has its
 /// own memory.
 class DecoderBank {
  public:
-  DecoderBank(Device& device, const DecoderShape& shape, uint32_t count, Ledger& ledger)
-      : shape_(shape) {
-    for (uint32_t i = 0; i < shape.decoders_for(count); ++i)
-      decoders_.emplace_back(device, shape.space, shape.library_bytes(), ledger);
-    for (uint32_t i = 0; i < count; ++i)
-      idle_.push_back(&units_.emplace_back(device, shape, i, ledger));
+  DecoderBank(Device& device, const DecoderShape& shape, uint32_t calls, Ledger& ledger)
+      : shape_(shape),
+        decoder_(device, shape.space, calls > 0 ? shape.library_bytes() : 0, ledger) {
+    for (uint32_t i = 0; i < calls; ++i)
+      idle_.push_back(&calls_.emplace_back(device, shape, i, ledger));
   }
 
-  bool accepts(const ImageJob& job) const { return !units_.empty() && shape_.accepts(job); }
+  bool accepts(const ImageJob& job) const { return !calls_.empty() && shape_.accepts(job); }
   size_t count_fitting(std::span<const ImageJob> jobs) const { return shape_.count_fitting(jobs); }
 
-  /// Waits for a decoder. Returns false if it refuses the jobs.
-  bool decode(std::span<const ImageJob> jobs, const PixelFormat& format) {
-    const auto put_back = [this](Unit* unit) {
+  /// Waits for its turn. Returns the numbers of the jobs that are refused.
+  std::vector<uint32_t> decode(std::span<const ImageJob> jobs, const PixelFormat& format) {
+    const auto put_back = [this](Call* call) {
       const std::lock_guard lock(mutex_);
-      idle_.push_back(unit);
+      idle_.push_back(call);
       returned_.notify_one();
     };
-    const std::unique_ptr<Unit, decltype(put_back)> unit(borrow(), put_back);
-    return dynamic_cast<JpegDecoder&>(decoders_[unit->slot % decoders_.size()].memory())
-        .decode(jobs, format, unit->scratch.data(), unit->slot);
+    const std::unique_ptr<Call, decltype(put_back)> call(borrow(), put_back);
+    return dynamic_cast<JpegDecoder&>(decoder_.memory())
+        .decode(jobs, format, call->scratch.data(), call->slot);
   }
 
  private:
-  struct Unit {
-    Unit(Device& device, const DecoderShape& shape, uint32_t number, Ledger& ledger)
+  struct Call {
+    Call(Device& device, const DecoderShape& shape, uint32_t number, Ledger& ledger)
         : slot(number), scratch(device, Space::kDevice, shape.scratch_bytes(), ledger) {}
 
     uint32_t slot;
     Lease scratch;
   };
 
-  Unit* borrow() {
+  Call* borrow() {
     std::unique_lock lock(mutex_);
     returned_.wait(lock, [this] { return !idle_.empty(); });
-    Unit* const unit = idle_.back();
+    Call* const call = idle_.back();
     idle_.pop_back();
-    return unit;
+    return call;
   }
 
   DecoderShape shape_;
-  std::deque<Lease> decoders_;
-  std::deque<Unit> units_;
+  Lease decoder_;
+  std::deque<Call> calls_;
   std::mutex mutex_;
   std::condition_variable returned_;
-  std::vector<Unit*> idle_;
+  std::vector<Call*> idle_;
 };
 
 }  // namespace stoker

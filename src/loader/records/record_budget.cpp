@@ -123,7 +123,7 @@ void RecordBudget::settle(const Facts& facts) {
 
 std::string RecordBudget::explain(const RecordLayout& least, const Facts& facts) const {
   const DecoderShape& shape = least.decoder;
-  const uint64_t decoder = least.decoders * (shape.library_bytes() + shape.scratch_bytes());
+  const uint64_t decoder = least.decoders > 0 ? shape.library_bytes() + shape.scratch_bytes() : 0;
   const bool is_shuffling_window = options_.shuffle && least.window_bytes > 0;
   const std::string images =
       concat(" and decoding images ", format_bytes(decoder + least.decode_room),

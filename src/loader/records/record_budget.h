@@ -32,8 +32,8 @@ struct RecordLayout {
   uint64_t slab_bytes = 0;
   /// If not zero, ragged tensors lie apart from the slab, in memory of just their size.
   uint64_t annex_bytes = 0;
-  /// A thread's buffers for records, and for an image on its way to the GPU. nvJPEG is faster if
-  /// the first is pinned.
+  /// A thread's buffers for records, and for an image on its way to the GPU. The first is pinned if
+  /// the GPU decodes.
   uint64_t read_bytes = 0;
   uint64_t row_bytes = 0;
   /// One block of host memory holds these for each window, batch in flight and thread, in turn.

@@ -6,13 +6,22 @@
 namespace stoker {
 namespace {
 
-/// The most images in a call to a decoder, and what two calls in flight need to keep it busy.
-constexpr uint64_t kLargestCall = 256;
-constexpr uint64_t kGoodCall = 128;
-/// Large images keep a decoder busy with fewer.
-constexpr uint64_t kMostPixelBytesInCall = 192 * kMiB;
 /// The engines' buffers grow with the square of the side, so rare larger images go to the host.
 constexpr uint64_t kUsualSide = 1024;
+
+/// What keeps a decoder busy. Large images do so with fewer in a call.
+struct Feeding {
+  uint64_t call_images;
+  uint64_t call_bytes;
+  uint32_t calls;
+  uint32_t threads;
+};
+
+#define KNOB(n, d) uint32_t(getenv(n) ? atoi(getenv(n)) : d)
+Feeding feeding_of(const DecoderShape& shape) {
+  if (shape.space == Space::kJpegEngines) return {128, 192 * kMiB, 2, 4};
+  return {KNOB("X_CHUNK", 64), KNOB("X_MIB", 48) * kMiB, KNOB("X_SLOTS", 4), 8};
+}
 
 /// The size, no greater than `most`, of equal parts of a batch.
 uint64_t even_part(uint64_t batch_rows, uint64_t most) {
@@ -24,15 +33,17 @@ uint64_t even_part(uint64_t batch_rows, uint64_t most) {
 void RecordBudget::measure_decoders(RecordLayout& layout) const {
   DecoderShape& shape = layout.decoder;
   const TypicalImage typical(workload_, shape.space);
-  const uint64_t largest = shape.side * (3 * shape.side + 16);
-  shape.images =
-      std::min(even_part(workload_.program.scalars.batch_rows, layout.chunk_rows), kLargestCall);
-  shape.pixel_room = shape.images * typical.pixel_bytes / 8 * 9 + largest;
-  shape.core_room = shape.images * typical.core_bytes / 16 * 17 + kMiB + 3 * largest;
-  const uint32_t handles = shape.decoders_for(layout.decoders);
-  layout.need.device += DecoderShape::kCodeBytes + layout.decoders * shape.scratch_bytes() +
-                        handles * shape.library_bytes();
-  layout.other_host_bytes += handles * shape.host_bytes();
+  // The cores keep an image's planes beside its RGB, but only for the crop.
+  const uint64_t usual_side = std::min(shape.side, kUsualSide);
+  const uint64_t largest = shape.space == Space::kJpegCores
+                               ? std::max(typical.most_bytes, 6 * usual_side * usual_side)
+                               : shape.side * (3 * shape.side + 16);
+  shape.images = std::min(even_part(workload_.program.scalars.batch_rows, layout.chunk_rows),
+                          DecoderShape::kMostImages);
+  shape.image_room = shape.images * typical.bytes / 8 * 9 + largest;
+  layout.need.device +=
+      shape.code_bytes() + shape.library_bytes() + layout.decoders * shape.scratch_bytes();
+  layout.other_host_bytes += shape.host_bytes();
 }
 
 uint64_t RecordBudget::reading_bytes(const RecordLayout& layout, const Facts& facts) const {
@@ -58,11 +69,10 @@ void RecordBudget::measure(RecordLayout& layout, const Facts& facts) const {
   layout.other_host_bytes = program.images.empty() ? 0 : layout.workers * DecodeGate::kEachThread;
   if (layout.decoders > 0) measure_decoders(layout);
 
-  if (sizes.is_random_access) {
-    // Records stay until their images are decoded, which a GPU does many at a time.
-    const uint64_t waiting = layout.decoders > 0 ? layout.decoder.images * sizes.mean : 0;
-    layout.read_bytes = round_up(waiting / 4 * 5 + sizes.large, 256);
-  } else {
+  // Records stay until their images are decoded, which a GPU does many at a time.
+  const uint64_t waiting = layout.decoders > 0 ? layout.decoder.images * sizes.mean / 4 * 5 : 0;
+  layout.read_bytes = round_up(waiting + (sizes.is_random_access ? sizes.large : 0), 256);
+  if (!sizes.is_random_access) {
     layout.feeds = workload_.source->feeds(layout.lanes);
     layout.window_room =
         facts.heap_bytes(layout.window_rows, sizes) + layout.lanes * sizes.lane_slack;
@@ -122,8 +132,8 @@ uint64_t RecordBudget::best_chunk_rows(const RecordLayout& layout, uint32_t thre
   const TypicalImage typical(workload_, layout.decoder.space);
   // One thread decodes those of a chunk's images that the GPU does not.
   const auto most = static_cast<uint64_t>(2 * kImagesOnHost / std::max(1 - typical.share, 1e-3));
-  return std::min({most, divide_up(kMostPixelBytesInCall, typical.pixel_bytes),
-                   layout.decoder.space == Space::kJpegCores ? kLargestCall : kGoodCall});
+  const Feeding feeding = feeding_of(layout.decoder);
+  return std::min({most, divide_up(feeding.call_bytes, typical.bytes), feeding.call_images});
 }
 
 uint32_t RecordBudget::most_threads() const {
@@ -164,8 +174,8 @@ RecordLayout RecordBudget::grown(RecordLayout layout, const Facts& facts, const 
   const bool has_decoders = layout.decoders > 0;
   const uint32_t threads = most_threads();
   const uint64_t chunk = even_part(batch_rows, best_chunk_rows(layout, threads));
-  const uint64_t good_chunk =
-      has_decoders ? even_part(batch_rows, std::min(chunk, kGoodCall)) : chunk;
+  const Feeding feeding = feeding_of(layout.decoder);
+  const uint32_t calls = has_decoders && workload_.rows > chunk ? feeding.calls : 0;
   const uint64_t in_order =
       options_.shuffle ? 0 : std::min(workload_.rows, std::max(8 * kMiB / mean, 2 * chunk));
   const uint64_t large_side = has_decoders ? typical.large_side : 0;
@@ -173,22 +183,20 @@ RecordLayout RecordBudget::grown(RecordLayout layout, const Facts& facts, const 
 
   grow(side, std::min(large_side, kUsualSide));
   grow(window_rows, in_order / 8);
-  grow(chunk_rows, good_chunk / 4);
+  grow(chunk_rows, chunk / 4);
   grow(workers, std::min(threads, 2U));
   grow(fetch_room, std::min(fetching, first_claim_of_fetching(limits)));
-  grow(chunk_rows, good_chunk);
-  grow(decoders, has_decoders && workload_.rows > chunk
-                     ? std::min(layout.workers, DecoderShape::kMostCalls)
-                     : 0);
-  grow(workers, has_decoders ? std::min(threads, 4U) : threads);
+  grow(chunk_rows, chunk);
+  grow(decoders, std::min({layout.workers, calls, 2U}));
+  grow(workers, has_decoders ? std::min(threads, feeding.threads) : threads);
   grow(side, large_side);
   grow(windows, std::min<uint64_t>(2, divide_up(workload_.rows, layout.window_rows)));
-  grow(slabs, 3);
+  grow(slabs, KNOB("X_SLABS", 3));
+  grow(decoders, std::min(layout.workers, calls));
   if (is_enough) return layout;
   grow(fetch_room, fetching);
   grow(window_rows, in_order);
   grow(side, has_decoders ? kUsualSide : 0);
-  grow(chunk_rows, chunk);
   // Small batches keep the threads busy only if there are many in flight.
   const uint64_t chunks = divide_up(batch_rows, layout.chunk_rows);
   grow(slabs, std::min(steps, std::max<uint64_t>(4, 2 * (has_decoders ? 4 : threads) / chunks)));

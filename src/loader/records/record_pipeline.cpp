@@ -73,9 +73,11 @@ void RecordPipeline::work(uint8_t* read_buffer, uint8_t* row_buffer) noexcept {
         workload_,        decoders_, gate_,
         *setup_.meters,   stopping_, augmentation_key(setup_.seed, epoch_),
         skips_bad_images_};
+    // Rows that come through a window are not read into the buffer, and so leave it free.
+    const std::span staging(read_buffer, workload_.sizes.is_random_access ? 0 : layout_.read_bytes);
     Worker worker{clock,
                   *courier,
-                  {shared, row_buffer, *courier, clock},
+                  {shared, row_buffer, staging, *courier, clock},
                   supply_->make_reader({read_buffer, layout_.read_bytes}, clock)};
     serve(worker);
   } catch (...) {

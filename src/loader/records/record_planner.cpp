@@ -12,7 +12,8 @@ class RecordPlanner final : public Planner {
       : workload_(dataset, features, options, hooks),
         budget_(workload_, options),
         skips_bad_images_(options.skip_bad_images) {
-    if (workload_.decoder != Decoder::kHost) require_nvjpeg(options.library_folders);
+    if (workload_.decoder != Decoder::kHost && workload_.decoder != Decoder::kCuda)
+      require_nvjpeg(options.library_folders);
   }
 
   std::vector<uint32_t> tensor_counts() const override {

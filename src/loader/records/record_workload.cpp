@@ -24,9 +24,14 @@ void sample_images(RecordWorkload& workload, ImagePlan& plan, const CancelFlag& 
     const Bytes encoded = encoded_image(cell);
     const image::Header header = image::read_header(encoded);
     if (!std::exchange(is_sized, true)) plan.size = upright_size(plan, header);
-    const ImageJob job{encoded, header, plan_sampling(plan, header, 0)};
-    workload.samples.push_back({header, encoded.size(), cpu::render_footprint(job),
-                                plan.feature.decoder != Decoder::kHost});
+    const ImageJob job{encoded, header, plan_sampling(plan, header, workload.samples.size()),
+                       plan.format.channels == 1};
+    const auto bytes_in = [&](Space space) -> std::optional<uint64_t> {
+      if (plan.feature.decoder == Decoder::kHost || !DecoderShape::supports(space, job)) return {};
+      return DecoderShape::image_bytes(space, job);
+    };
+    workload.samples.push_back({std::max(header.width, header.height), cpu::render_footprint(job),
+                                bytes_in(Space::kJpegEngines), bytes_in(Space::kJpegCores)});
   };
   workload.source->sample(plan.slot, {take, note_fault, cancelled});
   if (!is_sized && !first_fault.empty()) throw DataError(first_fault);
@@ -47,9 +52,8 @@ Decoder choose_decoder(const RecordWorkload& workload, DeviceKind device) {
     }
     chosen = asked;
   }
-  const bool is_worth_starting = std::ranges::any_of(workload.samples, [](const auto& sample) {
-    return sample.may_use_gpu && sample.header.is_baseline;
-  });
+  const bool is_worth_starting = std::ranges::any_of(
+      workload.samples, [](const auto& sample) { return sample.core_bytes.has_value(); });
   if (device == DeviceKind::kCpu || (chosen == Decoder::kAuto && !is_worth_starting))
     return Decoder::kHost;
   return chosen;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "backend/records/record_program.h"
-#include "formats/image/header.h"
 #include "loader/records/row_source.h"
 #include "stoker/loader.h"
 
@@ -10,11 +9,11 @@ namespace stoker {
 /// What a loader reads row by row and makes of it. It never changes.
 struct RecordWorkload {
   struct SampledImage {
-    image::Header header;
-    uint64_t encoded_bytes;
+    uint32_t longer_side;
+    /// What decoding it takes on the host, and on the GPU's engines and cores if they may.
     uint64_t render_bytes;
-    /// Whether its feature lets the GPU decode it.
-    bool may_use_gpu;
+    std::optional<uint64_t> engine_bytes;
+    std::optional<uint64_t> core_bytes;
   };
 
   /// If there are images, reads a few rows to see how large they are.

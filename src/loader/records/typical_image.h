@@ -14,9 +14,9 @@ struct TypicalImage {
   /// Their longer sides, rounded up as the engines' buffers are.
   uint64_t median_side = 256;
   uint64_t large_side = 256;
-  /// Means of what `DecoderShape` counts.
-  uint64_t pixel_bytes = 256 * kKiB;
-  uint64_t core_bytes = kMiB;
+  /// The mean and the greatest of their `DecoderShape::image_bytes`.
+  uint64_t bytes = 256 * kKiB;
+  uint64_t most_bytes = 0;
 };
 
 }  // namespace stoker

@@ -1,0 +1,91 @@
+#pragma once
+
+#include "base/portable.h"
+
+// Before a loop over an array that a kernel must keep in registers.
+#ifdef __CUDA_ARCH__
+#define STOKER_UNROLL _Pragma("unroll")
+#else
+#define STOKER_UNROLL
+#endif
+
+namespace stoker::jpeg {
+
+/// Memory is read, and laid out, in units of this.
+struct alignas(16) Granule {
+  uint32_t words[4];
+};
+
+/// The threads of one block of a kernel. On the host it runs them one after another, so that the
+/// kernels' bodies can be tested without a GPU.
+class Team {
+ public:
+  STOKER_SHARED explicit Team(uint32_t lanes) : lanes_(lanes) {}
+
+  STOKER_SHARED uint32_t lanes() const { return lanes_; }
+
+  /// Calls `step(lane)` for every lane. Returns, once all have finished, whether all gave true.
+  template <class Step>
+  STOKER_SHARED bool all(Step step) const {
+#ifdef __CUDA_ARCH__
+    return __syncthreads_and(step(threadIdx.x)) != 0;
+#else
+    bool result = true;
+    for (uint32_t lane = 0; lane < lanes_; ++lane) result &= step(lane);
+    return result;
+#endif
+  }
+
+  template <class Step>
+  STOKER_SHARED void each(Step step) const {
+    all([&](uint32_t lane) {
+      step(lane);
+      return true;
+    });
+  }
+
+  /// Shares the numbers below `count` among the lanes.
+  template <class Step>
+  STOKER_SHARED void share(uint32_t count, Step step) const {
+    each([&](uint32_t lane) {
+      for (uint32_t i = lane; i < count; i += lanes_) step(i);
+    });
+  }
+
+  /// Combines each lane's value with all those before it. `spare` is as large as `values`.
+  template <class Value, class Combine>
+  STOKER_SHARED void accumulate(Value* values, Value* spare, Combine combine) const {
+    const auto reach_back = [&](const Value* from, Value* to, uint32_t distance) {
+      each([&](uint32_t lane) {
+        to[lane] = lane >= distance ? combine(from[lane - distance], from[lane]) : from[lane];
+      });
+    };
+    for (uint32_t distance = 1; distance < lanes_; distance *= 4) {
+      reach_back(values, spare, distance);
+      reach_back(spare, values, 2 * distance);
+    }
+  }
+
+  /// Adds one to a counter that lanes share, and returns what it was.
+  STOKER_SHARED static uint32_t take_number(uint32_t& counter) {
+#ifdef __CUDA_ARCH__
+    return atomicAdd(&counter, 1);
+#else
+    return counter++;
+#endif
+  }
+
+ private:
+  uint32_t lanes_;
+};
+
+template <class Value>
+STOKER_SHARED void copy_together(const Team& team, const Value& from, Value& to) {
+  static_assert(alignof(Value) == sizeof(Granule));
+  team.share(sizeof(Value) / sizeof(Granule), [&](uint32_t i) {
+    store(reinterpret_cast<Granule*>(&to) + i,
+          load<Granule>(reinterpret_cast<const Granule*>(&from) + i));
+  });
+}
+
+}  // namespace stoker::jpeg

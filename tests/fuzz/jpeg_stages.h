@@ -1,0 +1,70 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "backend/images/jpeg/convert_colors.h"
+#include "backend/images/jpeg/index_blocks.h"
+
+// The JPEG kernels' bodies, run on the host, and what they are compared with.
+namespace stoker::testing {
+
+using Pixels = std::vector<uint8_t>;
+
+/// Rows of RGB, or of luma; nothing if the stages refuse the image. Each block of memory is just as
+/// large as was asked for, so that a sanitizer sees a stray access.
+template <uint32_t kLanes>
+std::optional<Pixels> decode_in_stages(Bytes encoded, const image::Header& header,
+                                       const image::Box& box, bool is_gray = false) {
+  const auto allocate = [](uint64_t bytes) {
+    return std::vector(divide_up(bytes, sizeof(jpeg::Granule)), jpeg::Granule{{7, ~0U, 77, ~7U}});
+  };
+  const auto bytes_of = [](auto& memory) { return reinterpret_cast<uint8_t*>(memory.data()); };
+  jpeg::Task task(header, box, is_gray);
+  const size_t skew = encoded.size() % sizeof(jpeg::Granule);
+  auto file = allocate(skew + encoded.size());
+  auto planes = allocate(task.plane_bytes());
+  auto work = allocate(task.work_bytes());
+  std::ranges::copy(encoded, bytes_of(file) + skew);
+  task.place(encoded, bytes_of(file) + skew, bytes_of(planes), bytes_of(work));
+  uint8_t is_refused = 0;
+  task.is_refused = &is_refused;
+
+  using Indexer = jpeg::BlockIndexer<kLanes>;
+  Indexer(task, *std::make_unique<typename Indexer::Memory>()).run();
+  file = allocate(0);  // On a GPU, the planes take its place.
+  constexpr uint32_t kTeams = 2;
+  const auto memory = std::make_unique<jpeg::BlockMemory>();
+  for (uint32_t i = 0; i < 3 * kTeams; ++i)
+    jpeg::decode_blocks(task, i / kTeams, i % kTeams, kTeams, *memory);
+  for (uint32_t quad = 0; quad < task.rgb_quads * task.rgb_rows; ++quad)
+    jpeg::convert_colors(task, quad);
+  if (is_refused != 0) return std::nullopt;
+
+  const Picture picture = task.picture();
+  const size_t channels = is_gray ? 1 : 3;
+  Pixels pixels;
+  for (uint32_t y = box.top; y < box.bottom; ++y) {
+    const uint8_t* const row = picture.pixels + (y - picture.top) * picture.pitch;
+    pixels.insert(pixels.end(), row + channels * (box.left - picture.left),
+                  row + channels * (box.right - picture.left));
+  }
+  return pixels;
+}
+
+/// libjpeg decodes the whole image, and the box is cut from that. Throws `Malformed`.
+inline Pixels decode_with_libjpeg(Bytes encoded, const image::Header& header,
+                                  const image::Box& box) {
+  const auto lines = image::open_scanlines(encoded, header, {0, 0, header.width, header.height});
+  Pixels row(3 * size_t{header.width});
+  Pixels pixels;
+  for (uint32_t y = 0; y < box.bottom; ++y) {
+    lines->read(row.data());
+    if (y >= box.top)
+      pixels.insert(pixels.end(), row.begin() + 3 * box.left, row.begin() + 3 * box.right);
+  }
+  return pixels;
+}
+
+}  // namespace stoker::testing
