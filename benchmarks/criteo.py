@@ -30,6 +30,7 @@ CARDINALITIES = [
 LAYOUTS: dict[str, dict[str, Any]] = {
     "default": {},
     "huge-groups": {"row_group_size": 1 << 26, "max_rows_per_page": 1 << 30},
+    "page-index": {"write_page_index": True},
     "zstd": {"compression": "zstd"},
     "plain": {"compression": "none", "use_dictionary": False},
 }

@@ -1,7 +1,7 @@
 """Measure what sharing a shuffled dataset between ranks costs, in bytes read and in time to start.
 
 Ranks do not talk to each other, so they run here one after another, each with a Dataset of its
-own. The files are hard links of a few of a day's files in the `default` layout.
+own. The files are hard links of a few of a day's files.
 """
 
 import argparse
@@ -13,6 +13,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import pyarrow.parquet as pq
 
@@ -20,6 +21,7 @@ import checksum
 import criteo
 import stoker
 from contenders import FEATURES
+from s3_server import S3Server
 
 BATCH_SIZE = 8192
 #: The most that all ranks together may read, over the dataset's bytes.
@@ -47,35 +49,64 @@ def rank_loader(dataset: stoker.Dataset, rank: int, world_size: int) -> stoker.L
     )
 
 
-def read_epoch(folder: Path, world_size: int, expected: int) -> tuple[int, int]:
+def read_epoch(
+    open_dataset: Callable[[], stoker.Dataset],
+    count_bytes: Callable[[], int],
+    world_size: int,
+    expected: int,
+) -> tuple[int, int]:
     """The bytes that all ranks read to open their Datasets, and then through their Loaders."""
     opening = loading = total = 0
     for rank in range(world_size):
-        start = bytes_read()
-        dataset = stoker.Dataset(folder)
-        opened = bytes_read()
+        start = count_bytes()
+        dataset = open_dataset()
+        opened = count_bytes()
         with rank_loader(dataset, rank, world_size) as loader:
             total += sum(map(checksum.of_batch, loader))
         opening += opened - start
-        loading += bytes_read() - opened
+        loading += count_bytes() - opened
     if total % 2**64 != expected % 2**64:
         raise AssertionError(f"{world_size} ranks did not give every row once")
     return opening, loading
 
 
-def report_reading(parts: Sequence[criteo.Part], files: int) -> None:
-    day = [parts[i % len(parts)] for i in range(files)]
+@contextmanager
+def reached(
+    folder: Path, options: argparse.Namespace
+) -> Iterator[tuple[Callable[[], stoker.Dataset], Callable[[], int]]]:
+    """How a rank opens the folder, and a running count of the bytes that come from it."""
+    if not options.s3:
+        yield lambda: stoker.Dataset(folder), bytes_read
+        return
+    with S3Server(sorted(folder.iterdir())) as server, tempfile.TemporaryDirectory() as scratch:
+        sizes: list[int] = []
+        shared: dict[str, Any] = {}
+        if options.index_pages:
+            shared = {"index_pages": True, "cache": Path(scratch, "cache")}
+
+        def count_bytes() -> int:
+            sizes.extend(server.restart_count())
+            return sum(sizes)
+
+        yield (
+            lambda: stoker.Dataset(server.url, storage_options=server.options, **shared),
+            count_bytes,
+        )
+
+
+def report_reading(parts: Sequence[criteo.Part], options: argparse.Namespace) -> None:
+    day = [parts[i % len(parts)] for i in range(options.files)]
     size = sum(os.path.getsize(part.path) for part in day)
     print(
-        f"\n{sum(part.rows for part in day):,} rows, {size / 1e9:.2f} GB, in {files} files that "
+        f"\n{sum(part.rows for part in day):,} rows, {size / 1e9:.2f} GB, in {len(day)} files that "
         f"are hard links of {len(parts)}. Bytes read by all ranks, over the dataset's:\n\n"
         "| Ranks | Opening Datasets | Loaders | In all | Target |\n|--:|--:|--:|--:|--:|"
     )
-    with linked(parts, files) as folder:
-        for ranks, target in READ_TARGETS.items():
-            opening, loading = read_epoch(folder, ranks, sum(part.checksum for part in day))
+    with linked(parts, len(day)) as folder, reached(folder, options) as (opener, counter):
+        for ranks in options.ranks:
+            opening, loading = read_epoch(opener, counter, ranks, sum(p.checksum for p in day))
             shares = " | ".join(f"{n / size:.3f}" for n in (opening, loading, opening + loading))
-            print(f"| {ranks} | {shares} | {target} |", flush=True)
+            print(f"| {ranks} | {shares} | {READ_TARGETS.get(ranks, '')} |", flush=True)
 
 
 def seconds_to_open(opener: Callable[[], stoker.Dataset]) -> float:
@@ -136,17 +167,22 @@ def main() -> None:
     parser.add_argument("--only", choices=("reading", "planning"))
     parser.add_argument("--distinct", type=int, default=2, help="files that are really written")
     parser.add_argument("--files", type=int, default=criteo.DAY_FILES, help="for reading")
+    parser.add_argument("--ranks", type=int, nargs="+", default=[*READ_TARGETS], help="for reading")
+    parser.add_argument("--s3", action="store_true", help="read from a server on loopback")
+    parser.add_argument("--index-pages", action="store_true", help="with --s3: once, into a cache")
+    parser.add_argument("--layout", choices=criteo.LAYOUTS, default="default")
     parser.add_argument("--row-groups", type=int, default=100_000, help="for planning")
     parser.add_argument("--world-size", type=int, default=1024, help="for planning")
     options = parser.parse_args()
 
+    os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
     rows = -(-criteo.DAY_ROWS // criteo.DAY_FILES) * options.distinct
-    folder = options.data / f"default-{rows}-{options.distinct}"
-    parts = criteo.make(folder, rows, options.distinct, "default")
+    folder = options.data / f"{options.layout}-{rows}-{options.distinct}"
+    parts = criteo.make(folder, rows, options.distinct, options.layout)
     if options.only != "reading":
         report_planning(parts, options.row_groups, options.world_size)
     if options.only != "planning":
-        report_reading(parts, options.files)
+        report_reading(parts, options)
 
 
 if __name__ == "__main__":

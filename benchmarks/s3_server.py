@@ -1,13 +1,12 @@
 """An S3 server on loopback that can add a delay to each request, and counts what it sends.
 
 A slow server would hide the delay, so by default this one answers from a folder with `sendfile`.
-It has only the calls that reading needs, and checks no signature. With `moto=True` it passes each
-request on to moto, a full server, which reads a whole object for each range.
+It has only the calls that reading needs, and checks no signature. With a `backend` it passes each
+request on to a full server.
 """
 
 import contextlib
 import http.client
-import logging
 import multiprocessing
 import time
 import urllib.parse
@@ -18,7 +17,7 @@ from pathlib import Path
 from threading import Thread
 from typing import Any
 
-BUCKET = "bucket"
+from s3_backends import BACKENDS, BUCKET, KEYS, upload
 
 
 def _etag(path: Path) -> str:
@@ -28,7 +27,7 @@ def _etag(path: Path) -> str:
 class _Server(ThreadingHTTPServer):
     request_queue_size = 1024
     files: dict[str, Path]
-    moto_port: int | None = None
+    backend_port: int | None = None
     delay = 0.0
     sizes: list[int]
 
@@ -37,6 +36,7 @@ class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
     server: _Server
+    _backend: http.client.HTTPConnection | None = None
 
     def handle(self) -> None:
         with contextlib.suppress(ConnectionError):
@@ -46,8 +46,8 @@ class _Handler(BaseHTTPRequestHandler):
         time.sleep(self.server.delay)
         url = urllib.parse.urlsplit(self.path)
         query = dict(urllib.parse.parse_qsl(url.query))
-        if self.server.moto_port is not None:
-            self._forward(self.server.moto_port)
+        if self.server.backend_port is not None:
+            self._forward(self.server.backend_port)
         elif "list-type" in query:
             self._list(query.get("prefix", ""))
         elif path := self.server.files.get(url.path.removeprefix(f"/{BUCKET}/")):
@@ -65,12 +65,14 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
 
     def _forward(self, port: int) -> None:
-        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
-            connection.request(self.command, self.path, headers=dict(self.headers))
-            reply = connection.getresponse()
-            headers = {k: v for k, v in reply.getheaders() if k != "Connection"}
-            self._begin(reply.status, headers, int(headers["Content-Length"]))
-            self.wfile.write(reply.read())
+        self._backend = self._backend or http.client.HTTPConnection("127.0.0.1", port)
+        self._backend.request(self.command, self.path, headers=dict(self.headers))
+        reply = self._backend.getresponse()
+        body = reply.read()
+        own = ("connection", "content-length", "transfer-encoding")
+        headers = {k: v for k, v in reply.getheaders() if k.lower() not in own}
+        self._begin(reply.status, headers, int(reply.getheader("Content-Length", len(body))))
+        self.wfile.write(body)
 
     def _list(self, prefix: str) -> None:
         entries = [
@@ -98,37 +100,20 @@ class _Handler(BaseHTTPRequestHandler):
                 self.connection.sendfile(file, begin, end - begin)
 
 
-def _start_moto(files: dict[str, Path]) -> int:
-    from moto.server import ThreadedMotoServer
-
-    logging.disable(logging.INFO)
-    moto = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    moto.start()
-    port: int = moto.get_host_and_port()[1]
-
-    def put(target: str, body: bytes) -> None:
-        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
-            connection.request("PUT", target, body, {"x-amz-acl": "public-read"})
-            if (status := connection.getresponse().status) != 200:
-                raise OSError(f"moto answered {status} to storing {target}")
-
-    put(f"/{BUCKET}", b"")
-    for key, path in files.items():
-        put(f"/{BUCKET}/{key}", path.read_bytes())
-    return port
-
-
-def _serve(paths: list[Path], moto: bool, control: Connection) -> None:
+def _serve(paths: list[Path], backend: str | None, control: Connection) -> None:
     server = _Server(("127.0.0.1", 0), _Handler)
     server.files = {path.name: path for path in paths}
-    server.moto_port = _start_moto(server.files) if moto else None
     server.sizes = []
-    Thread(target=server.serve_forever, daemon=True).start()
-    control.send(server.server_port)
-    while True:
-        server.delay = control.recv()
-        sizes, server.sizes = server.sizes, []
-        control.send(sizes)
+    with BACKENDS[backend]() if backend else contextlib.nullcontext() as server.backend_port:
+        if server.backend_port is not None:
+            upload(server.backend_port, server.files)
+        Thread(target=server.serve_forever, daemon=True).start()
+        control.send(server.server_port)
+        with contextlib.suppress(EOFError):
+            while True:
+                server.delay = control.recv()
+                sizes, server.sizes = server.sizes, []
+                control.send(sizes)
 
 
 class S3Server:
@@ -136,20 +121,20 @@ class S3Server:
 
     url = f"s3://{BUCKET}"
 
-    def __init__(self, paths: list[Path], moto: bool) -> None:
+    def __init__(self, paths: list[Path], backend: str | None = None) -> None:
         context = multiprocessing.get_context("spawn")
         self._control, theirs = context.Pipe()
-        self._process = context.Process(target=_serve, args=(paths, moto, theirs), daemon=True)
+        self._process = context.Process(target=_serve, args=(paths, backend, theirs), daemon=True)
         self._process.start()
         theirs.close()
         endpoint = f"http://127.0.0.1:{self._control.recv()}"
-        self.options = {"endpoint_url": endpoint, "key": "dummy", "secret": "dummy"}
+        self.options = {"endpoint_url": endpoint, **KEYS}
 
     def __enter__(self) -> "S3Server":
         return self
 
     def __exit__(self, *exception: Any) -> None:
-        self._process.terminate()
+        self._control.close()
         self._process.join()
 
     def restart_count(self, delay: float = 0) -> list[int]:

@@ -24,14 +24,14 @@ void bind_dataset(nb::module_& module) {
       .def_static(
           "open",
           [](const nb::list& sources, std::optional<FileFormat> format, const nb::list& stores,
-             const nb::str& cache) {
+             const nb::str& cache, bool index_pages) {
             const std::vector<std::string> paths = from_texts(sources);
-            DatasetOptions options{format, {}, to_stores(stores), from_text(cache)};
+            DatasetOptions options{format, {}, to_stores(stores), from_text(cache), index_pages};
             WithoutGil unlocked;
             options.poll = [&] { unlocked.check_signals(); };
             return Dataset(paths, options);
           },
-          nb::arg(), nb::arg().none(), nb::arg(), nb::arg())
+          nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg())
       .def_static("from_metadata",
                   [](const nb::bytes& metadata, const nb::list& stores) {
                     const std::string_view bytes(metadata.c_str(), metadata.size());

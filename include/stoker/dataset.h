@@ -45,6 +45,9 @@ struct DatasetOptions {
   std::vector<std::shared_ptr<Store>> stores{};
   /// If not empty, a local file that keeps the metadata for as long as the files do not change.
   std::string cache{};
+  /// Reads remote Parquet files that have no offset index once through, and keeps where their pages
+  /// are, so that a reader can start inside a row group without fetching its front.
+  bool index_pages = false;
 };
 
 /// Some or all rows of a set of files, or of a table in memory. Immutable, and cheap to copy.

@@ -21,7 +21,12 @@ class ArrowTable:
 class Dataset:
     @staticmethod
     def open(
-        sources: list[str], format: FileFormat | None, stores: list[Any], cache: str, /
+        sources: list[str],
+        format: FileFormat | None,
+        stores: list[Any],
+        cache: str,
+        index_pages: bool,
+        /,
     ) -> Dataset: ...
     @staticmethod
     def from_metadata(metadata: bytes, stores: list[Any], /) -> Dataset: ...

@@ -60,6 +60,8 @@ class Dataset:
             for each class, or `"arrow"` for a table in memory. By default, the content tells.
         storage_options: For fsspec, which reads URLs. A pickle holds them, keys included.
         cache: A local file that keeps the metadata. It is written again if the files have changed.
+        index_pages: Reads remote Parquet files that have no offset index once through, to find
+            their pages. Ranks then fetch less. It pays if the dataset is cached or passed on.
     """
 
     __module__ = "stoker"
@@ -75,12 +77,17 @@ class Dataset:
         format: str | None = None,
         storage_options: Mapping[str, Any] | None = None,
         cache: "PathLike | None" = None,
+        index_pages: bool = False,
     ) -> None:
         kind = None if format is None else _arguments.choice("format", format, _core.FileFormat)
         if storage_options is not None and not isinstance(storage_options, Mapping):
             raise TypeError(f"storage_options is a dict, not a {type(storage_options).__name__}")
-        if isinstance(source, Dataset | ArrowStream) and (storage_options or cache is not None):
-            raise ValueError("storage_options and cache are for a source that names files")
+        if isinstance(source, Dataset | ArrowStream) and (
+            storage_options or cache is not None or index_pages
+        ):
+            raise ValueError(
+                "index_pages, storage_options and cache are for a source that names files"
+            )
         if isinstance(source, Dataset):
             self._native, self._table, self._stores = source._native, source._table, source._stores
             return
@@ -102,7 +109,9 @@ class Dataset:
         cache_path = "" if cache is None else _paths([cache])[0]
         if _remote.is_url(cache_path):
             raise ValueError("the cache must be a local file")
-        self._native = _core.Dataset.open(paths, kind, list(self._stores), cache_path)
+        self._native = _core.Dataset.open(
+            paths, kind, list(self._stores), cache_path, bool(index_pages)
+        )
         for warning in self._native.warnings():
             warnings.warn(warning, stacklevel=2)
 

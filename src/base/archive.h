@@ -22,6 +22,9 @@ class Archive {
   bool is_reading() const { return input_.has_value(); }
   const std::string& written() const { return output_; }
 
+  /// That of the stored form, for lists of fields that have changed.
+  uint64_t version = 0;
+
   template <class... Values>
   void operator()(Values&... values) {
     (pass(values), ...);

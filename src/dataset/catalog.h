@@ -1,9 +1,11 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "base/byte_cursor.h"
 #include "formats/cell.h"
 #include "io/discovery.h"
 #include "io/file.h"
@@ -12,6 +14,9 @@
 namespace stoker {
 
 class Archive;
+namespace parquet {
+class PageIndex;
+}
 
 /// The metadata of a set of files of one format. Rows are numbered across the files.
 class Catalog {
@@ -32,6 +37,20 @@ class Catalog {
   struct Selection {
     std::vector<size_t> columns;
     bool is_shuffled = false;
+  };
+
+  /// What is fetched for a part of a row group.
+  struct Excerpt {
+    struct Part {
+      /// Empty if it is not needed, or `pages` begin with it.
+      Range dictionary{};
+      Range pages{};
+      /// About where the first row is.
+      uint64_t rushed_end = 0;
+    };
+
+    std::map<size_t, Part> columns;
+    std::vector<Range> spans;
   };
 
   Catalog(const Catalog&) = delete;
@@ -71,6 +90,18 @@ class Catalog {
                                    uint64_t /*block_bytes*/) const {
     return {{0, files_[file].stamp.size}};
   }
+
+  /// Whether so much of the rows' group is unwanted that they get an excerpt in place of all that.
+  virtual bool is_excerpt(Range /*rows*/) const { return false; }
+  /// The bytes of their file that tell where the rows' pages are, if any are worth fetching.
+  virtual Range index_for(Range /*rows*/, const Selection& /*selection*/) const { return {}; }
+  /// Takes those bytes. `pages` supplies what readers have found, and is given where they enter.
+  virtual Excerpt excerpt(Range /*rows*/, const Selection& /*selection*/, Bytes /*index*/,
+                          uint64_t /*block_bytes*/, parquet::PageIndex& /*pages*/) const {
+    return {};
+  }
+  /// Finds the pages of remote files that have no index of their own.
+  virtual void index_pages(const std::function<void()>& /*poll*/) {}
 
   /// Writes the catalog, or reads into a blank one, whose remote files then need their stores.
   virtual void transfer(Archive& archive);

@@ -15,7 +15,7 @@ namespace stoker {
 namespace {
 
 constexpr std::string_view kSignature = "Stoker metadata\n";
-constexpr uint64_t kVersion = 1;
+constexpr uint64_t kVersion = 2;
 
 Bytes as_bytes(std::string_view text) {
   return {reinterpret_cast<const uint8_t*>(text.data()), text.size()};
@@ -63,6 +63,13 @@ static void transfer(Archive& archive, Leaf& leaf) {
 static void transfer(Archive& archive, Chunk& chunk) {
   archive(chunk.begin, chunk.end, chunk.decompressed_bytes, chunk.entries, chunk.dictionary_bytes,
           chunk.codec, chunk.may_have_nulls);
+  if (archive.version >= 2) archive(chunk.dictionary_pages);
+}
+
+static void transfer(Archive& archive, PageTable::Page& page) { archive(page.rows, page.bytes); }
+
+static void transfer(Archive& archive, PageTable& table) {
+  archive(table.begin, table.pages, table.dictionary_pages);
 }
 
 }  // namespace parquet
@@ -95,7 +102,10 @@ void RecordIndex::transfer(Archive& archive) {
 
 void Catalog::transfer(Archive& archive) { archive(columns_, files_, rows_, hash_, warnings_); }
 
-void ParquetCatalog::Group::transfer(Archive& archive) { archive(rows, file, chunks); }
+void ParquetCatalog::Group::transfer(Archive& archive) {
+  archive(rows, file, chunks);
+  if (archive.version >= 2) archive(offset_indexes, pages);
+}
 
 void ParquetCatalog::FileSchema::transfer(Archive& archive) {
   std::map<size_t, size_t> sorted(places.begin(), places.end());
@@ -141,10 +151,10 @@ void ImageTreeCatalog::transfer(Archive& archive) {
 }
 
 std::string save_metadata(const Catalog& catalog, uint64_t listing) {
-  uint64_t version = kVersion;
   FileFormat format = catalog.format();
   Archive archive;
-  archive(version, listing, format, const_cast<Catalog&>(catalog));
+  archive.version = kVersion;
+  archive(archive.version, listing, format, const_cast<Catalog&>(catalog));
   std::string checksum(sizeof(uint64_t), '\0');
   store(checksum.data(), hash_bytes(as_bytes(archive.written()), 0));
   return concat(kSignature, checksum, archive.written());
@@ -164,10 +174,9 @@ std::shared_ptr<Catalog> load_metadata(std::string_view bytes, const Stores& sto
   if (hash_bytes(body, 0) != checksum) throw Malformed("its checksum does not match");
 
   Archive archive(body);
-  uint64_t version = 0;
-  archive(version);
-  if (version != kVersion)
-    throw Malformed(concat("its version, ", version, ", is from a later Stoker"));
+  archive(archive.version);
+  if (archive.version == 0 || archive.version > kVersion)
+    throw Malformed(concat("its version, ", archive.version, ", is from a later Stoker"));
   uint64_t made_from = 0;
   FileFormat format = FileFormat::kParquet;
   archive(made_from, format);

@@ -73,6 +73,7 @@ uint64_t hash_listing(const std::vector<std::string>& sources, const DatasetOpti
   });
   for (const std::string& name : folders_in_roots(files))
     hashes.push_back(XXH64(name.data(), name.size(), 0));
+  if (options.index_pages) hashes.push_back(1);
   return XXH64(hashes.data(), hashes.size() * sizeof(uint64_t),
                options.format ? 1 + static_cast<uint64_t>(*options.format) : 0);
 }

@@ -99,6 +99,7 @@ std::shared_ptr<const Catalog> open_catalog(const std::vector<std::string>& sour
     if (found.files.empty())
       throw IoError(concat(sources.front(), ": no image file is there"), ENOENT);
     std::shared_ptr<Catalog> catalog = make_catalog(std::move(found.files), format, options.poll);
+    if (options.index_pages) catalog->index_pages(options.poll);
     for (std::string& warning : found.warnings) catalog->warn(std::move(warning));
     return catalog;
   });

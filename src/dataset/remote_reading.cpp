@@ -3,13 +3,21 @@
 #include <algorithm>
 
 namespace stoker {
+namespace {
+
+/// Of files' spans, and of excerpts. Either can be made again.
+constexpr size_t kMostKept = 1024;
+
+}  // namespace
 
 RemoteReading::RemoteReading(const Catalog& catalog, std::vector<std::vector<Range>> lanes,
-                             Catalog::Selection selection, const FetchPlan& plan,
-                             std::shared_ptr<Meters> meters, const CancelFlag& cancelled)
+                             Catalog::Selection selection, parquet::PageIndex& pages,
+                             const FetchPlan& plan, std::shared_ptr<Meters> meters,
+                             const CancelFlag& cancelled)
     : catalog_(catalog),
       lanes_(lanes.size()),
       selection_(std::move(selection)),
+      pages_(pages),
       fetcher_(plan, std::move(meters), cancelled) {
   // A reader that stays in its row group or file goes on from where it is.
   for (size_t lane = 0; lane < lanes.size(); ++lane) {
@@ -21,28 +29,93 @@ RemoteReading::RemoteReading(const Catalog& catalog, std::vector<std::vector<Ran
         joined.push_back(rows);
       }
     }
+    for (const Range& rows : joined) {
+      if (catalog.is_excerpt(rows)) excerpt_ends_.emplace(rows.begin, rows.end);
+    }
   }
 }
 
 std::unique_ptr<RemoteReader> RemoteReading::follow(uint32_t lane, size_t column) {
-  return std::make_unique<ReadAhead>(fetcher_, lanes_[lane].size(), [this, lane, column](size_t i) {
-    return leg(lanes_[lane][i], column);
-  });
+  return std::make_unique<ReadAhead>(
+      fetcher_, 2 * lanes_[lane].size(),
+      [this, lane, column](size_t i) { return leg(lanes_[lane][i / 2], column, i % 2 == 0); });
 }
 
-ReadAhead::Leg RemoteReading::leg(Range rows, size_t column) {
-  const size_t file = catalog_.file_of(rows.begin);
-  const Range bytes = catalog_.stored_bytes(rows, column);
-  if (!catalog_.files()[file].remote || bytes.size() == 0) return {};
+void RemoteReading::prepare(uint64_t row) {
+  const auto found = excerpt_ends_.find(row);
+  if (found == excerpt_ends_.end()) return;
+  const Range rows{row, found->second};
+  std::unique_lock lock(mutex_);
+  const Pending& piece = pending(rows);
+  if (piece.excerpt) return;
+  const Range index = piece.index;
+  const Fetcher::Ticket ticket = piece.ticket;
+  lock.unlock();
+  const std::vector<uint8_t> bytes = await_index(rows, index, ticket);
+  lock.lock();
+  resolve(pending(rows), rows, bytes);
+}
 
+RemoteReading::Pending& RemoteReading::pending(Range rows) {
+  if (!excerpts_.contains(rows.begin)) {
+    if (excerpts_.size() > kMostKept) excerpts_.clear();
+    excerpts_.emplace(rows.begin, Pending{catalog_.index_for(rows, selection_)});
+  }
+  Pending& piece = excerpts_.at(rows.begin);
+  if (piece.index.size() == 0) resolve(piece, rows, {});
+  if (!piece.excerpt && !piece.ticket) {
+    piece.ticket = fetcher_.request(catalog_.files()[catalog_.file_of(rows.begin)].remote,
+                                    piece.index, Fetcher::Urgency::kNow);
+  }
+  return piece;
+}
+
+void RemoteReading::resolve(Pending& piece, Range rows, Bytes index) {
+  if (piece.excerpt) return;
+  piece.excerpt = catalog_.excerpt(rows, selection_, index, fetcher_.plan().block_bytes, pages_);
+  piece.ticket = nullptr;
+}
+
+std::vector<uint8_t> RemoteReading::await_index(Range rows, Range index,
+                                                const Fetcher::Ticket& ticket) {
+  std::vector<uint8_t> bytes(index.size());
+  if (ticket) {
+    fetcher_.copy(ticket, index.begin, bytes);
+  } else {
+    fetcher_.read_directly(catalog_.files()[catalog_.file_of(rows.begin)].remote, index.begin,
+                           bytes);
+  }
+  return bytes;
+}
+
+std::optional<ReadAhead::Leg> RemoteReading::leg(Range rows, size_t column, bool is_first) {
+  const size_t file = catalog_.file_of(rows.begin);
+  if (!catalog_.files()[file].remote) return ReadAhead::Leg{};
+  if (excerpt_ends_.contains(rows.begin)) {
+    const std::lock_guard lock(mutex_);
+    Pending& piece = pending(rows);
+    if (piece.ticket && Fetcher::has_arrived(piece.ticket))
+      resolve(piece, rows, await_index(rows, piece.index, piece.ticket));
+    if (!piece.excerpt) return std::nullopt;
+    const Catalog::Excerpt::Part& part = piece.excerpt->columns[column];
+    return leg_within(piece.excerpt->spans, file, is_first ? part.dictionary : part.pages,
+                      part.rushed_end);
+  }
+  if (is_first) return ReadAhead::Leg{};
+
+  const Range bytes = catalog_.stored_bytes(rows, column);
   // A reader passes over what comes before its first row, and takes any dictionary whole.
   const uint64_t rushed_end = catalog_.stored_bytes({rows.begin, rows.begin + 1}, column).end;
-
   const std::lock_guard lock(mutex_);
-  constexpr size_t kMostKept = 1024;
   if (spans_.size() > kMostKept) spans_.clear();
   std::vector<Range>& spans = spans_[file];
   if (spans.empty()) spans = catalog_.spans(file, selection_, fetcher_.plan().block_bytes);
+  return leg_within(spans, file, bytes, rushed_end);
+}
+
+ReadAhead::Leg RemoteReading::leg_within(const std::vector<Range>& spans, size_t file, Range bytes,
+                                         uint64_t rushed_end) const {
+  if (bytes.size() == 0) return {};
   const Range span = *(std::ranges::upper_bound(spans, bytes.begin, {}, &Range::begin) - 1);
   if (bytes.begin >= span.end) return {};  // Only a damaged footer nests chunks.
   return {catalog_.files()[file].remote,

@@ -14,22 +14,42 @@ class RemoteReading {
   /// For each lane, its rows in the order that they are read, in pieces that each lie in one row
   /// group or file.
   RemoteReading(const Catalog& catalog, std::vector<std::vector<Range>> lanes,
-                Catalog::Selection selection, const FetchPlan& plan, std::shared_ptr<Meters> meters,
-                const CancelFlag& cancelled);
+                Catalog::Selection selection, parquet::PageIndex& pages, const FetchPlan& plan,
+                std::shared_ptr<Meters> meters, const CancelFlag& cancelled);
 
   Fetcher& fetcher() { return fetcher_; }
   /// For one column of a table's lane, or any for a lane of records.
   std::unique_ptr<RemoteReader> follow(uint32_t lane, size_t column);
+  /// If a piece begins at `row`, waits until the page index has what its file tells of the way in.
+  void prepare(uint64_t row);
 
  private:
-  ReadAhead::Leg leg(Range rows, size_t column);
+  struct Pending {
+    Range index;
+    Fetcher::Ticket ticket{};
+    std::optional<Catalog::Excerpt> excerpt{};
+  };
+
+  /// Each piece has two legs, of which the first is for a dictionary that lies apart.
+  std::optional<ReadAhead::Leg> leg(Range rows, size_t column, bool is_first);
+  ReadAhead::Leg leg_within(const std::vector<Range>& spans, size_t file, Range bytes,
+                            uint64_t rushed_end) const;
+  /// Both need the lock.
+  Pending& pending(Range rows);
+  void resolve(Pending& piece, Range rows, Bytes index);
+  std::vector<uint8_t> await_index(Range rows, Range index, const Fetcher::Ticket& ticket);
 
   const Catalog& catalog_;
   std::vector<std::vector<Range>> lanes_;
   Catalog::Selection selection_;
+  parquet::PageIndex& pages_;
   Fetcher fetcher_;
+  /// Where each piece that is an excerpt ends, by where it begins.
+  std::map<uint64_t, uint64_t> excerpt_ends_;
+
   std::mutex mutex_;
   std::map<size_t, std::vector<Range>> spans_;  // By file.
+  std::map<uint64_t, Pending> excerpts_;        // By first row.
 };
 
 }  // namespace stoker

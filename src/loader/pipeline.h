@@ -72,8 +72,8 @@ class Pipeline {
     if (plan.held_bytes == 0) return nullptr;
     return std::make_unique<RemoteReading>(
         catalog, order.lanes_for(share_.needed_from(setup_.position.step)),
-        Catalog::Selection{std::move(columns), order.is_shuffled()}, plan, setup_.meters,
-        cancelled);
+        Catalog::Selection{std::move(columns), order.is_shuffled()}, setup_.page_index, plan,
+        setup_.meters, cancelled);
   }
 
   PipelineSetup setup_;

@@ -1,6 +1,7 @@
 // A Parquet file, whose columns are read with no loader, and so far more often a second.
 #include "checking_sink.h"
 #include "formats/parquet/column_cursor.h"
+#include "formats/parquet/page_table.h"
 #include "stoker/error.h"
 
 using namespace stoker;
@@ -10,7 +11,8 @@ namespace {
 
 void read_chunk(const parquet::ChunkSource& source, parquet::Workspace& workspace, Ledger& ledger) {
   const parquet::ColumnUse use{.keeps_strings = source.leaf->type.is_string};
-  parquet::sample_pages(*source.file, *source.leaf, *source.chunk, use, 4);
+  parquet::sample_pages(*source.file, *source.leaf, *source.chunk, use, 4, true);
+  parquet::walk_pages(*source.file, *source.chunk, *source.leaf);
   parquet::PageIndex index;
   parquet::ColumnCursor cursor(use, {16 * kMiB, 16 * kMiB}, index, ledger);
   const uint64_t rows = source.rows.size();
@@ -33,6 +35,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     const File file(write_scratch("file", {data, size}));
     const parquet::Footer footer = parquet::read_footer(file);
     for (const parquet::RowGroup& group : footer.groups) {
+      parquet::read_offset_indexes({data + group.offset_indexes.begin, group.offset_indexes.size()},
+                                   group.chunks, footer.leaves);
       for (size_t i = 0; i < footer.leaves.size(); ++i) {
         if (!footer.leaves[i].type.dtype || group.chunks[i].entries > kMostEntries) continue;
         read_chunk({&file, &footer.leaves[i], &group.chunks[i], {0, group.rows}}, *workspace,

@@ -1,5 +1,6 @@
 """Remote stores on loopback, behind a gateway that logs requests and misbehaves on demand."""
 
+import collections
 import contextlib
 import functools
 import hashlib
@@ -29,6 +30,7 @@ class Request:
     method: str
     target: str
     headers: http.client.HTTPMessage
+    body: bytes
     #: What was done to it in place of an answer.
     fault: int | str | None = None
     #: The bytes of an object that its reply held.
@@ -40,7 +42,7 @@ class Request:
 
     @property
     def is_read(self):
-        return self.method == "GET" and "list-type=" not in self.target
+        return self.method == "GET" and not re.search("list-type=|^/storage/|^/api/", self.target)
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -49,7 +51,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         gateway = self.server
-        request = Request(self.command, self.path, self.headers)
+        sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        request = Request(self.command, self.path, self.headers, sent)
         gateway.admit(request)
         if request.fault == "hang":
             gateway.closing.wait()
@@ -72,14 +75,14 @@ class _Handler(BaseHTTPRequestHandler):
             gateway.closing.wait()
         self.close_connection |= request.fault in ("cut", "stall")
 
-    do_HEAD = do_GET
+    do_HEAD = do_POST = do_GET
 
     def _reply(self, status, headers, body):
         self.send_response_only(status)
         for name, value in headers.items():
             self.send_header(name, value)
         self.end_headers()
-        if self.command == "GET":
+        if self.command != "HEAD":
             self.wfile.write(body)
 
     def _reset(self):
@@ -134,6 +137,13 @@ class Gateway(ThreadingHTTPServer):
         with self._lock:
             self.requests, self.most_at_once = [], 0
 
+    def upload(self, source: Path):
+        """Copies a file or folder to the top of a store that has `put`, and returns its URL."""
+        for path in (source, *source.rglob("*")):
+            if path.is_file():
+                self.put(str(path.relative_to(source.parent)), path.read_bytes())
+        return f"{self.url}/{source.name}"
+
     def fail_reads(self, fault):
         self.fault = lambda request: fault if request.is_read else None
 
@@ -146,6 +156,31 @@ class Gateway(ThreadingHTTPServer):
         return sum(len(request.span) for request in self.reads)
 
 
+def fail_first(times, fault):
+    """Each distinct request fails so many times, and then works."""
+    seen = collections.Counter()
+
+    def decide(request):
+        identity = request.method, request.target, request.headers["Range"]
+        seen[identity] += 1
+        return fault if seen[identity] <= times else None
+
+    return decide
+
+
+def ranged_reply(request, body, headers, ranges=True):
+    status = 200
+    if ranges and (wanted := request.headers["Range"]):
+        first, last = wanted.removeprefix("bytes=").split("-")
+        part = slice(int(first), int(last or len(body)) + 1) if first else slice(-int(last), None)
+        begin, end, _ = part.indices(len(body))
+        if begin >= end:
+            return 416, {"Content-Length": 0}, b""
+        headers["Content-Range"] = f"bytes {begin}-{end - 1}/{len(body)}"
+        status, body = 206, body[part]
+    return status, {**headers, "Content-Length": len(body)}, body
+
+
 def web_folder(root, ranges=True):
     """A web server's replies for the files of a folder."""
 
@@ -153,21 +188,11 @@ def web_folder(root, ranges=True):
         path = root / request.path.lstrip("/")
         if not path.is_file():
             return 404, {"Content-Length": 0}, b""
-        status, body = 200, path.read_bytes()
+        body = path.read_bytes()
         headers = {"ETag": f'"{hashlib.sha1(body).hexdigest()}"'}
         if request.headers.get("If-Match", headers["ETag"]) != headers["ETag"]:
             return 412, {"Content-Length": 0}, b""
-        if ranges and (wanted := request.headers["Range"]):
-            first, last = wanted.removeprefix("bytes=").split("-")
-            part = (
-                slice(int(first), int(last or len(body)) + 1) if first else slice(-int(last), None)
-            )
-            begin, end, _ = part.indices(len(body))
-            if begin >= end:
-                return 416, {"Content-Length": 0}, b""
-            headers["Content-Range"] = f"bytes {begin}-{end - 1}/{len(body)}"
-            status, body = 206, body[part]
-        return status, {**headers, "Content-Length": len(body)}, body
+        return ranged_reply(request, body, headers, ranges)
 
     return answer
 
@@ -229,13 +254,6 @@ class Bucket(Gateway):
 
     def delete(self, key):
         self._change("DELETE", key)
-
-    def upload(self, source: Path):
-        """Copies a file or folder to the top of the bucket, and returns its URL."""
-        for path in (source, *source.rglob("*")):
-            if path.is_file():
-                self.put(str(path.relative_to(source.parent)), path.read_bytes())
-        return f"{self.url}/{source.name}"
 
 
 @contextlib.contextmanager

@@ -16,7 +16,7 @@ import pytest
 import stoker
 from corpus import assert_same_dataset, epoch, open_loader, write_corpus, write_part
 from helpers import eventually, load, run_python
-from stores import KEY, SECRET, TOKEN, Gateway, new_bucket, web_folder
+from stores import KEY, SECRET, TOKEN, Gateway, fail_first, new_bucket, web_folder
 
 PASSWORD = "dummy-password"
 SIGNATURE = "dummy-signature"
@@ -54,18 +54,6 @@ def table(write):
 @pytest.fixture
 def url(store, table):
     return store.upload(table)
-
-
-def fail_first(times, fault):
-    """Each distinct request fails so many times, and then works."""
-    seen = collections.Counter()
-
-    def decide(request):
-        identity = request.method, request.target, request.headers["Range"]
-        seen[identity] += 1
-        return fault if seen[identity] <= times else None
-
-    return decide
 
 
 @pytest.mark.parametrize("fault", [500, "reset", "cut", "short"])

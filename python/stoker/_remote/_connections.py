@@ -1,6 +1,7 @@
 """fsspec's file systems, made safe for many threads and for forks."""
 
 import contextlib
+import inspect
 import os
 import select
 import threading
@@ -9,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 S3 = ("s3", "s3a")
+GCS = ("gs", "gcs")
 WEB = ("http", "https")
 _THREAD_SAFE = ("memory", "hf", "hdfs", "local")
 
@@ -59,12 +61,18 @@ class Connections:
 
             # aiohttp would wait five minutes for a stalled reply.
             options.setdefault("timeout", ClientTimeout(sock_connect=30, sock_read=30))
-        if scheme not in S3:
-            return fsspec.core.url_to_fs(url, **options)[0]
         # The core tries again, so the layers below it need not.
-        own = {"max_pool_connections": 64, "retries": {"total_max_attempts": 1}}
-        options["config_kwargs"] = {**own, **(options.get("config_kwargs") or {})}
-        system = fsspec.filesystem(scheme, **options)
-        system.retries = 1
-        system.connect()
+        if scheme in S3:
+            own = {"max_pool_connections": 64, "retries": {"total_max_attempts": 1}}
+            options["config_kwargs"] = {**own, **(options.get("config_kwargs") or {})}
+            system = fsspec.filesystem(scheme, **options)
+            system.retries = 1
+            system.connect()
+            return system
+        system = fsspec.core.url_to_fs(url, **options)[0]
+        if scheme in GCS:
+            # No option turns off its decorator, which would make each try last half a minute.
+            system._request = inspect.unwrap(type(system)._request).__get__(system)
+        if scheme == "hf":
+            system.resolve_path(url)  # Once, and not by each of the first requests.
         return system

@@ -33,6 +33,10 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
 def _status(error: BaseException) -> int | None:
     response = getattr(error, "response", None)
     statuses = [getattr(error, "status", None), getattr(response, "status_code", None)]
+    if type(error).__module__.startswith("gcsfs"):
+        statuses.append(getattr(error, "code", None))
+    if type(error) is OSError and str(error).startswith("Forbidden"):  # Also from gcsfs.
+        return 403
     if isinstance(response, Mapping):
         if _PASSING.search(str(response.get("Error", {}).get("Code"))):
             return 503

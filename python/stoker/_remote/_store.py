@@ -2,30 +2,21 @@
 
 import errno
 import re
-from collections.abc import Mapping
-from datetime import datetime
 from typing import Any
 
-from stoker._remote._connections import S3, WEB, Connections
-from stoker._remote._failures import ChangedError, classify, without_credentials
+from stoker._remote._connections import GCS, S3, WEB, Connections
+from stoker._remote._failures import classify, without_credentials
+from stoker._remote._reads import Read, fetch, version_of
 
 Entry = tuple[str, bool, int, str]
 
 _URL = re.compile(r"([a-zA-Z][\w+.-]*)://(?:([^/]*)@)?(.*)", re.DOTALL)
-# What stores call the mark of an object's version, the most exact first.
-_VERSIONS = ("ETag", "generation", "etag", "blob_id", "mtime", "modify", "Last-Modified", "created")
 
 
 def is_url(source: str) -> bool:
     if re.match(r"(https?|s3a?|gs|gcs|hf):/[^/]", source, re.IGNORECASE):
         raise ValueError("a URL has lost a slash, as it does in a Path: pass it as a string")
     return bool(_URL.match(source)) and not source.startswith("file://")
-
-
-def _version(info: Mapping[str, Any]) -> str:
-    mark = next((info[name] for name in _VERSIONS if info.get(name)), "")
-    # Some stores give a time as a number in listings, and as a date elsewhere.
-    return str(mark.timestamp() if isinstance(mark, datetime) else mark)
 
 
 class Store:
@@ -36,7 +27,7 @@ class Store:
         assert match is not None
         self._scheme, self._user, path = match[1].lower(), match[2] or "", match[3]
         is_cut_login = re.match(r"[^/:\[]*:(?!\d*/).*@", path)
-        if is_cut_login or (self._user and self._scheme in (*S3, "gs", "gcs")):
+        if is_cut_login or (self._user and self._scheme in (*S3, *GCS)):
             raise ValueError(
                 f"this {self._scheme}:// URL cannot hold its login: pass storage_options"
             )
@@ -89,7 +80,7 @@ class Store:
         info = system.info(self._whole(url))
         if info["type"] != "directory" and info.get("size") is None:
             raise ValueError("the server does not give the file's size")
-        return url, info["type"] == "directory", info.get("size") or 0, _version(info)
+        return url, info["type"] == "directory", info.get("size") or 0, version_of(info)
 
     def _list(self, system: Any, url: str, is_recursive: bool) -> list[Entry]:
         if self._scheme in WEB:
@@ -104,7 +95,7 @@ class Store:
                 url + name[len(folder) :],
                 info["type"] == "directory",
                 info.get("size") or 0,
-                _version(info),
+                version_of(info),
             )
             for info in found
             # Consoles make an empty object, named with a final slash, for each folder.
@@ -114,65 +105,4 @@ class Store:
         ]
 
     def _read(self, system: Any, url: str, version: str, size: int, start: int, end: int) -> bytes:
-        if self._scheme in S3:
-            data, now = self._read_s3(system, url, version, start, end)
-        elif self._scheme in WEB:
-            data, now = self._read_web(system, url, size, start, end)
-        else:
-            try:
-                data = bytes(system.cat_file(self._whole(url), start, end))
-            finally:
-                # The reply does not say what version it is of.
-                system.invalidate_cache(self._whole(url))
-                *_, size_now, now = self._describe(system, url)
-                if size_now != size:
-                    raise ChangedError
-        if now.strip('"') != version.strip('"'):
-            raise ChangedError
-        if len(data) > end - start:
-            raise ValueError("the server ignores ranges, and sent the whole file")
-        return data
-
-    def _read_web(
-        self, system: Any, url: str, size: int, start: int, end: int
-    ) -> tuple[bytes, str]:
-        from fsspec.asyn import sync
-
-        async def get() -> tuple[bytes, str]:
-            own = {"Range": f"bytes={start}-{end - 1}", "Accept-Encoding": "identity"}
-            options = {**system.kwargs, "headers": {**system.kwargs.get("headers", {}), **own}}
-            session = await system.set_session()
-            async with session.get(system.encode_url(self._whole(url)), **options) as reply:
-                reply.raise_for_status()
-                if reply.status != 206 and end - start < size:
-                    raise ValueError("the server ignores ranges, and sends the whole file")
-                total = reply.headers.get("Content-Range", "*").rpartition("/")[2]
-                if total not in ("*", str(size)):
-                    raise ChangedError
-                return await reply.read(), _version(reply.headers)
-
-        result: tuple[bytes, str] = sync(system.loop, get)
-        return result
-
-    @staticmethod
-    def _read_s3(system: Any, url: str, version: str, start: int, end: int) -> tuple[bytes, str]:
-        from fsspec.asyn import sync
-
-        async def get() -> tuple[bytes, str]:
-            bucket, _, key = url.partition("://")[2].partition("/")
-            condition = {"IfMatch": version} if version else {}
-            reply = await system._call_s3(
-                "get_object",
-                Bucket=bucket,
-                Key=key,
-                Range=f"bytes={start}-{end - 1}",
-                **condition,
-                **system.req_kw,
-            )
-            try:
-                return await reply["Body"].read(), reply.get("ETag", version)
-            finally:
-                reply["Body"].close()
-
-        result: tuple[bytes, str] = sync(system.loop, get)
-        return result
+        return fetch(self._scheme, system, Read(self._whole(url), version, size, start, end))

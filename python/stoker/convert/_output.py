@@ -57,7 +57,9 @@ def write_parquet(
         raise OSError(error.errno, f"{output}: {error.strerror}") from error
     try:
         with file:
-            with pq.ParquetWriter(file, schema, write_page_checksum=True) as writer:
+            with pq.ParquetWriter(
+                file, schema, write_page_checksum=True, write_page_index=True
+            ) as writer:
                 for group in _gather_row_groups(batches):
                     writer.write_table(pa.Table.from_batches(group), ROW_GROUP_ROWS)
             file.flush()

@@ -28,7 +28,8 @@ void ParquetCatalog::add(DataFile file, parquet::Footer& footer) {
   uint64_t end = rows();
   for (parquet::RowGroup& group : footer.groups) {
     if (group.rows >= kMostRows - end) throw DataError(file.path + ": too many rows");
-    groups_.push_back({{end, end + group.rows}, files().size(), std::move(group.chunks)});
+    groups_.push_back(
+        {{end, end + group.rows}, files().size(), std::move(group.chunks), group.offset_indexes});
     end += group.rows;
   }
   // With no values to go by, writers guess at types: pandas would turn int64 ids into floats.

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "dataset/tables/table_catalog.h"
+#include "formats/parquet/page_table.h"
 
 namespace stoker {
 
@@ -27,6 +28,11 @@ class ParquetCatalog final : public TableCatalog {
   bool reads_through(Range before, Range after) const override;
   std::vector<Range> spans(size_t file, const Selection& selection,
                            uint64_t block_bytes) const override;
+  bool is_excerpt(Range rows) const override;
+  Range index_for(Range rows, const Selection& selection) const override;
+  Excerpt excerpt(Range rows, const Selection& selection, Bytes index, uint64_t block_bytes,
+                  parquet::PageIndex& pages) const override;
+  void index_pages(const std::function<void()>& poll) override;
   void transfer(Archive& archive) override;
 
  private:
@@ -45,7 +51,14 @@ class ParquetCatalog final : public TableCatalog {
     Range rows;
     size_t file = 0;
     std::vector<parquet::Chunk> chunks;
+    Range offset_indexes{};
+    /// One for each chunk, if their pages were walked when the dataset was opened.
+    std::vector<parquet::PageTable> pages{};
 
+    /// A part of a smaller one is fetched with the rest of it.
+    bool is_worth_cutting() const {
+      return !chunks.empty() && chunks.back().end >= chunks.front().begin + FetchPlan::kBestBlock;
+    }
     void transfer(Archive& archive);
   };
 
@@ -68,6 +81,7 @@ class ParquetCatalog final : public TableCatalog {
 
   const Group& group_of(uint64_t row) const;
   Stored find(const Group& group, size_t column) const;
+  std::vector<Range> chunks_of(const Group& group, const Selection& selection) const;
 
   std::deque<FileSchema> schemas_;
   /// Null for a file with no rows.

@@ -45,6 +45,7 @@ class ParquetCatalog::Cursor final : public TableCursor {
       : catalog_(catalog),
         column_(read.column),
         files_(context.files),
+        remote_(context.remote),
         ahead_(context.remote != nullptr ? context.remote->follow(lane, column_) : nullptr),
         pages_(read.use, footprint, context.index, context.ledger) {}
 
@@ -57,6 +58,7 @@ class ParquetCatalog::Cursor final : public TableCursor {
       file_ = is_remote ? std::make_shared<const WatchedFile>(catalog_, file, ahead_.get())
                         : files_.open(file);
     }
+    if (remote_ != nullptr) remote_->prepare(rows.begin);
     // The file may be written to at any time, so it is checked after each read.
     try {
       pages_.read({&file_->file(), stored.leaf, stored.chunk, stored.group->rows}, rows, workspace,
@@ -86,6 +88,7 @@ class ParquetCatalog::Cursor final : public TableCursor {
   const ParquetCatalog& catalog_;
   size_t column_;
   OpenFiles& files_;
+  RemoteReading* remote_;
   std::unique_ptr<RemoteReader> ahead_;
   std::shared_ptr<const WatchedFile> file_;
   parquet::ColumnCursor pages_;
@@ -131,10 +134,8 @@ ColumnSurvey ParquetCatalog::survey(const std::vector<Range>& segments, const Co
   uint64_t entry_bytes = chunks == 0 ? 32 : 0;
   const auto sample = [&](const Stored& stored, uint32_t pages) {
     const std::shared_ptr<const File> file = open(stored.group->file);
-    if (file->remote())
-      file->announce(stored.chunk->begin, stored.chunk->end - stored.chunk->begin);
-    const parquet::ChunkSample found =
-        parquet::sample_pages(*file, *stored.leaf, *stored.chunk, read.use, pages);
+    const parquet::ChunkSample found = parquet::sample_pages(
+        *file, *stored.leaf, *stored.chunk, read.use, pages, depth.extrapolates || file->remote());
     result.footprint.cover(found.footprint);
     entry_bytes = std::max(entry_bytes, found.dictionary_entry_bytes);
   };

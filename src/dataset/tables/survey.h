@@ -17,8 +17,8 @@ struct Survey {
   FetchDemand demand(uint32_t lanes) const;
 };
 
-constexpr SurveyDepth kQuickSurvey{32, 3, 64};
-constexpr SurveyDepth kThoroughSurvey{16'384, 1024, 1024};
+constexpr SurveyDepth kQuickSurvey{32, 3, 64, true};
+constexpr SurveyDepth kThoroughSurvey{16'384, 1024, 1024, false};
 
 /// Footers do not give the sizes of pages or dictionaries, so this reads page headers in each
 /// column's largest chunks. A chunk that needs more is caught when it is read, as a

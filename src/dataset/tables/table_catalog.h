@@ -44,6 +44,8 @@ struct SurveyDepth {
   size_t dictionaries;
   size_t chunks;
   uint32_t pages;  // In each of `chunks`.
+  /// Whether a few pages may stand for the rest of their chunk. Remote ones always do.
+  bool extrapolates;
 };
 
 /// What reading a column will take, and about how much its rows hold.

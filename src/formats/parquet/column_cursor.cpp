@@ -43,8 +43,8 @@ void ColumnCursor::read(const ChunkSource& source, Range rows, Workspace& worksp
   context_.fetcher = &workspace.fetcher_;
   context_.file = source_.file = source.file;
   try {
-    if (source.chunk != source_.chunk) enter(source);
     const uint64_t first = rows.begin - source.rows.begin;
+    if (source.chunk != source_.chunk) enter(source, first, sink);
     if (first != row_) {
       jump_towards(first);
       advance(first, nullptr);
@@ -58,20 +58,30 @@ void ColumnCursor::read(const ChunkSource& source, Range rows, Workspace& worksp
   }
 }
 
-void ColumnCursor::enter(const ChunkSource& source) {
+void ColumnCursor::enter(const ChunkSource& source, uint64_t row, EntrySink& sink) {
   source_ = source;
   dictionary_page_.reset();
   dictionary_size_.reset();
   is_streaming_ = false;
   rewind();
-  const PageHeader first = read_next_header();
-  if (first.kind == PageKind::kDictionary) dictionary_page_ = first;
+  // Coming back for a remote dictionary would fetch it again.
+  if (!source.file->remote() || index_.before(*source.chunk, row).is_past_dictionary) return;
+  find_dictionary();
+  if (dictionary_page_) load_dictionary(sink);
   rewind();
+}
+
+void ColumnCursor::find_dictionary() {
+  const uint64_t data_offset = std::exchange(page_offset_, source_.chunk->begin);
+  const PageHeader first =
+      context_.fetcher->read_header(*source_.file, *source_.chunk, page_offset_, header_guess_);
+  if (first.kind == PageKind::kDictionary) dictionary_page_ = first;
+  page_offset_ = data_offset;
 }
 
 void ColumnCursor::rewind() {
   page_.close();
-  row_ = entries_before_next_page_ = 0;
+  row_ = entries_before_next_page_ = expected_entries_ = 0;
   next_page_offset_ = dictionary_page_ ? dictionary_page_->body_end : source_.chunk->begin;
 }
 
@@ -88,14 +98,25 @@ void ColumnCursor::jump_towards(uint64_t row) {
   row_ = mark.row;
   entries_before_next_page_ = mark.entries;
   next_page_offset_ = mark.offset;
+  expected_entries_ = mark.page_entries;
 }
 
 bool ColumnCursor::open_next_page(uint64_t first_wanted) {
   if (entries_before_next_page_ == source_.chunk->entries) return false;
-  index_.note(*source_.chunk, {row_, entries_before_next_page_, next_page_offset_});
   const PageHeader page = read_next_header();
-  if (page.kind == PageKind::kDictionary) throw Malformed("a dictionary follows other pages");
+  if (expected_entries_ != 0 && std::exchange(expected_entries_, 0) != page.values) {
+    throw Malformed("the page does not have the rows that the file's offset index gives it");
+  }
   next_page_offset_ = page.body_end;
+  if (page.kind == PageKind::kDictionary) {
+    if (page_offset_ != source_.chunk->begin) throw Malformed("a dictionary follows other pages");
+    dictionary_page_ = page;
+    return true;
+  }
+  index_.note(*source_.chunk,
+              {row_, entries_before_next_page_, page_offset_, static_cast<uint32_t>(page.values),
+               page.holds_rows() && !is_dictionary(page.encoding)},
+              source_.file->remote() != nullptr);
   entries_before_next_page_ += page.values;
   if (entries_before_next_page_ > source_.chunk->entries) {
     throw Malformed("the column has more values than the footer says");
@@ -145,6 +166,7 @@ bool ColumnCursor::give(uint64_t& rows, EntrySink& sink) {
 }
 
 void ColumnCursor::load_dictionary(EntrySink& sink) {
+  if (!dictionary_page_) find_dictionary();
   if (!dictionary_page_) throw Malformed("the page refers to a dictionary that the column lacks");
   const PageHeader& page = *dictionary_page_;
   const uint64_t data_offset = std::exchange(page_offset_, source_.chunk->begin);

@@ -46,7 +46,8 @@ class ColumnCursor final : StreamedDictionary {
   void read(const ChunkSource& source, Range rows, Workspace& workspace, EntrySink& sink);
 
  private:
-  void enter(const ChunkSource& source);
+  void enter(const ChunkSource& source, uint64_t row, EntrySink& sink);
+  void find_dictionary();
   void rewind();
   PageHeader read_next_header();
   void jump_towards(uint64_t row);
@@ -76,6 +77,7 @@ class ColumnCursor final : StreamedDictionary {
   uint64_t row_ = 0;         // The rows of the group that have begun.
   uint64_t entries_before_next_page_ = 0;
   uint64_t next_page_offset_ = 0;
+  uint32_t expected_entries_ = 0;  // Of that page, if a mark led to it.
   HeaderGuess header_guess_;
   uint64_t page_offset_ = 0;  // For messages.
 };

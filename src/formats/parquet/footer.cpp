@@ -35,6 +35,8 @@ struct StatedChunk {
   uint64_t data_offset = 0;
   uint64_t dictionary_offset = 0;
   bool uses_dictionary = false;
+  uint64_t index_offset = 0;
+  uint64_t index_bytes = 0;
 };
 
 struct StatedGroup {
@@ -49,6 +51,22 @@ Codec codec_numbered(int64_t number) {
     throw Malformed(concat("compression codec ", number, " is unknown"));
   }
   return kCodecs[number];
+}
+
+uint16_t count_dictionary_pages(ThriftReader& reader) {
+  uint64_t pages = 0;
+  reader.items([&] {
+    bool is_dictionary_itself = false;
+    bool refers = false;
+    uint64_t count = 0;
+    reader.fields([&](int64_t id) {
+      if (id == 1) is_dictionary_itself = reader.integer() == int64_t{2};
+      if (id == 2) refers = is_dictionary(read_encoding(reader));
+      if (id == 3) count = static_cast<uint32_t>(reader.integer());
+    });
+    if (refers && !is_dictionary_itself) pages += count;
+  });
+  return static_cast<uint16_t>(std::min<uint64_t>(pages, Chunk::kUncounted));
 }
 
 void read_column_metadata(ThriftReader& reader, StatedChunk& stated) {
@@ -68,6 +86,7 @@ void read_column_metadata(ThriftReader& reader, StatedChunk& stated) {
         if (statistic == 3) stated.chunk.may_have_nulls = reader.integer() != 0;
       });
     }
+    if (id == 13) stated.chunk.dictionary_pages = count_dictionary_pages(reader);
   });
 }
 
@@ -80,6 +99,8 @@ StatedGroup read_row_group(ThriftReader& reader) {
         throw Malformed("it only summarises other files: name those instead");
       }
       if (id == 3) read_column_metadata(reader, stated);
+      if (id == 4) stated.index_offset = static_cast<uint64_t>(reader.integer());
+      if (id == 5) stated.index_bytes = static_cast<uint32_t>(reader.integer());
       if (id == 8) throw Encrypted();
     });
     if (!stated.physical) throw Malformed("a column has no metadata");
@@ -115,6 +136,16 @@ Chunk check_chunk(const StatedChunk& stated, const Leaf& leaf, uint64_t rows, ui
   if (dictionary_first) dictionary_bytes = stated.data_offset - chunk.begin;
   chunk.dictionary_bytes = static_cast<uint32_t>(std::min<uint64_t>(dictionary_bytes, UINT32_MAX));
   return chunk;
+}
+
+Range offset_indexes_of(const StatedGroup& group, uint64_t data_end) {
+  if (group.chunks.empty() || group.chunks[0].index_offset > data_end) return {};
+  Range all{group.chunks[0].index_offset, group.chunks[0].index_offset};
+  for (const StatedChunk& chunk : group.chunks) {
+    if (chunk.index_bytes == 0 || chunk.index_offset != all.end) return {};
+    all.end += chunk.index_bytes;
+  }
+  return all.end <= data_end ? all : Range{};
 }
 
 /// The value of "ARROW:schema" among the file's keys and values, if it is there.
@@ -161,6 +192,7 @@ Footer parse_footer(Bytes bytes, uint64_t data_end) {
     }
     RowGroup& group = footer.groups.emplace_back();
     group.rows = *stated.rows;
+    group.offset_indexes = offset_indexes_of(stated, data_end);
     group.chunks.reserve(stated.chunks.size());
     for (size_t i = 0; i < stated.chunks.size(); ++i) {
       group.chunks.push_back(check_chunk(stated.chunks[i], footer.leaves[i], group.rows, data_end));

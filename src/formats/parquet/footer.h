@@ -10,6 +10,8 @@ namespace stoker::parquet {
 
 /// The pages of one column in one row group.
 struct Chunk {
+  static constexpr uint16_t kUncounted = UINT16_MAX;
+
   uint64_t begin = 0;
   uint64_t end = 0;
   uint64_t decompressed_bytes = 0;
@@ -18,11 +20,15 @@ struct Chunk {
   uint32_t dictionary_bytes = 0;
   Codec codec = Codec::kNone;
   bool may_have_nulls = true;
+  /// The data pages that refer to the dictionary, which come first. Also a hint.
+  uint16_t dictionary_pages = kUncounted;
 };
 
 struct RowGroup {
   uint64_t rows = 0;
   std::vector<Chunk> chunks;
+  /// The chunks' offset indexes, if all have one and they lie together in order.
+  Range offset_indexes{};
 };
 
 struct Footer {

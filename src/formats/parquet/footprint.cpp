@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "base/ranges.h"
 #include "base/text.h"
 #include "formats/cell.h"
 #include "formats/parquet/column_cursor.h"
@@ -59,6 +60,21 @@ void check_mean_size(const PageHeader& page) {
   }
 }
 
+/// Most writers end pages at a number of rows, which `page` shares with the one before it. Pages of
+/// numbers or of a dictionary's ids then grow only where they fall back to plain values.
+bool is_like_the_rest(const PageHeader& page, const Leaf& leaf, uint64_t entries_left,
+                      uint64_t bytes_left) {
+  const bool is_fixed = !leaf.type.is_string && leaf.physical != Physical::kByteArray;
+  if (!leaf.item_levels.empty() || page.values == 0) return false;
+  if (!is_fixed && !is_dictionary(page.encoding)) return false;
+  const uint64_t plain_bytes = page.values * (uint64_t{leaf.format.file_size} + 1);
+  if (is_fixed && plain_bytes <= PageBytes::kBufferBytes && PageBytes::fits_whole(page.content))
+    return true;
+  const uint64_t size = page.content.size + (page.content.offset - page.body_begin);
+  constexpr uint64_t kHeaderBytes = 128;
+  return bytes_left <= proportion(size + kHeaderBytes, entries_left, page.values) + size;
+}
+
 /// What a cursor needs whatever its pages.
 uint64_t fixed_bytes(const Leaf& leaf) {
   return (leaf.item_levels.empty() ? 0 : HostBuffer::cost(Repetitions::kAhead) + kKiB) +
@@ -94,18 +110,23 @@ Footprint footprint_from_footer(const Leaf& leaf, const Chunk& chunk) {
 }
 
 ChunkSample sample_pages(const File& file, const Leaf& leaf, const Chunk& chunk, ColumnUse use,
-                         uint32_t pages) {
+                         uint32_t pages, bool extrapolates) {
   const Footprint least = footprint_from_footer(leaf, chunk);
   ChunkSample sample{least};
   uint64_t content = least.pages - fixed_bytes(leaf);
   uint64_t sections = 0;
   uint64_t streamed = 0;
   uint64_t offset = chunk.begin;
+  uint64_t bytes_left = chunk.decompressed_bytes;
+  uint64_t last_values = 0;
   HeaderGuess guess;
   try {
-    for (uint64_t entries = 0; entries < chunk.entries && pages > 0; --pages) {
+    for (uint64_t entries = 0, seen = 0; entries < chunk.entries && seen < pages; ++seen) {
+      // A dictionary and two pages often tell all, so only a longer walk is worth large requests.
+      if (file.remote()) file.announce(offset, seen < 3 ? kKiB : chunk.end - offset);
       const PageHeader page = read_page_header(file, chunk, offset, guess);
       check_mean_size(page);
+      bytes_left -= std::min(bytes_left, page.content.offset - offset + page.content.size);
       const uint64_t reader = reader_for(file, page.content);
       if (page.kind == PageKind::kDictionary) {
         const uint64_t extra = reader - buffer_for(page.content.size);
@@ -118,6 +139,10 @@ ChunkSample sample_pages(const File& file, const Leaf& leaf, const Chunk& chunk,
         content = std::max(content, reader);
         sections = std::max(sections, sections_for(page, leaf, chunk, reader));
         entries += page.values;
+        if (extrapolates && std::exchange(last_values, page.values) == page.values &&
+            entries < chunk.entries &&
+            is_like_the_rest(page, leaf, chunk.entries - entries, bytes_left))
+          break;
       }
       offset = page.body_end;
     }

@@ -64,8 +64,9 @@ struct ChunkSample {
   uint64_t dictionary_entry_bytes = 0;
 };
 
-/// What the headers of a chunk's first `pages` pages show.
+/// What the headers of a chunk's first `pages` pages show. If it `extrapolates`, it stops once the
+/// rest are evidently no larger.
 ChunkSample sample_pages(const File& file, const Leaf& leaf, const Chunk& chunk, ColumnUse use,
-                         uint32_t pages);
+                         uint32_t pages, bool extrapolates);
 
 }  // namespace stoker::parquet

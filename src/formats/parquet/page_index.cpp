@@ -2,21 +2,59 @@
 
 #include <algorithm>
 
-namespace stoker::parquet {
+#include "base/portable.h"
 
-void PageIndex::note(const Chunk& chunk, PageMark mark) {
-  if (mark.entries < kSpacing || chunk.entries <= 2 * kSpacing) return;
+namespace stoker::parquet {
+namespace {
+
+constexpr uint64_t kEntriesApart = 512 * 1024;
+constexpr uint64_t kRemoteBytesApart = 128 * kKiB;
+/// 4 MiB of marks, for 16 GiB of pages. After that, remote ones are as sparse as local ones.
+constexpr size_t kMostCloseMarks = 128 * 1024;
+
+}  // namespace
+
+void PageIndex::note(const Chunk& chunk, PageMark mark, bool is_remote) {
+  const bool is_close =
+      is_remote && mark.entries > 0 && chunk.end - chunk.begin > kRemoteBytesApart;
+  const bool is_sparse = mark.entries >= kEntriesApart && chunk.entries > 2 * kEntriesApart;
+  if (!is_close && !is_sparse) return;
   const std::lock_guard lock(mutex_);
+  if (is_close && count_ < kMostCloseMarks) {
+    insert(chunk, mark, &PageMark::offset, kRemoteBytesApart);
+  } else if (is_sparse) {
+    insert(chunk, mark, &PageMark::entries, kEntriesApart);
+  }
+}
+
+void PageIndex::keep(const Chunk& chunk, PageMark mark) {
+  const std::lock_guard lock(mutex_);
+  insert(chunk, mark, &PageMark::offset, 1);
+}
+
+void PageIndex::insert(const Chunk& chunk, PageMark mark, uint64_t PageMark::* measure,
+                       uint64_t spacing) {
   std::vector<PageMark>& marks = marks_[&chunk];
-  if (marks.empty() || mark.entries >= marks.back().entries + kSpacing) marks.push_back(mark);
+  const auto next = std::ranges::upper_bound(marks, mark.offset, {}, &PageMark::offset);
+  if (next != marks.begin() && mark.*measure < (*(next - 1)).*measure + spacing) return;
+  marks.insert(next, mark);
+  ++count_;
 }
 
 PageMark PageIndex::before(const Chunk& chunk, uint64_t row) const {
   const std::lock_guard lock(mutex_);
   const auto found = marks_.find(&chunk);
   if (found == marks_.end()) return {};
-  const auto after = std::ranges::upper_bound(found->second, row, {}, &PageMark::row);
-  return after == found->second.begin() ? PageMark{} : *(after - 1);
+  const auto next = std::ranges::upper_bound(found->second, row, {}, &PageMark::row);
+  return next == found->second.begin() ? PageMark{} : *(next - 1);
+}
+
+std::optional<PageMark> PageIndex::after(const Chunk& chunk, uint64_t row) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = marks_.find(&chunk);
+  if (found == marks_.end()) return std::nullopt;
+  const auto next = std::ranges::upper_bound(found->second, row, {}, &PageMark::row);
+  return next == found->second.end() ? std::nullopt : std::optional(*next);
 }
 
 }  // namespace stoker::parquet

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <mutex>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
@@ -14,21 +15,31 @@ struct PageMark {
   uint64_t row = 0;
   uint64_t entries = 0;
   uint64_t offset = 0;
+  /// The page's own entries, by which a reader checks the mark.
+  uint32_t page_entries = 0;
+  /// A hint that no page from here on refers to a dictionary.
+  bool is_past_dictionary = false;
 };
 
-/// A sparse record of the pages walked so far, so that seeking in a huge row group does not walk
-/// its headers from the start each time. Thread-safe.
+/// A sparse record of the pages found so far, so that a seek need not walk a chunk's headers from
+/// its start each time. Thread-safe.
 class PageIndex {
  public:
-  static constexpr uint64_t kSpacing = 512 * 1024;  // In entries.
+  /// Keeps the mark if it is far from the one before. Walking a remote chunk means downloading it,
+  /// so there marks lie closer.
+  void note(const Chunk& chunk, PageMark mark, bool is_remote);
+  void keep(const Chunk& chunk, PageMark mark);
 
-  void note(const Chunk& chunk, PageMark mark);
   /// The last mark known at or before `row`; all zeros if there is none.
   PageMark before(const Chunk& chunk, uint64_t row) const;
+  std::optional<PageMark> after(const Chunk& chunk, uint64_t row) const;
 
  private:
+  void insert(const Chunk& chunk, PageMark mark, uint64_t PageMark::* measure, uint64_t spacing);
+
   mutable std::mutex mutex_;
   std::unordered_map<const Chunk*, std::vector<PageMark>> marks_;
+  size_t count_ = 0;
 };
 
 }  // namespace stoker::parquet

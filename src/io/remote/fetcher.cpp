@@ -213,6 +213,8 @@ Fetcher::Ticket Fetcher::request(const RemoteReader::Object& object, Range bytes
                      urgency == Urgency::kNow ? plan_.held_bytes : plan_.held_bytes / 8 * 7);
 }
 
+bool Fetcher::has_arrived(const Ticket& ticket) { return ticket->state == Block::State::kDone; }
+
 uint64_t Fetcher::copy(const Ticket& ticket, uint64_t offset, std::span<uint8_t> out) {
   queue_->await(ticket, cancelled_);
   const uint64_t count = std::min<uint64_t>(out.size(), ticket->bytes.end - offset);

@@ -27,6 +27,8 @@ class Fetcher {
 
   /// Those who ask for the same bytes share them. Null if there is no room.
   Ticket request(const RemoteReader::Object& object, Range bytes, Urgency urgency);
+  /// Whether `copy` would not wait.
+  static bool has_arrived(const Ticket& ticket);
   /// Waits for the block, and copies as much of it from `offset` on as `out` takes. Returns the
   /// count.
   uint64_t copy(const Ticket& ticket, uint64_t offset, std::span<uint8_t> out);

@@ -9,7 +9,7 @@ constexpr uint64_t kUsualStepBack = 160 * kKiB;
 
 }  // namespace
 
-ReadAhead::ReadAhead(Fetcher& fetcher, size_t legs, std::function<Leg(size_t)> leg_at)
+ReadAhead::ReadAhead(Fetcher& fetcher, size_t legs, Course leg_at)
     : fetcher_(fetcher), legs_(legs), leg_at_(std::move(leg_at)) {
   ask_ahead();
 }
@@ -55,7 +55,9 @@ bool ReadAhead::skip_to(const Object& object, uint64_t offset) {
   for (size_t skipped = 0;
        leg.object != object || offset < leg.bytes.begin || offset >= leg.bytes.end;) {
     if (next == legs_ || skipped == kMostSkipped) return false;
-    leg = leg_at_(next++);
+    std::optional<Leg> known = leg_at_(next++);
+    if (!known) return false;
+    leg = std::move(*known);
     skipped += leg.object ? 1 : 0;
     // A later leg is entered at its start, so anything else only happens to lie in it.
     if (leg.object == object && offset >= fetcher_.block_at(leg.span, leg.bytes.begin).end)
@@ -78,8 +80,10 @@ void ReadAhead::drop(size_t count) {
 
 bool ReadAhead::ask_next(Fetcher::Urgency urgency) {
   while (!leg_.object || leg_.bytes.size() == 0) {
-    if (next_leg_ == legs_) return false;
-    leg_ = leg_at_(next_leg_++);
+    std::optional<Leg> known = next_leg_ < legs_ ? leg_at_(next_leg_) : std::nullopt;
+    if (!known) return false;
+    leg_ = std::move(*known);
+    ++next_leg_;
   }
   const Range bytes = fetcher_.block_at(leg_.span, leg_.bytes.begin);
   if (held_.empty() || held_.back().object != leg_.object.get() || held_.back().bytes != bytes) {

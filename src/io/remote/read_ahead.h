@@ -21,7 +21,10 @@ class ReadAhead final : public RemoteReader {
     uint64_t rushed_end = 0;
   };
 
-  ReadAhead(Fetcher& fetcher, size_t legs, std::function<Leg(size_t)> leg_at);
+  /// Gives nothing while a leg is not yet known.
+  using Course = std::function<std::optional<Leg>(size_t)>;
+
+  ReadAhead(Fetcher& fetcher, size_t legs, Course leg_at);
 
   void read(const Object& object, uint64_t offset, std::span<uint8_t> out) override;
 
@@ -46,13 +49,13 @@ class ReadAhead final : public RemoteReader {
   /// Moves the course on to there, if it lies a little ahead.
   bool skip_to(const Object& object, uint64_t offset);
   void drop(size_t count);
-  /// Returns false at the end of the course, and if there is no room.
+  /// Returns false at the end of the known course, and if there is no room.
   bool ask_next(Fetcher::Urgency urgency);
   void ask_ahead();
 
   Fetcher& fetcher_;
   size_t legs_;
-  std::function<Leg(size_t)> leg_at_;
+  Course leg_at_;
   size_t next_leg_ = 0;
   /// What has yet to be asked for of the leg before that.
   Leg leg_;

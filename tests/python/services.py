@@ -1,0 +1,213 @@
+"""Stand-ins for Google Cloud Storage and the Hugging Face Hub, with the calls for reading."""
+
+import contextlib
+import hashlib
+import itertools
+import json
+import os
+import socket
+import urllib.parse
+
+from stores import TOKEN, Gateway, ranged_reply
+
+SIGNATURE = "dummy-signature"
+#: Entries in a page of a listing.
+PAGE = 5
+
+
+def as_json(value, status=200, **headers):
+    body = json.dumps(value).encode()
+    return status, {**headers, "Content-Length": len(body)}, body
+
+
+def query_of(request):
+    return dict(urllib.parse.parse_qsl(urllib.parse.urlsplit(request.target).query))
+
+
+class Service(Gateway):
+    """Holds `objects` by name. Unless it `is_public`, it answers only those who have the token."""
+
+    def __init__(self):
+        super().__init__(self.answer)
+        self.endpoint = f"http://{self.address}"
+        self.objects = {}
+        self.is_public = False
+
+    def admits(self, request):
+        return self.is_public or request.headers["Authorization"] == f"Bearer {TOKEN}"
+
+    def put(self, key, data):
+        self.objects[key] = data
+        return f"{self.url}/{key}"
+
+    def delete(self, key):
+        del self.objects[key]
+
+
+class CloudStorage(Service):
+    """One bucket, through the JSON API."""
+
+    url = "gs://bucket"
+
+    def __init__(self):
+        super().__init__()
+        self.options = {"endpoint_url": self.endpoint, "token": TOKEN}
+        self.anonymous = {**self.options, "token": "anon"}
+        self._generations = {}
+        self._clock = itertools.count(10**15)
+
+    def put(self, key, data):
+        self._generations[key] = str(next(self._clock))
+        return super().put(key, data)
+
+    def answer(self, request):
+        path = request.path.removeprefix("/download").removeprefix("/storage/v1/b/bucket")
+        key, query = path.removeprefix("/o/"), query_of(request)
+        if not self.admits(request):
+            return self._error(401)
+        if path == "":
+            return as_json({"kind": "storage#bucket", "name": "bucket"})
+        if path == "/o":
+            return as_json(self._list(query))
+        if key not in self.objects:
+            return self._error(404)
+        if query.get("ifGenerationMatch", self._generations[key]) != self._generations[key]:
+            return self._error(412)
+        if query.get("alt") != "media":
+            return as_json(self._describe(key))
+        headers = {"X-Goog-Generation": self._generations[key]}
+        return ranged_reply(request, self.objects[key], headers)
+
+    @staticmethod
+    def _error(status):
+        return as_json({"error": {"code": status, "message": "refused"}}, status)
+
+    def _describe(self, key):
+        size, generation = str(len(self.objects[key])), self._generations[key]
+        return {"bucket": "bucket", "name": key, "size": size, "generation": generation}
+
+    def _list(self, query):
+        prefix = query.get("prefix", "")
+        found = {}
+        for key in sorted(key for key in self.objects if key.startswith(prefix)):
+            folder, slash, _ = key.removeprefix(prefix).partition("/")
+            is_folder = bool(slash and query.get("delimiter"))
+            found[f"{prefix}{folder}/" if is_folder else key] = is_folder
+        first = int(query.get("pageToken", 0))
+        end = first + min(PAGE, int(query.get("maxResults", PAGE)))
+        names = list(found)[first:end]
+        return {
+            "kind": "storage#objects",
+            "items": [self._describe(name) for name in names if not found[name]],
+            "prefixes": [name for name in names if found[name]],
+            **({"nextPageToken": str(end)} if end < len(found) else {}),
+        }
+
+
+class Hub(Service):
+    """One dataset repository. Parquet files are in large-file storage, behind a signed redirect."""
+
+    url = "hf://datasets/owner/name"
+    revisions = ("main", "refs/convert/parquet")
+
+    def __init__(self):
+        super().__init__()
+        self.options = {"endpoint": self.endpoint, "token": TOKEN}
+        self.anonymous = {**self.options, "token": False}
+        #: A mirror may leave them out.
+        self.sends_etags = True
+
+    def answer(self, request):
+        path = urllib.parse.urlsplit(request.target).path
+        parts = [urllib.parse.unquote(part) for part in path.split("/")[1:]]
+        if parts[0] == "large":
+            return ranged_reply(request, self.objects["/".join(parts[1:])], {})
+        repository, (verb, revision, *names) = self._split(parts)
+        if not self.admits(request):
+            return self._error(401, "RepoNotFound")
+        if repository != ["datasets", "owner", "name"]:
+            return self._error(404, "RepoNotFound")
+        if revision not in self.revisions:
+            return self._error(404, "RevisionNotFound")
+        if verb == "revision":
+            return as_json({"id": "owner/name"})
+        if verb == "paths-info":
+            keys = urllib.parse.parse_qs(request.body.decode())["paths"]
+            return as_json([self._describe(key) for key in keys if key in self.objects])
+        return (self._list if verb == "tree" else self._resolve)(request, "/".join(names))
+
+    @staticmethod
+    def _split(parts):
+        parts = parts[1:] if parts[0] == "api" else parts
+        return parts[:3], parts[3:] or ["revision", "main"]
+
+    @staticmethod
+    def _error(status, code):
+        return as_json({"error": code}, status, **{"X-Error-Code": code})
+
+    def _describe(self, key):
+        if key not in self.objects:
+            return {"type": "directory", "path": key, "oid": "0" * 40}
+        data = self.objects[key]
+        oid = hashlib.sha1(data).hexdigest()
+        entry = {"type": "file", "path": key, "size": len(data), "oid": oid}
+        large = {"oid": hashlib.sha256(data).hexdigest(), "size": len(data), "pointerSize": 130}
+        return {**entry, "lfs": large} if key.endswith(".parquet") else entry
+
+    def _list(self, request, folder):
+        prefix, query = f"{folder}/" if folder else "", query_of(request)
+        found = set()
+        for key in (key for key in self.objects if key.startswith(prefix)):
+            names = key.removeprefix(prefix).split("/")
+            depth = len(names) if query["recursive"].lower() == "true" else 1
+            found.update(prefix + "/".join(names[: i + 1]) for i in range(depth))
+        if not found:
+            return self._error(404, "EntryNotFound")
+        first = int(query.get("cursor", 0))
+        more = urllib.parse.urlencode({**query, "cursor": first + PAGE})
+        link = f'<{self.endpoint}{request.target.partition("?")[0]}?{more}>; rel="next"'
+        entries = [self._describe(key) for key in sorted(found)[first : first + PAGE]]
+        return as_json(entries, **({"Link": link} if first + PAGE < len(found) else {}))
+
+    def _resolve(self, request, key):
+        if key not in self.objects:
+            return self._error(404, "EntryNotFound")
+        entry = self._describe(key)
+        name = "X-Linked-Etag" if "lfs" in entry else "ETag"
+        headers = {name: f'"{entry.get("lfs", entry)["oid"]}"'} if self.sends_etags else {}
+        if "lfs" not in entry:
+            return ranged_reply(request, self.objects[key], headers)
+        location = f"{self.endpoint}/large/{urllib.parse.quote(key)}?Signature={SIGNATURE}"
+        return 302, {**headers, "Location": location, "Content-Length": 0}, b""
+
+
+@contextlib.contextmanager
+def new_service(kind, monkeypatch, home):
+    """Its client finds no real credential, reports to nobody, and can reach no other machine."""
+    for name in list(os.environ):
+        if name.startswith(("GOOGLE_", "GCE_", "GCSFS_", "HF_", "HUGGING", "FSSPEC_")):
+            monkeypatch.delenv(name)
+    look_up = socket.getaddrinfo
+
+    def only_loopback(host, *arguments, **options):
+        assert host == "127.0.0.1", host
+        return look_up(host, *arguments, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", only_loopback)
+    with kind() as service:
+        settings = {
+            "HOME": str(home),
+            "no_proxy": "127.0.0.1",
+            "DO_NOT_TRACK": "1",
+            "NO_GCE_CHECK": "true",
+            "FETCH_RAW_TOKEN_EXPIRY": "false",
+            "STORAGE_EMULATOR_HOST": service.endpoint,
+            "HF_HUB_DISABLE_TELEMETRY": "1",
+            "HF_ENDPOINT": service.endpoint,
+        }
+        for name, value in settings.items():
+            monkeypatch.setenv(name, value)
+        if kind is Hub:  # It reads the environment only once.
+            monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", service.endpoint)
+            monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY", True)
+        yield service
