@@ -107,7 +107,8 @@ void bind_stats(nb::module_& module) {
       .def_ro("decode_seconds", &Stats::decode_seconds)
       .def_ro("gather_seconds", &Stats::gather_seconds)
       .def_ro("images_on_gpu", &Stats::images_on_gpu)
-      .def_ro("images_on_host", &Stats::images_on_host);
+      .def_ro("images_on_host", &Stats::images_on_host)
+      .def_ro("pages_on_gpu", &Stats::pages_on_gpu);
 }
 
 }  // namespace

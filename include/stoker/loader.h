@@ -86,6 +86,8 @@ struct Stats {
   /// Images by where they were decoded, those of batches made ahead included.
   uint64_t images_on_gpu = 0;
   uint64_t images_on_host = 0;
+  /// Parquet pages that the GPU was given whole, which the host did not have to parse.
+  uint64_t pages_on_gpu = 0;
 };
 
 /// One pass over a loader. It does nothing until its first `next()`, which retires earlier ones.

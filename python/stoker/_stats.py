@@ -20,6 +20,7 @@ class Stats:
             sample of launches.
         images_on_gpu: With `images_on_host`, images by where they were decoded, those of batches
             made ahead included.
+        pages_on_gpu: Parquet pages that the GPU was given whole, which the host did not parse.
     """
 
     rows: int
@@ -43,6 +44,7 @@ class Stats:
     gather_seconds: float
     images_on_gpu: int = 0
     images_on_host: int = 0
+    pages_on_gpu: int = 0
 
 
 def from_native(stats: _core.Stats) -> Stats:

@@ -6,7 +6,7 @@
 #include "backend/lists/stash.h"
 #include "base/meters.h"
 #include "base/random.h"
-#include "formats/piece.h"
+#include "formats/whole_page.h"
 #include "stoker/batch.h"
 
 namespace stoker {
@@ -45,6 +45,8 @@ struct BackendShape {
   uint64_t stash_room = 0;
   /// What a GPU may spend on vocabularies.
   uint64_t vocabulary_room = 0;
+  /// Whether a GPU is given pages whole, where it can be.
+  bool takes_pages = false;
 
   static constexpr uint32_t kMostBuffering = 3;
 };
@@ -73,7 +75,10 @@ struct DecodeTarget {
   uint32_t window = 0;
   uint32_t column = 0;
   uint32_t offset = 0;  // Of the first row, in the window before it is permuted.
+  /// The cursor's own: where its dictionary and a whole page are kept, and a word for the back end.
   uint8_t* dictionary = nullptr;
+  std::span<uint8_t> page_slot{};
+  uint64_t* last_upload = nullptr;
 };
 
 /// Copies rows from a window into a slab: a block of one or more whole batches.
@@ -94,7 +99,7 @@ struct Gather {
 
 /// One thread's access to a back end; made, used and destroyed on that thread. Calls may return
 /// before their work is done, but work takes effect in the order of the calls, across threads too.
-/// Pieces count as of the `flush` after them.
+/// Pieces and pages count as of the `flush` after them.
 class BackendWorker : public PieceSink {
  public:
   virtual ~BackendWorker() = default;
@@ -103,6 +108,8 @@ class BackendWorker : public PieceSink {
   virtual void aim(const DecodeTarget& target) = 0;
   /// Whether the source's pieces may have an `id_size`.
   virtual bool makes_ids(const SourceColumn& source) const = 0;
+  /// Null unless the shape `takes_pages`.
+  virtual PageSink* pages() { return nullptr; }
   virtual void add_lists(const Piece& piece, const ListPiece& lists) = 0;
   /// Follows the pieces before it, flushed or not.
   virtual void move_list(const ListMove& move) = 0;

@@ -17,6 +17,8 @@ enum class FaultKind : uint8_t {
   kStrayEntry,
   kListLength,
   kOverCapacity,
+  /// A whole page is damaged or odd. The host then reads it, and says which.
+  kRefusedPage,
 };
 
 /// A bad value, packed into a word so that threads can keep the earliest with an atomic maximum.

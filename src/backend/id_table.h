@@ -72,14 +72,16 @@ struct IdTable {
 /// id.
 constexpr uint32_t kIsId = 1U << 31;
 
+STOKER_SHARED uint64_t id_of_integer(const Piece& piece, const IdTable& ids, uint64_t bits) {
+  const uint32_t spare = 64 - 8 * size_of(piece.integers);
+  return ids.of_integer(number_from(piece.integers, bits << spare >> spare).integer);
+}
+
 /// The id of value number `index` in a piece with an `id_size`. An integer has been decoded to
 /// `bits`.
 STOKER_SHARED uint64_t id_at(const Piece& piece, const IdTable& ids, uint32_t index,
                              uint64_t bits) {
-  if (piece.coding != Coding::kStrings) {
-    const uint32_t spare = 64 - 8 * size_of(piece.integers);
-    return ids.of_integer(number_from(piece.integers, bits << spare >> spare).integer);
-  }
+  if (piece.coding != Coding::kStrings) return id_of_integer(piece, ids, bits);
   const uint8_t* const ends = piece.values.bytes;
   const uint32_t begin = index > 0 ? load<uint32_t>(ends + size_t{4} * (index - 1)) & ~kIsId : 0;
   const auto end = load<uint32_t>(ends + size_t{4} * index);

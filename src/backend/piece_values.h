@@ -70,6 +70,14 @@ STOKER_SHARED uint64_t from_bytes(const ValueFormat& format, const uint8_t* firs
   return from_integer(format, little_endian(first, stride, format.file_size));
 }
 
+STOKER_SHARED uint64_t look_up(const Piece& piece, const uint8_t* dictionary, uint64_t entry,
+                               FaultKind& fault) {
+  const uint32_t size = piece.format.size;
+  if (entry < piece.dictionary_size) return load_sized(dictionary + entry * size, size);
+  fault = FaultKind::kDictionaryIndex;
+  return 0;
+}
+
 /// Value number `index`, nulls not counted, for any coding but `kDelta`.
 STOKER_SHARED uint64_t value_at(const Piece& piece, const uint8_t* dictionary, uint32_t index,
                                 FaultKind& fault) {
@@ -82,14 +90,8 @@ STOKER_SHARED uint64_t value_at(const Piece& piece, const uint8_t* dictionary, u
     }
     case Coding::kSplit:
       return from_bytes(format, piece.values.bytes + index, piece.count, fault);
-    case Coding::kDictionary: {
-      const uint64_t entry = unpack_at(piece.values, index);
-      if (entry < piece.dictionary_size) {
-        return load_sized(dictionary + entry * format.size, format.size);
-      }
-      fault = FaultKind::kDictionaryIndex;
-      return 0;
-    }
+    case Coding::kDictionary:
+      return look_up(piece, dictionary, unpack_at(piece.values, index), fault);
     case Coding::kPacked:
       return unpack_at(piece.values, index);
     default:

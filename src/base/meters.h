@@ -39,6 +39,7 @@ struct Meters {
   std::atomic<uint64_t> bytes_fetched = 0;
   std::atomic<uint64_t> images_on_gpu = 0;
   std::atomic<uint64_t> images_on_host = 0;
+  std::atomic<uint64_t> pages_on_gpu = 0;
   std::array<std::atomic<int64_t>, kStageCount> nanoseconds{};
 
   void add(Stage stage, std::chrono::nanoseconds time) {

@@ -72,6 +72,14 @@ STOKER_SHARED uint32_t count_trailing_zeros(uint32_t bits) {
 #endif
 }
 
+STOKER_SHARED uint32_t count_ones(uint32_t bits) {
+#ifdef __CUDA_ARCH__
+  return __popc(bits);
+#else
+  return std::popcount(bits);
+#endif
+}
+
 constexpr uint64_t kKiB = 1024;
 constexpr uint64_t kMiB = 1024 * kKiB;
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 
 #include "base/byte_cursor.h"
 #include "base/host_memory.h"
@@ -66,12 +67,19 @@ struct Entries {
   StreamedDictionary* dictionary = nullptr;
 };
 
+class PageSink;
+
 /// Takes the entries of a column in order. Their bytes are valid only during the call.
 class EntrySink {
  public:
   virtual void add_rows(const Entries& entries) = 0;
   /// Entries of the dictionary for the rows that follow. Entry 0 begins a new one.
   virtual void add_dictionary(const Entries& entries, uint32_t first_entry) = 0;
+
+  /// What takes whole pages in place of their entries, if anything does.
+  virtual PageSink* pages() { return nullptr; }
+  /// The piece that goes there for entries that have no bytes; nothing if the host must see them.
+  virtual std::optional<Piece> map_unread(const Entries& /*entries*/) { return std::nullopt; }
 
  protected:
   ~EntrySink() = default;

@@ -39,6 +39,15 @@ class Decompressor {
 
 std::unique_ptr<Decompressor> make_decompressor(Codec codec);
 
+struct SnappyStart {
+  /// Of the first element, or of all the output if the stream is just one literal.
+  uint32_t offset;
+  bool is_one_literal;
+};
+
+/// For a whole stream that holds `size` bytes. Throws `Malformed`.
+SnappyStart read_snappy_start(Bytes stream, uint64_t size);
+
 /// Output that the caller must keep for the decompressor to refer back to.
 uint64_t history_bytes(Codec codec);
 

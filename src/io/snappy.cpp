@@ -79,6 +79,10 @@ void copy_short_elements(Bytes& input, Output& output) {
   output.at = out;
 }
 
+void pass_preamble(ByteCursor& cursor, uint64_t size) {
+  if (cursor.varint() != size) throw Malformed("Snappy: the length differs from the header's");
+}
+
 class Snappy final : public Decompressor {
  public:
   void reset(uint64_t /*stored*/, uint64_t size) override {
@@ -111,7 +115,7 @@ class Snappy final : public Decompressor {
  private:
   void read_preamble(Bytes& input) {
     ByteCursor cursor(input);
-    if (cursor.varint() != size_) throw Malformed("Snappy: the length differs from the header's");
+    pass_preamble(cursor, size_);
     input = input.subspan(cursor.position());
     started_ = true;
   }
@@ -148,6 +152,22 @@ class Snappy final : public Decompressor {
 };
 
 }  // namespace
+
+SnappyStart read_snappy_start(Bytes stream, uint64_t size) {
+  ByteCursor cursor(stream);
+  pass_preamble(cursor, size);
+  const SnappyStart elements{static_cast<uint32_t>(cursor.position()), false};
+  const uint8_t byte = cursor.byte();
+  if ((byte & 3) != kLiteral) return elements;
+  uint64_t length = kTags[byte].length;
+  if (length > kLongestInlineLiteral) {
+    const Bytes number = cursor.take(length - kLongestInlineLiteral);
+    length = 1;
+    for (size_t i = 0; i < number.size(); ++i) length += uint64_t{number[i]} << 8 * i;
+  }
+  if (length != size || cursor.remaining() != size) return elements;
+  return {static_cast<uint32_t>(cursor.position()), true};
+}
 
 std::unique_ptr<Decompressor> make_snappy_decompressor() { return std::make_unique<Snappy>(); }
 

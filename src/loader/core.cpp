@@ -258,6 +258,7 @@ Stats LoaderCore::stats() {
   stats.skipped = skips_.total();
   stats.images_on_gpu = meters.images_on_gpu;
   stats.images_on_host = meters.images_on_host;
+  stats.pages_on_gpu = meters.pages_on_gpu;
   stats.device_bytes = meters.device.current();
   stats.peak_device_bytes = std::max(stats.device_bytes, meters.device.peak());
   stats.host_bytes = meters.host.current();

@@ -7,6 +7,7 @@
 #include <random>
 #include <string>
 
+#include "../fuzz/page_stages.h"
 #include "decompress.h"
 
 namespace stoker::testing {
@@ -79,6 +80,22 @@ TEST(Codec, StopsAndGoesOnAtAnyByte) {
   }
 }
 
+TEST(Codec, ATeamInflatesSnappyOfAnyShape) {
+  std::mt19937 random(1);
+  for (uint32_t seed = 0; seed < 60; ++seed) {
+    std::string text = sample_text(seed, 1 + random() % (seed % 2 == 0 ? 190'000 : 300));
+    const auto stretch = [&] {
+      return text.begin() + static_cast<ptrdiff_t>(random() % text.size());
+    };
+    if (seed % 3 == 0) std::fill(stretch(), text.end(), 'a');
+    if (seed % 5 == 0) std::generate(text.begin(), stretch(), [&] { return random(); });
+    EXPECT_TRUE(inflate(with_snappy(text), text.size()) == text) << seed;
+  }
+  // No common writer makes copies with four-byte offsets, or a literal's longest header.
+  const std::string odd("\x09\xfc\2\0\0\0abc\x17\2\0\0\0", 14);
+  EXPECT_EQ(inflate(odd, 9), "abcbcbcbc");
+}
+
 TEST(Codec, SnappyRefusesExactlyWhatTheLibraryDoes) {
   std::mt19937 random(2);
   const std::string text = sample_text(2, 3000);
@@ -86,7 +103,10 @@ TEST(Codec, SnappyRefusesExactlyWhatTheLibraryDoes) {
     std::string stored = with_snappy(text);
     stored[2 + random() % (stored.size() - 2)] = static_cast<char>(random());
     std::string expected;
-    if (snappy::Uncompress(stored.data(), stored.size(), &expected)) {
+    const bool is_sound = snappy::Uncompress(stored.data(), stored.size(), &expected);
+    EXPECT_TRUE(inflate(stored, text.size()) ==
+                (is_sound ? std::optional(expected) : std::nullopt));
+    if (is_sound) {
       EXPECT_TRUE(decompress(Codec::kSnappy, stored, text.size(), 500) == expected);
     } else {
       EXPECT_THROW(decompress(Codec::kSnappy, stored, text.size(), 500), Malformed);

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 
 sys.path.append(str(Path(__file__).parents[1] / "python"))
 from records import encode, example, jpeg, picture, write_records
-from specimens import specimens
+from specimens import page_shapes, specimens
 
 ENCODINGS = {"plain": "PLAIN", "delta": "DELTA_BINARY_PACKED", "split": "BYTE_STREAM_SPLIT"}
 STRING_ENCODINGS = {
@@ -60,6 +60,20 @@ for codec in ("none", "snappy", "zstd", "gzip", "lz4", "brotli"):
         name = f"{codec}-{version}.parquet"
         write(folder / "small" / name, 500, row_group_size=300, max_rows_per_page=130, **common)
         write(folder / "giant" / name, 70_000, max_rows_per_page=70_000, **common)
+(folder / "pages").mkdir(exist_ok=True)
+for codec in ("none", "snappy", "zstd"):
+    for version in ("1.0", "2.0"):
+        for has_dictionary in (False, True):
+            pq.write_table(
+                page_shapes(50_000),
+                folder / "pages" / f"{codec}-{version}-{has_dictionary}.parquet",
+                compression=codec,
+                data_page_version=version,
+                use_dictionary=has_dictionary,
+                dictionary_pagesize_limit=100_000,
+                write_page_checksum=has_dictionary,
+                max_rows_per_page=20_000 if codec != "zstd" else 9000,
+            )
 write(folder / "groups.parquet", 50_000, row_group_size=3000)
 write_lists(folder / "lists" / "small", 3000, row_group_size=1100, max_rows_per_page=130)
 for codec, version in {"none": "1.0", "snappy": "1.0", "zstd": "2.0"}.items():

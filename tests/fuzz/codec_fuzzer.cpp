@@ -4,6 +4,7 @@
 #include <snappy.h>
 
 #include "../cpp/decompress.h"
+#include "page_stages.h"
 #include "support.h"
 
 using namespace stoker;
@@ -49,5 +50,6 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   require(!in_steps || !expected || in_steps == expected, "the bytes are the library's");
   // The LZ4 library lets a match with no offset pass, so it may accept more.
   require(codec != Codec::kSnappy || !expected || (in_steps && at_once), "sound Snappy is read");
+  require(codec != Codec::kSnappy || inflate(stored, length) == at_once, "the GPU's way agrees");
   return 0;
 }

@@ -18,11 +18,11 @@ template <uint32_t kLanes>
 std::optional<Pixels> decode_in_stages(Bytes encoded, const image::Header& header,
                                        const image::Box& box, bool is_gray = false) {
   const auto allocate = [](uint64_t bytes) {
-    return std::vector(divide_up(bytes, sizeof(jpeg::Granule)), jpeg::Granule{{7, ~0U, 77, ~7U}});
+    return std::vector(divide_up(bytes, sizeof(Granule)), Granule{{7, ~0U, 77, ~7U}});
   };
   const auto bytes_of = [](auto& memory) { return reinterpret_cast<uint8_t*>(memory.data()); };
   jpeg::Task task(header, box, is_gray);
-  const size_t skew = encoded.size() % sizeof(jpeg::Granule);
+  const size_t skew = encoded.size() % sizeof(Granule);
   auto file = allocate(skew + encoded.size());
   auto planes = allocate(task.plane_bytes());
   auto work = allocate(task.work_bytes());

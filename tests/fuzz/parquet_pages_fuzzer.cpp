@@ -2,6 +2,7 @@
 #include "checking_sink.h"
 #include "formats/parquet/column_cursor.h"
 #include "formats/parquet/page_table.h"
+#include "page_stages.h"
 #include "stoker/error.h"
 
 using namespace stoker;
@@ -9,10 +10,21 @@ using namespace stoker::testing;
 
 namespace {
 
+void compare_whole_pages(const parquet::ChunkSource& source) {
+  constexpr uint64_t kMostRows = 5000;
+  const uint64_t rows = std::min(source.rows.size(), kMostRows);
+  if (!is_of_numbers(*source.leaf)) return;
+  const std::vector<Range> ranges{{rows / 3, rows / 2}, {rows / 2, rows}, {0, rows}};
+  const auto whole = decode_ranges(source, ranges, kMiB).values;
+  require(!whole || whole == decode_ranges(source, ranges, std::nullopt).values,
+          "whole pages give what the host reads");
+}
+
 void read_chunk(const parquet::ChunkSource& source, parquet::Workspace& workspace, Ledger& ledger) {
   const parquet::ColumnUse use{.keeps_strings = source.leaf->type.is_string};
   parquet::sample_pages(*source.file, *source.leaf, *source.chunk, use, 4, true);
   parquet::walk_pages(*source.file, *source.chunk, *source.leaf);
+  compare_whole_pages(source);
   parquet::PageIndex index;
   parquet::ColumnCursor cursor(use, {16 * kMiB, 16 * kMiB}, index, ledger);
   const uint64_t rows = source.rows.size();

@@ -40,6 +40,24 @@ def _write(columns, **options):
     return out.getvalue()
 
 
+def page_shapes(rows):
+    """Columns whose pages have long and short runs, literals and copies, with and without nulls."""
+    random = np.random.default_rng(0)
+    skewed = np.exp(random.random(rows) * 17).astype(np.int32)
+    columns = {
+        "skewed": skewed,
+        "noise": random.random(rows),
+        "rare": (random.random(rows) < 0.03).astype(np.int8),
+        "steps": np.arange(rows) // 700,
+        "constant": np.full(rows, 7, np.float32),
+        "some_null": pa.array(skewed % 300, mask=random.random(rows) < 0.3),
+        "mostly_null": pa.array(skewed.astype(np.int64), mask=random.random(rows) < 0.99),
+        "null_later": pa.array(skewed.astype(np.uint16), mask=np.arange(rows) > rows * 0.7),
+    }
+    table = pa.table(columns)
+    return table.append_column(pa.field("required", pa.int32(), nullable=False), [skewed % 1000])
+
+
 def parquet_files():
     numbers = _column(lambda row: row * row % 23)
     words = _column(lambda row: "ab" * (row % 5) + str(row % 3))

@@ -1,4 +1,4 @@
-"""Stoker's own decoder on a GPU. tests/cpp/jpeg_stages_test.cpp runs its kernels' bodies anywhere."""
+"""Stoker's own decoder on a GPU. The C++ tests run its kernels' bodies anywhere."""
 
 import io
 

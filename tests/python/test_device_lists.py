@@ -66,7 +66,9 @@ def test_every_view_at_once(
     options |= {"world_size": world_size, "device": device}
     seen = []
     for rank in range(world_size):
-        for batch in map(to_numpy, stoker.Loader(source, batch_size, features, rank=rank, **options)):
+        for batch in map(
+            to_numpy, stoker.Loader(source, batch_size, features, rank=rank, **options)
+        ):
             seen += batch["row"][batch["mask"] == 1].tolist()
             assert_same(batch["index"], np.where(batch["mask"] == 1, batch["row"], -1))
             assert_views(batch, table.take(batch["row"]).to_pydict())
@@ -129,7 +131,9 @@ def test_a_file_that_lacks_the_column_has_null_lists(write, tmp_path, device):
 def test_batches_of_very_different_sizes_are_whole_and_may_be_kept(write, device):
     lengths = np.repeat([1, 900, 900, 0, 300, 1500, 1], 1000)
     table = pa.table({"x": lists_of(lengths, "int64")})
-    kept = [to_numpy(batch) for batch in list(stoker.Loader(write(table), 1000, "x", device=device))]
+    kept = [
+        to_numpy(batch) for batch in list(stoker.Loader(write(table), 1000, "x", device=device))
+    ]
     assert_same(np.concatenate([batch.values for batch in kept]), table["x"].chunk(0).values)
     assert_same(np.concatenate([np.diff(batch.offsets) for batch in kept]), lengths)
 

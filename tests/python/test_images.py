@@ -97,7 +97,10 @@ def test_other_writers_images_match_pillow(write_images, decoder, public_data):
             else:
                 assert error.max() <= path.name.endswith("16.png"), path
         if decoder.name == "cuda":
-            due = [is_for_gpu(PIL.Image.open(path)) and path.stem != "turbo_testimgari" for path in paths]
+            due = [
+                is_for_gpu(PIL.Image.open(path)) and path.stem != "turbo_testimgari"
+                for path in paths
+            ]
             assert loader.stats().images_on_gpu == sum(due), paths
         loaders.append(loader)
     assert sum(loader.stats().images_on_gpu for loader in loaders) > 100 or not decoder.on_gpu

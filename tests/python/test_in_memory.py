@@ -137,7 +137,9 @@ def frames():
         ),
         "pandas": lambda: frame[1:],
         "polars": lambda: polars().DataFrame(columns).cast({"kind": polars().Categorical})[1:],
-        "duckdb": lambda: pytest.importorskip("duckdb").connect().register("frame", frame).sql(query),
+        "duckdb": lambda: (
+            pytest.importorskip("duckdb").connect().register("frame", frame).sql(query)
+        ),
     }
 
 

@@ -4,9 +4,9 @@
 namespace stoker::cuda {
 namespace {
 
-constexpr uint32_t kThreads = 256;
-/// Enough loads in flight to fill the bus.
-constexpr uint32_t kBlocksEach = 16;
+/// Enough loads in flight to fill the bus. Each block has a byte of the word that says it is done.
+constexpr uint32_t kThreads = 512;
+constexpr uint32_t kBlocksEach = sizeof Staged::kCopied;
 
 __global__ void __launch_bounds__(kThreads) copy_uploads(const __grid_constant__ Uploads uploads) {
   const Upload& upload = uploads.items[blockIdx.y];
@@ -17,6 +17,8 @@ __global__ void __launch_bounds__(kThreads) copy_uploads(const __grid_constant__
   for (uint32_t i = blockIdx.x * kThreads + threadIdx.x; i < count; i += kBlocksEach * kThreads) {
     to[i] = from[i];
   }
+  __syncthreads();
+  if (threadIdx.x == 0) static_cast<volatile uint8_t*>(upload.staged.pinned)[blockIdx.x] = 1;
 }
 
 }  // namespace

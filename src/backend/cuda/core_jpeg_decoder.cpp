@@ -83,7 +83,7 @@ class Call {
         end = file.data() + file.size();
       }
       upload(to, begin, end);
-      to += round_up(end - begin, sizeof(jpeg::Granule));
+      to += round_up(end - begin, sizeof(Granule));
     }
     return to;
   }

@@ -3,16 +3,15 @@
 #include <algorithm>
 #include <atomic>
 
-#include "backend/cuda/launch_queue.h"
 #include "backend/cuda/memory.h"
+#include "backend/cuda/uploader.h"
 #include "backend/vocabulary_layout.h"
 
 namespace stoker {
 namespace cuda {
 namespace {
 
-/// One is filled while the others are uploaded.
-constexpr uint32_t kStagingsEach = 3;
+#define KNOB(n, d) uint32_t(getenv(n) ? atoi(getenv(n)) : d)
 
 /// Fewer rows make a tile of long lists, so that there are still many tiles to share out.
 uint32_t tile_rows(const Program& program, const BackendShape& shape) {
@@ -20,12 +19,13 @@ uint32_t tile_rows(const Program& program, const BackendShape& shape) {
       64 * kKiB * program.batch_rows / (shape.stash_room + 1), 1, DeviceLists::kMostTileRows));
 }
 
-/// Both scratch areas begin alike, with the slabs' states or reports, the count of copies, and the
+/// Both scratch areas begin alike, with the slabs' states or reports, and the
 /// program. Then come the buffers, and on the device the lists and vocabularies.
 struct ScratchLayout {
   ScratchLayout(const Program& program, const BackendShape& shape)
       : staging_bytes(kSmallestStaging << std::min(shape.buffering, 2U)),
-        landing_bytes(4 * kSmallestStaging << shape.buffering),
+        landing_bytes(kMostGrowth * kSmallestStaging << shape.buffering),
+        landing_areas(shape.takes_pages || shape.buffering > 1 ? KNOB("X_AREAS", 2) : 1),
         stash_bytes(Stash::bytes(program, shape.stash_room)),
         vocabulary(program, shape.vocabulary_room) {
     const auto take = [this](uint64_t bytes) {
@@ -33,14 +33,13 @@ struct ScratchLayout {
     };
     const uint64_t tensor_words = program.keys.empty() ? 0 : 8 * program.tensors.size();
     take(shape.slabs * std::max(sizeof(SlabState), sizeof(SlabReport)));
-    copied = take(8);
     reported_items = take(shape.slabs * tensor_words);
     elements = take(program.elements.size() * sizeof(Element));
     tensors = take(program.tensors.size() * sizeof(TensorPlan));
     keys = take(program.keys.size() * sizeof(ListKey));
     columns = take(program.sources.size() * sizeof(WindowColumn));
     ids = take(program.sources.size() * sizeof(IdTable));
-    buffers = take(landing_bytes);
+    buffers = take(landing_areas * landing_bytes);
     stashes = take(shape.slabs * stash_bytes);
     tile_firsts = take(
         8 * (program.keys.size() * divide_up(program.batch_rows, tile_rows(program, shape)) + 1));
@@ -51,9 +50,10 @@ struct ScratchLayout {
 
   uint64_t staging_bytes;
   uint64_t landing_bytes;
+  uint32_t landing_areas;
   uint64_t stash_bytes;
   VocabularyLayout vocabulary;
-  uint64_t copied, reported_items, elements, tensors, keys, columns, ids, buffers;
+  uint64_t reported_items, elements, tensors, keys, columns, ids, buffers;
   uint64_t stashes, tile_firsts, items, places, vocabularies;
   uint64_t end = 0;
 };
@@ -73,11 +73,14 @@ class CudaBackend final : public Backend {
     uint8_t* const vocabularies = setup.device_scratch + layout_.vocabularies;
     queue_ = std::make_unique<LaunchQueue>(
         program_, stage(layout_.vocabulary.tables(setup.program, vocabularies), layout_.ids),
-        std::span(setup.device_scratch + layout_.buffers, layout_.landing_bytes),
-        words(setup.pinned_scratch + layout_.copied), setup.meters);
+        Landing::Shape{setup.device_scratch + layout_.buffers, layout_.landing_bytes,
+                       layout_.landing_areas,
+                       std::clamp(setup.shape.workers * Uploader::kStagings / 2, 2U,
+                                  KNOB("X_MOST", Uploads::kMost))},
+        setup.meters);
     queue_->write(setup.device_scratch + layout_.elements, setup.pinned_scratch + layout_.elements,
                   layout_.buffers - layout_.elements);
-    queue_->clear(setup.device_scratch, layout_.copied);
+    queue_->clear(setup.device_scratch, layout_.reported_items);
     for (const VocabularyLayout::Copy& copy : layout_.vocabulary.copies()) {
       if (!copy.bytes.empty())
         queue_->write(vocabularies + copy.offset, copy.bytes.data(), copy.bytes.size());
@@ -144,10 +147,10 @@ class CudaWorker final : public BackendWorker {
         backend_(backend),
         queue_(*backend.queue_),
         clock_(clock),
-        buffers_(backend.setup_.pinned_scratch + backend.layout_.buffers +
-                 backend.layout_.staging_bytes * kStagingsEach * index) {
-    staging_.reset(buffers_, backend.layout_.staging_bytes);
-  }
+        uploader_(queue_,
+                  backend.setup_.pinned_scratch + backend.layout_.buffers +
+                      backend.layout_.staging_bytes * Uploader::kStagings * index,
+                  backend.layout_.staging_bytes, backend.setup_.meters, clock) {}
 
   void open_window(uint32_t window, uint32_t /*rows*/,
                    const Permutation& /*permutation*/) override {
@@ -155,43 +158,36 @@ class CudaWorker final : public BackendWorker {
     queue_.clear(backend_.window(window), backend_.setup_.window.flag_bytes);
   }
 
-  void aim(const DecodeTarget& target) override { target_ = target; }
+  void aim(const DecodeTarget& target) override {
+    uploader_.aim(target, backend_.window(target.window));
+  }
 
   bool makes_ids(const SourceColumn& source) const override {
     return backend_.layout_.vocabulary.makes_ids(source);
   }
 
-  void add_rows(const Piece& piece) override {
-    add(piece, {}, std::exchange(target_.offset, target_.offset + piece.rows), false);
-  }
+  PageSink* pages() override { return backend_.setup_.shape.takes_pages ? &uploader_ : nullptr; }
+
+  void add_rows(const Piece& piece) override { uploader_.add_rows(piece, {}, piece.rows); }
 
   void add_lists(const Piece& piece, const ListPiece& lists) override {
-    add(piece, lists, std::exchange(target_.offset, target_.offset + lists.whole_rows), false);
+    uploader_.add_rows(piece, lists, lists.whole_rows);
   }
 
   void add_dictionary(const Piece& piece, uint32_t first_entry) override {
-    if (first_entry == 0 && staging_.reads(target_.dictionary)) flush();
-    add(piece, {}, first_entry, true);
+    uploader_.add_dictionary(piece, first_entry);
   }
 
   void move_list(const ListMove& move) override {
-    flush();
+    uploader_.send();
     const StageClock::Scope uploading(clock_, Stage::kUpload);
-    queue_.move(backend_.window(target_.window), move);
+    queue_.move(uploader_.window(), move);
   }
 
-  void flush() override {
-    if (staging_.empty()) return;
-    const StageClock::Scope uploading(clock_, Stage::kUpload);
-    tickets_[current_] = queue_.upload(staging_.seal());
-    current_ = (current_ + 1) % kStagingsEach;
-    const uint64_t bytes = backend_.layout_.staging_bytes;
-    staging_.reset(buffers_ + current_ * bytes, bytes);
-  }
+  void flush() override { uploader_.finish(); }
 
   void gather(const Gather& job) override {
     const StageClock::Scope uploading(clock_, Stage::kUpload);
-
     queue_.gather(backend_.window(job.window), job, backend_.slab(job.slot));
   }
 
@@ -209,23 +205,11 @@ class CudaWorker final : public BackendWorker {
   }
 
  private:
-  void add(const Piece& piece, const ListPiece& lists, uint32_t offset, bool is_dictionary) {
-    if (!staging_.has_room_for(piece)) flush();
-    const StageClock::Scope uploading(clock_, Stage::kUpload);
-    if (staging_.empty()) queue_.await_upload(tickets_[current_]);
-    staging_.add({piece, lists, target_.dictionary, backend_.window(target_.window), target_.column,
-                  offset, is_dictionary});
-  }
-
   ContextScope scope_;
   CudaBackend& backend_;
   LaunchQueue& queue_;
   StageClock& clock_;
-  uint8_t* buffers_;
-  std::array<uint64_t, kStagingsEach> tickets_{};
-  uint32_t current_ = 0;
-  Staging staging_;
-  DecodeTarget target_;
+  Uploader uploader_;
 };
 
 std::unique_ptr<BackendWorker> CudaBackend::make_worker(uint32_t index, StageClock& clock) {
@@ -243,8 +227,9 @@ std::unique_ptr<Backend> make_backend(CUcontext context, const BackendSetup& set
 
 BackendNeeds cuda_needs(const Program& program, const BackendShape& shape) {
   const cuda::ScratchLayout layout(program, shape);
-  return {layout.end, layout.buffers + layout.staging_bytes * cuda::kStagingsEach * shape.workers,
-          cuda::kGranularity, cuda::kGranularity};
+  return {layout.end,
+          layout.buffers + layout.staging_bytes * cuda::Uploader::kStagings * shape.workers,
+          cuda::kGranularity, (layout.landing_areas > 1 ? 2 : 1) * cuda::kGranularity};
 }
 
 }  // namespace stoker

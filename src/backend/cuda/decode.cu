@@ -23,21 +23,17 @@ __device__ uint64_t running_sum(uint64_t value, uint64_t& carry, Scan::TempStora
   return sum;
 }
 
-enum class Phase : uint8_t { kDictionaries, kRows };
-
-__host__ __device__ uint32_t count_tasks(const Staged& staged, Phase phase) {
-  return phase == Phase::kRows ? staged.row_tasks : staged.dictionary_tasks;
+__host__ __device__ uint32_t Staged::* kind_of(bool of_dictionaries) {
+  return of_dictionaries ? &Staged::dictionary_tasks : &Staged::row_tasks;
 }
 
-/// The phase's task number `index`, pointing into the device's copy of its staging buffer.
-__device__ DecodeTask find_task(const Uploads& uploads, Phase phase, uint32_t index) {
-  const Upload* upload = uploads.items;
-  while (index >= count_tasks(upload->staged, phase))
-    index -= count_tasks((upload++)->staged, phase);
+/// Task number `index` of its kind, pointing into the device's copy of its staging buffer.
+__device__ DecodeTask find_task(const Uploads& uploads, bool of_dictionaries, uint32_t index) {
+  const Upload* const upload = &uploads.find(kind_of(of_dictionaries), index);
   const Staged& staged = upload->staged;
   const DecodeTask* const rows =
       reinterpret_cast<const DecodeTask*>(upload->device + staged.bytes) - staged.row_tasks;
-  DecodeTask task = (phase == Phase::kRows ? rows : rows - staged.dictionary_tasks)[index];
+  DecodeTask task = (of_dictionaries ? rows - staged.dictionary_tasks : rows)[index];
   const auto relocate = [&]<class T>(const T*& pointer) {
     if (pointer == nullptr) return;
     pointer = reinterpret_cast<const T*>(
@@ -97,12 +93,12 @@ __device__ uint8_t* destination(const DecodeTask& task, const WindowColumn& colu
 
 /// One block a piece, and one thread a row or entry.
 __global__ void __launch_bounds__(kThreads)
-    decode_pieces(const __grid_constant__ Uploads uploads, const DecodeContext context, Phase phase,
-                  volatile uint64_t* copied, uint64_t number) {
+    decode_pieces(const __grid_constant__ Uploads uploads, const DecodeContext context,
+                  bool of_dictionaries, uint32_t wave) {
   __shared__ Scan::TempStorage storage;
   __shared__ RowCounts row_counts;
-  if (blockIdx.x == 0 && threadIdx.x == 0) *copied = number;
-  const DecodeTask task = find_task(uploads, phase, blockIdx.x);
+  const DecodeTask task = find_task(uploads, of_dictionaries, blockIdx.x);
+  if (task.wave != wave) return;
   const Piece& piece = task.piece;
   const WindowColumn& column = context.columns[task.column];
   const IdTable& ids = context.ids[task.column];
@@ -149,16 +145,11 @@ __global__ void __launch_bounds__(kThreads)
 
 }  // namespace
 
-void launch_decode(const Uploads& uploads, const DecodeContext& context, uint64_t* copied,
-                   uint64_t number, cudaStream_t stream) {
-  for (const Phase phase : {Phase::kDictionaries, Phase::kRows}) {
-    uint32_t tasks = 0;
-    for (uint32_t i = 0; i < uploads.count; ++i)
-      tasks += count_tasks(uploads.items[i].staged, phase);
-    if (tasks == 0) continue;
-    decode_pieces<<<tasks, kThreads, 0, stream>>>(uploads, context, phase, copied, number);
-    check(cudaGetLastError(), "launch the decoding kernel");
-  }
+void launch_pieces(const Uploads& uploads, const DecodeContext& context, bool of_dictionaries,
+                   uint32_t wave, cudaStream_t stream) {
+  decode_pieces<<<uploads.total(kind_of(of_dictionaries)), kThreads, 0, stream>>>(
+      uploads, context, of_dictionaries, wave);
+  check(cudaGetLastError(), "launch the decoding kernel");
 }
 
 }  // namespace stoker::cuda

@@ -3,30 +3,53 @@
 #include <cuda_runtime_api.h>
 
 #include "backend/backend.h"
+#include "backend/waves.h"
 
 namespace stoker::cuda {
 
-/// A piece whose bytes lie in a staging buffer, and where on the device it goes.
-struct DecodeTask {
-  Piece piece;
-  /// Its `row_starts` are null unless the piece is of lists.
-  ListPiece lists;
+/// Where on the device rows, or entries of a dictionary, go.
+struct Destination {
   uint8_t* dictionary;
   uint8_t* window;
   uint32_t column;
   /// Of the first row in the window, or the first entry in the dictionary.
   uint32_t offset;
+  uint8_t wave;
+};
+
+/// A piece whose bytes lie in a staging buffer.
+struct DecodeTask : Destination {
+  Piece piece;
+  /// Its `row_starts` are null unless the piece is of lists.
+  ListPiece lists;
   bool is_dictionary;
 };
 
-/// A staging buffer that is ready to upload. It ends in its tasks, those of dictionaries first.
+struct PageTask : Destination {
+  PageRows rows;
+  uint8_t* slot;
+  /// A new page's places in its staging buffer, and in the work memory that follows that.
+  uint32_t stored_at;
+  uint32_t work_at;
+};
+
+/// A staging buffer that is ready to upload. It starts with a word that is `kCopied` once the GPU
+/// has read it, and ends in its tasks: of pages, of dictionaries, and of rows.
 struct Staged {
-  const uint8_t* pinned;
+  static constexpr uint64_t kCopied = 0x0101010101010101;
+
+  STOKER_SHARED uint64_t work_offset() const { return round_up(bytes, 256); }
+  uint64_t device_bytes() const { return work_offset() + round_up(work_bytes, 256); }
+
+  uint8_t* pinned;
   uint32_t bytes;
+  uint32_t work_bytes;
+  uint32_t page_tasks;
   uint32_t dictionary_tasks;
   uint32_t row_tasks;
-  /// Whether a dictionary begins here, and so overwrites an earlier one.
-  bool replaces_dictionary;
+  WaveSet waves;
+  /// The number of an upload that must be in an earlier launch.
+  uint64_t follows;
 };
 
 struct Upload {
@@ -36,7 +59,20 @@ struct Upload {
 
 /// What one launch takes.
 struct Uploads {
-  static constexpr uint32_t kMost = 16;
+  static constexpr uint32_t kMost = 24;
+
+  /// The upload that has task number `index` of a kind, which becomes its number there.
+  STOKER_SHARED const Upload& find(uint32_t Staged::* kind, uint32_t& index) const {
+    const Upload* upload = items;
+    while (index >= upload->staged.*kind) index -= (upload++)->staged.*kind;
+    return *upload;
+  }
+
+  uint32_t total(uint32_t Staged::* kind) const {
+    uint32_t tasks = 0;
+    for (uint32_t i = 0; i < count; ++i) tasks += items[i].staged.*kind;
+    return tasks;
+  }
 
   Upload items[kMost];
   uint32_t count = 0;
@@ -90,9 +126,13 @@ struct DecodeContext {
 
 /// One kernel makes all the copies, since asking the copy engine costs a driver call for each.
 void launch_copy(const Uploads& uploads, cudaStream_t stream);
-/// Follows the copy, and so begins by writing `number` to `copied`, in pinned memory.
-void launch_decode(const Uploads& uploads, const DecodeContext& context, uint64_t* copied,
-                   uint64_t number, cudaStream_t stream);
+void launch_page_indexing(const Uploads& uploads, cudaStream_t stream);
+/// These are the steps of one wave.
+void launch_pieces(const Uploads& uploads, const DecodeContext& context, bool of_dictionaries,
+                   uint32_t wave, cudaStream_t stream);
+void launch_page_rows(const Uploads& uploads, const DecodeContext& context, uint32_t wave,
+                      cudaStream_t stream);
+void launch_page_keeping(const Uploads& uploads, uint32_t wave, cudaStream_t stream);
 void launch_move(uint8_t* window, const NullItems& nulls, const ListMove& move,
                  cudaStream_t stream);
 /// Between them, these two take a job's rows for the dense tensors and for the ragged.

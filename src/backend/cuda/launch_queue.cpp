@@ -6,27 +6,24 @@
 
 namespace stoker::cuda {
 
-LaunchQueue::LaunchQueue(const ProgramView& program, const IdTable* ids, std::span<uint8_t> landing,
-                         uint64_t* copied, Meters& meters)
+LaunchQueue::LaunchQueue(const ProgramView& program, const IdTable* ids,
+                         const Landing::Shape& landing, Meters& meters)
     : program_(program),
-      ids_(ids),
-      landing_(landing),
-      copied_(copied),
-      decode_timer_(Stage::kDecode, meters),
+      landing_(landing, {program.columns, ids, program.heap}, stream_, meters),
       gather_timer_(Stage::kGather, meters) {}
 
 LaunchQueue::~LaunchQueue() {
   cudaStreamSynchronize(stream_.get());
-  decode_timer_.collect();
   gather_timer_.collect();
 }
 
 uint64_t LaunchQueue::upload(const Staged& staged) { return submit(staged); }
 
-void LaunchQueue::await_upload(uint64_t ticket) {
-  if (std::atomic_ref(*copied_).load() >= ticket) return;
-  submit(Flush{});
-  await(*copied_, ticket);
+void LaunchQueue::await_upload(uint64_t number, uint8_t* pinned) {
+  uint64_t& word = *reinterpret_cast<uint64_t*>(pinned);
+  if (number == 0 || std::atomic_ref(word).load() == Staged::kCopied) return;
+  submit(Flush{number});
+  await(word, Staged::kCopied);
 }
 
 void LaunchQueue::await(uint64_t& word, uint64_t least) {
@@ -94,26 +91,10 @@ uint64_t LaunchQueue::submit(const Command& command) {
   return ticket;
 }
 
-void LaunchQueue::launch(const Staged& staged) {
-  // Dictionaries are all written before the rows that were copied with them are decoded, so a new
-  // one must not go with rows that may use the old.
-  if (landing_used_ + staged.bytes > landing_.size() || staged.replaces_dictionary ||
-      uploads_.count == Uploads::kMost) {
-    launch(Flush{});
-  }
-  uploads_.items[uploads_.count++] = {staged, landing_.data() + landing_used_};
-  landing_used_ += round_up(staged.bytes, 256);
-}
+void LaunchQueue::launch(const Staged& staged) { landing_.add(staged); }
 
-void LaunchQueue::launch(Flush /*flush*/) {
-  if (uploads_.count == 0) return;
-  uploads_launched_ += uploads_.count;
-  decode_timer_.time(stream_, [&] {
-    launch_copy(uploads_, stream_.get());
-    launch_decode(uploads_, {program_.columns, ids_, program_.heap}, copied_, uploads_launched_,
-                  stream_.get());
-  });
-  landing_used_ = uploads_.count = 0;
+void LaunchQueue::launch(Flush flush) {
+  if (flush.upload > landing_.launched()) landing_.launch();
 }
 
 void LaunchQueue::launch(const Clear& clear) {
@@ -121,12 +102,12 @@ void LaunchQueue::launch(const Clear& clear) {
 }
 
 void LaunchQueue::launch(const Move& move) {
-  launch(Flush{});
+  landing_.launch();
   launch_move(move.window, {program_.heap}, move.move, stream_.get());
 }
 
 void LaunchQueue::launch(const GatherRows& gather) {
-  launch(Flush{});
+  landing_.launch();
   gather_timer_.time(stream_, [&] {
     launch_gather(program_, gather.window, gather.job, &gather.slab.state->faults, stream_.get());
     launch_stash(program_, gather.slab, gather.window, gather.job, stream_.get());

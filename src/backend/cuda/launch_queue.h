@@ -6,29 +6,27 @@
 #include <variant>
 #include <vector>
 
-#include "backend/cuda/kernel_timer.h"
-#include "backend/cuda/staging.h"
+#include "backend/cuda/landing.h"
 
 namespace stoker::cuda {
 
-/// A table pipeline's GPU work, on one stream in the order of the calls. Uploads collect until the
-/// landing area is full or something needs their rows, and are then copied and decoded together.
+/// A table pipeline's GPU work, on one stream in the order of the calls. Uploads collect until a
+/// landing area is full or something needs their rows.
 ///
 /// A driver call takes about 10 us and blocks other threads' calls. So a thread that finds another
 /// launching leaves its work to that one. Thread-safe; the context must be current.
 class LaunchQueue {
  public:
-  /// `program` and `ids` are the device's. `copied` is a zeroed word of pinned memory, in which the
-  /// GPU counts the uploads it has read.
-  LaunchQueue(const ProgramView& program, const IdTable* ids, std::span<uint8_t> landing,
-              uint64_t* copied, Meters& meters);
+  /// `program` and `ids` are the device's.
+  LaunchQueue(const ProgramView& program, const IdTable* ids, const Landing::Shape& landing,
+              Meters& meters);
   LaunchQueue(const LaunchQueue&) = delete;
   LaunchQueue& operator=(const LaunchQueue&) = delete;
   ~LaunchQueue();
 
-  /// Returns a ticket, to be awaited before the staging buffer is written again.
+  /// Returns its number, from 1. It must be awaited before the staging buffer is written again.
   uint64_t upload(const Staged& staged);
-  void await_upload(uint64_t ticket);
+  void await_upload(uint64_t number, uint8_t* pinned);
   /// Only before the other calls.
   void write(void* device, const void* host, uint64_t bytes);
   void clear(void* device, uint64_t bytes);
@@ -41,7 +39,9 @@ class LaunchQueue {
   void check_health();
 
  private:
-  struct Flush {};
+  struct Flush {
+    uint64_t upload;
+  };
   struct Clear {
     void* device;
     uint64_t bytes;
@@ -79,9 +79,6 @@ class LaunchQueue {
 
   Stream stream_ = make_stream();
   ProgramView program_;
-  const IdTable* ids_;
-  std::span<uint8_t> landing_;
-  uint64_t* copied_;
 
   std::mutex mutex_;
   std::vector<Command> waiting_;
@@ -91,11 +88,8 @@ class LaunchQueue {
 
   // These belong to the thread that is launching.
   std::vector<Command> launching_;
-  KernelTimer decode_timer_;
+  Landing landing_;
   KernelTimer gather_timer_;
-  Uploads uploads_{};
-  uint64_t landing_used_ = 0;
-  uint64_t uploads_launched_ = 0;
 };
 
 }  // namespace stoker::cuda

@@ -2,10 +2,16 @@
 
 #include <algorithm>
 
+#include "backend/pages/indexed_page.h"
+
 namespace stoker::cuda {
 namespace {
 
+using pages::IndexedPage;
+
 constexpr uint64_t kAlignment = 16;
+/// The GPU writes to the first word, so that has a cache line of its own.
+constexpr uint32_t kHeadBytes = 64;
 
 uint64_t staged_size(const Encoded& encoded) {
   return round_up(encoded.byte_count, kAlignment) + encoded.run_count * sizeof(PackedRun);
@@ -16,31 +22,40 @@ constexpr uint64_t kMostEncoded = kPieceBytes + kPieceRows * sizeof(PackedRun);
 constexpr uint64_t kMostRowStarts = round_up(4 * ListPiece::kMostWords, kAlignment);
 static_assert(kStringPieceBytes <= kMostEncoded);
 static_assert(2 * kMostEncoded + kMostRowStarts + 256 + sizeof(DecodeTask) <= kSmallestStaging);
+static_assert(WholePage::kMostBytes + kKiB <= kSmallestStaging);
 
 }  // namespace
 
 void Staging::reset(uint8_t* pinned, uint64_t capacity) {
   pinned_ = pinned;
   capacity_ = capacity;
-  used_ = 0;
-  replaces_dictionary_ = false;
+  used_ = kHeadBytes;
+  follows_ = work_bytes_ = 0;
+  waves_ = {};
+  page_tasks_.clear();
   dictionary_tasks_.clear();
   row_tasks_.clear();
 }
 
-uint64_t Staging::size() const {
-  return used_ + (dictionary_tasks_.size() + row_tasks_.size()) * sizeof(DecodeTask);
+uint64_t Staging::task_bytes() const {
+  return page_tasks_.size() * sizeof(PageTask) +
+         (dictionary_tasks_.size() + row_tasks_.size()) * sizeof(DecodeTask);
+}
+
+bool Staging::fits(uint64_t bytes, uint64_t work_bytes) const {
+  return used_ + task_bytes() + bytes <= capacity_ &&
+         work_bytes_ + work_bytes <= (kMostGrowth - 1) * capacity_;
 }
 
 bool Staging::has_room_for(const Piece& piece) const {
-  return size() + staged_size(piece.values) + staged_size(piece.levels) + kMostRowStarts +
-             sizeof(DecodeTask) <=
-         capacity_;
+  return fits(
+      staged_size(piece.values) + staged_size(piece.levels) + kMostRowStarts + sizeof(DecodeTask),
+      0);
 }
 
-bool Staging::reads(const uint8_t* dictionary) const {
-  return std::ranges::any_of(row_tasks_,
-                             [&](const DecodeTask& task) { return task.dictionary == dictionary; });
+bool Staging::has_room_for(const WholePage& page) const {
+  return fits(IndexedPage::padded(page.stored_bytes) + PageSink::kPageSlack + sizeof(PageTask),
+              IndexedPage::work_bytes(page));
 }
 
 void Staging::add(DecodeTask task) {
@@ -48,8 +63,19 @@ void Staging::add(DecodeTask task) {
   copy(task.piece.levels);
   if (const uint32_t*& starts = task.lists.row_starts; starts != nullptr)
     starts = reinterpret_cast<const uint32_t*>(append(starts, 4 * (task.piece.rows / 32 + 1)));
-  replaces_dictionary_ |= task.is_dictionary && task.offset == 0;
+  waves_.add(task.wave, task.is_dictionary ? WaveStep::kDictionaries : WaveStep::kPieces);
   (task.is_dictionary ? dictionary_tasks_ : row_tasks_).push_back(task);
+}
+
+void Staging::add(PageTask task) {
+  const WholePage& page = task.rows.page;
+  if (task.rows.origin != PageRows::Origin::kKept) {
+    task.stored_at = std::exchange(used_, used_ + IndexedPage::padded(page.stored_bytes));
+    task.work_at = std::exchange(work_bytes_, work_bytes_ + IndexedPage::work_bytes(page));
+  }
+  waves_.add(task.wave, WaveStep::kPageRows);
+  if (task.rows.origin == PageRows::Origin::kNewToKeep) waves_.add(task.wave, WaveStep::kKeeping);
+  page_tasks_.push_back(task);
 }
 
 uint8_t* Staging::append(const void* from, uint64_t bytes) {
@@ -67,10 +93,19 @@ void Staging::copy(Encoded& encoded) {
 }
 
 Staged Staging::seal() {
-  auto* const tasks = reinterpret_cast<DecodeTask*>(pinned_ + used_);
-  std::ranges::copy(row_tasks_, std::ranges::copy(dictionary_tasks_, tasks).out);
-  return {pinned_, static_cast<uint32_t>(size()), static_cast<uint32_t>(dictionary_tasks_.size()),
-          static_cast<uint32_t>(row_tasks_.size()), replaces_dictionary_};
+  store(pinned_, uint64_t{0});
+  PageTask* const end =
+      std::ranges::copy(page_tasks_, reinterpret_cast<PageTask*>(pinned_ + used_)).out;
+  std::ranges::copy(row_tasks_,
+                    std::ranges::copy(dictionary_tasks_, reinterpret_cast<DecodeTask*>(end)).out);
+  return {pinned_,
+          static_cast<uint32_t>(used_ + task_bytes()),
+          work_bytes_,
+          static_cast<uint32_t>(page_tasks_.size()),
+          static_cast<uint32_t>(dictionary_tasks_.size()),
+          static_cast<uint32_t>(row_tasks_.size()),
+          waves_,
+          follows_};
 }
 
 }  // namespace stoker::cuda

@@ -16,6 +16,13 @@ Piece PieceMapper::map(const Entries& entries) {
   return piece;
 }
 
+std::optional<Piece> PieceMapper::map_unread(const Entries& entries) {
+  const bool goes_untouched = !column_.is_string && EntryDecoder::is_as_stored(entries, column_) &&
+                              (!source_.ids || sink_makes_ids_);
+  if (!goes_untouched && entries.piece.coding != Coding::kDictionary) return std::nullopt;
+  return map(entries);
+}
+
 Piece PieceMapper::leave_ids_to_sink(const Entries& entries) {
   Piece piece = entries.piece;
   piece.id_size = static_cast<uint8_t>(size_of(source_.dtype));

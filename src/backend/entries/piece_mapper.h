@@ -10,17 +10,20 @@ namespace stoker {
 class PieceMapper final : public EntrySink {
  public:
   PieceMapper(const ColumnType& column, const SourceColumn& source, bool sink_makes_ids,
-              EntryDecoder& decoder, PieceSink& sink)
+              EntryDecoder& decoder, PieceSink& sink, PageSink* pages = nullptr)
       : column_(column),
         source_(source),
         sink_makes_ids_(sink_makes_ids),
         decoder_(decoder),
-        sink_(sink) {}
+        sink_(sink),
+        pages_(pages) {}
 
   void add_rows(const Entries& entries) override { sink_.add_rows(map(entries)); }
   void add_dictionary(const Entries& entries, uint32_t first_entry) override {
     sink_.add_dictionary(map(entries), first_entry);
   }
+  PageSink* pages() override { return pages_; }
+  std::optional<Piece> map_unread(const Entries& entries) override;
   /// Valid until the next call.
   Piece map(const Entries& entries);
 
@@ -33,6 +36,7 @@ class PieceMapper final : public EntrySink {
   bool sink_makes_ids_;
   EntryDecoder& decoder_;
   PieceSink& sink_;
+  PageSink* pages_;
 };
 
 }  // namespace stoker

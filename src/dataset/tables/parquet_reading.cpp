@@ -138,6 +138,10 @@ ColumnSurvey ParquetCatalog::survey(const std::vector<Range>& segments, const Co
         *file, *stored.leaf, *stored.chunk, read.use, pages, depth.extrapolates || file->remote());
     result.footprint.cover(found.footprint);
     entry_bytes = std::max(entry_bytes, found.dictionary_entry_bytes);
+    if (found.whole_page &&
+        found.whole_page->stored_bytes > result.whole_page.value_or(WholePage{}).stored_bytes) {
+      result.whole_page = found.whole_page;
+    }
   };
   for (const auto& [size, stored] : by_size.kept) sample(stored, depth.pages);
   const auto typical_entry = static_cast<double>(entry_bytes);

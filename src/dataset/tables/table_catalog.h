@@ -58,6 +58,8 @@ struct ColumnSurvey {
   uint64_t chunk_bytes = 0;
   /// Some file stores it as another type.
   bool is_widened = false;
+  /// About the largest of the pages that a back end can take whole.
+  std::optional<WholePage> whole_page{};
 };
 
 /// Rows that are stored column by column, in groups.

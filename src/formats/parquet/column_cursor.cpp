@@ -42,6 +42,7 @@ void ColumnCursor::read(const ChunkSource& source, Range rows, Workspace& worksp
   workspace_ = &workspace;
   context_.fetcher = &workspace.fetcher_;
   context_.file = source_.file = source.file;
+  may_relay_ = sink.pages() != nullptr;
   try {
     const uint64_t first = rows.begin - source.rows.begin;
     if (source.chunk != source_.chunk) enter(source, first, sink);
@@ -60,6 +61,7 @@ void ColumnCursor::read(const ChunkSource& source, Range rows, Workspace& worksp
 
 void ColumnCursor::enter(const ChunkSource& source, uint64_t row, EntrySink& sink) {
   source_ = source;
+  header_guess_.kept_bytes = 0;
   dictionary_page_.reset();
   dictionary_size_.reset();
   is_streaming_ = false;
@@ -79,8 +81,13 @@ void ColumnCursor::find_dictionary() {
   page_offset_ = data_offset;
 }
 
-void ColumnCursor::rewind() {
+void ColumnCursor::close_page() {
   page_.close();
+  relay_.close();
+}
+
+void ColumnCursor::rewind() {
+  close_page();
   row_ = entries_before_next_page_ = expected_entries_ = 0;
   next_page_offset_ = dictionary_page_ ? dictionary_page_->body_end : source_.chunk->begin;
 }
@@ -94,7 +101,7 @@ void ColumnCursor::jump_towards(uint64_t row) {
   if (row < row_) rewind();
   const PageMark mark = index_.before(*source_.chunk, row);
   if (mark.entries <= entries_before_next_page_) return;
-  page_.close();
+  close_page();
   row_ = mark.row;
   entries_before_next_page_ = mark.entries;
   next_page_offset_ = mark.offset;
@@ -124,7 +131,7 @@ bool ColumnCursor::open_next_page(uint64_t first_wanted) {
   // Only its levels show how many rows a page of lists begins.
   if (source_.leaf->item_levels.empty() && row_ + page.values <= first_wanted) {
     row_ += page.values;
-  } else if (page.values > 0) {
+  } else if (page.values > 0 && !(may_relay_ && relay_.open(page, *source_.leaf))) {
     page_.open(page, *source_.leaf);
   }
   return true;
@@ -134,6 +141,10 @@ void ColumnCursor::advance(uint64_t row, EntrySink* sink) {
   const bool has_lists = !source_.leaf->item_levels.empty();
   while (row_ < row || has_lists) {
     context_.fetcher->stop_if_cancelled();
+    if (relay_.rows_left() > 0) {
+      relay(std::min(row - row_, relay_.rows_left()), sink);
+      continue;
+    }
     if (page_.entries_left() == 0) {
       if (open_next_page(sink != nullptr ? 0 : row)) continue;
       if (row_ < source_.rows.size()) throw Malformed("the column ends before its row group does");
@@ -163,6 +174,30 @@ bool ColumnCursor::give(uint64_t& rows, EntrySink& sink) {
   if (is_streaming_ && page_.uses_dictionary()) entries.dictionary = this;
   sink.add_rows(entries);
   return true;
+}
+
+void ColumnCursor::relay(uint64_t rows, EntrySink* sink) {
+  if (sink == nullptr) {
+    relay_.skip(rows);
+    row_ += rows;
+    return;
+  }
+  const bool uses_dictionary = is_dictionary(relay_.header().encoding);
+  if (uses_dictionary && !dictionary_size_) load_dictionary(*sink);
+  const Piece piece{.format = source_.leaf->format,
+                    .first_row = source_.rows.begin + row_,
+                    .rows = static_cast<uint32_t>(rows),
+                    .count = static_cast<uint32_t>(rows),
+                    .dictionary_size = dictionary_size_.value_or(0),
+                    .coding = uses_dictionary ? Coding::kDictionary : Coding::kPlain};
+  if (relay_.give({piece, source_.leaf}, context_, *source_.chunk, header_guess_, *sink)) {
+    row_ += rows;
+    return;
+  }
+  page_.open(relay_.header(), *source_.leaf);
+  uint64_t passed = relay_.rows_passed();
+  page_.skip(passed, workspace_->scratch_);
+  relay_.close();
 }
 
 void ColumnCursor::load_dictionary(EntrySink& sink) {

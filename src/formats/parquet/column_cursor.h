@@ -6,6 +6,7 @@
 #include "formats/parquet/footprint.h"
 #include "formats/parquet/page_index.h"
 #include "formats/parquet/page_reader.h"
+#include "formats/parquet/page_relay.h"
 #include "stoker/dataset.h"
 
 namespace stoker::parquet {
@@ -56,6 +57,9 @@ class ColumnCursor final : StreamedDictionary {
   /// Returns false at the end of the chunk. Pages known to end by `first_wanted` are passed over.
   bool open_next_page(uint64_t first_wanted);
   bool give(uint64_t& rows, EntrySink& sink);
+  /// Passes over or gives up to `rows` of a whole page, or else opens it to be read.
+  void relay(uint64_t rows, EntrySink* sink);
+  void close_page();
   void load_dictionary(EntrySink& sink);
   StringReader& seek(uint32_t entry) override;
 
@@ -66,6 +70,9 @@ class ColumnCursor final : StreamedDictionary {
   Allowance allowance_;
   ReadContext context_;
   PageReader page_;
+  /// It has the page in place of `page_`, if the sink takes whole ones.
+  PageRelay relay_;
+  bool may_relay_ = false;
   Workspace* workspace_ = nullptr;
 
   ChunkSource source_;

@@ -75,6 +75,22 @@ bool is_like_the_rest(const PageHeader& page, const Leaf& leaf, uint64_t entries
   return bytes_left <= proportion(size + kHeaderBytes, entries_left, page.values) + size;
 }
 
+/// Later pages have wider indices, or plain values, which show in the chunk's mean.
+std::optional<WholePage> likely_largest(const PageHeader& first, const Leaf& leaf,
+                                        const Chunk& chunk) {
+  constexpr uint64_t kHeaderBytes = 256;
+  std::optional<WholePage> page = as_whole_page(first, leaf);
+  if (!page) return page;
+  const uint64_t likely =
+      std::min(proportion(chunk.decompressed_bytes / 4 * 5, page->rows, chunk.entries),
+               page->rows * uint64_t{leaf.format.file_size} + page->rows / 4);
+  page->stored_bytes = page->content_bytes = static_cast<uint32_t>(std::min<uint64_t>(
+      std::max<uint64_t>({likely, page->stored_bytes, page->content_bytes}) + kHeaderBytes,
+      WholePage::kMostBytes));
+  page->value_bytes = 0;
+  return page;
+}
+
 /// What a cursor needs whatever its pages.
 uint64_t fixed_bytes(const Leaf& leaf) {
   return (leaf.item_levels.empty() ? 0 : HostBuffer::cost(Repetitions::kAhead) + kKiB) +
@@ -136,6 +152,7 @@ ChunkSample sample_pages(const File& file, const Leaf& leaf, const Chunk& chunk,
             {.dictionary = streamed > 0 ? 0 : kept, .thread = least.thread + extra});
         sample.dictionary_entry_bytes = page.content.size / std::max<uint64_t>(page.values, 1);
       } else if (page.holds_rows()) {
+        if (entries == 0) sample.whole_page = likely_largest(page, leaf, chunk);
         content = std::max(content, reader);
         sections = std::max(sections, sections_for(page, leaf, chunk, reader));
         entries += page.values;

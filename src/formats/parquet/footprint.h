@@ -6,6 +6,7 @@
 #include "base/portable.h"
 #include "base/shortfall.h"
 #include "formats/parquet/page_header.h"
+#include "formats/whole_page.h"
 
 namespace stoker::parquet {
 
@@ -62,6 +63,8 @@ struct ChunkSample {
   Footprint footprint;
   /// The mean, as stored.
   uint64_t dictionary_entry_bytes = 0;
+  /// About the largest, if the first can be given to a back end whole.
+  std::optional<WholePage> whole_page{};
 };
 
 /// What the headers of a chunk's first `pages` pages show. If it `extrapolates`, it stops once the

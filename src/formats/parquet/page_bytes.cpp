@@ -5,6 +5,21 @@
 #include "base/ranges.h"
 
 namespace stoker::parquet {
+namespace {
+
+void check_crc(uLong found, uint32_t stored) {
+  if (found != stored) throw Malformed("the page's CRC checksum does not match its data");
+}
+
+[[noreturn]] void throw_wrong_size() {
+  throw Malformed("the page does not decompress to the size in its header");
+}
+
+}  // namespace
+
+void verify_crc(const PageHeader& page, Bytes body) {
+  if (page.crc) check_crc(crc32_z(0, body.data(), body.size()), *page.crc);
+}
 
 PageFetcher::PageFetcher(Allowance& allowance, Meters& meters, StageClock& clock,
                          const CancelFlag& cancelled)
@@ -42,7 +57,22 @@ void PageFetcher::verify_crc(const File& file, const PageHeader& page) {
     const Bytes bytes = read_input(file, offset, page.body_end - offset);
     crc = crc32_z(crc, bytes.data(), bytes.size());
   }
-  if (crc != *page.crc) throw Malformed("the page's CRC checksum does not match its data");
+  check_crc(crc, *page.crc);
+}
+
+void PageFetcher::decompress(const File& file, const Stream& stream, uint8_t* out) {
+  const StageClock::Scope decompressing(clock_, Stage::kDecompress);
+  Bytes input = read_input(file, stream.offset, stream.stored);
+  Decompressor& decompressor = borrow_decompressor(stream, input);
+  decompressor.reset(stream.stored, stream.size);
+  Output output{out, out, out + stream.size};
+  while (true) {
+    const size_t offered = input.size();
+    const uint8_t* const before = output.at;
+    decompressor.run(input, output);
+    if (output.at == output.end && input.empty() && decompressor.at_boundary()) return;
+    if (offered == input.size() && output.at == before) throw_wrong_size();
+  }
 }
 
 Decompressor& PageFetcher::borrow_decompressor(const Stream& stream, Bytes head) {
@@ -185,9 +215,7 @@ void PageBytes::decompress_into(Output& output) {
     const uint8_t* const before = output.at;
     decompressor->run(input, output);
     consumed_ += offered - input.size();
-    if (offered == input.size() && output.at == before && !is_done()) {
-      throw Malformed("the page does not decompress to the size in its header");
-    }
+    if (offered == input.size() && output.at == before && !is_done()) throw_wrong_size();
   } while (!is_done());
 }
 

@@ -11,6 +11,9 @@
 
 namespace stoker::parquet {
 
+/// For a page whose whole body is at hand.
+void verify_crc(const PageHeader& page, Bytes body);
+
 /// One thread's means of reading and decompressing.
 class PageFetcher {
  public:
@@ -23,6 +26,8 @@ class PageFetcher {
   /// Reads up to `kInputBytes`. They are valid until the next call.
   Bytes read_input(const File& file, uint64_t offset, uint64_t count);
   void verify_crc(const File& file, const PageHeader& page);
+  /// For a stream that `fits_whole`. `out` is padded as a `HostBuffer` is.
+  void decompress(const File& file, const Stream& stream, uint8_t* out);
 
   /// A decompressor that is lent for a single pass over `stream`.
   Decompressor& borrow_decompressor(const Stream& stream, Bytes head);

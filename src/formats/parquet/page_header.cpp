@@ -1,6 +1,7 @@
 #include "formats/parquet/page_header.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/portable.h"
 #include "base/text.h"
@@ -90,8 +91,13 @@ PageHeader read_page_header(const File& file, const Chunk& chunk, uint64_t offse
   const uint64_t most = std::min(chunk.end - offset, kLargestHeader);
   // Nothing gives a header's length, and statistics can make it long.
   for (uint64_t length = guess.bytes;; length *= 8) {
-    std::vector<uint8_t> bytes(std::min(length, most));
-    file.read(offset, bytes);
+    std::vector<uint8_t> read;
+    Bytes bytes(guess.kept.data(), std::exchange(guess.kept_bytes, 0));
+    if (guess.kept_offset != offset || bytes.size() != std::min(length, most)) {
+      read.resize(std::min(length, most));
+      file.read(offset, read);
+      bytes = read;
+    }
     try {
       const PageHeader page = parse(bytes, offset, chunk);
       guess.bytes = std::clamp<uint64_t>((page.body_begin - offset) / 8 * 9 + 8,

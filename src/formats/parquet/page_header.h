@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <optional>
 
 #include "formats/parquet/footer.h"
@@ -62,12 +64,24 @@ struct PageHeader {
   bool holds_rows() const { return kind == PageKind::kData || kind == PageKind::kDataV2; }
 };
 
-/// Reads the header at `offset`, and checks that the page lies inside `chunk`.
 /// A column's headers are much alike, so each read asks for a little more than the last one took.
 struct HeaderGuess {
+  static constexpr uint64_t kMostKept = 128;
+
+  /// For bytes that came with the page before, and so need no read of their own.
+  void keep(uint64_t offset, Bytes read) {
+    kept_offset = offset;
+    kept_bytes = read.size();
+    std::ranges::copy(read, kept.begin());
+  }
+
   uint64_t bytes = 64;
+  uint64_t kept_offset = 0;
+  uint64_t kept_bytes = 0;
+  std::array<uint8_t, kMostKept> kept{};
 };
 
+/// Reads the header at `offset`, and checks that the page lies inside `chunk`.
 PageHeader read_page_header(const File& file, const Chunk& chunk, uint64_t offset,
                             HeaderGuess& guess);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backend/entries/list_feeder.h"
+#include "backend/pages/indexed_page.h"
 #include "backend/records/list_room.h"
 #include "backend/vocabulary_layout.h"
 #include "base/text.h"
@@ -24,7 +25,13 @@ uint64_t window_row_bytes(const Workload& workload) {
 }  // namespace
 
 Budget::Budget(const Workload& workload, const LoaderOptions& options)
-    : workload_(workload), options_(options), known_(workload.survey.footprints()) {
+    : workload_(workload),
+      options_(options),
+      known_(workload.survey.footprints()),
+      may_take_pages_(options.device != DeviceKind::kCpu && !getenv("X_HOST") &&
+                      std::ranges::any_of(workload.survey.columns, [](const ColumnSurvey& column) {
+                        return column.whole_page.has_value();
+                      })) {
   settle_or_explain({std::nullopt, known_, {workload.features, workload.spread}}, false);
 }
 
@@ -35,6 +42,10 @@ void Budget::adopt(const Geometry& geometry) {
 }
 
 void Budget::cover(const Shortfall& shortfall) {
+  if (dynamic_cast<const PageRefusal*>(&shortfall) != nullptr) {
+    may_take_pages_ = false;
+    return settle(facts_);
+  }
   Facts facts = facts_;
   const auto* const chunk = dynamic_cast<const parquet::ChunkShortfall*>(&shortfall);
   if (chunk != nullptr) {
@@ -135,7 +146,10 @@ void Budget::measure(Layout& layout) const {
   for (size_t i = 0; i < layout.footprints.size(); ++i) {
     const parquet::Footprint& footprint = layout.footprints[i];
     const uint64_t cursors = uint64_t{layout.lanes} * layout.columns[i].stripes;
-    layout.scratch_offset += cursors * footprint.dictionary_slot();
+    const std::optional<WholePage>& page = workload_.survey.columns[i].whole_page;
+    uint64_t& page_slot = layout.columns[i].page_slot;
+    if (shape.takes_pages && page) page_slot = round_up(pages::IndexedPage::kept_bytes(*page), 256);
+    layout.scratch_offset += cursors * (footprint.dictionary_slot() + page_slot);
     cursor_host_bytes += cursors * (footprint.pages + TableCursor::kBytes);
     layout.thread_allowance = std::max(layout.thread_allowance, footprint.thread);
   }
@@ -191,6 +205,7 @@ Layout Budget::grown(Layout layout, const Limits& limits) const {
   const auto slab_batches = [](Layout& l) -> auto& { return l.slab_batches; };
   const auto buffering = [](Layout& l) -> auto& { return l.shape.buffering; };
   const auto fetch_room = [](Layout& l) -> auto& { return l.fetch_room; };
+  const auto takes_pages = [](Layout& l) -> auto& { return l.shape.takes_pages; };
   const auto most_stripes = [](Layout& l) -> auto& { return l.most_stripes; };
   const auto vocabulary_room = [](Layout& l) -> auto& { return l.shape.vocabulary_room; };
 
@@ -213,6 +228,7 @@ Layout Budget::grown(Layout layout, const Limits& limits) const {
   grow(workers, std::min(threads, 2U));
   grow(fetch_room, std::min(fetching, first_claim_of_fetching(limits)));
   grow(windows, std::min<uint64_t>(2, window_count()));
+  grow(takes_pages, may_take_pages_ ? 1 : 0);
   grow(slab_batches, batches);
   grow(slabs, 3);
   grow(window_rows, rows / 4);

@@ -17,6 +17,8 @@ struct Layout {
     uint32_t stripes = 1;
     /// The heap that each takes at a time for lists that are longer than a piece.
     uint64_t heap_block = 0;
+    /// Where each keeps a whole page from one window to the next.
+    uint64_t page_slot = 0;
   };
 
   BackendShape shape;
@@ -33,10 +35,9 @@ struct Layout {
   /// The room for ragged tensors: the last part of a slab, or else an annex.
   uint64_t slab_list_bytes = 0;
   uint64_t annex_bytes = 0;
-  /// One block of device memory holds the windows, each cursor's dictionary, and then the back
-  /// end's scratch.
+  /// One block of device memory holds the windows, each cursor's dictionary and page, and then the
+  /// back end's scratch.
   uint64_t dictionaries_offset = 0;
-
   uint64_t scratch_offset = 0;
   uint64_t arena_bytes = 0;
   uint64_t pinned_bytes = 0;
@@ -44,6 +45,9 @@ struct Layout {
   /// The most that is ever in use.
   Limits need;
 };
+
+/// A GPU did not accept a whole page, so the host must read them all.
+struct PageRefusal : Shortfall {};
 
 /// Turns limits on memory into a shuffle geometry and a layout. After a `BudgetError`, the
 /// earlier ones still stand.
@@ -81,6 +85,7 @@ class Budget {
   const Workload& workload_;
   LoaderOptions options_;
   std::vector<parquet::Footprint> known_;  // The most that surveys and reading have shown.
+  bool may_take_pages_;
   Facts facts_;
   Geometry geometry_;
   Limits limits_;

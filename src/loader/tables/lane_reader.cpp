@@ -55,7 +55,7 @@ LaneReader::LaneReader(const Workload& workload, const Layout& layout, const Win
           {source, lane, i / layout.lanes,
            read ? workload.catalog.make_cursor(*read, footprint, context_, lane) : nullptr,
            dictionary});
-      dictionary += footprint.dictionary_slot();
+      dictionary += footprint.dictionary_slot() + layout.columns[source].page_slot;
     }
   }
 }
@@ -83,19 +83,21 @@ std::vector<uint64_t> LaneReader::estimate(const WindowPlan& plan) {
 
 void LaneReader::read(uint32_t cursor, const WindowPlan& plan, uint32_t window,
                       parquet::Workspace& workspace, EntryDecoder& decoder, BackendWorker& worker) {
-  const Cursor& own = cursors_[cursor];
+  Cursor& own = cursors_[cursor];
   const SourceColumn& source = workload_.program.sources[own.source];
   const Layout::Column& column = layout_.columns[own.source];
+  const std::span page_slot(own.dictionary + layout_.footprints[own.source].dictionary_slot(),
+                            column.page_slot);
   const auto for_each_stretch = [&](auto take) {
     own.for_each_stretch(plan, column.stripes, [&](const Stretch& stretch) {
-      worker.aim({window, own.source, stretch.offset, own.dictionary});
+      worker.aim({window, own.source, stretch.offset, own.dictionary, page_slot, &own.last_upload});
       take(stretch.rows);
     });
   };
   if (!source.column) return for_each_stretch([&](Range rows) { add_row_numbers(rows, worker); });
 
   PieceMapper numbers(workload_.catalog.columns()[*source.column], source, worker.makes_ids(source),
-                      decoder, worker);
+                      decoder, worker, worker.pages());
   ListFeeder lists(numbers, worker, size_of(source.dtype), windows_ + window * window_bytes_,
                    heaps_[window], column.heap_block);
   try {

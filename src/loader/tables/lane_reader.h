@@ -38,6 +38,7 @@ class LaneReader {
     /// Null for the row numbers.
     std::unique_ptr<TableCursor> pages;
     uint8_t* dictionary;
+    uint64_t last_upload = 0;
     Range estimated_group{};
   };
 

@@ -112,7 +112,6 @@ void TablePipeline::serve(BackendWorker& worker, parquet::Workspace& workspace, 
     clock.report(*setup_.meters);
     lock.lock();
     const bool finishes_slab = task->kind == Task::Kind::kFinishSlab;
-
     if (failure) Dispatcher::fail(*task, failure);
     task = failure ? std::nullopt : dispatcher_.complete(*task);
     if (finishes_slab || dispatcher_.obstacle()) slab_ready_.notify_all();
@@ -186,6 +185,7 @@ void TablePipeline::throw_if_faulty() const {
   const Catalog& catalog = workload_.catalog;
   if (open_.faults.decode != 0) {
     const Fault fault = Fault::unpack(open_.faults.decode);
+    if (fault.kind == FaultKind::kRefusedPage) throw PageRefusal();
     throw DataError(concat(catalog.locate({fault.row}, program.sources[fault.source].column), ": ",
                            explain(fault.kind, {})));
   }

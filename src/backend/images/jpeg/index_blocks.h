@@ -112,7 +112,7 @@ class BlockIndexer {
   }
 
   STOKER_SHARED bool record_blocks() {
-    team_.accumulate(memory_.sums, memory_.spare,
+    team_.accumulate(memory_.sums, memory_.spare, kLanes,
                      [](uint64_t one, uint64_t other) { return one + other; });
     return team_.all([&](uint32_t slice) {
       if (slice >= slices_) return true;
@@ -144,7 +144,7 @@ class BlockIndexer {
 
   STOKER_SHARED void predict_dcs() {
     team_.each([&](uint32_t lane) { memory_.sums[lane] = add_dcs<false>(lane, 0); });
-    team_.accumulate(memory_.sums, memory_.spare, [](uint64_t earlier, uint64_t later) {
+    team_.accumulate(memory_.sums, memory_.spare, kLanes, [](uint64_t earlier, uint64_t later) {
       return later >= kRestarted ? later : (earlier + later) & (kDcMask | kRestarted);
     });
     team_.each([&](uint32_t lane) { add_dcs<true>(lane, lane > 0 ? memory_.sums[lane - 1] : 0); });

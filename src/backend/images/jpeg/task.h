@@ -1,8 +1,8 @@
 #pragma once
 
 #include "backend/images/jpeg/huffman.h"
-#include "backend/images/jpeg/team.h"
 #include "backend/images/sampling.h"
+#include "backend/team.h"
 
 // Stoker's own JPEG decoder has three stages, each a kernel over many images. `BlockIndexer` finds
 // where each block of 8 by 8 samples starts, `decode_blocks` makes the samples of those that are

@@ -86,7 +86,8 @@ STOKER_SHARED bool unstuff(const Task& task, const Team& team, uint64_t* sums, u
     sums[lane] = uint64_t{markers} << 32 | bytes;
     return result;
   });
-  team.accumulate(sums, spare, [](uint64_t one, uint64_t other) { return one + other; });
+  team.accumulate(sums, spare, team.lanes(),
+                  [](uint64_t one, uint64_t other) { return one + other; });
   if (!is_regular || (sums[team.lanes() - 1] >> 32) + 1 != task.segments) return false;
 
   const bool is_in_order = team.all([&](uint32_t lane) {

@@ -9,7 +9,7 @@
 #define STOKER_UNROLL
 #endif
 
-namespace stoker::jpeg {
+namespace stoker {
 
 /// Memory is read, and laid out, in units of this.
 struct alignas(16) Granule {
@@ -52,15 +52,16 @@ class Team {
     });
   }
 
-  /// Combines each lane's value with all those before it. `spare` is as large as `values`.
+  /// Combines each of `count` values with all those before it. `spare` is as large as `values`.
   template <class Value, class Combine>
-  STOKER_SHARED void accumulate(Value* values, Value* spare, Combine combine) const {
+  STOKER_SHARED void accumulate(Value* values, Value* spare, uint32_t count,
+                                Combine combine) const {
     const auto reach_back = [&](const Value* from, Value* to, uint32_t distance) {
-      each([&](uint32_t lane) {
-        to[lane] = lane >= distance ? combine(from[lane - distance], from[lane]) : from[lane];
+      share(count, [&](uint32_t i) {
+        to[i] = i >= distance ? combine(from[i - distance], from[i]) : from[i];
       });
     };
-    for (uint32_t distance = 1; distance < lanes_; distance *= 4) {
+    for (uint32_t distance = 1; distance < count; distance *= 4) {
       reach_back(values, spare, distance);
       reach_back(spare, values, 2 * distance);
     }
@@ -88,4 +89,4 @@ STOKER_SHARED void copy_together(const Team& team, const Value& from, Value& to)
   });
 }
 
-}  // namespace stoker::jpeg
+}  // namespace stoker

@@ -1,0 +1,110 @@
+#include "formats/parquet/page_relay.h"
+
+namespace stoker::parquet {
+namespace {
+
+static_assert(HeaderGuess::kMostKept <= PageSink::kPageSlack);
+static_assert(HostBuffer::kPadding <= PageSink::kPageSlack);
+
+/// The host decompresses other codecs.
+bool goes_as_stored(const Stream& content) {
+  return content.codec == Codec::kNone || content.codec == Codec::kSnappy;
+}
+
+bool has_plain_words(const Leaf& leaf) {
+  return leaf.physical == Physical::kInt32 || leaf.physical == Physical::kInt64 ||
+         leaf.physical == Physical::kFloat || leaf.physical == Physical::kDouble;
+}
+
+}  // namespace
+
+std::optional<WholePage> as_whole_page(const PageHeader& page, const Leaf& leaf) {
+  const Stream& content = page.content;
+  const bool is_v2 = page.kind == PageKind::kDataV2;
+  const bool is_plain = page.encoding == Encoding::kPlain && has_plain_words(leaf);
+  const bool has_simple_levels =
+      leaf.item_levels.empty() && page.repetitions.size == 0 &&
+      (leaf.defined_level == 0 ||
+       (leaf.defined_level == 1 && page.level_encoding == Encoding::kRle));
+  const bool is_small =
+      page.values <= WholePage::kMostRows &&
+      page.levels.size + std::max(content.stored, content.size) <= WholePage::kMostBytes &&
+      (goes_as_stored(content) || PageBytes::fits_whole(content));
+  if (!page.holds_rows() || !(is_plain || is_dictionary(page.encoding)) || !has_simple_levels ||
+      !is_small || content.size == 0 || leaf.type.is_null()) {
+    return std::nullopt;
+  }
+  using Levels = WholePage::Levels;
+  const auto level_bytes = static_cast<uint32_t>(page.levels.size);
+  const uint64_t after_levels = goes_as_stored(content) ? content.stored : content.size;
+  return WholePage{.rows = static_cast<uint32_t>(page.values),
+                   .stored_bytes = level_bytes + static_cast<uint32_t>(after_levels),
+                   .level_bytes = level_bytes,
+                   .content_start = level_bytes,
+                   .content_bytes = static_cast<uint32_t>(content.size),
+                   .value_bytes = is_plain ? leaf.format.file_size : uint8_t{0},
+                   .levels = leaf.defined_level == 0 ? Levels::kNone
+                             : is_v2                 ? Levels::kBeforeContent
+                                                     : Levels::kInContent,
+                   .is_snappy = content.codec == Codec::kSnappy};
+}
+
+bool PageRelay::open(const PageHeader& page, const Leaf& leaf) {
+  const std::optional<WholePage> whole = as_whole_page(page, leaf);
+  if (!whole) return false;
+  header_ = page;
+  page_ = *whole;
+  passed_ = 0;
+  is_with_sink_ = false;
+  return true;
+}
+
+bool PageRelay::give(const Entries& entries, const ReadContext& context, const Chunk& chunk,
+                     HeaderGuess& next, EntrySink& sink) {
+  using Origin = PageRows::Origin;
+  const std::optional<Piece> piece = sink.map_unread(entries);
+  if (!piece) return false;
+  PageSink& pages = *sink.pages();
+  Origin origin = Origin::kKept;
+  if (!is_with_sink_) {
+    origin = piece->rows < rows_left() ? Origin::kNewToKeep : Origin::kNew;
+    // It may be kept in either form.
+    WholePage as_stored = page_;
+    as_stored.is_snappy = false;
+    if (origin == Origin::kNewToKeep && !(pages.can_keep(page_) && pages.can_keep(as_stored)))
+      return false;
+    read(pages.room_for(page_, origin), context, chunk, next);
+    is_with_sink_ = true;
+  }
+  pages.add_page_rows({page_, origin, passed_, *piece});
+  passed_ += piece->rows;
+  return true;
+}
+
+void PageRelay::read(uint8_t* room, const ReadContext& context, const Chunk& chunk,
+                     HeaderGuess& next) {
+  PageFetcher& fetcher = *context.fetcher;
+  const File& file = *context.file;
+  if (!goes_as_stored(header_.content)) {
+    fetcher.verify_crc(file, header_);
+    fetcher.read(file, header_.body_begin, {room, page_.level_bytes});
+    return fetcher.decompress(file, header_.content, room + page_.level_bytes);
+  }
+  // One read brings the next page's header too.
+  const uint64_t ahead = file.remote() || next.bytes > HeaderGuess::kMostKept
+                             ? 0
+                             : std::min(next.bytes, chunk.end - header_.body_end);
+  fetcher.read(file, header_.body_begin, {room, page_.stored_bytes + ahead});
+  next.keep(header_.body_end, {room + page_.stored_bytes, ahead});
+  verify_crc(header_, {room, page_.stored_bytes});
+  if (page_.is_snappy) pass_preamble(room);
+}
+
+void PageRelay::pass_preamble(const uint8_t* stored) {
+  const Bytes stream(stored + page_.level_bytes, stored + page_.stored_bytes);
+  const SnappyStart start = read_snappy_start(stream, page_.content_bytes);
+  page_.content_start += start.offset;
+  page_.is_snappy = !start.is_one_literal;
+}
+
+}  // namespace stoker::parquet

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "formats/parquet/page_bytes.h"
+#include "formats/whole_page.h"
+
+namespace stoker::parquet {
+
+/// The page as a `PageSink` would get it, if it is of a kind and size that one takes.
+std::optional<WholePage> as_whole_page(const PageHeader& page, const Leaf& leaf);
+
+/// Passes a cursor's pages on unread. They go from the file straight to where the sink wants them.
+class PageRelay {
+ public:
+  /// Returns false for a page that is not `as_whole_page`.
+  bool open(const PageHeader& page, const Leaf& leaf);
+  void close() { passed_ = page_.rows; }
+
+  const PageHeader& header() const { return header_; }
+  uint64_t rows_passed() const { return passed_; }
+  uint64_t rows_left() const { return page_.rows - passed_; }
+
+  void skip(uint64_t rows) { passed_ += static_cast<uint32_t>(rows); }
+  /// Gives the sink the rows of `entries`. Returns false if it cannot take the page, which it then
+  /// has none of. What follows the page in `chunk` is left in `next`.
+  bool give(const Entries& entries, const ReadContext& context, const Chunk& chunk,
+            HeaderGuess& next, EntrySink& sink);
+
+ private:
+  void read(uint8_t* room, const ReadContext& context, const Chunk& chunk, HeaderGuess& next);
+  void pass_preamble(const uint8_t* stored);
+
+  PageHeader header_;
+  WholePage page_;
+  uint32_t passed_ = 0;
+  bool is_with_sink_ = false;
+};
+
+}  // namespace stoker::parquet

@@ -1,0 +1,63 @@
+#pragma once
+
+#include "base/portable.h"
+#include "formats/piece.h"
+
+// A GPU can take a small Parquet page as it lies in the file. Unlike a piece, nothing in it has
+// been checked.
+namespace stoker {
+
+/// A data page of a column with no lists, whose values are plain or indices into a dictionary.
+struct WholePage {
+  /// Stored or not. It takes the 20,000 rows of 8 bytes at which most writers end a page.
+  static constexpr uint32_t kMostBytes = 192 * kKiB;
+  static constexpr uint32_t kMostRows = 128 * 1024;
+
+  /// Definition levels of one bit.
+  enum class Levels : uint8_t { kNone, kBeforeContent, kInContent };
+
+  uint32_t rows = 0;
+  uint32_t stored_bytes = 0;
+  /// The stored bytes that are levels, if those come before the content.
+  uint32_t level_bytes = 0;
+  /// Where among the stored bytes the content starts, or else its first Snappy element.
+  uint32_t content_start = 0;
+  uint32_t content_bytes = 0;
+  /// Of a plain value. 0 for indices.
+  uint8_t value_bytes = 0;
+  Levels levels = Levels::kNone;
+  bool is_snappy = false;
+};
+
+/// Consecutive rows of a whole page.
+struct PageRows {
+  enum class Origin : uint8_t {
+    kNew,
+    /// Later rows will be wanted too.
+    kNewToKeep,
+    kKept,
+  };
+
+  WholePage page;
+  Origin origin = Origin::kNew;
+  uint32_t first = 0;  // In the page.
+  /// It has no bytes, and its `count` is unknown.
+  Piece piece;
+};
+
+/// Takes a column's whole pages, in order with its pieces. It keeps one page at a time.
+class PageSink {
+ public:
+  virtual bool can_keep(const WholePage& page) const = 0;
+  /// Where the stored bytes of a new page go, before its rows are added. `kPageSlack` more may be
+  /// written. The page may then turn out to need no decompressing.
+  virtual uint8_t* room_for(const WholePage& page, PageRows::Origin origin) = 0;
+  virtual void add_page_rows(const PageRows& rows) = 0;
+
+  static constexpr uint32_t kPageSlack = 128;
+
+ protected:
+  ~PageSink() = default;
+};
+
+}  // namespace stoker

@@ -1,0 +1,119 @@
+// The bodies of the kernels that take whole pages, against the host's way of reading them.
+#include "../fuzz/page_stages.h"
+
+#include <gtest/gtest.h>
+
+#include <filesystem>
+#include <random>
+
+#include "../fuzz/support.h"
+#include "backend/waves.h"
+#include "fixtures.h"
+
+namespace stoker::testing {
+namespace {
+
+/// Mostly one after another, with some jumps either way.
+std::vector<Range> random_ranges(uint64_t rows, std::mt19937& random) {
+  std::vector<Range> ranges;
+  for (uint64_t at = 0; ranges.size() < 12; at = ranges.back().end % rows) {
+    if (random() % 4 == 0) at = random() % rows;
+    ranges.push_back({at, std::min(rows, at + 1 + random() % (rows / 3 + 1))});
+  }
+  return ranges;
+}
+
+template <class Take>
+void for_each_chunk(const std::string& path, Take take) {
+  const File file(path);
+  const parquet::Footer footer = parquet::read_footer(file);
+  for (const parquet::RowGroup& group : footer.groups) {
+    for (size_t i = 0; i < footer.leaves.size(); ++i) {
+      if (is_of_numbers(footer.leaves[i]))
+        take(parquet::ChunkSource{&file, &footer.leaves[i], &group.chunks[i], {0, group.rows}});
+    }
+  }
+}
+
+TEST(PageStages, GiveWhatTheHostDoes) {
+  std::mt19937 random(1);
+  for (const auto& entry : std::filesystem::directory_iterator(fixture("pages"))) {
+    for_each_chunk(entry.path(), [&](const parquet::ChunkSource& source) {
+      SCOPED_TRACE(entry.path().string() + ": " + source.leaf->type.name);
+      const std::vector<Range> ranges = random_ranges(source.rows.size(), random);
+      const DecodedRanges expected = decode_ranges(source, ranges, std::nullopt);
+      const DecodedRanges whole = decode_ranges(source, ranges, kMiB);
+      ASSERT_TRUE(expected.values);
+      EXPECT_TRUE(whole.values == expected.values);
+      EXPECT_GT(whole.whole_pages, 0);
+      // Pages that cannot be kept are then read by the host, among those that can.
+      EXPECT_TRUE(decode_ranges(source, ranges, 20'000).values == expected.values);
+    });
+  }
+}
+
+TEST(PageStages, AcceptNoDamageThatTheHostRefuses) {
+  std::mt19937 random(2);
+  uint32_t refused = 0;
+  uint32_t accepted = 0;
+  for (const char* name : {"none-1.0", "snappy-1.0", "none-2.0", "snappy-2.0"}) {
+    const File sound(fixture("small/") + name + ".parquet");
+    Buffer bytes(sound.stamp().size);
+    const parquet::Footer footer = parquet::read_footer(sound);
+    for (int trial = 0; trial < 300; ++trial) {
+      const size_t column = trial % 2;
+      const parquet::Chunk& chunk = footer.groups[0].chunks[column];
+      sound.read(0, bytes);
+      bytes[chunk.begin + random() % (chunk.end - chunk.begin)] ^= 1U << random() % 8;
+      const File file(write_scratch("page", bytes));
+      const Range rows{0, footer.groups[0].rows};
+      const parquet::ChunkSource source{&file, &footer.leaves[column], &chunk, rows};
+      const DecodedRanges whole = decode_ranges(source, {rows}, kMiB);
+      ++(whole.values ? accepted : refused);
+      EXPECT_TRUE(whole.values == decode_ranges(source, {rows}, std::nullopt).values)
+          << name << trial;
+    }
+  }
+  EXPECT_GT(std::min(accepted, refused), 100);
+}
+
+TEST(Waves, ReadsSeeTheWritesBeforeThemAndNoOthers) {
+  using Origin = PageRows::Origin;
+  using Time = std::tuple<int, int, WaveStep>;
+  std::mt19937 random(3);
+  WaveCounter waves;
+  int launch = 0;
+  const auto time = [&](bool is_new_launch, WaveStep step) {
+    return Time{launch += is_new_launch ? 1 : 0, waves.wave(), step};
+  };
+  struct Buffer {
+    void write(Time time) {
+      EXPECT_LT(std::max(written, read), time);
+      written = time;
+    }
+    void use(Time time) {
+      EXPECT_LT(written, time);
+      read = std::max(read, time);
+    }
+    Time written{-1, 0, {}};
+    Time read{-1, 0, {}};
+  } dictionary, slot;
+  for (int i = 0; i < 10'000; ++i) {
+    const auto choice = random() % 5;
+    if (choice == 3) {
+      dictionary.write(time(waves.begin_dictionary(), WaveStep::kDictionaries));
+    } else if (choice == 4) {
+      dictionary.use(time(waves.add_piece(), WaveStep::kPieces));
+    } else {
+      const auto origin = static_cast<Origin>(choice);
+      const Time rows = time(waves.add_page_rows(origin), WaveStep::kPageRows);
+      dictionary.use(rows);
+      if (origin == Origin::kKept) slot.use(rows);
+      if (origin == Origin::kNewToKeep) slot.write(time(false, WaveStep::kKeeping));
+    }
+  }
+  EXPECT_LT(launch, 10'000 / WaveSet::kWaves);
+}
+
+}  // namespace
+}  // namespace stoker::testing

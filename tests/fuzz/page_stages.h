@@ -1,0 +1,147 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "backend/entries/entry_decoder.h"
+#include "backend/pages/page_indexer.h"
+#include "formats/parquet/column_cursor.h"
+#include "stoker/error.h"
+
+// The bodies of the kernels that take whole pages, run on the host. Each buffer has just the size
+// that it is promised, so that a sanitizer sees any stray.
+namespace stoker::testing {
+
+using PageBuffer = std::vector<uint8_t>;
+
+inline std::optional<std::string> inflate(const std::string& stored, size_t size) {
+  PageBuffer input(stored.begin(), stored.end());
+  SnappyStart start{};
+  try {
+    start = read_snappy_start(input, size);
+  } catch (const Malformed&) {
+    return std::nullopt;
+  }
+  if (start.is_one_literal) return stored.substr(start.offset);
+  input.resize(pages::IndexedPage::padded(static_cast<uint32_t>(stored.size())), 0xf6);
+  PageBuffer output(size);
+  const auto memory = std::make_unique<pages::Inflater::Memory>();
+  pages::Inflater inflater(input.data(), start.offset, static_cast<uint32_t>(stored.size()),
+                           output.data(), static_cast<uint32_t>(size), *memory);
+  return inflater.run() ? std::optional(std::string(output.begin(), output.end())) : std::nullopt;
+}
+
+/// Decodes a column of numbers, from whole pages if it has a slot for them.
+class DecodingSink final : public EntrySink, public PageSink {
+ public:
+  using Values = std::vector<std::optional<uint64_t>>;
+
+  DecodingSink(Allowance& allowance, std::optional<uint32_t> slot_bytes)
+      : decoder_(allowance), slot_bytes_(slot_bytes) {}
+
+  void add_rows(const Entries& entries) override {
+    const Piece& piece = entries.piece;
+    const uint8_t* next = decoder_.numbers(entries, entries.stored->type, dictionary_.data());
+    const uint8_t* const levels = decoder_.levels(piece);
+    for (uint32_t row = 0; row < piece.rows; ++row) {
+      values.emplace_back();
+      if (levels[row] == piece.defined_level)
+        values.back() =
+            load_sized(std::exchange(next, next + piece.format.size), piece.format.size);
+    }
+  }
+
+  void add_dictionary(const Entries& entries, uint32_t first_entry) override {
+    const size_t size = entries.piece.format.size;
+    dictionary_.resize((first_entry + entries.piece.rows) * size + HostBuffer::kPadding);
+    decoder_.decode(entries, entries.stored->type, nullptr, &dictionary_[first_entry * size]);
+  }
+
+  PageSink* pages() override { return slot_bytes_ ? this : nullptr; }
+  std::optional<Piece> map_unread(const Entries& entries) override { return entries.piece; }
+
+  bool can_keep(const WholePage& page) const override {
+    return pages::IndexedPage::kept_bytes(page) <= slot_bytes_;
+  }
+
+  uint8_t* room_for(const WholePage& page, PageRows::Origin /*origin*/) override {
+    ++whole_pages;
+    stored_.assign(page.stored_bytes + kPageSlack, 0xf6);
+    return stored_.data();
+  }
+
+  void add_page_rows(const PageRows& rows) override {
+    using pages::IndexedPage;
+    if (rows.origin == PageRows::Origin::kKept)
+      return decode(IndexedPage::kept(rows.page, slot_.data()), rows);
+    stored_.resize(IndexedPage::padded(rows.page.stored_bytes));
+    PageBuffer stored = stored_;
+    PageBuffer work(IndexedPage::work_bytes(rows.page), 0xf6);
+    pages::PageIndexer(rows.page, stored.data(), work.data(), *memory_).run();
+    const IndexedPage page = IndexedPage::landed(rows.page, stored.data(), work.data());
+    decode(page, rows);
+    if (rows.origin != PageRows::Origin::kNewToKeep) return;
+    slot_ = PageBuffer(IndexedPage::kept_bytes(rows.page));
+    page.keep(Team(pages::kLanes), slot_.data());
+  }
+
+  Values values;
+  uint32_t whole_pages = 0;
+
+ private:
+  void decode(const pages::IndexedPage& page, const PageRows& rows) {
+    const pages::IndexedPage::Head head = page.head();
+    if (!head.is_sound) throw Malformed("it is refused");
+    for (uint32_t row = 0; row < rows.piece.rows; ++row) {
+      values.emplace_back();
+      uint32_t index = rows.first + row;
+      if (!page.find_value(head, index)) continue;
+      FaultKind fault = FaultKind::kNone;
+      const uint32_t spare = 64 - 8 * rows.piece.format.size;
+      values.back() =
+          page.value_at(head, rows.piece, dictionary_.data(), index, fault) << spare >> spare;
+      if (fault != FaultKind::kNone) throw Malformed("a value is bad");
+    }
+  }
+
+  EntryDecoder decoder_;
+  std::optional<uint32_t> slot_bytes_;
+  std::unique_ptr<pages::PageIndexer::Memory> memory_ =
+      std::make_unique<pages::PageIndexer::Memory>();
+  PageBuffer dictionary_;
+  PageBuffer stored_;
+  PageBuffer slot_;
+};
+
+struct DecodedRanges {
+  /// Nothing if the chunk is refused.
+  std::optional<DecodingSink::Values> values;
+  uint32_t whole_pages;
+};
+
+inline bool is_of_numbers(const parquet::Leaf& leaf) {
+  return leaf.type.dtype && !leaf.type.is_string && leaf.item_levels.empty();
+}
+
+inline DecodedRanges decode_ranges(const parquet::ChunkSource& source,
+                                   const std::vector<Range>& ranges,
+                                   std::optional<uint32_t> slot_bytes) {
+  Meters meters;
+  StageClock clock;
+  const CancelFlag never = false;
+  const auto workspace = std::make_unique<parquet::Workspace>(32 * kMiB, meters, clock, never);
+  parquet::PageIndex index;
+  parquet::ColumnCursor cursor({}, {16 * kMiB, 16 * kMiB}, index, meters.host);
+  DecodingSink sink(workspace->allowance(), slot_bytes);
+  try {
+    for (const Range range : ranges) {
+      if (range.size() > 0) cursor.read(source, range, *workspace, sink);
+    }
+  } catch (const DataError&) {
+    return {std::nullopt, sink.whole_pages};
+  }
+  return {std::move(sink.values), sink.whole_pages};
+}
+
+}  // namespace stoker::testing
