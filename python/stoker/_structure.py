@@ -19,7 +19,10 @@ def flatten(features: Any, leaves: list[Feature]) -> Builder:
     if isinstance(features, list):
         features = _by_name(features)
     if isinstance(features, Mapping):
+        span, keys = slice(len(leaves), len(leaves) + len(features)), list(features)
         named = [(key, flatten(value, leaves)) for key, value in features.items()]
+        if all(isinstance(item, str | Feature) for item in features.values()):
+            return lambda tensors: dict(zip(keys, tensors[span], strict=True))
         return lambda tensors: {key: build(tensors) for key, build in named}
     if isinstance(features, tuple):
         first = len(leaves)

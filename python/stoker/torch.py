@@ -88,7 +88,7 @@ class Loader(_loader.Loader, torch.utils.data.IterableDataset[Any]):
         return 0, 1
 
     def _convert(self, tensors: list[Any]) -> list[Any]:
-        return [torch.from_dlpack(capsule) for capsule in tensors]
+        return list(map(torch.from_dlpack, tensors))
 
     def _free_device_memory(self) -> None:
         torch.cuda.empty_cache()

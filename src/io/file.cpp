@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -83,6 +84,10 @@ std::optional<FoundFile> find_beside(const File& neighbour, const std::string& p
   return FoundFile{path, 0, std::make_shared<const RemoteObject>(std::move(object))};
 }
 
+void File::expect_jumps() const {
+  if (!remote_) posix_fadvise(descriptor_, 0, 0, POSIX_FADV_RANDOM);
+}
+
 void File::announce(uint64_t offset, uint64_t count) const {
   if (remote_) return reader_->announce({offset, offset + count});
   posix_fadvise(descriptor_, static_cast<off_t>(offset), static_cast<off_t>(count),
@@ -93,6 +98,12 @@ void File::read(uint64_t offset, std::span<uint8_t> out) const {
   if (remote_) {
     if (offset + out.size() <= stamp_at_open_.size) return reader_->read(remote_, offset, out);
     throw DataError(concat(path_, ": the file ends before byte ", offset + out.size()));
+  }
+  if (!is_cold() && !out.empty()) {
+    const iovec whole{out.data(), out.size()};
+    if (preadv2(descriptor_, &whole, 1, static_cast<off_t>(offset), RWF_NOWAIT) == std::ssize(out))
+      return;
+    is_cold_ = true;
   }
   while (!out.empty()) {
     const ssize_t count = pread(descriptor_, out.data(), out.size(), static_cast<off_t>(offset));

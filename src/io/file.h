@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -42,6 +43,10 @@ class File {
   FileStamp stamp() const;
   const FileStamp& stamp_at_open() const { return stamp_at_open_; }
 
+  /// Whether a read has had to wait for a disk. Until then, announcing is a waste of time.
+  bool is_cold() const { return is_cold_.load(std::memory_order_relaxed); }
+  /// Keeps the system from reading ahead, but for what is announced.
+  void expect_jumps() const;
   /// Hints that these bytes will soon be read.
   void announce(uint64_t offset, uint64_t count) const;
   /// Fills `out`, or throws.
@@ -54,6 +59,7 @@ class File {
   std::unique_ptr<RemoteReader> own_reader_;
   RemoteReader* reader_;
   FileStamp stamp_at_open_;
+  mutable std::atomic<bool> is_cold_ = false;
 };
 
 /// Without opening the file.

@@ -77,7 +77,7 @@ class CudaBackend final : public Backend {
                        layout_.landing_areas,
                        std::clamp(setup.shape.workers * Uploader::kStagings / 2, 2U,
                                   KNOB("X_MOST", Uploads::kMost))},
-        setup.meters);
+        setup.shape.windows, setup.meters);
     queue_->write(setup.device_scratch + layout_.elements, setup.pinned_scratch + layout_.elements,
                   layout_.buffers - layout_.elements);
     queue_->clear(setup.device_scratch, layout_.reported_items);
@@ -155,7 +155,7 @@ class CudaWorker final : public BackendWorker {
   void open_window(uint32_t window, uint32_t /*rows*/,
                    const Permutation& /*permutation*/) override {
     const StageClock::Scope uploading(clock_, Stage::kUpload);
-    queue_.clear(backend_.window(window), backend_.setup_.window.flag_bytes);
+    queue_.open_window(window, {backend_.window(window), backend_.setup_.window.flag_bytes});
   }
 
   void aim(const DecodeTarget& target) override {

@@ -50,6 +50,8 @@ struct Staged {
   WaveSet waves;
   /// The number of an upload that must be in an earlier launch.
   uint64_t follows;
+  /// Its rows all go to this.
+  uint32_t window = 0;
 };
 
 struct Upload {

@@ -1,13 +1,8 @@
 #include "backend/cuda/landing.h"
 
+#include <algorithm>
+
 namespace stoker::cuda {
-namespace {
-
-void wait_for(const Event& event, const Stream& stream) {
-  check(cudaStreamWaitEvent(stream.get(), event.get()), "order its streams");
-}
-
-}  // namespace
 
 Landing::Landing(const Shape& shape, const DecodeContext& context, const Stream& stream,
                  Meters& meters)
@@ -30,6 +25,11 @@ void Landing::add(const Staged& staged) {
   uploads_.items[uploads_.count++] = {staged, shape_.memory + area_ * shape_.area_bytes + used_};
   used_ += staged.device_bytes();
   if (uploads_.count == shape_.most_uploads) launch();
+}
+
+bool Landing::has_rows_of(uint32_t window) const {
+  return std::any_of(uploads_.items, uploads_.items + uploads_.count,
+                     [&](const Upload& upload) { return upload.staged.window == window; });
 }
 
 void Landing::launch() {

@@ -31,6 +31,7 @@ class Landing {
   void add(const Staged& staged);
   void launch();
   uint64_t launched() const { return launched_; }
+  bool has_rows_of(uint32_t window) const;
 
  private:
   struct Side {

@@ -92,6 +92,10 @@ void record(const Event& event, const Stream& stream) {
   check(cudaEventRecord(event.get(), stream.get()), "record an event");
 }
 
+void wait_for(const Event& event, const Stream& stream) {
+  check(cudaStreamWaitEvent(stream.get(), event.get()), "order its streams");
+}
+
 void sleep_until_done(const Stream& stream, const Event& event) {
   record(event, stream);
   check(cudaEventSynchronize(event.get()), "complete its work");

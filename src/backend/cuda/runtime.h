@@ -59,6 +59,7 @@ Event make_event(unsigned flags = cudaEventDisableTiming);
 Stream make_stream();
 
 void record(const Event& event, const Stream& stream);
+void wait_for(const Event& event, const Stream& stream);
 /// `event` is one made with `cudaEventBlockingSync`.
 void sleep_until_done(const Stream& stream, const Event& event);
 

@@ -15,6 +15,7 @@ Uploader::Uploader(LaunchQueue& queue, uint8_t* buffers, uint64_t staging_bytes,
 }
 
 void Uploader::aim(const DecodeTarget& target, uint8_t* window) {
+  if (target.window != target_.window) send();
   // The waves of the cursor's last window are not known here, so those are launched first.
   if (target.last_upload != target_.last_upload) {
     waves_ = {};
@@ -84,7 +85,9 @@ Destination Uploader::next_task() {
 void Uploader::send() {
   if (staging_.empty()) return;
   const StageClock::Scope uploading(clock_, Stage::kUpload);
-  uploads_[current_] = queue_.upload(staging_.seal());
+  Staged staged = staging_.seal();
+  staged.window = target_.window;
+  uploads_[current_] = queue_.upload(staged);
   for (uint64_t* const last_upload : cursors_) *last_upload = uploads_[current_];
   cursors_.clear();
   meters_.pages_on_gpu += std::exchange(new_pages_, 0);

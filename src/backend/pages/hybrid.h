@@ -42,27 +42,41 @@ struct Run {
   bool is_packed;
 };
 
-/// Marks the runs in bytes [begin, end). Returns how many of the first `most` integers are sound.
+/// Marks the runs in bytes [begin, end). Returns how many of the first `most` integers they hold,
+/// or 0 if any is malformed.
 STOKER_SHARED uint32_t mark_runs(const uint8_t* bytes, uint32_t begin, uint32_t end, uint32_t width,
                                  uint32_t most, RunMark* marks) {
+  constexpr uint32_t kEvery = RunMark::kEvery;
+  const uint32_t value_bytes = (width + 7) / 8;
+  const uint32_t spare_bits = width % 8 == 0 ? 0 : 0xff << width % 8;
   uint32_t first = 0;
-  uint32_t marked = 0;
+  uint32_t faults = 0;
   for (uint32_t at = begin; first < most && at < end;) {
-    const Run run(bytes, at, width);
-    if (run.length == 0 || run.begin > end) break;
-    uint32_t length = run.length;
-    if (run.end > end) {
-      // Writers may leave out the last run's padding.
-      length = run.is_packed ? 8 * (end - run.begin) / width : 0;
-    } else if (!run.is_packed && width % 8 != 0 && bytes[run.end - 1] >> width % 8 != 0) {
-      break;
+    // A lone lane pays dearly for each branch, so short runs have a loop with just one. Of the runs
+    // that write a mark, the last holds its integer.
+    for (uint32_t header = bytes[at]; (header & (header % 2 == 1 ? 0xe0 : 0x80)) == 0;) {
+      static_assert(kEvery >= 0x1f / 2 * 8);
+      const bool is_packed = (header & 1) != 0;
+      const uint32_t next = at + 1 + (is_packed ? header / 2 * width : value_bytes);
+      const uint32_t after = first + (is_packed ? header / 2 * 8 : header / 2);
+      if (next >= end || after >= most) break;
+      faults |= (header < 2 ? 1 : 0) | (is_packed ? 0 : bytes[next - 1] & spare_bits);
+      marks[(first + kEvery - 1) / kEvery] = {at, first};
+      first = after;
+      header = bytes[at = next];
     }
+    const Run run(bytes, at, width);
+    if (run.length == 0 || run.begin > end || (run.end > end && !run.is_packed)) return 0;
+    if (!run.is_packed) faults |= bytes[run.end - 1] & spare_bits;
+    // Writers may leave out the last run's padding.
+    const uint32_t length = run.end > end ? 8 * (end - run.begin) / width : run.length;
     const uint32_t after = std::min(first + length, most);
-    for (; marked < after; marked += RunMark::kEvery) marks[marked / RunMark::kEvery] = {at, first};
+    for (uint32_t mark = (first + kEvery - 1) / kEvery; mark * kEvery < after; ++mark)
+      marks[mark] = {at, first};
     first = after;
     at = run.end;
   }
-  return first;
+  return faults == 0 ? first : 0;
 }
 
 /// Reads sound integers, from any one on.

@@ -92,7 +92,7 @@ class IndexedPage {
       : page_(page), index_(index), content_(content) {}
 
   STOKER_SHARED static uint32_t mark_count(const WholePage& page) {
-    return page.value_bytes == 0 ? page.rows / RunMark::kEvery + 1 : 0;
+    return page.value_bytes == 0 ? page.rows / RunMark::kEvery + 2 : 0;
   }
 
   WholePage page_;

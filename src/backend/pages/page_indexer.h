@@ -11,7 +11,7 @@ class PageIndexer {
   union Memory {
     Inflater::Memory inflating;
     struct {
-      RunMark level_marks[WholePage::kMostRows / RunMark::kEvery];
+      RunMark level_marks[WholePage::kMostRows / RunMark::kEvery + 1];
       uint32_t counts[kLanes];
       uint32_t spare[kLanes];
       uint32_t sound_levels;

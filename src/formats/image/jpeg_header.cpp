@@ -14,8 +14,24 @@ bool is_frame(uint8_t marker) {
   return (marker & 0xf0) == 0xc0 && marker != kHuffmanTables && marker != kArithmeticTables;
 }
 
+/// Passes over most of what has no marker. One byte in 200 of coded data is a stuffed 0xff, which
+/// is too many to stop at, so this looks at blocks, in a loop that is vectorised.
+void pass_coded_data(Bytes& rest) {
+  constexpr size_t kBlock = 256;
+  for (; rest.size() > kBlock; rest = rest.subspan(kBlock)) {
+    const uint8_t* const bytes = rest.data();
+    uint8_t codes = 0;
+    for (size_t i = 0; i < kBlock; ++i) {
+      const uint8_t code = (bytes[i + 1] & 0xf8) == kFirstRestart ? 0 : bytes[i + 1];
+      codes |= bytes[i] == 0xff ? code : 0;
+    }
+    if (codes != 0) return;
+  }
+}
+
 /// Moves past the next marker that is not a restart, over coded data or stray bytes.
 uint8_t next_marker(Bytes& rest) {
+  pass_coded_data(rest);
   while (rest.size() >= 2) {
     const auto* found =
         static_cast<const uint8_t*>(std::memchr(rest.data(), 0xff, rest.size() - 1));

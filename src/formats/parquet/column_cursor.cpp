@@ -41,6 +41,7 @@ void ColumnCursor::read(const ChunkSource& source, Range rows, Workspace& worksp
                         EntrySink& sink) {
   workspace_ = &workspace;
   context_.fetcher = &workspace.fetcher_;
+  workspace.fetcher_.follow(lookahead_);
   context_.file = source_.file = source.file;
   may_relay_ = sink.pages() != nullptr;
   try {
@@ -62,6 +63,7 @@ void ColumnCursor::read(const ChunkSource& source, Range rows, Workspace& worksp
 void ColumnCursor::enter(const ChunkSource& source, uint64_t row, EntrySink& sink) {
   source_ = source;
   header_guess_.kept_bytes = 0;
+  lookahead_ = Lookahead(source.chunk->end);
   dictionary_page_.reset();
   dictionary_size_.reset();
   is_streaming_ = false;

@@ -86,6 +86,7 @@ class ColumnCursor final : StreamedDictionary {
   uint64_t next_page_offset_ = 0;
   uint32_t expected_entries_ = 0;  // Of that page, if a mark led to it.
   HeaderGuess header_guess_;
+  Lookahead lookahead_;
   uint64_t page_offset_ = 0;  // For messages.
 };
 

@@ -39,6 +39,7 @@ PageHeader PageFetcher::read_header(const File& file, const Chunk& chunk, uint64
 void PageFetcher::read(const File& file, uint64_t offset, std::span<uint8_t> out) {
   stop_if(cancelled_);
   const StageClock::Scope reading(clock_, Stage::kRead);
+  if (lookahead_ != nullptr) lookahead_->cover(file, offset, out.size());
   file.read(offset, out);
   meters_.bytes_read += out.size();
 }

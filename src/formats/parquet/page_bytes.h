@@ -8,6 +8,7 @@
 #include "base/host_memory.h"
 #include "base/portable.h"
 #include "formats/parquet/page_header.h"
+#include "io/lookahead.h"
 
 namespace stoker::parquet {
 
@@ -21,6 +22,8 @@ class PageFetcher {
 
   PageFetcher(Allowance& allowance, Meters& meters, StageClock& clock, const CancelFlag& cancelled);
 
+  /// That of the cursor whose reads follow.
+  void follow(Lookahead& lookahead) { lookahead_ = &lookahead; }
   PageHeader read_header(const File& file, const Chunk& chunk, uint64_t offset, HeaderGuess& guess);
   void read(const File& file, uint64_t offset, std::span<uint8_t> out);
   /// Reads up to `kInputBytes`. They are valid until the next call.
@@ -38,6 +41,7 @@ class PageFetcher {
   Meters& meters_;
   StageClock& clock_;
   const CancelFlag& cancelled_;
+  Lookahead* lookahead_ = nullptr;
   HostBuffer input_;
   Charge decompressor_charge_;
   std::unique_ptr<Decompressor> decompressor_;

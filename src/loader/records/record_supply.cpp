@@ -59,9 +59,12 @@ class RecordSupply::Reader final : public RowReader {
     const StageClock::Scope parsing(clock_, Stage::kParse);
     rows_ = buffered_ = 0;
     scratch_.clear();
-    if (chunk.window == nullptr && !chunk.plan.permutation.is_identity() && !supply_.prefetch_)
-      announce(chunk);
+    // Records that were just read are handed over while they are still in the core's cache.
+    constexpr uint64_t kCachedBytes = 256 * kKiB;
+    bool may_announce =
+        chunk.window == nullptr && !chunk.plan.permutation.is_identity() && !supply_.prefetch_;
     for (uint64_t i = 0; i < chunk.span.rows; ++i) {
+      if (has_met_disk_ && std::exchange(may_announce, false)) announce(chunk, i + 1);
       const uint32_t offset = chunk.offset_of(i);
       const uint64_t row = chunk.plan.row_at(offset);
       if (chunk.window == nullptr) {
@@ -71,7 +74,7 @@ class RecordSupply::Reader final : public RowReader {
         parse({{row, handle.offset}, {handle.record + kPrefixBytes, load<uint32_t>(handle.record)}},
               sink);
       }
-      if (rows_ == stride_) hand_over(sink);
+      if (rows_ == stride_ || tile_bytes_ >= kCachedBytes) hand_over(sink);
     }
     hand_over(sink);
   }
@@ -83,9 +86,9 @@ class RecordSupply::Reader final : public RowReader {
   }
 
   /// Has the system start to read the records, so that a slow disk works on many at once.
-  void announce(const RowChunk& chunk) {
+  void announce(const RowChunk& chunk, uint64_t first) {
     const StageClock::Scope reading(clock_, Stage::kRead);
-    for (uint64_t i = 1; i < chunk.span.rows; ++i) {
+    for (uint64_t i = first; i < chunk.span.rows; ++i) {
       const auto [file, bytes] = find(chunk.plan.row_at(chunk.offset_of(i)));
       supply_.files_.open(file)->file().announce(bytes.begin, bytes.size());
     }
@@ -107,7 +110,9 @@ class RecordSupply::Reader final : public RowReader {
       const std::shared_ptr<const WatchedFile> file = supply_.files_.open(number);
       file->file().read(bytes.begin, out);
       file->check();
+      has_met_disk_ |= file->file().is_cold();
     }
+    tile_bytes_ += out.size();
     supply_.setup_.meters.bytes_read += out.size();
     const Record record{{row, bytes.begin}, out};
     catalog_.check_placed(record);
@@ -132,12 +137,15 @@ class RecordSupply::Reader final : public RowReader {
     if (rows_ > 0)
       sink.add({cells_, stride_, picks_.data(), places_.data(), std::exchange(rows_, 0)});
     scratch_.clear();
+    tile_bytes_ = 0;
   }
 
   RecordSupply& supply_;
   const RecordCatalog& catalog_;
   std::span<uint8_t> buffer_;
   uint64_t buffered_ = 0;
+  uint64_t tile_bytes_ = 0;
+  bool has_met_disk_ = false;
   StageClock& clock_;
   std::unique_ptr<RecordParser> parser_;
   Allowance allowance_;

@@ -217,10 +217,13 @@ Layout Budget::grown(Layout layout, const Limits& limits) const {
   const uint64_t rows =
       options_.shuffle ? 0 : std::min(workload_.rows, kWindowBytes / window_row_bytes(workload_));
   // Small batches share a slab, and a launch. Keeping one then pins no more than the slab.
-  const uint64_t batches =
-      program.keys.empty()
-          ? std::min(2 * kMiB / program.batch_bytes, divide_up(workload_.rows, program.batch_rows))
-          : 1;
+  const auto batches_in = [&](uint64_t bytes) {
+    if (!program.keys.empty()) return uint64_t{1};
+    return std::min(bytes / program.batch_bytes, divide_up(workload_.rows, program.batch_rows));
+  };
+  const bool on_cpu = options_.device == DeviceKind::kCpu;
+  const uint64_t largest_slab =
+      (program.batch_bytes + kMostPinnedBeyondBatch) / (2 * kMiB) * (2 * kMiB);
   const auto window_count = [&] { return divide_up(workload_.rows, layout.shape.window_rows); };
   const bool is_large = workload_.rows * window_row_bytes(workload_) > 16 * kMiB;
 
@@ -229,7 +232,7 @@ Layout Budget::grown(Layout layout, const Limits& limits) const {
   grow(fetch_room, std::min(fetching, first_claim_of_fetching(limits)));
   grow(windows, std::min<uint64_t>(2, window_count()));
   grow(takes_pages, may_take_pages_ ? 1 : 0);
-  grow(slab_batches, batches);
+  grow(slab_batches, batches_in(2 * kMiB));
   grow(slabs, 3);
   grow(window_rows, rows / 4);
   grow(workers, threads);
@@ -239,10 +242,17 @@ Layout Budget::grown(Layout layout, const Limits& limits) const {
   grow(window_rows, rows);
   // Remote files are fetched for one cursor a column and lane.
   grow(most_stripes, workload_.survey.is_remote ? 1 : threads);
+  grow(slab_batches, on_cpu || getenv("X_ONE") ? 0 : batches_in(largest_slab));
+  if (getenv("X_SLAB")) grow(slabs, atoi(getenv("X_SLAB")));
+  if (getenv("X_BUF")) grow(buffering, 3);
   grow(windows, std::min<uint64_t>(3, window_count()));
   grow(slabs, 4);
   grow(buffering, is_large ? BackendShape::kMostBuffering : 0);
-  grow(slabs, options_.device == DeviceKind::kCpu ? 4 : 8);
+  grow(slabs, on_cpu ? 4 : 8);
+  if (getenv("X_SAY"))
+    printf("[w%u s%ux%lu b%u l%u r%lu] ", layout.shape.windows, layout.shape.slabs,
+           layout.slab_batches, layout.shape.buffering, layout.lanes, layout.shape.window_rows),
+        fflush(stdout);
   return layout;
 }
 

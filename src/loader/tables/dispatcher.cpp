@@ -29,7 +29,7 @@ std::optional<Task> Dispatcher::next() {
 std::optional<Task> Dispatcher::next_window() {
   // Bundles are small enough to share out evenly, and large enough to be worth an upload.
   constexpr uint64_t kSmallestBundle = 32 * kKiB;
-  constexpr uint64_t kLargestBundle = 768 * kKiB;
+  const uint64_t kLargestBundle = (getenv("X_BUN") ? atoi(getenv("X_BUN")) : 768) * kKiB;
   if (unplanned_.empty() || windows_.size() == layout_.shape.windows) return std::nullopt;
 
   WindowWork& window = windows_.emplace_back();
@@ -82,13 +82,16 @@ SlabWork* Dispatcher::slab_to_fill() {
   const uint64_t rows = share_.batch_rows(step_);
   const uint64_t bytes = round_up(
       std::max<uint64_t>(program_.dense_bytes(rows) + layout_.slab_list_bytes, 1), 2 * kMiB);
-  const bool is_short = layout_.slab_batches == 1 && bytes < layout_.slab_bytes;
+  const bool shares_short =
+      layout_.slab_batches > 1 && layout_.slab_bytes <= kMostPinnedBeyondBatch;
+  const bool is_full = step_ < share_.full_steps();
+  const bool is_short = !shares_short && !is_full && bytes < layout_.slab_bytes;
+  const uint64_t end = shares_short ? share_.steps() : is_full ? share_.full_steps() : step_ + 1;
   std::optional<Block> block = store_.acquire(is_short ? bytes : layout_.slab_bytes);
   if (!block) return nullptr;
-  return &slabs_.emplace_back(
-      SlabWork{std::move(*block), static_cast<uint32_t>(slabs_begun_++ % layout_.shape.slabs),
-               step_, std::min(layout_.slab_batches, share_.steps() - step_),
-               is_short ? rows : program_.batch_rows});
+  return &slabs_.emplace_back(SlabWork{
+      std::move(*block), static_cast<uint32_t>(slabs_begun_++ % layout_.shape.slabs), step_,
+      std::min(layout_.slab_batches, end - step_), is_short ? rows : program_.batch_rows});
 }
 
 std::optional<Task> Dispatcher::next_gather() {
