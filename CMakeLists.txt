@@ -30,6 +30,10 @@ if(STOKER_SANITIZE)
   endif()
 endif()
 
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-mpopcnt>)  # NumPy needs it too.
+endif()
+
 function(stoker_warnings target)
   target_compile_options(${target} PRIVATE
     $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -Wshadow $<$<BOOL:${STOKER_WERROR}>:-Werror>>)

@@ -47,6 +47,8 @@ struct BackendShape {
   uint64_t vocabulary_room = 0;
   /// Whether a GPU is given pages whole, where it can be.
   bool takes_pages = false;
+  /// Whether a GPU uploads, decodes and gathers at the same time.
+  bool overlaps = false;
 
   static constexpr uint32_t kMostBuffering = 3;
 };
@@ -95,6 +97,8 @@ struct Gather {
   /// The rows that each of the slab's batches has room for. Fewer than the program's only if there
   /// is just one.
   uint32_t batch_rows = 0;
+  /// What all the gathers of the slab add up to.
+  uint32_t slab_rows = 0;
 };
 
 /// One thread's access to a back end; made, used and destroyed on that thread. Calls may return
@@ -128,7 +132,7 @@ class Backend {
   virtual ~Backend() = default;
 
   virtual std::unique_ptr<BackendWorker> make_worker(uint32_t index, StageClock& clock) = 0;
-  /// After `finish_slab`: nothing until the slab is complete. Does not block.
+  /// After `finish_slab`: nothing until the slab is complete, which is told once. Does not block.
   virtual std::optional<SlabFaults> poll(uint32_t slot) = 0;
   /// Throws if the device has failed, so that polling would never end.
   virtual void check_health() {}

@@ -6,7 +6,7 @@
 #include "base/byte_cursor.h"
 #include "base/host_memory.h"
 #include "formats/column_type.h"
-#include "formats/piece.h"
+#include "formats/row_starts.h"
 
 // What the columns of all tables are read as. Lists are flattened as in Parquet: there is an entry
 // for each value, and for each null or empty list, with two levels that place it.
@@ -65,6 +65,8 @@ struct Entries {
   StringReader* strings = nullptr;
   /// If set, the piece's indices are into this.
   StreamedDictionary* dictionary = nullptr;
+  /// If set, it says where `repetitions` are 0, and may stand for them if the sink has no need.
+  const RowStarts* row_starts = nullptr;
 };
 
 class PageSink;
@@ -76,6 +78,8 @@ class EntrySink {
   /// Entries of the dictionary for the rows that follow. Entry 0 begins a new one.
   virtual void add_dictionary(const Entries& entries, uint32_t first_entry) = 0;
 
+  /// Whether `row_starts` alone would not do for one level of lists.
+  virtual bool needs_repetitions() const { return true; }
   /// What takes whole pages in place of their entries, if anything does.
   virtual PageSink* pages() { return nullptr; }
   /// The piece that goes there for entries that have no bytes; nothing if the host must see them.
@@ -94,6 +98,7 @@ struct PieceScratch {
   std::array<uint8_t, kPieceBytes + HostBuffer::kPadding> values;
   std::array<uint8_t, kPieceRows + HostBuffer::kPadding> levels;
   std::array<uint8_t, kPieceRows> repetitions;
+  RowStarts row_starts;
 };
 
 }  // namespace stoker

@@ -109,12 +109,23 @@ std::optional<Block> SlabStore::acquire(uint64_t bytes) {
 
 // Were a pipeline's stream to wait for the fence instead, stopping would wait for the caller's
 // work.
-void SlabStore::await_work(std::unique_lock<std::mutex>& lock) {
-  if (!cooling_since_ || is_polling_) return work_ready_.wait(lock);
+void SlabStore::await_work(std::unique_lock<std::mutex>& lock, bool& has_spun) {
+  using std::chrono::microseconds;
+  if (!cooling_since_ || is_polling_) {
+    if (has_spun) return work_ready_.sleep(lock);
+    has_spun = !work_ready_.spin(lock, Signal::kUsualSpin);
+    return;
+  }
   is_polling_ = true;
-  work_ready_.wait_for(lock, std::clamp<Clock::duration>((Clock::now() - *cooling_since_) / 16,
-                                                         std::chrono::microseconds(20),
-                                                         std::chrono::milliseconds(20)));
+  const Clock::time_point now = Clock::now();
+  const Clock::duration waited = now - *cooling_since_;
+  const Clock::duration more =
+      std::clamp<Clock::duration>(waited / 16, microseconds(20), microseconds(20'000));
+  if (work_ready_.may_spin() && waited < Signal::kUsualSpin) {
+    work_ready_.spin(lock, more);
+  } else {
+    work_ready_.sleep_until(lock, now + more);
+  }
   is_polling_ = false;
 }
 
@@ -134,7 +145,8 @@ void SlabStore::close() {
 
 void SlabStore::take_back(Block slab) noexcept {
   {
-    const std::lock_guard lock(mutex_);
+    std::unique_lock lock(mutex_, std::defer_lock);
+    lock_eagerly(lock);
     --held_;
     if (!closed_ && owned_ < limit_ && slab.bytes == bytes_) {
       ++owned_;

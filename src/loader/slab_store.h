@@ -1,12 +1,12 @@
 #pragma once
 
-#include <condition_variable>
 #include <deque>
 #include <memory>
 #include <mutex>
 #include <optional>
 
 #include "loader/pool.h"
+#include "loader/signal.h"
 
 namespace stoker {
 
@@ -50,7 +50,7 @@ class SlabStore {
 
   std::mutex& mutex() { return mutex_; }
   /// Notified when a slab that was wanted may be there.
-  std::condition_variable& work_ready() { return work_ready_; }
+  Signal& work_ready() { return work_ready_; }
 
   // These need the lock.
   /// Allocates up to `count` slabs now, so that a crowded device shows before the first batch.
@@ -59,8 +59,9 @@ class SlabStore {
   /// below the usual size, it is exchanged for one of that size.
   std::optional<Block> acquire(uint64_t bytes);
   /// Waits for `work_ready`. Nothing signals when a fence passes, so if the last `acquire` failed
-  /// only for one, a single thread waits just a short while.
-  void await_work(std::unique_lock<std::mutex>& lock);
+  /// only for one, a single thread waits just a short while. `has_spun` is the thread's own, and is
+  /// cleared whenever that finds work.
+  void await_work(std::unique_lock<std::mutex>& lock, bool& has_spun);
   /// Every batch of a slab has been delivered.
   void count_as_held();
   /// Gives the spare slabs to the pool. Any that come back later are freed.
@@ -81,7 +82,7 @@ class SlabStore {
   uint32_t generation_;
 
   std::mutex mutex_;
-  std::condition_variable work_ready_;
+  Signal work_ready_;
   std::deque<Block> spare_;
   uint32_t owned_ = 0;
   uint64_t held_ = 0;

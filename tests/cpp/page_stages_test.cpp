@@ -70,7 +70,8 @@ TEST(PageStages, AcceptNoDamageThatTheHostRefuses) {
       const parquet::ChunkSource source{&file, &footer.leaves[column], &chunk, rows};
       const DecodedRanges whole = decode_ranges(source, {rows}, kMiB);
       ++(whole.values ? accepted : refused);
-      EXPECT_TRUE(whole.values == decode_ranges(source, {rows}, std::nullopt).values)
+      EXPECT_TRUE(!whole.values ||
+                  whole.values == decode_ranges(source, {rows}, std::nullopt).values)
           << name << trial;
     }
   }

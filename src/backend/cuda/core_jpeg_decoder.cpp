@@ -22,13 +22,7 @@ static_assert(DecoderShape::kFormatBytes +
 /// One thread's call, from the upload until its rows are complete.
 class Call {
  public:
-  explicit Call(uint8_t* notes) : notes_(notes) {
-    if (getenv("X_LOW")) {
-      cudaStream_t s;
-      cudaStreamCreateWithFlags(&s, cudaStreamNonBlocking);
-      stream_.reset(s);
-    }
-  }
+  explicit Call(uint8_t* notes) : notes_(notes) {}
 
   std::vector<uint32_t> run(std::span<const ImageJob> jobs, const PixelFormat& format,
                             uint8_t* scratch) {

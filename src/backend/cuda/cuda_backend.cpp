@@ -11,8 +11,6 @@ namespace stoker {
 namespace cuda {
 namespace {
 
-#define KNOB(n, d) uint32_t(getenv(n) ? atoi(getenv(n)) : d)
-
 /// Fewer rows make a tile of long lists, so that there are still many tiles to share out.
 uint32_t tile_rows(const Program& program, const BackendShape& shape) {
   return static_cast<uint32_t>(std::clamp<uint64_t>(
@@ -25,7 +23,7 @@ struct ScratchLayout {
   ScratchLayout(const Program& program, const BackendShape& shape)
       : staging_bytes(kSmallestStaging << std::min(shape.buffering, 2U)),
         landing_bytes(kMostGrowth * kSmallestStaging << shape.buffering),
-        landing_areas(shape.takes_pages || shape.buffering > 1 ? KNOB("X_AREAS", 2) : 1),
+        landing_areas(shape.overlaps ? 2 : 1),
         stash_bytes(Stash::bytes(program, shape.stash_room)),
         vocabulary(program, shape.vocabulary_room) {
     const auto take = [this](uint64_t bytes) {
@@ -73,10 +71,9 @@ class CudaBackend final : public Backend {
     uint8_t* const vocabularies = setup.device_scratch + layout_.vocabularies;
     queue_ = std::make_unique<LaunchQueue>(
         program_, stage(layout_.vocabulary.tables(setup.program, vocabularies), layout_.ids),
-        Landing::Shape{setup.device_scratch + layout_.buffers, layout_.landing_bytes,
-                       layout_.landing_areas,
-                       std::clamp(setup.shape.workers * Uploader::kStagings / 2, 2U,
-                                  KNOB("X_MOST", Uploads::kMost))},
+        Landing::Shape{
+            setup.device_scratch + layout_.buffers, layout_.landing_bytes, layout_.landing_areas,
+            std::clamp(setup.shape.workers * (Uploader::kStagings - 1), 2U, Uploads::kMost)},
         setup.shape.windows, setup.meters);
     queue_->write(setup.device_scratch + layout_.elements, setup.pinned_scratch + layout_.elements,
                   layout_.buffers - layout_.elements);
@@ -95,8 +92,9 @@ class CudaBackend final : public Backend {
   std::unique_ptr<BackendWorker> make_worker(uint32_t index, StageClock& clock) override;
 
   std::optional<SlabFaults> poll(uint32_t slot) override {
-    if (std::atomic_ref(report(slot)->is_complete).load() != 0) return report(slot)->faults;
-    return std::nullopt;
+    if (std::atomic_ref(report(slot)->is_complete).load() == 0) return std::nullopt;
+    report(slot)->is_complete = 0;
+    return report(slot)->faults;
   }
 
   void check_health() override {

@@ -21,11 +21,30 @@ __device__ uint64_t scalar_at(const ProgramView& program, const uint8_t* window,
                   fault);
 }
 
+__device__ void report_slab(SlabState* state, SlabReport* report) {
+  const volatile SlabFaults& faults = state->faults;
+  report->faults = {faults.decode, faults.gather};
+  *state = {};
+  __threadfence_system();
+  report->is_complete = 1;
+}
+
+__device__ void count_tile(uint32_t rows, const Gather& job, SlabState* state, SlabReport* report) {
+  __syncthreads();
+  if (threadIdx.x != 0) return;
+  __threadfence();
+  const uint64_t all = uint64_t{job.slab_rows} * gridDim.y * gridDim.z;
+  if (atomicAdd(&state->gathered, rows) + rows != all) return;
+  __threadfence();
+  report_slab(state, report);
+}
+
 /// A block takes a tile of rows of a tensor, or a slice of a wide one. Consecutive threads write
 /// consecutive values.
 __global__ void __launch_bounds__(kThreads)
     gather_rows(const ProgramView program, const uint8_t* __restrict__ window, const Gather job,
-                SlabFaults* faults) {
+                SlabState* state, SlabReport* report) {
+  SlabFaults* const faults = &state->faults;
   __shared__ uint32_t sources[kTileRows];
   __shared__ uint32_t batches[kTileRows];
   __shared__ uint32_t batch_rows[kTileRows];
@@ -69,25 +88,21 @@ __global__ void __launch_bounds__(kThreads)
       store_sized(out + (uint64_t{batch_rows[row]} * tensor.width + place) * size, size, bits);
     }
   }
+  if (program.key_count == 0) count_tile(rows, job, state, report);
 }
 
-__global__ void report_faults(SlabState* state, SlabReport* report) {
-  report->faults = state->faults;
-  *state = {};
-  __threadfence_system();
-  report->is_complete = 1;
-}
+__global__ void report_faults(SlabState* state, SlabReport* report) { report_slab(state, report); }
 
 }  // namespace
 
 void launch_gather(const ProgramView& program, const uint8_t* window, const Gather& job,
-                   SlabFaults* faults, cudaStream_t stream) {
+                   SlabState* state, SlabReport* report, cudaStream_t stream) {
   // A slice is about 256 bytes of each row.
   const uint64_t row_bytes = program.batch_bytes / program.batch_rows / program.tensor_count;
   const dim3 grid(static_cast<uint32_t>(divide_up(job.rows, kTileRows)),
                   std::min(program.tensor_count, kMostTensorsAcross),
                   static_cast<uint32_t>(std::clamp<uint64_t>(row_bytes / 256, 1, kMostSlices)));
-  gather_rows<<<grid, kThreads, 0, stream>>>(program, window, job, faults);
+  gather_rows<<<grid, kThreads, 0, stream>>>(program, window, job, state, report);
   check(cudaGetLastError(), "launch the gathering kernel");
 }
 

@@ -7,15 +7,15 @@ namespace stoker::cuda {
 namespace {
 
 using jpeg::BlockMemory;
+using jpeg::kIndexLanes;
 using jpeg::Task;
 
 constexpr uint32_t kColorThreads = 256;
 constexpr uint32_t kQuadsEach = 4;
 
-template <uint32_t kLanes>
-__global__ void __launch_bounds__(kLanes) index_jpeg_blocks(const Task* __restrict__ tasks) {
-  __shared__ typename jpeg::BlockIndexer<kLanes>::Memory memory;
-  jpeg::BlockIndexer<kLanes>(tasks[blockIdx.x], memory).run();
+__global__ void __launch_bounds__(kIndexLanes) index_jpeg_blocks(const Task* __restrict__ tasks) {
+  __shared__ jpeg::BlockIndexer<kIndexLanes>::Memory memory;
+  jpeg::BlockIndexer<kIndexLanes>(tasks[blockIdx.x], memory).run();
 }
 
 __global__ void __launch_bounds__(BlockMemory::kLanes)
@@ -49,10 +49,7 @@ uint32_t teams_for(std::span<const Task> tasks, uint32_t each, Work work) {
 
 void launch_jpeg_stages(std::span<const Task> tasks, const Task* on_device, cudaStream_t stream) {
   const auto images = static_cast<uint32_t>(tasks.size());
-  const int lanes = getenv("X_LANES") ? atoi(getenv("X_LANES")) : 512;
-  if (lanes == 128) index_jpeg_blocks<128><<<images, 128, 0, stream>>>(on_device);
-  if (lanes == 256) index_jpeg_blocks<256><<<images, 256, 0, stream>>>(on_device);
-  if (lanes == 512) index_jpeg_blocks<512><<<images, 512, 0, stream>>>(on_device);
+  index_jpeg_blocks<<<images, kIndexLanes, 0, stream>>>(on_device);
 
   const bool is_gray = tasks.front().is_gray();
   const uint32_t teams = teams_for(tasks, BlockMemory::kLanes,

@@ -86,6 +86,8 @@ struct SlabState {
   /// The bytes wanted in its stash. These are of the type that CUDA's atomics take.
   unsigned long long stashed;
   unsigned long long padding_rank;
+  /// Each thread block that has finished counts its rows.
+  unsigned long long gathered;
   ListOutcome lists;
 };
 
@@ -137,9 +139,10 @@ void launch_page_rows(const Uploads& uploads, const DecodeContext& context, uint
 void launch_page_keeping(const Uploads& uploads, uint32_t wave, cudaStream_t stream);
 void launch_move(uint8_t* window, const NullItems& nulls, const ListMove& move,
                  cudaStream_t stream);
-/// Between them, these two take a job's rows for the dense tensors and for the ragged.
+/// Between them, these two take a job's rows for the dense tensors and for the ragged. With no
+/// ragged ones, a slab's last gather reports it, which saves a launch.
 void launch_gather(const ProgramView& program, const uint8_t* window, const Gather& job,
-                   SlabFaults* faults, cudaStream_t stream);
+                   SlabState* state, SlabReport* report, cudaStream_t stream);
 void launch_stash(const ProgramView& program, const DeviceLists& lists, const uint8_t* window,
                   const Gather& job, cudaStream_t stream);
 void launch_layout(const ProgramView& program, const DeviceLists& lists, const ListJob& job,

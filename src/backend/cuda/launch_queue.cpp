@@ -8,7 +8,9 @@ namespace stoker::cuda {
 
 LaunchQueue::LaunchQueue(const ProgramView& program, const IdTable* ids,
                          const Landing::Shape& landing, uint32_t windows, Meters& meters)
-    : program_(program),
+    : own_gathering_(landing.areas > 1 && !getenv("X_NOG") ? make_stream() : nullptr),
+      gathering_(own_gathering_ ? own_gathering_ : decoding_),
+      program_(program),
       landing_(landing, {program.columns, ids, program.heap}, decoding_, meters),
       is_gathered_(windows),
       gather_timer_(Stage::kGather, meters) {}
@@ -61,8 +63,7 @@ void LaunchQueue::lay_out(const ListJob& job, const DeviceLists& slab) {
 }
 
 void LaunchQueue::report(const DeviceLists& slab) {
-  slab.report->is_complete = 0;
-  submit(Report{slab.state, slab.report});
+  if (program_.key_count > 0) submit(Report{slab.state, slab.report});
 }
 
 void LaunchQueue::check_health() {
@@ -105,6 +106,7 @@ void LaunchQueue::launch(Flush flush) {
 }
 
 void LaunchQueue::order(const Stream& first, const Stream& then) {
+  if (&first == &then) return;
   record(order_, first);
   wait_for(order_, then);
 }
@@ -127,7 +129,7 @@ void LaunchQueue::launch(const GatherRows& gather) {
     is_gathered_[window] = true;
   }
   gather_timer_.time(gathering_, [&] {
-    launch_gather(program_, gather.window, gather.job, &gather.slab.state->faults,
+    launch_gather(program_, gather.window, gather.job, gather.slab.state, gather.slab.report,
                   gathering_.get());
     launch_stash(program_, gather.slab, gather.window, gather.job, gathering_.get());
   });

@@ -11,8 +11,8 @@
 namespace stoker::cuda {
 
 /// A table pipeline's GPU work, which takes effect in the order of the calls. Uploads collect until
-/// a landing area is full or something needs their rows. Slabs are filled on a stream of their own,
-/// so that they do not wait for later windows.
+/// a landing area is full or something needs their rows. If uploads overlap, slabs are filled on a
+/// stream of their own, so that they do not wait for later windows.
 ///
 /// A driver call takes about 10 us and blocks other threads' calls. So a thread that finds another
 /// launching leaves its work to that one. Thread-safe; the context must be current.
@@ -83,7 +83,8 @@ class LaunchQueue {
   void order(const Stream& first, const Stream& then);
 
   Stream decoding_ = make_stream();
-  Stream gathering_ = make_stream();
+  Stream own_gathering_;
+  const Stream& gathering_;
   ProgramView program_;
 
   std::mutex mutex_;

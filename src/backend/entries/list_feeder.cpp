@@ -1,48 +1,40 @@
 #include "backend/entries/list_feeder.h"
 
-#include <bit>
-
 #include "backend/entries/row_assembler.h"
 
 namespace stoker {
 namespace {
 
-/// The entries that begin rows.
-struct RowStarts {
-  /// Each of `repetitions` is 0 or 1.
-  RowStarts(const uint8_t* repetitions, uint32_t entries) {
-    auto* const bytes = reinterpret_cast<uint8_t*>(bits.data());
-    bits[entries / 32] = 0;
-    for (size_t i = 0; i < entries / 8; ++i)
-      bytes[i] = ~(load<uint64_t>(repetitions + 8 * i) * 0x0102040810204080 >> 56);
-    for (uint32_t i = entries / 8 * 8; i < entries; ++i)
-      bits[i / 32] |= (repetitions[i] ^ 1U) << i % 32;
-
-    first = entries;
-    for (uint32_t word = 0; word <= entries / 32; ++word) {
-      if (bits[word] == 0) continue;
-      if (count == 0) first = 32 * word + std::countr_zero(bits[word]);
-      count += std::popcount(bits[word]);
-      last = 32 * word + 31 - std::countl_zero(bits[word]);
-    }
-    bits[entries / 32] |= 1U << entries % 32;
+/// The entries that begin rows, as a `ListPiece` has them.
+struct Starts {
+  explicit Starts(const Entries& entries) {
+    const uint32_t size = entries.piece.rows;
+    RowStarts own;
+    if (entries.row_starts == nullptr) own.append(entries.repetitions, size);
+    const RowStarts& starts = entries.row_starts != nullptr ? *entries.row_starts : own;
+    std::memcpy(bits.data(), starts.data(), sizeof bits);
+    bits[size / 32] |= 1U << size % 32;
+    count = starts.count_before(size);
+    first = count > 0 ? starts.find(0) : size;
+    last = count > 0 ? starts.find(count - 1) : 0;
   }
 
   std::array<uint32_t, ListPiece::kMostWords> bits;
-  uint32_t count = 0;
-  uint32_t first = 0;
-  uint32_t last = 0;
+  uint32_t count;
+  uint32_t first;
+  uint32_t last;
 };
 
 }  // namespace
 
 void ListFeeder::add_rows(const Entries& entries) {
   Piece piece = mapper_.map(entries);
-  if (entries.repetitions == nullptr) {  // The file lacks the column.
+  if (entries.repetitions == nullptr &&
+      entries.row_starts == nullptr) {  // The file lacks the column.
     piece.format = ListSpan::kFormat;
     return worker_.add_rows(piece);
   }
-  const RowStarts starts(entries.repetitions, piece.rows);
+  const Starts starts(entries);
   if (starts.first == 0) close_row();
   ListPiece lists{starts.bits.data(), make_room(piece.rows, !entries.ends_row && starts.count <= 1),
                   starts.count, entries.stored->item_levels.front()};

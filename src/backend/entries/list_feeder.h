@@ -28,6 +28,7 @@ class ListFeeder final : public EntrySink {
   void add_dictionary(const Entries& entries, uint32_t first_entry) override {
     mapper_.add_dictionary(entries, first_entry);
   }
+  bool needs_repetitions() const override { return false; }
   /// After a row's last entry.
   void close_row();
 

@@ -43,6 +43,7 @@ void ColumnCursor::read(const ChunkSource& source, Range rows, Workspace& worksp
   context_.fetcher = &workspace.fetcher_;
   workspace.fetcher_.follow(lookahead_);
   context_.file = source_.file = source.file;
+  context_.needs_repetitions = sink.needs_repetitions();
   may_relay_ = sink.pages() != nullptr;
   try {
     const uint64_t first = rows.begin - source.rows.begin;
@@ -168,9 +169,8 @@ bool ColumnCursor::give(uint64_t& rows, EntrySink& sink) {
   if (page_.uses_dictionary() && !dictionary_size_) load_dictionary(sink);
   Entries entries = page_.take(rows, workspace_->scratch_);
   if (entries.piece.rows == 0) return false;
-  if (row_ == 0 && entries.repetitions != nullptr && entries.repetitions[0] != 0) {
+  if (row_ == 0 && entries.row_starts != nullptr && !entries.row_starts->has(0))
     throw_no_first_row();
-  }
   entries.piece.first_row = source_.rows.begin + row_;
   entries.piece.dictionary_size = dictionary_size_.value_or(0);
   if (is_streaming_ && page_.uses_dictionary()) entries.dictionary = this;

@@ -157,8 +157,9 @@ void PageBytes::fill(uint64_t count) {
     try {
       decompress_more();
     } catch (const FarReference&) {
-      // Legal in Snappy, though no common writer does it. The whole page must then be kept.
-      capacity_ = stream_.size;
+      // Legal in Snappy, though no common writer reaches past the history. The whole page must then
+      // be kept.
+      if (!std::exchange(trusts_blocks_, false)) capacity_ = stream_.size;
       buffer_.reserve(capacity_);
       rewind();
     }
@@ -166,13 +167,17 @@ void PageBytes::fill(uint64_t count) {
 }
 
 void PageBytes::decompress_more() {
-  const uint64_t history = std::min(history_bytes(stream_.codec), filled_ - base_);
+  constexpr uint64_t kBlock = 64 * kKiB;
+  const bool is_by_blocks =
+      trusts_blocks_ && stream_.codec == Codec::kSnappy && !fits_whole(stream_);
+  const uint64_t end = is_by_blocks ? std::min(filled_ + kBlock, stream_.size) : stream_.size;
+  const uint64_t history =
+      is_by_blocks ? 0 : std::min(history_bytes(stream_.codec), filled_ - base_);
   const uint64_t keep_from = std::min(position_, filled_ - history);
   uint8_t* const buffer = buffer_.data();
   std::memmove(buffer, buffer + (keep_from - base_), filled_ - keep_from);
   base_ = keep_from;
-  Output output{buffer, buffer + (filled_ - base_),
-                buffer + std::min(capacity_, stream_.size - base_)};
+  Output output{buffer, buffer + (filled_ - base_), buffer + std::min(capacity_, end - base_)};
   if (output.at == output.end) throw Malformed("the values are spread over too many bytes");
   decompress_into(output);
   filled_ = base_ + static_cast<uint64_t>(output.at - buffer);

@@ -53,6 +53,7 @@ struct ReadContext {
   Allowance* allowance = nullptr;
   PageFetcher* fetcher = nullptr;
   const File* file = nullptr;
+  bool needs_repetitions = true;
 };
 
 /// The decompressed bytes of a page, or of a section of one, read from front to back. A small page
@@ -114,6 +115,8 @@ class PageBytes {
   Codec decompressor_codec_ = Codec::kNone;
   Stream stream_;
   bool ends_in_checksum_ = false;
+  /// Snappy is taken to be in independent blocks, and so to need no history, until it is not.
+  bool trusts_blocks_ = true;
   uint64_t capacity_ = 0;
   uint64_t consumed_ = 0;  // Of the stored bytes.
   // Offsets into the decompressed stream. `data_` holds [base_, filled_).

@@ -28,7 +28,8 @@ void PageReader::open(const PageHeader& page, const Leaf& leaf, bool read_whole)
   if (has_lists_) {
     if (!repetitions_) repetitions_ = std::make_unique<Repetitions>(context_);
     open_levels(page, page.repetitions, page.repetition_encoding, repetitions_->bytes());
-    repetitions_->reset(page.values, static_cast<uint32_t>(leaf.item_levels.size()));
+    repetitions_->reset(page.values, static_cast<uint32_t>(leaf.item_levels.size()),
+                        context_.needs_repetitions);
   }
   if (defined_level_ > 0) {
     open_levels(page, page.levels, page.level_encoding, levels_);
@@ -170,7 +171,7 @@ uint32_t PageReader::most_entries() const {
 
 Repetitions::Cut PageReader::cut(uint64_t& rows, uint32_t most, PieceScratch& scratch) {
   const auto flat = static_cast<uint32_t>(std::min<uint64_t>({rows, entries_left_, most}));
-  const Repetitions::Cut taken = has_lists_ ? repetitions_->take(rows, most, scratch.level_runs)
+  const Repetitions::Cut taken = has_lists_ ? repetitions_->take(rows, most, scratch)
                                             : Repetitions::Cut{nullptr, flat, flat, true};
   rows -= taken.rows_begun;
   entries_left_ -= taken.entries;
@@ -184,6 +185,7 @@ Entries PageReader::take(uint64_t& rows, PieceScratch& scratch) {
   }
   const Repetitions::Cut taken = cut(rows, most_entries(), scratch);
   Entries entries{advance(taken.entries, scratch, true), leaf_, taken.levels, taken.ends_row};
+  if (has_lists_) entries.row_starts = &scratch.row_starts;
   if (has_strings_ && leaf_->type.is_string) entries.strings = strings_.get();
   // Nothing but their number places split values, so a surplus means that they were misread.
   const uint64_t to_come = entries.strings != nullptr ? entries.piece.count : 0;

@@ -16,28 +16,33 @@ void unpack_bits(const uint8_t* bytes, uint32_t bit_offset, uint32_t count, uint
   }
 }
 
-uint32_t count_zeros(const uint8_t* levels, uint32_t count) {
-  uint16_t zeros = 0;  // A narrow sum vectorises well.
-  for (uint32_t i = 0; i < count; ++i) zeros += levels[i] == 0 ? 1 : 0;
-  return zeros;
-}
-
 }  // namespace
 
-void Repetitions::reset(uint64_t entries, uint32_t deepest) {
+void Repetitions::reset(uint64_t entries, uint32_t deepest, bool needs_levels) {
   runs_.reset(static_cast<uint32_t>(std::bit_width(deepest)));
   deepest_ = deepest;
   unread_ = entries;
-  ahead_.reserve(kAhead);
-  begin_ = end_ = 0;
+  needs_levels_ = needs_levels || deepest > 1;
+  if (needs_levels_) ahead_.reserve(kAhead);
+  starts_ = {};
+  begin_ = 0;
 }
 
 void Repetitions::refill(RunTable& table) {
-  std::memmove(ahead_.data(), ahead_.data() + begin_, end_ - begin_);
-  end_ -= std::exchange(begin_, 0);
-  const auto count = static_cast<uint32_t>(std::min<uint64_t>(unread_, kAhead - end_));
+  const auto count = static_cast<uint32_t>(std::min<uint64_t>(unread_, kAhead - starts_.size()));
   const Encoded levels = runs_.take(bytes_, count, table);
-  uint8_t* const out = ahead_.data() + end_;
+  if (needs_levels_) unpack_levels(levels, count);
+  if (deepest_ > 1) {
+    starts_.append(ahead_.data() + starts_.size(), count);
+  } else {
+    starts_.append(levels, count);
+  }
+  unread_ -= count;
+}
+
+void Repetitions::unpack_levels(const Encoded& levels, uint32_t count) {
+  std::memmove(ahead_.data(), ahead_.data() + std::exchange(begin_, 0), starts_.size());
+  uint8_t* const out = ahead_.data() + starts_.size();
   for (uint32_t r = 0; r < levels.run_count; ++r) {
     const PackedRun& run = levels.runs[r];
     const uint32_t end = end_of_run(levels, r, count);
@@ -52,34 +57,29 @@ void Repetitions::refill(RunTable& table) {
   if (deepest_ > 1 && *std::max_element(out, out + count) > deepest_) {
     throw Malformed("a repetition level is out of range");
   }
-  unread_ -= count;
-  end_ += count;
 }
 
-Repetitions::Cut Repetitions::take(uint64_t rows, uint32_t most, RunTable& table) {
-  if (unread_ > 0 && end_ - begin_ < kAhead / 2) refill(table);
-  const uint8_t* const levels = ahead_.data() + begin_;
-  const uint32_t known = end_ - begin_;
+Repetitions::Cut Repetitions::take(uint64_t rows, uint32_t most, PieceScratch& scratch) {
+  if (unread_ > 0 && starts_.size() < kAhead / 2) refill(scratch.level_runs);
+  const uint32_t known = starts_.size();
   // One is held back, to see if a row ends before it.
   uint32_t entries = std::min(most, unread_ > 0 ? known - 1 : known);
-  uint32_t begun = count_zeros(levels, entries);
-  bool ends_row = entries < known && levels[entries] == 0;
-  if (begun > rows) {
-    begun = entries = 0;
-    while (levels[entries] != 0 || begun < rows) begun += levels[entries++] == 0 ? 1 : 0;
+  uint32_t begun = starts_.count_before(entries);
+  bool ends_row = starts_.has(entries);
+  const auto end_after = [&](uint32_t count) {
+    entries = starts_.find(begun = count);
     ends_row = true;
-  } else if (!ends_row && begun > (levels[0] == 0 ? 1 : 0)) {
-    while (levels[--entries] != 0) {
-    }
-    --begun;
-    ends_row = true;
+  };
+  if (!starts_.has(0) && begun > 0) {
+    // The rest of a row goes alone, so that whole rows need not be taken entry by entry with it.
+    end_after(0);
+  } else if (begun > rows) {
+    end_after(static_cast<uint32_t>(rows));
+  } else if (!ends_row && begun > 1) {
+    end_after(begun - 1);
   }
-  // The rest of a row goes alone, so that whole rows need not be taken entry by entry with it.
-  if (levels[0] != 0 && begun > 0) {
-    entries = static_cast<uint32_t>(std::find(levels, levels + entries, 0) - levels);
-    begun = 0;
-    ends_row = true;
-  }
+  starts_.take(entries, scratch.row_starts);
+  const uint8_t* const levels = needs_levels_ ? ahead_.data() + begin_ : nullptr;
   begin_ += entries;
   return {levels, entries, begun, ends_row};
 }

@@ -10,7 +10,7 @@ class Repetitions {
   static constexpr uint32_t kAhead = kPieceRows;
 
   struct Cut {
-    /// One for each entry. Valid until the next call.
+    /// One for each entry, if they are needed. Valid until the next call.
     const uint8_t* levels;
     uint32_t entries;
     uint32_t rows_begun;
@@ -21,22 +21,25 @@ class Repetitions {
 
   /// To be opened before `reset`.
   PageBytes& bytes() { return bytes_; }
-  void reset(uint64_t entries, uint32_t deepest);
+  void reset(uint64_t entries, uint32_t deepest, bool needs_levels);
 
   /// Takes up to `most` entries, which begin at most `rows` rows. So it takes none if `rows` is 0
-  /// and a row begins. The page must have an entry left.
-  Cut take(uint64_t rows, uint32_t most, RunTable& table);
+  /// and a row begins. The page must have an entry left. Their `row_starts` go to `scratch`.
+  Cut take(uint64_t rows, uint32_t most, PieceScratch& scratch);
 
  private:
   void refill(RunTable& table);
+  void unpack_levels(const Encoded& levels, uint32_t count);
 
   PageBytes bytes_;
   HybridRuns runs_;
   uint32_t deepest_ = 0;
   uint64_t unread_ = 0;
+  bool needs_levels_ = true;
+  /// What has been read ahead. The levels of the same entries lie from `begin_` on.
+  RowStarts starts_;
   HostBuffer ahead_;
   uint32_t begin_ = 0;
-  uint32_t end_ = 0;
 };
 
 }  // namespace stoker::parquet

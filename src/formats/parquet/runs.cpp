@@ -29,6 +29,12 @@ class Skimmer {
     return data_ + first;
   }
 
+  /// The bytes from here on that need no more reading, if this is at the start of one.
+  Bytes at_hand() const {
+    if (bit_ % 8 != 0 || bit_ >= bits_at_hand_) return {};
+    return {data_ + bit_ / 8, (bits_at_hand_ - bit_) / 8};
+  }
+
   uint64_t varint() {
     return read_varint([this] { return *advance(8); });
   }
@@ -46,6 +52,35 @@ class Skimmer {
   uint64_t bit_;
   uint64_t bits_at_hand_ = 0;
 };
+
+/// Takes whole runs with headers of one byte, of which levels have very many, and stops at anything
+/// else. Their kinds are hard to predict, so it does not branch on them.
+void take_short_runs(Skimmer& skimmer, uint32_t width, uint32_t count, uint32_t& taken,
+                     PackedRun*& next) {
+  const Bytes bytes = skimmer.at_hand();
+  const uint32_t value_bytes = (width + 7) / 8;
+  const uint64_t value_mask = (uint64_t{1} << 8 * value_bytes) - 1;
+  const uint32_t first_bit = skimmer.bit();
+  uint32_t first = taken;
+  PackedRun* run = next;
+  uint32_t at = 0;
+  while (at + sizeof(uint64_t) <= bytes.size()) {
+    const uint32_t header = bytes[at];
+    const uint32_t packed = 0 - (header & 1);
+    const uint32_t end = at + 1 + ((header / 2 * width & packed) | (value_bytes & ~packed));
+    const uint32_t length = header / 2 << (3 & packed);
+    const uint64_t repeated = load<uint32_t>(&bytes[at + 1]) & value_mask & ~packed;
+    if (header - 2 >= 126 || end > bytes.size() || length > count - first || repeated >> width != 0)
+      break;
+    *run++ = {repeated, first_bit + 8 * (at + 1), static_cast<uint16_t>(first),
+              static_cast<uint8_t>(width & packed)};
+    first += length;
+    at = end;
+  }
+  skimmer.advance(8 * uint64_t{at});
+  taken = first;
+  next = run;
+}
 
 uint64_t sum_of(const Encoded& deltas, uint32_t count) {
   uint64_t sum = 0;
@@ -86,8 +121,10 @@ void HybridRuns::reset_to_bare_bits() {
 
 Encoded HybridRuns::take(PageBytes& bytes, uint32_t count, RunTable& table) {
   Skimmer skimmer(bytes, bit_phase_);
-  uint32_t run_count = 0;
+  PackedRun* next = table.data();
   for (uint32_t taken = 0; taken < count;) {
+    if (left_ == 0) take_short_runs(skimmer, width_, count, taken, next);
+    if (taken == count) break;
     while (left_ == 0) {
       const uint64_t header = skimmer.varint();
       if (header > UINT32_MAX) throw Malformed("a run is impossibly long");
@@ -100,13 +137,13 @@ Encoded HybridRuns::take(PageBytes& bytes, uint32_t count, RunTable& table) {
     }
     const auto length = static_cast<uint32_t>(std::min<uint64_t>(left_, count - taken));
     const uint32_t width = packed_ ? width_ : 0;
-    table[run_count++] = {packed_ ? 0 : repeated_, skimmer.bit(), static_cast<uint16_t>(taken),
-                          static_cast<uint8_t>(width)};
+    *next++ = {packed_ ? 0 : repeated_, skimmer.bit(), static_cast<uint16_t>(taken),
+               static_cast<uint8_t>(width)};
     skimmer.advance(uint64_t{length} * width);
     left_ -= length;
     taken += length;
   }
-  return skimmer.finish(table, run_count, bit_phase_);
+  return skimmer.finish(table, static_cast<uint32_t>(next - table.data()), bit_phase_);
 }
 
 void DeltaRuns::reset(PageBytes& bytes) {

@@ -17,10 +17,9 @@ struct Feeding {
   uint32_t threads;
 };
 
-#define KNOB(n, d) uint32_t(getenv(n) ? atoi(getenv(n)) : d)
 Feeding feeding_of(const DecoderShape& shape) {
   if (shape.space == Space::kJpegEngines) return {128, 192 * kMiB, 2, 4};
-  return {KNOB("X_CHUNK", 64), KNOB("X_MIB", 48) * kMiB, KNOB("X_SLOTS", 4), 8};
+  return {48, 48 * kMiB, 6, 8};
 }
 
 /// The size, no greater than `most`, of equal parts of a batch.
@@ -191,7 +190,7 @@ RecordLayout RecordBudget::grown(RecordLayout layout, const Facts& facts, const 
   grow(workers, has_decoders ? std::min(threads, feeding.threads) : threads);
   grow(side, large_side);
   grow(windows, std::min<uint64_t>(2, divide_up(workload_.rows, layout.window_rows)));
-  grow(slabs, KNOB("X_SLABS", 3));
+  grow(slabs, 3);
   grow(decoders, std::min(layout.workers, calls));
   if (is_enough) return layout;
   grow(fetch_room, fetching);

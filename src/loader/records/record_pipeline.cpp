@@ -90,10 +90,11 @@ void RecordPipeline::work(uint8_t* read_buffer, uint8_t* row_buffer) noexcept {
 void RecordPipeline::serve(Worker& worker) {
   std::unique_lock lock(store_->mutex());
   std::optional<Task> task;
+  bool has_spun = false;
   while (!stopping_ && !failure_) {
     if (!task) task = dispatcher_.next();
     if (!task) {
-      store_->await_work(lock);
+      store_->await_work(lock, has_spun);
       continue;
     }
     lock.unlock();

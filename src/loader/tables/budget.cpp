@@ -206,6 +206,7 @@ Layout Budget::grown(Layout layout, const Limits& limits) const {
   const auto buffering = [](Layout& l) -> auto& { return l.shape.buffering; };
   const auto fetch_room = [](Layout& l) -> auto& { return l.fetch_room; };
   const auto takes_pages = [](Layout& l) -> auto& { return l.shape.takes_pages; };
+  const auto overlaps = [](Layout& l) -> auto& { return l.shape.overlaps; };
   const auto most_stripes = [](Layout& l) -> auto& { return l.most_stripes; };
   const auto vocabulary_room = [](Layout& l) -> auto& { return l.shape.vocabulary_room; };
 
@@ -242,16 +243,15 @@ Layout Budget::grown(Layout layout, const Limits& limits) const {
   grow(window_rows, rows);
   // Remote files are fetched for one cursor a column and lane.
   grow(most_stripes, workload_.survey.is_remote ? 1 : threads);
-  grow(slab_batches, on_cpu || getenv("X_ONE") ? 0 : batches_in(largest_slab));
-  if (getenv("X_SLAB")) grow(slabs, atoi(getenv("X_SLAB")));
-  if (getenv("X_BUF")) grow(buffering, 3);
+  grow(slab_batches, on_cpu ? 0 : batches_in(largest_slab));
   grow(windows, std::min<uint64_t>(3, window_count()));
+  grow(overlaps, is_large && !on_cpu && !getenv("X_NOO") ? 1 : 0);
   grow(slabs, 4);
   grow(buffering, is_large ? BackendShape::kMostBuffering : 0);
   grow(slabs, on_cpu ? 4 : 8);
   if (getenv("X_SAY"))
-    printf("[w%u s%ux%lu b%u l%u r%lu] ", layout.shape.windows, layout.shape.slabs,
-           layout.slab_batches, layout.shape.buffering, layout.lanes, layout.shape.window_rows),
+    printf("[w%u s%ux%lu b%u o%d] ", layout.shape.windows, layout.shape.slabs, layout.slab_batches,
+           layout.shape.buffering, layout.shape.overlaps),
         fflush(stdout);
   return layout;
 }

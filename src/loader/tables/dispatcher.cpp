@@ -29,7 +29,7 @@ std::optional<Task> Dispatcher::next() {
 std::optional<Task> Dispatcher::next_window() {
   // Bundles are small enough to share out evenly, and large enough to be worth an upload.
   constexpr uint64_t kSmallestBundle = 32 * kKiB;
-  const uint64_t kLargestBundle = (getenv("X_BUN") ? atoi(getenv("X_BUN")) : 768) * kKiB;
+  constexpr uint64_t kLargestBundle = 768 * kKiB;
   if (unplanned_.empty() || windows_.size() == layout_.shape.windows) return std::nullopt;
 
   WindowWork& window = windows_.emplace_back();
@@ -39,7 +39,8 @@ std::optional<Task> Dispatcher::next_window() {
   window.costs = reader_.estimate(window.plan);
   const uint64_t total = std::reduce(window.costs.begin(), window.costs.end());
   window.bundle_cost =
-      std::clamp(total / 2 / layout_.shape.workers, kSmallestBundle, kLargestBundle);
+      std::clamp(total * (getenv("X_SH") ? atoi(getenv("X_SH")) : 1) / 2 / layout_.shape.workers,
+                 kSmallestBundle, kLargestBundle);
   window.cursors_left = reader_.cursors();
   window.waiting.resize(reader_.cursors());
   std::iota(window.waiting.begin(), window.waiting.end(), 0);
@@ -125,8 +126,17 @@ std::optional<Task> Dispatcher::next_gather() {
                       slab->slot,
                       static_cast<uint32_t>(slab_row),
                       slab->block.data(),
-                      static_cast<uint32_t>(slab->batch_rows)};
+                      static_cast<uint32_t>(slab->batch_rows),
+                      static_cast<uint32_t>(slab_rows(*slab))};
   return Task{Task::Kind::kGather, window, slab, {}, gather};
+}
+
+uint64_t Dispatcher::slab_rows(const SlabWork& slab) const {
+  const uint64_t end = slab.first_step + slab.batches;
+  const uint64_t full_end = std::clamp(share_.full_steps(), slab.first_step, end);
+  uint64_t rows = (full_end - slab.first_step) * program_.batch_rows;
+  for (uint64_t step = full_end; step < end; ++step) rows += share_.batch_rows(step);
+  return rows;
 }
 
 void Dispatcher::retire_windows() {

@@ -79,6 +79,7 @@ class Dispatcher {
   std::optional<Task> next_window();
   std::optional<Task> next_decode();
   SlabWork* slab_to_fill();
+  uint64_t slab_rows(const SlabWork& slab) const;
   /// The window that holds the next row to gather, if it has been planned.
   WindowWork* current_window();
   void retire_windows();

@@ -45,6 +45,10 @@ TablePipeline::TablePipeline(PipelineSetup setup, const Workload& workload, Layo
       dispatcher_(layout_, order_, share_, setup_.position.step, workload_.program,
                   rows_in_gather(workload_.program, layout_, setup_.device.kind), reader_,
                   *store_) {
+  const bool may_spin = setup_.device.kind != DeviceKind::kCpu && !remote_ &&
+                        layout_.shape.workers < usable_cores() && !getenv("X_NOSPIN");
+  store_->work_ready().allow_spinning(may_spin);
+  slab_ready_.allow_spinning(may_spin);
   try {
     store_->reserve(divide_up(share_.steps() - setup_.position.step, layout_.slab_batches));
     for (uint32_t i = 0; i < layout_.shape.workers; ++i) {
@@ -92,12 +96,14 @@ void TablePipeline::serve(BackendWorker& worker, parquet::Workspace& workspace, 
   EntryDecoder decoder(workspace.allowance());
   std::unique_lock lock(store_->mutex());
   std::optional<Task> task;
+  bool has_spun = false;
   while (!stopping_ && !failure_) {
     if (!task) task = dispatcher_.next();
     if (!task) {
-      store_->await_work(lock);
+      store_->await_work(lock, has_spun);
       continue;
     }
+    has_spun = false;
     lock.unlock();
     // Each thread that finds work wakes another, so as many wake as there is work for.
     store_->work_ready().notify_one();
@@ -110,7 +116,7 @@ void TablePipeline::serve(BackendWorker& worker, parquet::Workspace& workspace, 
       failure = std::current_exception();
     }
     clock.report(*setup_.meters);
-    lock.lock();
+    lock_eagerly(lock);
     const bool finishes_slab = task->kind == Task::Kind::kFinishSlab;
     if (failure) Dispatcher::fail(*task, failure);
     task = failure ? std::nullopt : dispatcher_.complete(*task);
@@ -144,10 +150,12 @@ void TablePipeline::run(const Task& task, BackendWorker& worker, parquet::Worksp
 bool TablePipeline::await_slab(Clock::time_point deadline) {
   std::deque<SlabWork>& slabs = dispatcher_.slabs();
   const auto is_finished = [&] { return !slabs.empty() && slabs.front().is_finished; };
-  std::unique_lock lock(store_->mutex());
-  if (!slab_ready_.wait_until(
-          lock, deadline, [&] { return is_finished() || failure_ || dispatcher_.obstacle(); })) {
-    return false;
+  std::unique_lock lock(store_->mutex(), std::defer_lock);
+  lock_eagerly(lock);
+  for (bool has_spun = false; !is_finished() && !failure_ && !dispatcher_.obstacle();) {
+    if (Clock::now() >= deadline) return false;
+    if (has_spun) slab_ready_.sleep_until(lock, deadline);
+    has_spun = has_spun || !slab_ready_.spin(lock, Signal::kUsualSpin);
   }
   if (!is_finished()) std::rethrow_exception(failure_ ? failure_ : dispatcher_.obstacle());
   SlabWork& slab = slabs.front();
@@ -156,7 +164,6 @@ bool TablePipeline::await_slab(Clock::time_point deadline) {
 
   // The device is polled, since a blocking wait could not be interrupted. A short wait spins; a
   // long one sleeps for a small part of its length so far.
-  constexpr std::chrono::microseconds kSpin(100);
   const Clock::time_point start = Clock::now();
   std::optional<SlabFaults> faults;
   while (!(faults = backend_->poll(slab.slot))) {
@@ -165,10 +172,10 @@ bool TablePipeline::await_slab(Clock::time_point deadline) {
       backend_->check_health();
       return false;
     }
-    if (now - start > kSpin) std::this_thread::sleep_for((now - start) / 32);
+    if (now - start > Signal::kUsualSpin) std::this_thread::sleep_for((now - start) / 32);
   }
 
-  lock.lock();
+  lock_eagerly(lock);
   open_ = {std::make_shared<Loan>(store_, std::move(slab.block)),
            slab.first_step,
            slab.first_step + slab.batches,
@@ -221,7 +228,8 @@ std::optional<Delivery> TablePipeline::take(Clock::time_point deadline) {
   }
   if (step + 1 == open_.end_step) {
     open_ = {};
-    const std::lock_guard lock(store_->mutex());
+    std::unique_lock lock(store_->mutex(), std::defer_lock);
+    lock_eagerly(lock);
     store_->count_as_held();
   }
   return Delivery{std::move(batch)};

@@ -54,7 +54,7 @@ class TablePipeline final : public Pipeline {
 
   // Guarded by the store's lock.
   Dispatcher dispatcher_;
-  std::condition_variable slab_ready_;
+  Signal slab_ready_;
   std::exception_ptr failure_;
 };
 
