@@ -3,7 +3,9 @@
 The baselines do not shuffle, and may cut a batch short at the end of a row group or file.
 """
 
+import itertools
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -30,6 +32,15 @@ def stoker_torch(files: Sequence[str], batch_size: int, **options: Any) -> Itera
     import stoker.torch
 
     return stoker.torch.Loader(files, batch_size, FEATURES, device="cuda", **options)
+
+
+def stoker_forty(files: Sequence[str], batch_size: int, **options: Any) -> Iterable[Any]:
+    """A tensor for each column."""
+    import stoker.torch
+
+    return stoker.torch.Loader(
+        files, batch_size, [*DENSE, *SPARSE, "label"], device="cuda", **options
+    )
 
 
 def stoker_jax(files: Sequence[str], batch_size: int, **options: Any) -> Iterable[Batch]:
@@ -110,6 +121,33 @@ def pyarrow_tuned_gpu(files: Sequence[str], batch_size: int) -> Iterator[Batch]:
         yield from _in_batches(whole, batch_size)
 
 
+def read_and_upload(files: Sequence[str], batch_size: int, threads: int) -> Iterable[Batch]:
+    """The ceiling: the files' bytes go to the GPU through pinned buffers, and are not decoded."""
+    import torch
+
+    piece = 2 * 2**20
+
+    def send(first: int) -> None:
+        stream = torch.Stream("cuda")
+        pinned = torch.empty((3, piece), dtype=torch.uint8, pin_memory=True)
+        ring = itertools.cycle([(part, part.numpy(), torch.Event("cuda")) for part in pinned])
+        with stream:
+            target = torch.empty(piece, dtype=torch.uint8, device="cuda")
+            for path in files:
+                with open(path, "rb", buffering=0) as file:
+                    for offset in range(first * piece, os.path.getsize(path), threads * piece):
+                        tensor, array, copied = next(ring)
+                        copied.synchronize()
+                        os.preadv(file.fileno(), [array.data], offset)
+                        target.copy_(tensor, non_blocking=True)
+                        copied.record(stream)
+        stream.synchronize()
+
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(send, range(threads)))
+    return ()
+
+
 def stack(columns: Sequence[np.ndarray], dtype: type) -> np.ndarray:
     """In blocks that stay in cache, which is several times faster than `np.stack`."""
     block = 2048
@@ -145,6 +183,29 @@ def polars_cpu(files: Sequence[str], batch_size: int) -> Iterator[Batch]:
             frame.select(SPARSE).to_numpy(order="c"),
             frame["label"].to_numpy(),
         )
+
+
+def ray_cpu(files: Sequence[str], batch_size: int) -> Iterator[Batch]:
+    """Stacks in its workers, whose memory is not this process's."""
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    import ray
+
+    if not ray.is_initialized():
+        ray.init(
+            address="local",
+            include_dashboard=False,
+            _node_ip_address="127.0.0.1",
+            runtime_env={"env_vars": {"PYTHONPATH": os.pathsep.join(sys.path)}},
+        )
+    ray.data.DataContext.get_current().enable_progress_bars = False
+    names = ("dense", "sparse", "label")
+    stacked = ray.data.read_parquet(list(files)).map_batches(
+        lambda table: dict(zip(names, _to_numpy(table), strict=True)),
+        batch_size=batch_size,
+        batch_format="pyarrow",
+    )
+    for batch in stacked.iter_batches(batch_size=None):
+        yield batch["dense"], batch["sparse"], batch["label"]
 
 
 def duckdb_cpu(files: Sequence[str], batch_size: int) -> Iterator[Batch]:

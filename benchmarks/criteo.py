@@ -69,21 +69,36 @@ def make(
     files: int,
     layout: str,
     write_part: Callable[[Path, int, int, str], int] = _write_part,
+    distinct: int | None = None,
 ) -> list[Part]:
-    """Writes the files, unless the folder has these already. `write_part` gives a checksum."""
+    """Writes the files, unless the folder has these already. `write_part` gives a checksum.
+
+    Those after the first `distinct` are hard links, which saves time and disk.
+    """
+    written = min(distinct or files, files)
     paths = [folder / f"part_{i:03}.parquet" for i in range(files)]
-    counts = [rows // files + (i < rows % files) for i in range(files)]
+    counts = [rows // files + (i % written < rows % files) for i in range(files)]
     manifest = folder / _MANIFEST
-    recipe = {"rows": rows, "files": files, "layout": layout, "pyarrow": pa.__version__}
+    recipe = {"rows": rows, "files": [files, written], "layout": layout, "pyarrow": pa.__version__}
     known = json.loads(manifest.read_text()) if manifest.exists() else {}
     if known.get("recipe") != recipe or not all(path.exists() for path in paths):
         folder.mkdir(parents=True, exist_ok=True)
         manifest.unlink(missing_ok=True)
-        with ProcessPoolExecutor(min(files, len(os.sched_getaffinity(0)))) as pool:
-            sums = pool.map(write_part, paths, counts, range(files), [layout] * files)
-            known = {"recipe": recipe, "checksums": list(sums)}
+        for path in paths:
+            path.unlink(missing_ok=True)
+        with ProcessPoolExecutor(min(written, len(os.sched_getaffinity(0)))) as pool:
+            sums = list(pool.map(write_part, paths, counts, range(written), [layout] * files))
+        for i in range(written, files):
+            os.link(paths[i % written], paths[i])
+        known = {"recipe": recipe, "checksums": [sums[i % written] for i in range(files)]}
         manifest.write_text(json.dumps(known))
     return [Part(*part) for part in zip(map(str, paths), counts, known["checksums"], strict=True)]
+
+
+def make_day(data: Path, files: int, layout: str, distinct: int | None) -> list[Part]:
+    """So many of a day's files, in a folder of `data` that benchmarks share."""
+    rows = DAY_ROWS * files // DAY_FILES
+    return make(data / f"{layout}-{rows}-{files}", rows, files, layout, distinct=distinct)
 
 
 def main() -> None:

@@ -7,14 +7,12 @@ With a GPU, `fixed` becomes 640 by 384 gray float32 with one-hot labels, and `im
 import argparse
 import faulthandler
 import importlib.util
-import multiprocessing
 import os
 import re
 import statistics
 import sys
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -27,7 +25,7 @@ import image_contenders as contenders
 import photos
 from gauges import MIB
 from image_contenders import Epoch
-from trial import has_gpu
+from trial import has_gpu, in_own_process
 
 
 @dataclass(frozen=True)
@@ -52,9 +50,14 @@ class Result:
     host_growth: int
 
 
+#: By decoder. On a GPU, Stoker has this many threads, and its whole process as many cores.
+STOKER_CORES = {"cuda": 8, "hardware": 4}
+
+
 def gpu_cases(workload: str, memory: str | None) -> list[Case]:
     def stoker(decoder: str, budget: str | None) -> Case:
-        options = {"decoder": decoder, "memory": budget, "device": "cuda"}
+        options: dict[str, Any] = {"decoder": decoder, "memory": budget, "device": "cuda"}
+        options["threads"] = STOKER_CORES[decoder]
         name = f"Stoker, `{decoder}`, {budget or 'default budget'}"
         return Case(name, workload, contenders.stoker_torch, options)
 
@@ -82,8 +85,6 @@ CPU_CASES = [
     ),
     Case("DALI on the CPU", "imagenet", contenders.dali_cpu, shards=1, needs="nvidia.dali"),
 ]
-#: On a GPU, Stoker's whole process is confined to this many, by decoder.
-STOKER_CORES = {"cuda": 8, "hardware": 4}
 
 
 def start_gpu() -> Callable[[], object]:
@@ -179,11 +180,6 @@ def is_installed(package: str) -> bool:
         return importlib.util.find_spec(package) is not None
     except ModuleNotFoundError:
         return False
-
-
-def in_own_process(function: Callable[..., Any], *arguments: Any) -> Any:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(function, *arguments).result()
 
 
 def main() -> None:

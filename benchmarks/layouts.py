@@ -5,12 +5,11 @@ loader says it needs. Growth includes the batches that the benchmark holds: up t
 """
 
 import argparse
+import functools
 import io
-import multiprocessing
 import re
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -110,12 +109,10 @@ def main() -> None:
             path.with_suffix(".partial").rename(path)
         for least in (False, True):
             for shuffle in (False, True):
-                with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-                    job = process.submit(
-                        measure, path, batch_size, least, shuffle=shuffle, device=device
-                    )
+                job = functools.partial(measure, shuffle=shuffle, device=device)
+                figures = trial.in_own_process(job, path, batch_size, least)
                 case = ["shuffled" if shuffle else "in order", "least" if least else "default"]
-                cells = [f"`{name}`", f"{path.stat().st_size / MIB:,.0f}", *case, *job.result()]
+                cells = [f"`{name}`", f"{path.stat().st_size / MIB:,.0f}", *case, *figures]
                 print(f"| {' | '.join(cells)} |", flush=True)
 
 

@@ -1,6 +1,6 @@
 """Run Stoker on multi-hot rows, beside scalar rows and tuned pyarrow, and check every row.
 
-A file has 1 Mi multi-hot rows or 6 Mi scalar ones, which is about 1 GB decoded. Decoded bytes are
+A file has 1 Mi multi-hot rows or 8 M scalar ones, which is about 1 GB decoded. Decoded bytes are
 four for each number in the file. Delivered bytes are the batch's, with its int64 ids and offsets.
 """
 
@@ -18,7 +18,6 @@ from gauges import MIB
 from trial import Case, Result
 
 SCALAR = "default"
-SCALAR_ROWS_FOR_EACH = 6
 #: MLPerf's batch of 65,536 over 8 GPUs. It has about the bytes of a batch of scalar rows.
 BATCH_SIZE = 8192
 ORDERS: dict[str, dict[str, Any]] = {
@@ -41,35 +40,34 @@ def make_cases(on_gpu: bool) -> list[Case]:
     return cases
 
 
-def bytes_per_second(case: Case, result: Result) -> tuple[float, float]:
-    """Decoded, and delivered."""
+def bytes_per_second(case: Case, result: Result, file_bytes: int) -> tuple[float, ...]:
+    """Stored, decoded, and delivered."""
     ids, offsets = (26, 0) if case.layout == SCALAR else (sum(multi_hot.LENGTHS), 26)
-    return result.rate * 4 * (14 + ids), result.rate * (4 * 14 + 8 * (ids + offsets))
+    row = (file_bytes / result.rows, 4 * (14 + ids), 4 * 14 + 8 * (ids + offsets))
+    return tuple(result.rate * size for size in row)
 
 
-def print_table(results: list[tuple[Case, Result]]) -> None:
-    """Multi-hot rows are compared with scalar rows in the same order, by decoded bytes."""
+def print_table(results: list[tuple[Case, Result]], file_bytes: dict[str, int]) -> None:
+    """Multi-hot rows are compared with scalar rows in the same order."""
     pyarrow = {case.layout: result.rate for case, result in results if case.is_baseline}
     scalar = {
-        "shuffle" in case.options: bytes_per_second(case, result)[0]
+        "shuffle" in case.options: bytes_per_second(case, result, file_bytes[SCALAR])
         for case, result in results
         if case.layout == SCALAR
     }
     print(
-        "| Case | M rows/s (range) | Decoded GB/s | Delivered GB/s | x scalar bytes/s "
-        "| x tuned pyarrow | GPU growth, MiB | Host growth, MiB |\n"
-        "|---|--:|--:|--:|--:|--:|--:|--:|"
+        "| Case | M rows/s (range) | GB/s stored, decoded, delivered | x scalar, likewise "
+        "| x tuned pyarrow | GPU growth, MiB | Host growth, MiB |\n|---|--:|--:|--:|--:|--:|--:|"
     )
     for case, result in results:
         rates = [rate / 1e6 for rate in result.rows_per_second]
-        decoded, delivered = bytes_per_second(case, result)
-        scalar_bytes = None if case.is_baseline else scalar.get("shuffle" in case.options)
+        own = bytes_per_second(case, result, file_bytes[case.layout])
+        theirs = () if case.is_baseline else scalar.get("shuffle" in case.options, ())
         cells = (
             case.name,
             f"{result.rate / 1e6:.2f} ({min(rates):.2f} to {max(rates):.2f})",
-            f"{decoded / 1e9:.2f}",
-            f"{delivered / 1e9:.2f}",
-            f"{decoded / scalar_bytes:.2f}" if scalar_bytes else "",
+            ", ".join(f"{rate / 1e9:.2f}" for rate in own),
+            ", ".join(f"{one / other:.2f}" for one, other in zip(own, theirs, strict=False)),
             f"{result.rate / pyarrow[case.layout]:.2f}" if case.layout in pyarrow else "",
             f"{result.device_growth / MIB:,.0f}",
             f"{result.host_growth / MIB:,.0f}",
@@ -84,23 +82,24 @@ def main() -> None:
     options = parser.parse_args()
 
     on_gpu = options.device == "cuda" if options.device else trial.has_gpu()
-    results = []
+    results, file_bytes = [], {}
     for case in make_cases(on_gpu):
         if not re.search(options.only, case.name):
             continue
-        is_scalar = case.layout == SCALAR
-        rows = options.rows * options.files * (SCALAR_ROWS_FOR_EACH if is_scalar else 1)
-        folder = options.data / f"{case.layout}-{rows}-{options.files}"
-        make = criteo.make if is_scalar else multi_hot.make
-        result = trial.run(
-            case, make(folder, rows, options.files, case.layout), on_gpu, options.passes
-        )
+        if case.layout == SCALAR:
+            parts = criteo.make_day(options.data, options.files, SCALAR, options.distinct)
+        else:
+            rows = options.rows * options.files
+            folder = options.data / f"{case.layout}-{rows}-{options.files}"
+            parts = multi_hot.make(folder, rows, options.files, case.layout, options.distinct)
+        file_bytes[case.layout] = sum(os.path.getsize(part.path) for part in parts)
+        result = trial.run(case, parts, on_gpu, options.passes)
         results.append((case, result))
         print(f"{case.name}: {result.rate / 1e6:.2f} M rows/s", file=sys.stderr, flush=True)
     print(
         f"\n{'GPU' if on_gpu else 'CPU'}, {len(os.sched_getaffinity(0))} cores; checksums match\n"
     )
-    print_table(results)
+    print_table(results, file_bytes)
 
 
 if __name__ == "__main__":

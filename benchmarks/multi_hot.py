@@ -46,5 +46,7 @@ def _write_part(path: Path, rows: int, seed: int, layout: str) -> int:
     return checksum.of_columns([numbers[name] for name in (*DENSE, *SPARSE, "label")])
 
 
-def make(folder: Path, rows: int, files: int, layout: str) -> list[criteo.Part]:
-    return criteo.make(folder, rows, files, layout, _write_part)
+def make(
+    folder: Path, rows: int, files: int, layout: str, distinct: int | None
+) -> list[criteo.Part]:
+    return criteo.make(folder, rows, files, layout, _write_part, distinct)

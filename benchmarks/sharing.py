@@ -158,11 +158,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=Path("build/workloads"), help="kept for reuse")
     parser.add_argument("--files", type=int, default=criteo.DAY_FILES)
+    parser.add_argument("--distinct", type=int, help="files; the rest are hard links of them")
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
-    files = options.files
-    rows = criteo.DAY_ROWS * files // criteo.DAY_FILES
-    parts = criteo.make(options.data / f"default-{rows}-{files}", rows, files, "default")
+    parts = criteo.make_day(options.data, options.files, "default", options.distinct)
     dataset = stoker.Dataset([part.path for part in parts])
     validate_beside_training(dataset, options.rounds)
     torch.cuda.empty_cache()

@@ -7,26 +7,53 @@ import importlib.util
 import os
 import re
 import sys
+from pathlib import Path
+from typing import Any
 
 import contenders
 import criteo
+import plot
 import trial
 from gauges import MIB
 from trial import Case, Result
 
 SHUFFLED = {"shuffle": True, "memory": "256MiB"}
-SMALL = {"shuffle": True, "memory": "64MiB"}
+
+
+def stoker(name: str, layout: str = "default", batch_size: int = 65_536, **options: Any) -> Case:
+    files = options.pop("files", None)
+    contender = options.pop("contender", contenders.stoker_torch)
+    return Case(f"Stoker, {name}", contender, layout, batch_size, SHUFFLED | options, files)
+
+
+def ceiling(layout: str, threads: int, files: int | None = None) -> Case:
+    name = f"Read and upload only, `{layout}`, {threads} threads"
+    return Case(name, contenders.read_and_upload, layout, options={"threads": threads}, files=files)
+
 
 GPU_CASES = [
-    Case("Stoker, shuffled, 256 MiB", contenders.stoker_torch, options=SHUFFLED),
+    stoker("256 MiB, 8 threads", threads=8),
     Case("Tuned pyarrow", contenders.pyarrow_tuned_gpu, is_baseline=True),
-    Case("pyarrow `iter_batches`", contenders.pyarrow_simple_gpu, files=2, is_baseline=True),
-    Case("Stoker, one file", contenders.stoker_torch, options=SHUFFLED, files=1),
-    Case("Stoker, in order", contenders.stoker_torch, options={"memory": "256MiB"}),
-    Case("Stoker, to JAX", contenders.stoker_jax, options=SHUFFLED),
-    Case("Stoker, 64 MiB, batch 8,192", contenders.stoker_torch, batch_size=8192, options=SMALL),
-    Case("Stoker, `huge-groups`", contenders.stoker_torch, "huge-groups", options=SHUFFLED),
-    Case("Stoker, `huge-groups`, 64 MiB", contenders.stoker_torch, "huge-groups", 8192, SMALL),
+    ceiling("default", 8),
+    stoker("256 MiB"),
+    stoker("512 MiB", memory="512MiB"),
+    stoker("128 MiB, batch 8,192", batch_size=8192, memory="128MiB"),
+    stoker("64 MiB, batch 8,192", batch_size=8192, memory="64MiB"),
+    stoker("2 threads", threads=2, files=6),
+    ceiling("default", 2, files=6),
+    stoker("in order", shuffle=False),
+    stoker("one file", files=1),
+    stoker("to JAX", contender=contenders.stoker_jax),
+    Case("pyarrow `iter_batches`", contenders.pyarrow_simple_gpu, files=1, is_baseline=True),
+    stoker("batch 1,024", batch_size=1024, files=2),
+    stoker("batch 1,024, 40 tensors", batch_size=1024, files=1, contender=contenders.stoker_forty),
+    stoker("batch 1,024, to JAX", batch_size=1024, files=1, contender=contenders.stoker_jax),
+    stoker("`huge-groups`", "huge-groups"),
+    stoker("`huge-groups`, 64 MiB, batch 8,192", "huge-groups", 8192, memory="64MiB", files=6),
+    stoker("`plain`, 8 threads", "plain", threads=8),
+    ceiling("plain", 8),
+    stoker("`zstd`, 8 threads", "zstd", threads=8),
+    Case("Tuned pyarrow, `zstd`", contenders.pyarrow_tuned_gpu, "zstd", is_baseline=True),
 ]
 CPU_CASES = [
     Case("Stoker, in order", contenders.stoker_numpy),
@@ -34,11 +61,13 @@ CPU_CASES = [
     Case("Polars", contenders.polars_cpu, is_baseline=True),
     Case("pyarrow", contenders.pyarrow_cpu, is_baseline=True),
     Case("DuckDB", contenders.duckdb_cpu, is_baseline=True),
+    Case("Ray Data", contenders.ray_cpu, is_baseline=True),
 ]
 OPTIONAL_PACKAGES = {
     contenders.stoker_jax.__name__: "jax",
     contenders.polars_cpu.__name__: "polars",
     contenders.duckdb_cpu.__name__: "duckdb",
+    contenders.ray_cpu.__name__: "ray",
 }
 
 
@@ -50,20 +79,35 @@ def is_runnable(case: Case) -> bool:
     return True
 
 
+def is_plotted(case: Case) -> bool:
+    """The baselines, and Stoker with nothing changed but its budget."""
+    varies_budget = case.name.split(", ")[-1].endswith(("MiB", "batch 8,192", "shuffled"))
+    return case.layout == "default" and (case.is_baseline or varies_budget)
+
+
 def print_table(results: list[tuple[Case, Result]]) -> None:
-    best = max((result.rate for case, result in results if case.is_baseline), default=0)
+    """A case is compared with the best baseline on its layout."""
     print(
-        "| Case | M rows | M rows/s (range) | x best baseline | First batch, s "
-        "| GPU growth, MiB | Host growth, MiB |\n|---|--:|--:|--:|--:|--:|--:|"
+        "| Case | M rows | M rows/s (range) | x best baseline | First batch, s | us a batch "
+        "| GPU growth, MiB | Host growth, MiB |\n|---|--:|--:|--:|--:|--:|--:|--:|"
     )
     for case, result in results:
         rates = [rate / 1e6 for rate in result.rows_per_second]
+        best = max(
+            (
+                each.rate
+                for rival, each in results
+                if rival.is_baseline and rival.layout == case.layout
+            ),
+            default=0,
+        )
         cells = (
             case.name,
             f"{result.rows / 1e6:.1f}",
             f"{result.rate / 1e6:.1f} ({min(rates):.1f} to {max(rates):.1f})",
             f"{result.rate / best:.2f}" if best else "",
             f"{result.first_batch_seconds:.3f}",
+            f"{result.seconds_a_batch * 1e6:,.1f}",
             f"{result.device_growth / MIB:,.0f}",
             f"{result.host_growth / MIB:,.0f}",
         )
@@ -75,6 +119,7 @@ def main() -> None:
     parser.add_argument("--files", type=int, help="each has 1/24 of a day, unless --rows is given")
     parser.add_argument("--rows", type=int)
     parser.add_argument("--layout", choices=criteo.LAYOUTS, help="runs every case on this one")
+    parser.add_argument("--plot", type=Path, metavar="SVG", help="draws rows/s against memory")
     options = parser.parse_args()
 
     on_gpu = options.device == "cuda" if options.device else trial.has_gpu()
@@ -85,7 +130,8 @@ def main() -> None:
         if not re.search(options.only, case.name) or not is_runnable(case):
             continue
         layout = options.layout or case.layout
-        parts = criteo.make(options.data / f"{layout}-{rows}-{files}", rows, files, layout)
+        folder = options.data / f"{layout}-{rows}-{files}"
+        parts = criteo.make(folder, rows, files, layout, distinct=options.distinct)
         result = trial.run(case, parts, on_gpu, options.passes)
         results.append((case, result))
         print(f"{case.name}: {result.rate / 1e6:.1f} M rows/s", file=sys.stderr, flush=True)
@@ -93,6 +139,8 @@ def main() -> None:
         f"\n{'GPU' if on_gpu else 'CPU'}, {len(os.sched_getaffinity(0))} cores; checksums match\n"
     )
     print_table(results)
+    if options.plot:
+        plot.draw([each for each in results if is_plotted(each[0])], options.plot)
 
 
 if __name__ == "__main__":

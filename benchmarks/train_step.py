@@ -1,11 +1,13 @@
-"""Time a ResNet-50 training step fed by each GPU decoder, against one on a resident batch.
+"""Time a training step that Stoker feeds, against one on a resident batch.
 
-The model is in bfloat16 autocast and channels-last, and the images are the `imagenet` workload's.
+`resnet` is ResNet-50 in bfloat16 autocast and channels-last, on the `imagenet` workload, with each
+GPU decoder. `dlrm` is the example's, on Criteo rows in batches of 65,536.
 """
 
 import argparse
 import dataclasses
 import itertools
+import runpy
 import statistics
 import time
 from collections.abc import Callable, Iterator
@@ -13,19 +15,22 @@ from pathlib import Path
 from typing import Any
 
 import torch
-import torchvision
 
+import criteo
 import image_contenders as contenders
 import photos
 import stoker.torch
 
-Batches = Iterator[tuple[torch.Tensor, torch.Tensor]]
+Batches = Iterator[tuple[torch.Tensor, ...]]
+Step = Callable[..., object]
 
 #: Untimed steps before each turn, which use up the batches that a loader made while it waited.
-LEAD_IN = 5
+LEAD_IN = 12
 
 
-def make_step() -> Callable[[torch.Tensor, torch.Tensor], None]:
+def make_resnet_step() -> Step:
+    import torchvision
+
     torch.backends.cudnn.benchmark = True
     model = torchvision.models.resnet50().to("cuda", memory_format=torch.channels_last)
     optimizer = torch.optim.SGD(model.parameters(), 0.01, 0.9)
@@ -40,7 +45,7 @@ def make_step() -> Callable[[torch.Tensor, torch.Tensor], None]:
     return step
 
 
-def make_batches(shards: list[photos.Shard], decoder: str) -> Batches:
+def make_images(shards: list[photos.Shard], decoder: str) -> Batches:
     image, label = contenders.features("imagenet", decoder)
     loader = stoker.torch.Loader(
         [shard.path for shard in shards],
@@ -54,7 +59,7 @@ def make_batches(shards: list[photos.Shard], decoder: str) -> Batches:
     return iter(loader)
 
 
-def seconds_a_step(step: Callable[..., None], batches: Batches, steps: int) -> float:
+def seconds_a_step(step: Step, batches: Batches, steps: int) -> float:
     def run(count: int) -> float:
         for batch in itertools.islice(batches, count):
             step(*batch)
@@ -65,20 +70,37 @@ def seconds_a_step(step: Callable[..., None], batches: Batches, steps: int) -> f
     return (run(steps) - start) / steps
 
 
+def prepare_resnet(options: argparse.Namespace) -> tuple[Step, dict[str, Batches]]:
+    shards = photos.make(options.data / "imagenet-16", options.photos, "imagenet", 16)
+    sources = {f"Stoker, `{decoder}`": make_images(shards, decoder) for decoder in options.decoders}
+    return make_resnet_step(), sources
+
+
+def prepare_dlrm(options: argparse.Namespace) -> tuple[Step, dict[str, Batches]]:
+    example = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "train_dlrm.py"))
+    parts = criteo.make_day(options.data, criteo.DAY_FILES, "default", options.distinct)
+    dataset = stoker.Dataset([part.path for part in parts])
+    table_rows = example["count_table_rows"](dataset, 1_000_000)
+    loader = example["make_loader"](dataset, table_rows, 65_536)
+    return example["make_step"](table_rows), {"Stoker": iter(loader)}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("photos", type=Path, help="a folder of JPEG photographs to crop from")
     parser.add_argument("--data", type=Path, default=Path("build/workloads"), help="kept for reuse")
-    parser.add_argument("--decoders", nargs="+", default=["cuda", "hardware"])
-    parser.add_argument("--steps", type=int, default=40, help="in a turn")
     parser.add_argument("--turns", type=int, default=3, help="the median is reported")
+    models = parser.add_subparsers(required=True)
+    resnet, dlrm = models.add_parser("resnet"), models.add_parser("dlrm")
+    resnet.add_argument("photos", type=Path, help="a folder of JPEG photographs to crop from")
+    resnet.add_argument("--decoders", nargs="+", default=["cuda", "hardware"])
+    resnet.set_defaults(prepare=prepare_resnet, steps=30)
+    dlrm.add_argument("--distinct", type=int, help="files; the rest are hard links of them")
+    dlrm.set_defaults(prepare=prepare_dlrm, steps=100)
     options = parser.parse_args()
 
-    shards = photos.make(options.data / "imagenet-16", options.photos, "imagenet", 16)
-    sources = {f"`{decoder}`": make_batches(shards, decoder) for decoder in options.decoders}
-    images, labels = next(next(iter(sources.values())))
-    sources = {"A resident batch": itertools.repeat((images.clone(), labels.clone())), **sources}
-    step = make_step()
+    step, sources = options.prepare(options)
+    resident_batch = tuple(tensor.clone() for tensor in next(next(iter(sources.values()))))
+    sources = {"A resident batch": itertools.repeat(resident_batch), **sources}
     times: dict[str, list[float]] = {name: [] for name in sources}
     for _ in range(options.turns):
         for name, batches in sources.items():

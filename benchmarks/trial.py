@@ -10,12 +10,14 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import checksum
 import contenders
 import gauges
 from criteo import Part
+
+_Returned = TypeVar("_Returned")
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,10 @@ class Case:
     files: int | None = None
     is_baseline: bool = False
 
+    @property
+    def is_ceiling(self) -> bool:
+        return self.contender is contenders.read_and_upload
+
 
 @dataclass(frozen=True)
 class Result:
@@ -37,6 +43,8 @@ class Result:
     first_batch_seconds: float
     device_growth: int
     host_growth: int
+    #: After the first batch.
+    seconds_a_batch: float
 
     @property
     def rate(self) -> float:
@@ -63,17 +71,21 @@ def _start_gpu(uses_jax: bool) -> Callable[[], object]:
     return torch.cuda.synchronize
 
 
+def _as_three_tensors(case: Case, batch: Any) -> Any:
+    if case.contender not in (contenders.stoker_jax, contenders.stoker_forty):
+        return batch
+    import torch
+
+    if case.contender is contenders.stoker_jax:
+        return tuple(map(torch.from_dlpack, batch))
+    *columns, label = batch.values()
+    return torch.stack(columns[:13], 1), torch.stack(columns[13:], 1).long(), label
+
+
 def _verify(case: Case, batches: Iterable[contenders.Batch], parts: list[Part]) -> None:
     rows = total = 0
-    for batch in batches:
-        if case.contender is contenders.stoker_jax:
-            import torch
-
-            batch = (
-                torch.from_dlpack(batch[0]),
-                torch.from_dlpack(batch[1]),
-                torch.from_dlpack(batch[2]),
-            )
+    for delivered in batches:
+        batch = _as_three_tensors(case, delivered)
         rows += len(batch[2])
         total += checksum.of_batch(batch)
     expected = sum(part.rows for part in parts), sum(part.checksum for part in parts) % 2**64
@@ -100,14 +112,24 @@ def _measure(case: Case, parts: list[Part], on_gpu: bool, passes: int) -> Result
 
     with gauges.Growth(on_gpu) as growth:
         first_batch, _ = time_pass()
-    _verify(case, batches(), parts)
-    rates = [rows / time_pass()[1] for _ in range(passes)]
-    return Result(rows, rates, first_batch, growth.device, growth.host)
+    if not case.is_ceiling:
+        _verify(case, batches(), parts)
+    times = [time_pass() for _ in range(passes)]
+    rates = [rows / whole for _, whole in times]
+    later = statistics.median(whole - first for first, whole in times) * case.batch_size / rows
+    return Result(rows, rates, first_batch, growth.device, growth.host, later)
+
+
+def in_own_process(function: Callable[..., _Returned], *arguments: Any) -> _Returned:
+    """It is forked from one that has only imported PyTorch, which takes seconds."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["torch"])
+    with ProcessPoolExecutor(1, context) as process:
+        return process.submit(function, *arguments).result()
 
 
 def run(case: Case, parts: list[Part], on_gpu: bool, passes: int) -> Result:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(_measure, case, parts[: case.files], on_gpu, passes).result()
+    return in_own_process(_measure, case, parts[: case.files], on_gpu, passes)
 
 
 def make_parser(description: str | None) -> argparse.ArgumentParser:
@@ -116,5 +138,6 @@ def make_parser(description: str | None) -> argparse.ArgumentParser:
     parser.add_argument("--data", type=Path, default=Path("build/workloads"), help="kept for reuse")
     parser.add_argument("--device", choices=("cpu", "cuda"), help="default: a GPU if there is one")
     parser.add_argument("--passes", type=int, default=3, help="timed; the median is reported")
+    parser.add_argument("--distinct", type=int, help="files; the rest are hard links of them")
     parser.add_argument("--only", default="", metavar="REGEX", help="of the cases' names")
     return parser
