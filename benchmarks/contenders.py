@@ -3,13 +3,18 @@
 The baselines do not shuffle, and may cut a batch short at the end of a row group or file.
 """
 
+import atexit
+import functools
 import itertools
 import os
+import shutil
 import sys
+import tempfile
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -185,18 +190,27 @@ def polars_cpu(files: Sequence[str], batch_size: int) -> Iterator[Batch]:
         )
 
 
-def ray_cpu(files: Sequence[str], batch_size: int) -> Iterator[Batch]:
-    """Stacks in its workers, whose memory is not this process's."""
-    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+@functools.cache
+def _start_ray() -> Any:
+    """On loopback. With no cluster file in its home, it would ask the clouds' metadata servers."""
+    home = Path(tempfile.mkdtemp())
+    atexit.register(shutil.rmtree, home, ignore_errors=True)
+    (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+    os.environ.update(
+        HOME=str(home),
+        PYTHONPATH=os.pathsep.join(sys.path),
+        RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",
+        RAY_USAGE_STATS_ENABLED="0",
+    )
     import ray
 
-    if not ray.is_initialized():
-        ray.init(
-            address="local",
-            include_dashboard=False,
-            _node_ip_address="127.0.0.1",
-            runtime_env={"env_vars": {"PYTHONPATH": os.pathsep.join(sys.path)}},
-        )
+    ray.init("local", include_dashboard=False, logging_level="ERROR", _temp_dir=str(home))
+    return ray
+
+
+def ray_cpu(files: Sequence[str], batch_size: int) -> Iterator[Batch]:
+    """Stacks in its workers, whose memory is not this process's."""
+    ray = _start_ray()
     ray.data.DataContext.get_current().enable_progress_bars = False
     names = ("dense", "sparse", "label")
     stacked = ray.data.read_parquet(list(files)).map_batches(

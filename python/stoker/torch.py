@@ -17,6 +17,9 @@ from stoker._features import Feature
 
 __all__ = ["Loader"]
 
+# What `torch.from_dlpack` comes to for a capsule. Its own checks show in batches of many tensors.
+_from_capsule = getattr(torch._C, "_from_dlpack", torch.from_dlpack)
+
 _WITHOUT_WORKERS = "iterate over it directly, or pass num_workers=0 and batch_size=None"
 
 
@@ -88,7 +91,7 @@ class Loader(_loader.Loader, torch.utils.data.IterableDataset[Any]):
         return 0, 1
 
     def _convert(self, tensors: list[Any]) -> list[Any]:
-        return list(map(torch.from_dlpack, tensors))
+        return list(map(_from_capsule, tensors))
 
     def _free_device_memory(self) -> None:
         torch.cuda.empty_cache()

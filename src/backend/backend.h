@@ -47,7 +47,7 @@ struct BackendShape {
   uint64_t vocabulary_room = 0;
   /// Whether a GPU is given pages whole, where it can be.
   bool takes_pages = false;
-  /// Whether a GPU uploads, decodes and gathers at the same time.
+  /// Whether a GPU copies and decompresses uploads while it decodes earlier ones.
   bool overlaps = false;
 
   static constexpr uint32_t kMostBuffering = 3;

@@ -33,6 +33,11 @@ class Decompressor {
   /// that are no use alone, to be offered again. `size` bytes of room make it a single pass.
   virtual void run(Bytes& input, Output& output) = 0;
 
+  /// How much of the next input would be copied as it is. A caller may put some of that in the
+  /// output itself, and then `pass_literal`.
+  virtual uint64_t literal_left() const { return 0; }
+  virtual void pass_literal(uint64_t /*count*/) {}
+
   /// Whether the stream may end here, with its checksum, if any, verified.
   virtual bool at_boundary() const = 0;
 };

@@ -110,6 +110,12 @@ class Snappy final : public Decompressor {
     written_ += static_cast<uint64_t>(output.at - first);
   }
 
+  uint64_t literal_left() const override { return literal_; }
+  void pass_literal(uint64_t count) override {
+    literal_ -= count;
+    written_ += count;
+  }
+
   bool at_boundary() const override { return literal_ == 0 && match_ == 0; }
 
  private:

@@ -96,3 +96,15 @@ def test_the_click_model_learns_from_raw_logs(made_up_logs, tmp_path, device):
     )
     # A guess scores 0.69, and the other columns are noise.
     assert float(output.split()[-1]) < 0.4
+
+
+def test_the_dlrm_learns(write, device):
+    ids = np.random.default_rng(0).integers(0, 50, 4000)
+    columns = {f"I{i}": np.float32(ids % 2 * i) for i in range(1, 14)}
+    columns |= {f"C{i}": ids * i for i in range(1, 27)}
+    command = [sys.executable, EXAMPLES / "train_dlrm.py", write(columns | {"label": ids % 2})]
+    command += ["--batch-size=32", "--steps=60", "--cap=100"]
+    environment = os.environ | ({"CUDA_VISIBLE_DEVICES": ""} if device == "cpu" else {})
+    lines = subprocess.check_output(command, env=environment, text=True).splitlines()
+    first, last = (float(line.split()[-1]) for line in lines)
+    assert last < first / 2

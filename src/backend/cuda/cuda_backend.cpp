@@ -74,7 +74,7 @@ class CudaBackend final : public Backend {
         Landing::Shape{
             setup.device_scratch + layout_.buffers, layout_.landing_bytes, layout_.landing_areas,
             std::clamp(setup.shape.workers * (Uploader::kStagings - 1), 2U, Uploads::kMost)},
-        setup.shape.windows, setup.meters);
+        setup.meters);
     queue_->write(setup.device_scratch + layout_.elements, setup.pinned_scratch + layout_.elements,
                   layout_.buffers - layout_.elements);
     queue_->clear(setup.device_scratch, layout_.reported_items);
@@ -153,7 +153,7 @@ class CudaWorker final : public BackendWorker {
   void open_window(uint32_t window, uint32_t /*rows*/,
                    const Permutation& /*permutation*/) override {
     const StageClock::Scope uploading(clock_, Stage::kUpload);
-    queue_.open_window(window, {backend_.window(window), backend_.setup_.window.flag_bytes});
+    queue_.clear(backend_.window(window), backend_.setup_.window.flag_bytes);
   }
 
   void aim(const DecodeTarget& target) override {

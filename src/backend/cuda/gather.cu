@@ -99,9 +99,13 @@ void launch_gather(const ProgramView& program, const uint8_t* window, const Gath
                    SlabState* state, SlabReport* report, cudaStream_t stream) {
   // A slice is about 256 bytes of each row.
   const uint64_t row_bytes = program.batch_bytes / program.batch_rows / program.tensor_count;
-  const dim3 grid(static_cast<uint32_t>(divide_up(job.rows, kTileRows)),
-                  std::min(program.tensor_count, kMostTensorsAcross),
-                  static_cast<uint32_t>(std::clamp<uint64_t>(row_bytes / 256, 1, kMostSlices)));
+  const uint32_t across = std::min(program.tensor_count, kMostTensorsAcross);
+  // A small slab gets thinner ones, down to 32 bytes, so that the GPU is still filled.
+  constexpr uint64_t kEnoughBlocks = 1024;
+  const uint64_t wanted = divide_up(kEnoughBlocks, divide_up(job.slab_rows, kTileRows) * across);
+  const uint64_t slices = std::clamp(wanted, row_bytes / 256, divide_up(row_bytes, 32));
+  const dim3 grid(static_cast<uint32_t>(divide_up(job.rows, kTileRows)), across,
+                  static_cast<uint32_t>(std::clamp<uint64_t>(slices, 1, kMostSlices)));
   gather_rows<<<grid, kThreads, 0, stream>>>(program, window, job, state, report);
   check(cudaGetLastError(), "launch the gathering kernel");
 }

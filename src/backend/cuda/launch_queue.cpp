@@ -7,16 +7,13 @@
 namespace stoker::cuda {
 
 LaunchQueue::LaunchQueue(const ProgramView& program, const IdTable* ids,
-                         const Landing::Shape& landing, uint32_t windows, Meters& meters)
-    : own_gathering_(landing.areas > 1 && !getenv("X_NOG") ? make_stream() : nullptr),
-      gathering_(own_gathering_ ? own_gathering_ : decoding_),
-      program_(program),
-      landing_(landing, {program.columns, ids, program.heap}, decoding_, meters),
-      is_gathered_(windows),
+                         const Landing::Shape& landing, Meters& meters)
+    : program_(program),
+      landing_(landing, {program.columns, ids, program.heap}, stream_, meters),
       gather_timer_(Stage::kGather, meters) {}
 
 LaunchQueue::~LaunchQueue() {
-  cudaStreamSynchronize(gathering_.get());
+  cudaStreamSynchronize(stream_.get());
   gather_timer_.collect();
 }
 
@@ -38,17 +35,11 @@ void LaunchQueue::await(uint64_t& word, uint64_t least) {
 }
 
 void LaunchQueue::write(void* device, const void* host, uint64_t bytes) {
-  check(cudaMemcpyAsync(device, host, bytes, cudaMemcpyHostToDevice, decoding_.get()),
+  check(cudaMemcpyAsync(device, host, bytes, cudaMemcpyHostToDevice, stream_.get()),
         "upload the features");
 }
 
-void LaunchQueue::clear(void* device, uint64_t bytes) {
-  check(cudaMemsetAsync(device, 0, bytes, decoding_.get()), "clear memory");
-}
-
-void LaunchQueue::open_window(uint32_t window, std::span<uint8_t> flags) {
-  submit(OpenWindow{window, flags});
-}
+void LaunchQueue::clear(void* device, uint64_t bytes) { submit(Clear{device, bytes}); }
 
 void LaunchQueue::move(uint8_t* window, const ListMove& move) { submit(Move{window, move}); }
 
@@ -67,7 +58,7 @@ void LaunchQueue::report(const DeviceLists& slab) {
 }
 
 void LaunchQueue::check_health() {
-  const cudaError_t status = cudaStreamQuery(gathering_.get());
+  const cudaError_t status = cudaStreamQuery(stream_.get());
   if (status != cudaErrorNotReady) check(status, "complete its work");
   const std::lock_guard lock(mutex_);
   if (failure_) std::rethrow_exception(failure_);
@@ -105,43 +96,31 @@ void LaunchQueue::launch(Flush flush) {
   if (flush.upload > landing_.launched()) landing_.launch();
 }
 
-void LaunchQueue::order(const Stream& first, const Stream& then) {
-  if (&first == &then) return;
-  record(order_, first);
-  wait_for(order_, then);
-}
-
-void LaunchQueue::launch(const OpenWindow& open) {
-  if (is_gathered_[open.window]) order(gathering_, decoding_);
-  is_gathered_[open.window] = false;
-  clear(open.flags.data(), open.flags.size());
+void LaunchQueue::launch(const Clear& clear) {
+  check(cudaMemsetAsync(clear.device, 0, clear.bytes, stream_.get()), "clear memory");
 }
 
 void LaunchQueue::launch(const Move& move) {
   landing_.launch();
-  launch_move(move.window, {program_.heap}, move.move, decoding_.get());
+  launch_move(move.window, {program_.heap}, move.move, stream_.get());
 }
 
 void LaunchQueue::launch(const GatherRows& gather) {
-  if (const uint32_t window = gather.job.window; !is_gathered_[window]) {
-    if (landing_.has_rows_of(window)) landing_.launch();
-    order(decoding_, gathering_);
-    is_gathered_[window] = true;
-  }
-  gather_timer_.time(gathering_, [&] {
+  if (landing_.has_rows_of(gather.job.window)) landing_.launch();
+  gather_timer_.time(stream_, [&] {
     launch_gather(program_, gather.window, gather.job, gather.slab.state, gather.slab.report,
-                  gathering_.get());
-    launch_stash(program_, gather.slab, gather.window, gather.job, gathering_.get());
+                  stream_.get());
+    launch_stash(program_, gather.slab, gather.window, gather.job, stream_.get());
   });
 }
 
 void LaunchQueue::launch(const LayOut& lay_out) {
-  gather_timer_.time(gathering_,
-                     [&] { launch_layout(program_, lay_out.slab, lay_out.job, gathering_.get()); });
+  gather_timer_.time(stream_,
+                     [&] { launch_layout(program_, lay_out.slab, lay_out.job, stream_.get()); });
 }
 
 void LaunchQueue::launch(const Report& report) {
-  launch_report(report.state, report.report, gathering_.get());
+  launch_report(report.state, report.report, stream_.get());
 }
 
 }  // namespace stoker::cuda

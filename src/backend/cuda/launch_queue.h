@@ -10,9 +10,8 @@
 
 namespace stoker::cuda {
 
-/// A table pipeline's GPU work, which takes effect in the order of the calls. Uploads collect until
-/// a landing area is full or something needs their rows. If uploads overlap, slabs are filled on a
-/// stream of their own, so that they do not wait for later windows.
+/// A table pipeline's GPU work, on one stream in the order of the calls. Uploads collect until a
+/// landing area is full or something needs their rows.
 ///
 /// A driver call takes about 10 us and blocks other threads' calls. So a thread that finds another
 /// launching leaves its work to that one. Thread-safe; the context must be current.
@@ -20,7 +19,7 @@ class LaunchQueue {
  public:
   /// `program` and `ids` are the device's.
   LaunchQueue(const ProgramView& program, const IdTable* ids, const Landing::Shape& landing,
-              uint32_t windows, Meters& meters);
+              Meters& meters);
   LaunchQueue(const LaunchQueue&) = delete;
   LaunchQueue& operator=(const LaunchQueue&) = delete;
   ~LaunchQueue();
@@ -28,10 +27,9 @@ class LaunchQueue {
   /// Returns its number, from 1. It must be awaited before the staging buffer is written again.
   uint64_t upload(const Staged& staged);
   void await_upload(uint64_t number, uint8_t* pinned);
-  /// These two only before the other calls.
+  /// Only before the other calls.
   void write(void* device, const void* host, uint64_t bytes);
   void clear(void* device, uint64_t bytes);
-  void open_window(uint32_t window, std::span<uint8_t> flags);
   void move(uint8_t* window, const ListMove& move);
   void gather(const uint8_t* window, const Gather& job, const DeviceLists& slab);
   /// Waits until the slab's report has the outcome.
@@ -44,9 +42,9 @@ class LaunchQueue {
   struct Flush {
     uint64_t upload;
   };
-  struct OpenWindow {
-    uint32_t window;
-    std::span<uint8_t> flags;
+  struct Clear {
+    void* device;
+    uint64_t bytes;
   };
   struct Move {
     uint8_t* window;
@@ -65,7 +63,7 @@ class LaunchQueue {
     SlabState* state;
     SlabReport* report;
   };
-  using Command = std::variant<Staged, Flush, OpenWindow, Move, GatherRows, LayOut, Report>;
+  using Command = std::variant<Staged, Flush, Clear, Move, GatherRows, LayOut, Report>;
 
   /// Sleeps until the GPU has raised a word of pinned memory to `least`.
   void await(uint64_t& word, uint64_t least);
@@ -73,18 +71,13 @@ class LaunchQueue {
   uint64_t submit(const Command& command);
   void launch(const Staged& staged);
   void launch(Flush flush);
-  void launch(const OpenWindow& open);
+  void launch(const Clear& clear);
   void launch(const Move& move);
   void launch(const GatherRows& gather);
   void launch(const LayOut& lay_out);
   void launch(const Report& report);
 
-  /// Makes one stream wait for what the other has so far.
-  void order(const Stream& first, const Stream& then);
-
-  Stream decoding_ = make_stream();
-  Stream own_gathering_;
-  const Stream& gathering_;
+  Stream stream_ = make_stream();
   ProgramView program_;
 
   std::mutex mutex_;
@@ -96,9 +89,6 @@ class LaunchQueue {
   // These belong to the thread that is launching.
   std::vector<Command> launching_;
   Landing landing_;
-  Event order_ = make_event();
-  /// For each window, whether `gathering_` has waited for its rows.
-  std::vector<bool> is_gathered_;
   KernelTimer gather_timer_;
 };
 

@@ -1,9 +1,5 @@
 #include "backend/cuda/staging.h"
 
-#ifdef __x86_64__
-#include <emmintrin.h>
-#endif
-
 #include <algorithm>
 
 #include "backend/pages/indexed_page.h"
@@ -28,22 +24,9 @@ static_assert(kStringPieceBytes <= kMostEncoded);
 static_assert(2 * kMostEncoded + kMostRowStarts + 256 + sizeof(DecodeTask) <= kSmallestStaging);
 static_assert(WholePage::kMostBytes + kKiB <= kSmallestStaging);
 
-uint64_t g_least = 2048;
-/// The GPU reads these next, so a large copy need not fetch its lines into the core's cache first.
-void copy_to_pinned(uint8_t* to, const uint8_t* from, uint64_t bytes) {
-  uint64_t done = 0;
-#ifdef __x86_64__
-  for (; bytes >= g_least && done + sizeof(__m128i) <= bytes; done += sizeof(__m128i))
-    _mm_stream_si128(reinterpret_cast<__m128i*>(to + done),
-                     _mm_loadu_si128(reinterpret_cast<const __m128i*>(from + done)));
-#endif
-  if (done < bytes) std::memcpy(to + done, from + done, bytes - done);
-}
-
 }  // namespace
 
 void Staging::reset(uint8_t* pinned, uint64_t capacity) {
-  if (!pinned_) g_least = getenv("X_NONT") ? 1 << 30 : 2048;
   pinned_ = pinned;
   capacity_ = capacity;
   used_ = kHeadBytes;
@@ -97,7 +80,7 @@ void Staging::add(PageTask task) {
 
 uint8_t* Staging::append(const void* from, uint64_t bytes) {
   uint8_t* const to = pinned_ + used_;
-  copy_to_pinned(to, static_cast<const uint8_t*>(from), bytes);
+  if (bytes > 0) std::memcpy(to, from, bytes);
   used_ += round_up(bytes, kAlignment);
   return to;
 }
@@ -110,9 +93,6 @@ void Staging::copy(Encoded& encoded) {
 }
 
 Staged Staging::seal() {
-#ifdef __x86_64__
-  _mm_sfence();
-#endif
   store(pinned_, uint64_t{0});
   PageTask* const end =
       std::ranges::copy(page_tasks_, reinterpret_cast<PageTask*>(pinned_ + used_)).out;

@@ -210,10 +210,24 @@ void PageBytes::decompress_into(Output& output) {
     return output.at == output.end &&
            (!is_last || (consumed_ == stream_.stored && decompressor->at_boundary()));
   };
+  // Snappy that saves nothing is mostly long literals, which are read straight into place.
+  constexpr uint64_t kLongLiteral = 16 * kKiB;
+  bool expects_literal = stream_.codec == Codec::kSnappy && stream_.stored >= stream_.size;
   do {
-    // Input is not kept between calls, so read about as much as the room will take.
     const auto room = static_cast<uint64_t>(output.end - output.at);
-    const uint64_t wanted = proportion(room, stream_.stored, stream_.size) + kReadMargin;
+    const uint64_t literal = std::min({decompressor != nullptr ? decompressor->literal_left() : 0,
+                                       room, stream_.stored - consumed_});
+    if (literal >= kLongLiteral) {
+      context_.fetcher->read(*context_.file, stream_.offset + consumed_, {output.at, literal});
+      decompressor->pass_literal(literal);
+      output.at += literal;
+      consumed_ += literal;
+      continue;
+    }
+    // Input is not kept between calls, so read about as much as the room will take.
+    const bool is_glance = std::exchange(expects_literal, false) && room > kLongLiteral;
+    const uint64_t wanted =
+        (is_glance ? 0 : proportion(room, stream_.stored, stream_.size)) + kReadMargin;
     Bytes input = context_.fetcher->read_input(*context_.file, stream_.offset + consumed_,
                                                std::min(wanted, stream_.stored - consumed_));
     if (decompressor == nullptr) decompressor = &begin_stream(input, fits_whole(stream_));

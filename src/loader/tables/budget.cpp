@@ -28,7 +28,7 @@ Budget::Budget(const Workload& workload, const LoaderOptions& options)
     : workload_(workload),
       options_(options),
       known_(workload.survey.footprints()),
-      may_take_pages_(options.device != DeviceKind::kCpu && !getenv("X_HOST") &&
+      may_take_pages_(options.device != DeviceKind::kCpu &&
                       std::ranges::any_of(workload.survey.columns, [](const ColumnSurvey& column) {
                         return column.whole_page.has_value();
                       })) {
@@ -103,8 +103,7 @@ void Budget::measure_lists(Layout& layout) const {
   constexpr uint64_t kLongRowsInBlock = 8;
   BackendShape& shape = layout.shape;
   const std::vector<ColumnSurvey>& surveys = workload_.survey.columns;
-  double stored_bytes = 1;
-  for (const ColumnSurvey& survey : surveys) stored_bytes += survey.stored_bytes_per_row;
+  const double stored_bytes = 1 + workload_.stored_bytes_per_row();
   const uint64_t lane_rows = divide_up(shape.window_rows, layout.lanes);
   shape.stash_room = stash_room(workload_.features, layout.room.list_room);
   shape.heap_bytes =
@@ -236,23 +235,29 @@ Layout Budget::grown(Layout layout, const Limits& limits) const {
   grow(slab_batches, batches_in(2 * kMiB));
   grow(slabs, 3);
   grow(window_rows, rows / 4);
-  grow(workers, threads);
+  // Whole pages cost the host so little that too many threads would only wait for each other.
+  constexpr uint64_t kPageBytesWorthAThread = 320 * kKiB;
+  const uint64_t worth =
+      std::max<uint64_t>(4, static_cast<uint64_t>(workload_.stored_bytes_per_row()) *
+                                    layout.shape.window_rows / kPageBytesWorthAThread +
+                                1);
+  const bool is_light = layout.shape.takes_pages && options_.shuffle && !options_.threads &&
+                        !workload_.survey.is_remote && !workload_.has_lists();
+  grow(workers, is_light ? std::min<uint64_t>(threads, worth) : threads);
   grow(fetch_room, fetching);
   grow(vocabulary_room, VocabularyLayout(program, UINT64_MAX).bytes());
+  grow(buffering, is_large ? 1 : 0);
+  grow(slab_batches, on_cpu ? 0 : batches_in(largest_slab));
+  grow(overlaps, is_large && layout.shape.takes_pages ? 1 : 0);
   grow(buffering, is_large ? BackendShape::kMostBuffering - 1 : 0);
   grow(window_rows, rows);
   // Remote files are fetched for one cursor a column and lane.
   grow(most_stripes, workload_.survey.is_remote ? 1 : threads);
-  grow(slab_batches, on_cpu ? 0 : batches_in(largest_slab));
   grow(windows, std::min<uint64_t>(3, window_count()));
-  grow(overlaps, is_large && !on_cpu && !getenv("X_NOO") ? 1 : 0);
+  grow(overlaps, is_large && !on_cpu ? 1 : 0);
   grow(slabs, 4);
   grow(buffering, is_large ? BackendShape::kMostBuffering : 0);
   grow(slabs, on_cpu ? 4 : 8);
-  if (getenv("X_SAY"))
-    printf("[w%u s%ux%lu b%u o%d] ", layout.shape.windows, layout.shape.slabs, layout.slab_batches,
-           layout.shape.buffering, layout.shape.overlaps),
-        fflush(stdout);
   return layout;
 }
 

@@ -39,8 +39,7 @@ std::optional<Task> Dispatcher::next_window() {
   window.costs = reader_.estimate(window.plan);
   const uint64_t total = std::reduce(window.costs.begin(), window.costs.end());
   window.bundle_cost =
-      std::clamp(total * (getenv("X_SH") ? atoi(getenv("X_SH")) : 1) / 2 / layout_.shape.workers,
-                 kSmallestBundle, kLargestBundle);
+      std::clamp(total / 2 / layout_.shape.workers, kSmallestBundle, kLargestBundle);
   window.cursors_left = reader_.cursors();
   window.waiting.resize(reader_.cursors());
   std::iota(window.waiting.begin(), window.waiting.end(), 0);

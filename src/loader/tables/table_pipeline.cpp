@@ -45,8 +45,8 @@ TablePipeline::TablePipeline(PipelineSetup setup, const Workload& workload, Layo
       dispatcher_(layout_, order_, share_, setup_.position.step, workload_.program,
                   rows_in_gather(workload_.program, layout_, setup_.device.kind), reader_,
                   *store_) {
-  const bool may_spin = setup_.device.kind != DeviceKind::kCpu && !remote_ &&
-                        layout_.shape.workers < usable_cores() && !getenv("X_NOSPIN");
+  const bool may_spin =
+      setup_.device.kind != DeviceKind::kCpu && !remote_ && layout_.shape.workers < usable_cores();
   store_->work_ready().allow_spinning(may_spin);
   slab_ready_.allow_spinning(may_spin);
   try {

@@ -28,6 +28,12 @@ double Workload::heap_bytes(size_t source) const {
   return column.is_list ? survey.columns[source].mean.values * size_of(column.dtype) : 0;
 }
 
+double Workload::stored_bytes_per_row() const {
+  double bytes = 0;
+  for (const ColumnSurvey& column : survey.columns) bytes += column.stored_bytes_per_row;
+  return bytes;
+}
+
 bool Workload::has_lists() const {
   return std::ranges::any_of(program.sources, &SourceColumn::is_list);
 }

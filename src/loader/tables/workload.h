@@ -13,6 +13,7 @@ struct Workload {
   std::vector<size_t> columns() const;
   /// What a row takes of a window's heap, on average.
   double heap_bytes(size_t source) const;
+  double stored_bytes_per_row() const;
   bool has_lists() const;
   /// How a source is read; nothing for the row numbers.
   static std::optional<ColumnRead> read_of(const SourceColumn& source);
