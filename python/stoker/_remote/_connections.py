@@ -4,6 +4,7 @@ import contextlib
 import inspect
 import os
 import select
+import sys
 import threading
 import weakref
 from collections.abc import Iterator, Mapping
@@ -23,6 +24,9 @@ def _leave_the_parents_loops() -> None:
         if selector := getattr(loop, "_selector", None):
             with select.epoll() as own, contextlib.suppress(AttributeError, ValueError):
                 os.dup2(own.fileno(), selector.fileno(), inheritable=False)
+    # Older releases of fsspec would wait for ever for the thread of the parent's loop.
+    if reset := getattr(sys.modules.get("fsspec.asyn"), "reset_lock", None):
+        reset()
 
 
 os.register_at_fork(after_in_child=_leave_the_parents_loops)
