@@ -4,8 +4,10 @@ import contextlib
 import hashlib
 import itertools
 import json
+import math
 import os
 import socket
+import time
 import urllib.parse
 
 from stores import TOKEN, Gateway, ranged_reply
@@ -116,6 +118,8 @@ class Hub(Service):
         self.anonymous = {**self.options, "token": False}
         #: A mirror may leave them out.
         self.sends_etags = True
+        #: Reads are refused until then.
+        self.limited_until = 0
 
     def answer(self, request):
         path = urllib.parse.urlsplit(request.target).path
@@ -172,6 +176,8 @@ class Hub(Service):
     def _resolve(self, request, key):
         if key not in self.objects:
             return self._error(404, "EntryNotFound")
+        if (left := math.ceil(self.limited_until - time.monotonic())) > 0:
+            return as_json({"error": "limited"}, 429, RateLimit=f'"resolvers";r=0;t={left}')
         entry = self._describe(key)
         name = "X-Linked-Etag" if "lfs" in entry else "ETag"
         headers = {name: f'"{entry.get("lfs", entry)["oid"]}"'} if self.sends_etags else {}
@@ -182,25 +188,46 @@ class Hub(Service):
 
 
 @contextlib.contextmanager
+def only_loopback(monkeypatch):
+    """Refuses other hosts before a packet is sent, and fails even if a client hides that."""
+    refused = []
+    look_up, connect = socket.getaddrinfo, socket.socket.connect
+
+    def check(host):
+        if host != "127.0.0.1":
+            refused.append(host)
+            raise PermissionError(f"tests may not reach {host}")
+
+    def checked_look_up(host, *arguments, **options):
+        check(host)
+        return look_up(host, *arguments, **options)
+
+    def checked_connect(connection, address):
+        check(address[0])
+        return connect(connection, address)
+
+    monkeypatch.setattr(socket, "getaddrinfo", checked_look_up)
+    monkeypatch.setattr(socket.socket, "connect", checked_connect)
+    yield
+    assert refused == []
+
+
+@contextlib.contextmanager
 def new_service(kind, monkeypatch, home):
-    """Its client finds no real credential, reports to nobody, and can reach no other machine."""
+    """Its client finds no real credential, reports to nobody, and can reach no other machine.
+
+    gcsfs skips its gRPC client, which Python's sockets would not see, for an http:// endpoint.
+    """
     for name in list(os.environ):
         if name.startswith(("GOOGLE_", "GCE_", "GCSFS_", "HF_", "HUGGING", "FSSPEC_")):
             monkeypatch.delenv(name)
-    look_up = socket.getaddrinfo
-
-    def only_loopback(host, *arguments, **options):
-        assert host == "127.0.0.1", host
-        return look_up(host, *arguments, **options)
-
-    monkeypatch.setattr(socket, "getaddrinfo", only_loopback)
-    with kind() as service:
+    with only_loopback(monkeypatch), kind() as service:
         settings = {
             "HOME": str(home),
             "no_proxy": "127.0.0.1",
-            "DO_NOT_TRACK": "1",
+            "DO_NOT_TRACK": "1",  # Or gcsfs may probe for a metadata server.
             "NO_GCE_CHECK": "true",
-            "FETCH_RAW_TOKEN_EXPIRY": "false",
+            "FETCH_RAW_TOKEN_EXPIRY": "false",  # Or it asks Google about the token.
             "STORAGE_EMULATOR_HOST": service.endpoint,
             "HF_HUB_DISABLE_TELEMETRY": "1",
             "HF_ENDPOINT": service.endpoint,
@@ -208,6 +235,8 @@ def new_service(kind, monkeypatch, home):
         for name, value in settings.items():
             monkeypatch.setenv(name, value)
         if kind is Hub:  # It reads the environment only once.
+            files = service.endpoint + "/{repo_id}/resolve/{revision}/{filename}"
             monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", service.endpoint)
+            monkeypatch.setattr("huggingface_hub.constants.HUGGINGFACE_CO_URL_TEMPLATE", files)
             monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY", True)
         yield service

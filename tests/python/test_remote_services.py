@@ -3,13 +3,14 @@
 import collections
 import json
 import pickle
+import time
 import traceback
 
 import pytest
 
 import stoker
 from corpus import assert_same_dataset, epoch, write_corpus
-from helpers import load
+from helpers import load, run_python
 from services import SIGNATURE, CloudStorage, Hub, new_service
 from stores import TOKEN, fail_first
 
@@ -144,6 +145,22 @@ def test_a_mirror_that_sends_no_etags_is_asked_for_the_version(service, write):
 
 
 @only_on_the_hub
+def test_metadata_of_version_1_knows_a_file_by_its_pointer(service, write, monkeypatch):
+    monkeypatch.setattr("stoker._remote._store.version_of", lambda info: info.get("blob_id", ""))
+    check_replacement_mid_epoch(service, write)
+
+
+@only_on_the_hub
+def test_a_rate_limit_is_waited_out_and_not_asked_again_and_again(service, numbered):
+    url = service.upload(numbered(3) / "0.parquet")
+    loader = stoker.Loader(open_on(service, url), 3, "id")
+    service.forget()
+    service.limited_until = time.monotonic() + 1
+    assert next(iter(loader)).tolist() == [0, 1, 2]
+    assert sum("/resolve/" in request.path for request in service.requests) <= 2
+
+
+@only_on_the_hub
 @pytest.mark.parametrize("revision", ["main", "refs/convert/parquet", "refs%2Fconvert%2Fparquet"])
 def test_a_revision(service, numbered, revision):
     service.put("train/0.parquet", (numbered(3) / "0.parquet").read_bytes())
@@ -169,3 +186,20 @@ def test_no_secret_is_shown_or_stored(service, url, tmp_path, status, capfd, cap
     for text in (*shown, *capfd.readouterr()):
         assert TOKEN not in text
         assert SIGNATURE not in text
+
+
+def test_a_forked_child_goes_on_from_the_same_position(service, url):
+    script = """
+    import json, os, sys, stoker
+    dataset = stoker.Dataset(sys.argv[1], storage_options=json.loads(sys.argv[2]))
+    batches = iter(stoker.Loader(dataset, 10_000, "id", memory="6MiB"))
+    next(batches)
+    if os.fork() == 0:
+        print(sum(batch.sum() for batch in batches), flush=True)
+        sys.exit()
+    assert os.wait()[1] == 0
+    print(sum(batch.sum() for batch in batches))
+    """
+    service.delay = 0.02
+    rest = str(sum(range(10_000, 400_000)))
+    assert run_python(script, url, json.dumps(service.options)).split() == [rest, rest]

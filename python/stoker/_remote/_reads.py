@@ -97,11 +97,10 @@ def _from_hub(system: Any, read: Read) -> bytes:
     from huggingface_hub import constants, hf_hub_url, utils
 
     place = system.resolve_path(read.url)
-    if hasattr(place, "repo_id"):
-        where = {"repo_type": place.repo_type, "revision": place.revision}
-        address = hf_hub_url(place.repo_id, place.path_in_repo, endpoint=system.endpoint, **where)
-    else:
-        address = system.url(read.url)
+    if not hasattr(place, "repo_id"):  # One of its buckets.
+        return _from_any(system, read)
+    where = {"repo_type": place.repo_type, "revision": place.revision}
+    address = hf_hub_url(place.repo_id, place.path_in_repo, endpoint=system.endpoint, **where)
     own = {"Range": read.range, "Accept-Encoding": "identity"}
     # A rate limit lasts for longer than the core tries, and the reply says how long.
     reply = utils.http_backoff(
