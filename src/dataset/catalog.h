@@ -51,6 +51,10 @@ class Catalog {
 
     std::map<size_t, Part> columns;
     std::vector<Range> spans;
+    /// Of those columns in the whole group.
+    uint64_t whole_bytes = 0;
+    /// Whether an index gave the parts, which are otherwise estimates.
+    bool is_exact = false;
   };
 
   Catalog(const Catalog&) = delete;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/ranges.h"
+
 namespace stoker {
 namespace {
 
@@ -73,6 +75,7 @@ RemoteReading::Pending& RemoteReading::pending(Range rows) {
 void RemoteReading::resolve(Pending& piece, Range rows, Bytes index) {
   if (piece.excerpt) return;
   piece.excerpt = catalog_.excerpt(rows, selection_, index, fetcher_.plan().block_bytes, pages_);
+  piece.is_shared = is_worth_sharing(rows.begin, *piece.excerpt);
   piece.ticket = nullptr;
 }
 
@@ -98,8 +101,8 @@ std::optional<ReadAhead::Leg> RemoteReading::leg(Range rows, size_t column, bool
       resolve(piece, rows, await_index(rows, piece.index, piece.ticket));
     if (!piece.excerpt) return std::nullopt;
     const Catalog::Excerpt::Part& part = piece.excerpt->columns[column];
-    return leg_within(piece.excerpt->spans, file, is_first ? part.dictionary : part.pages,
-                      part.rushed_end);
+    return leg_within(piece.is_shared ? shared_spans(file) : piece.excerpt->spans, file,
+                      is_first ? part.dictionary : part.pages, part.rushed_end);
   }
   if (is_first) return ReadAhead::Leg{};
 
@@ -107,10 +110,25 @@ std::optional<ReadAhead::Leg> RemoteReading::leg(Range rows, size_t column, bool
   // A reader passes over what comes before its first row, and takes any dictionary whole.
   const uint64_t rushed_end = catalog_.stored_bytes({rows.begin, rows.begin + 1}, column).end;
   const std::lock_guard lock(mutex_);
+  return leg_within(shared_spans(file), file, bytes, rushed_end);
+}
+
+bool RemoteReading::is_worth_sharing(uint64_t row, const Catalog::Excerpt& excerpt) const {
+  const auto begins_there = [&](const std::vector<Range>& lane) {
+    if (lane.empty()) return false;
+    const auto [low, high] = std::minmax(row, lane.front().begin);
+    return catalog_.reads_through({low, low}, {high, high + 1});
+  };
+  const auto lanes = static_cast<uint64_t>(std::ranges::count_if(lanes_, begins_there));
+  return lanes > 1 &&
+         (!excerpt.is_exact || lanes * total_size(excerpt.spans) > excerpt.whole_bytes);
+}
+
+const std::vector<Range>& RemoteReading::shared_spans(size_t file) {
   if (spans_.size() > kMostKept) spans_.clear();
   std::vector<Range>& spans = spans_[file];
   if (spans.empty()) spans = catalog_.spans(file, selection_, fetcher_.plan().block_bytes);
-  return leg_within(spans, file, bytes, rushed_end);
+  return spans;
 }
 
 ReadAhead::Leg RemoteReading::leg_within(const std::vector<Range>& spans, size_t file, Range bytes,

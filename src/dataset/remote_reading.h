@@ -28,13 +28,18 @@ class RemoteReading {
     Range index;
     Fetcher::Ticket ticket{};
     std::optional<Catalog::Excerpt> excerpt{};
+    bool is_shared = false;
   };
 
   /// Each piece has two legs, of which the first is for a dictionary that lies apart.
   std::optional<ReadAhead::Leg> leg(Range rows, size_t column, bool is_first);
   ReadAhead::Leg leg_within(const std::vector<Range>& spans, size_t file, Range bytes,
                             uint64_t rushed_end) const;
-  /// Both need the lock.
+  /// Lanes that begin in one group read it at the same time, but share only the blocks of whole
+  /// chunks. Whether those may be less to fetch than an excerpt like this one for each.
+  bool is_worth_sharing(uint64_t row, const Catalog::Excerpt& excerpt) const;
+  /// These three need the lock.
+  const std::vector<Range>& shared_spans(size_t file);
   Pending& pending(Range rows);
   void resolve(Pending& piece, Range rows, Bytes index);
   std::vector<uint8_t> await_index(Range rows, Range index, const Fetcher::Ticket& ticket);

@@ -75,7 +75,22 @@ def test_without_an_index_the_front_is_fetched_once_and_the_tail_not_at_all(
 ):
     path = write_group(table)
     share = fetched(server, server.open(path), path, rank=3, world_size=8, memory=memory)
-    assert 0.45 < share / path.stat().st_size < 0.58
+    assert 0.45 < share / path.stat().st_size < 0.6
+
+
+@pytest.mark.parametrize("written", [True, False], ids=["offset index", "none"])
+def test_places_that_enter_one_group_share_what_they_fetch(server, table, write, written):
+    """Each of the 16 needs the dictionaries, and with no index all that lies before it."""
+    path = write(table, write_page_index=written)
+    options = {"shuffle": True, "shuffle_rows": 10_000}
+    assert fetched(server, server.open(path), path, **options) < 1.25 * path.stat().st_size
+
+
+def test_the_offset_index_that_polars_writes_is_used(server, table, tmp_path):
+    polars = pytest.importorskip("polars")
+    path = tmp_path / "a.parquet"
+    polars.from_arrow(table).write_parquet(path, row_group_size=ROWS, data_page_size=1 << 16)
+    assert fetched(server, server.open(path), path, rank=6, world_size=8) < path.stat().st_size / 4
 
 
 def test_a_later_epoch_enters_at_the_pages_that_an_earlier_one_passed(server, table, write_group):
@@ -124,14 +139,14 @@ def misstate_first_row(path, row, stated):
 
 
 def test_an_offset_index_that_is_at_odds_with_a_page_is_an_error(server, table, write_group):
-    path = write_group(table.select(["wide"]), write_page_index=True)
+    path = write_group(table.select(["wide"]), write_page_index=True, use_dictionary=False)
     misstate_first_row(path, 300_000, 299_000)
     with pytest.raises(stoker.DataError, match=rf"{path.name}.*'wide'.*offset index"):
         list(stoker.Loader(server.open(path)[301_000:], 10_000))
 
 
 def test_an_offset_index_that_is_at_odds_with_itself_is_passed_over(server, table, write_group):
-    path = write_group(table.select(["wide"]), write_page_index=True)
+    path = write_group(table.select(["wide"]), write_page_index=True, use_dictionary=False)
     misstate_first_row(path, 300_000, 200_000)
     fetched(server, server.open(path)[301_000:], stoker.Dataset(path)[301_000:])
 

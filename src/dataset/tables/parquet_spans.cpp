@@ -132,6 +132,7 @@ Catalog::Excerpt ParquetCatalog::excerpt(Range rows, const Selection& selection,
   const std::vector<parquet::PageTable>& tables = index.empty() ? group.pages : stated;
 
   Excerpt excerpt;
+  excerpt.is_exact = !tables.empty();
   std::vector<Range> wanted;
   for (const size_t column : selection.columns) {
     const parquet::Chunk* const chunk = find(group, column).chunk;
@@ -141,6 +142,7 @@ Catalog::Excerpt ParquetCatalog::excerpt(Range rows, const Selection& selection,
         tables.empty() ? nullptr : &tables.at(chunk - group.chunks.data()), pages);
     if (part.dictionary.size() > 0) wanted.push_back(part.dictionary);
     wanted.push_back(part.pages);
+    excerpt.whole_bytes += chunk->end - chunk->begin;
   }
   join(std::move(wanted), block_bytes, 0, excerpt.spans);
   return excerpt;
