@@ -16,6 +16,8 @@ class KerasCall:
     is_keras_2: bool
     #: Keras 3 wants a batch only for its shapes, and will throw it away.
     is_probing: bool
+    #: The training data, if this is a `fit` with `steps_per_epoch`.
+    fitted_by_steps: Any = None
 
 
 def find_keras_call() -> KerasCall | None:
@@ -28,11 +30,26 @@ def find_keras_call() -> KerasCall | None:
         if package in ("keras", "tf_keras"):
             is_probing |= name in ("_maybe_symbolic_build", "_symbolic_build")
             if name in ("fit", "evaluate", "predict"):
-                return KerasCall(frame.f_locals["self"], name, package == "tf_keras", is_probing)
+                given = frame.f_locals
+                by_steps = given.get("x") if given.get("steps_per_epoch") else None
+                return KerasCall(given["self"], name, package == "tf_keras", is_probing, by_steps)
             if name.startswith("on_"):
                 return None  # A callback iterates for itself.
         frame = frame.f_back
     return None
+
+
+def keras_2_is_choosing_adapter() -> bool:
+    """For a property to ask. Keras 2 refuses a dataset that has `__next__`, as generators do."""
+    return sys._getframe(2).f_globals.get("__name__") == "tf_keras.src.engine.data_adapter"
+
+
+def is_in_dataset_fn() -> bool:
+    """Whether a strategy's `distribute_datasets_from_function` is calling the user's function."""
+    frame: Any = sys._getframe(1)
+    while frame and frame.f_code.co_name != "_create_datasets_from_function_with_input_context":
+        frame = frame.f_back
+    return frame is not None
 
 
 def asked_for_xla(model: Any) -> bool:

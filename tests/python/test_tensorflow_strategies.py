@@ -27,9 +27,11 @@ def free_address():
 def run(program, *arguments, workers=1, **variables):
     """Runs a program in one process or as a cluster, and returns what each printed."""
     cluster = {"worker": [free_address() for _ in range(workers)]}
+    paths = [*filter(None, [os.environ.get("PYTHONPATH")]), str(ROOT / "examples")]
     processes = []
     for index in range(workers):
         environment = os.environ | {"CUDA_VISIBLE_DEVICES": ""} | variables
+        environment["PYTHONPATH"] = os.pathsep.join(paths)
         if workers > 1:
             task = {"type": "worker", "index": index}
             environment["TF_CONFIG"] = json.dumps({"cluster": cluster, "task": task})
@@ -98,6 +100,19 @@ def test_the_cnn_example_learns(tmp_path, strategy):
         workers=1 + (strategy == "workers"),
     ):
         assert "val_accuracy: 1.0000" in output
+
+
+@pytest.mark.parametrize("strategies", [("none", "one", "mirrored"), ("workers",)])
+def test_the_dali_example_learns_from_every_row(tmp_path, strategies):
+    levels = [*range(32), *range(224, 256)]
+    images = [encode(PIL.Image.new("L", (16, 16), level), "PNG") for level in levels]
+    records = [{"image": image, "label": i // 32} for i, image in enumerate(images)]
+    arguments = (write_records(tmp_path / "a", records), *strategies)
+    workers = 1 + ("workers" in strategies)
+    results = reports(PROGRAMS / "dali_training.py", *arguments, workers=workers)
+    for name in strategies:
+        assert [worker[name]["accuracy"] for worker in results] == [1] * workers
+        assert sorted(level for worker in results for level in worker[name]["levels"]) == levels
 
 
 def test_the_criteo_example_learns(write):

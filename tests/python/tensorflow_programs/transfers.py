@@ -3,12 +3,14 @@
 import ctypes
 import dataclasses
 import sys
+from argparse import Namespace
 
 import keras
 import numpy as np
 import tensorflow as tf
 import tf_keras
 from common import make_strategy, report
+from dali_keras import make_input
 
 import stoker.tensorflow
 from stoker import _core
@@ -79,6 +81,7 @@ def measure(strategy):
         rows = stoker.tensorflow.Loader(table, 8192, ("x", "small"), drop_last=True)
         pictures = stoker.tensorflow.Loader(images, 4, (stoker.Image("image", size=128), "label"))
         models = probe_model(keras), probe_model(tf_keras)
+    dali = make_input(strategy, Namespace(files=[images], size=(8, 8), classes=512, batch_size=16))
     control = tf.data.Dataset.from_tensors(np.zeros(8192 * strategy.num_replicas_in_sync)).repeat()
     options = {"steps_per_epoch": STEPS, "validation_steps": STEPS, "verbose": 0, "shuffle": False}
     return {
@@ -86,6 +89,8 @@ def measure(strategy):
         "tf.data": crossing(lambda: loop(strategy.experimental_distribute_dataset(control))),
         "table": crossing(lambda: loop(rows)),
         "images": crossing(lambda: loop(pictures)),
+        "dali": crossing(lambda: loop(dali)),
+        "dali, keras": crossing(lambda: models[0].fit(dali, **options)),
         "keras": crossing(lambda: models[0].fit(rows, validation_data=pictures, **options)),
         "tf_keras": crossing(lambda: models[1].fit(rows, validation_data=pictures, **options)),
     }

@@ -1,0 +1,210 @@
+"""DALI's dataset for TensorFlow, kept out of tf.data so that batches stay on their GPU."""
+
+import copy
+import warnings
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import replace
+from typing import Any
+
+import tensorflow as tf
+
+import stoker
+import stoker.tensorflow
+from stoker import _private
+from stoker._features import Feature
+from stoker.compat.dali._arguments import refuse
+from stoker.compat.dali.pipeline import Pipeline
+from stoker.tensorflow import _devices, prepare
+from stoker.tensorflow._replicas import Replicas
+
+__all__ = ["DALIDataset", "distribute_datasets_from_function", "prepare"]
+
+_HINTS = (
+    "cpu_prefetch_queue_depth",
+    "exec_dynamic",
+    "exec_separated",
+    "gpu_prefetch_queue_depth",
+    "prefetch_queue_depth",
+)
+
+#: The strategy whose replicas a `dataset_fn` is being called for.
+_served: ContextVar[Any] = ContextVar("served", default=None)
+
+
+def _fit_shape(number: int, shape: tuple[int, ...], wanted: Any) -> tuple[int, ...]:
+    """Squeezes a batch's dimensions of size 1, from the last, until it has the wanted rank."""
+    wanted, fitted = tf.TensorShape(wanted), list(shape)
+    if wanted.rank is None:
+        return shape
+    for axis in range(len(shape) - 1, 0, -1):
+        if len(fitted) > wanted.rank and fitted[axis] == 1:
+            del fitted[axis]
+    if not wanted.is_compatible_with(fitted):
+        raise ValueError(f"output {number} has the shape {shape}, but output_shapes has {wanted}")
+    return tuple(fitted)
+
+
+def _fit_outputs(
+    pipeline: Pipeline, batch_size: int, dtypes: tuple[Any, ...], shapes: tuple[Any, ...]
+) -> tuple[list[Feature], dict[int, tuple[int, ...]]]:
+    """The features, and the shapes of those that only a reshape can fit."""
+    recipe = pipeline.recipe
+    features, reshapes = list(recipe.features), {}
+    if not len(features) == len(dtypes) == len(shapes):
+        raise ValueError(f"output_dtypes and output_shapes need {len(features)} items each")
+    rows = min(batch_size, len(recipe.reader.dataset), 8)  # Enough to skip a bad image among.
+    on_error = pipeline.loader_options.get("on_error", "raise")
+    sampler = stoker.Loader(recipe.reader.dataset[:rows], rows, recipe.features, on_error=on_error)
+    for number, sample in enumerate(sampler.peek()):
+        if dtypes[number] is not None and tf.as_dtype(dtypes[number]).name != sample.dtype.name:
+            raise TypeError(
+                f"output {number} is {sample.dtype}, but output_dtypes has {dtypes[number]!r}"
+            )
+        shape = (batch_size, *sample.shape[1:])
+        fitted, feature = _fit_shape(number, shape, shapes[number]), features[number]
+        if fitted != shape and isinstance(feature, stoker.Stack):
+            options: Any = {key: getattr(feature, key) for key in ("fill", "offset", "dtype")}
+            features[number] = stoker.Column(str(next(iter(feature.names))), **options)
+        elif fitted != shape:
+            reshapes[number] = fitted
+    return features, reshapes
+
+
+class DALIDataset(stoker.tensorflow.Loader):
+    """A `stoker.tensorflow.Loader` that runs a pipeline. Its batches are full, and never end."""
+
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        output_dtypes: Any = None,
+        output_shapes: Any = None,
+        fail_on_device_mismatch: bool = True,
+        *,
+        batch_size: int | None = None,
+        num_threads: int = 4,
+        device_id: int | None = 0,
+        **hints: Any,
+    ) -> None:
+        for name in hints:
+            if name not in _HINTS:
+                raise refuse("DALIDataset", f"the argument {name}")
+        if _private.is_in_dataset_fn():
+            raise stoker.Error(
+                "TensorFlow would take these batches through the host: in place of "
+                "strategy.distribute_datasets_from_function(dataset_fn, options), call "
+                "dali.plugin.tf.distribute_datasets_from_function(strategy, dataset_fn, options)"
+            )
+        if batch_size is not None and pipeline.batch_size in (None, -1):
+            pipeline.batch_size = batch_size
+        recipe = pipeline.recipe
+        rows: Any = pipeline.batch_size if batch_size is None else batch_size
+        is_single = isinstance(output_dtypes, tf.DType)
+        if is_single:
+            output_dtypes, output_shapes = [output_dtypes], [output_shapes]
+        unknown = [None] * len(recipe.features)
+        features, reshapes = _fit_outputs(
+            pipeline, rows, tuple(output_dtypes or unknown), tuple(output_shapes or unknown)
+        )
+
+        reader, strategy = recipe.reader, _served.get()
+        # Where a new shuffle leaves out other rows each epoch, that is fairer than repeating one.
+        replicas = len(strategy.extended.worker_devices) if strategy else 1
+        has_full_step = len(reader.rows) >= rows * reader.order["world_size"] * replicas
+        drops = reader.order["shuffle"] and has_full_step and not reader.pads_last_batch
+        self._wants_gpu = any(recipe.on_gpu)
+        super().__init__(
+            reader.rows,
+            rows,
+            tuple(features) if drops else (*features, stoker.RowMask()),
+            strategy=strategy,
+            device=device_id,
+            repeat=True,
+            drop_last=drops,
+            pad_last=not drops,
+            **reader.order,
+            **pipeline.loader_options,
+        )
+        count = len(features)
+        self._build = lambda tensors: tensors[0] if is_single else tuple(tensors[:count])
+        if reshapes:
+            self._maps = (lambda batch: _reshaped(batch, reshapes),)
+
+    def _choose_device(self, device: Any) -> tuple[str, int | None]:
+        if self._replicas.strategy is not None:
+            return super()._choose_device(None)
+        if self._wants_gpu and tf.config.get_visible_devices("GPU"):
+            return super()._choose_device(f"cuda:{device or 0}")
+        if self._wants_gpu:
+            warnings.warn("TensorFlow finds no GPU, so this pipeline runs on the CPU", stacklevel=5)
+        return super()._choose_device("cpu")
+
+    def _create_replicas(self, ranks: tuple[int, int]) -> None:
+        if self._replicas.strategy is not None:
+            self._device = None  # The strategy may be a model's, which is found at first use.
+        super()._create_replicas(ranks)
+
+    def map(self, function: Callable[..., Any], num_parallel_calls: Any = None) -> Any:
+        """As in tf.data, `function` takes each output as an argument. It runs eagerly."""
+        return super().map(lambda b: function(*b) if isinstance(b, tuple) else function(b))
+
+    def take(self, count: int) -> Any:
+        return (batch for _, batch in zip(range(count), self, strict=False))
+
+    def _unchanged(self, *arguments: Any, **named: Any) -> "DALIDataset":
+        return self
+
+    with_options = prefetch = _unchanged
+
+
+def _reshaped(batch: Any, shapes: dict[int, tuple[int, ...]]) -> Any:
+    if not isinstance(batch, tuple):
+        return tf.reshape(batch, shapes[0])
+    return tuple(tf.reshape(t, shapes[i]) if i in shapes else t for i, t in enumerate(batch))
+
+
+def _call(dataset_fn: Callable[[Any], Any], served: Any, context: Any) -> DALIDataset:
+    token = _served.set(served)
+    try:
+        dataset = dataset_fn(context)
+    finally:
+        _served.reset(token)
+    if not isinstance(dataset, DALIDataset) or dataset._replicas.strategy is not served:
+        raise TypeError(f"dataset_fn must make and return a DALIDataset, not {dataset!r}")
+    return dataset
+
+
+def distribute_datasets_from_function(
+    strategy: Any, dataset_fn: Callable[[Any], Any], options: Any = None
+) -> DALIDataset:
+    """Takes the place of the strategy's method, whose batches would pass through the host.
+
+    With `InputReplicationMode.PER_REPLICA` in the options, `dataset_fn` is called for each local
+    replica, under any strategy. Otherwise it is called once, and the replicas share its shard.
+    Batches go to the replicas' devices, whatever `device_id` says.
+    """
+    if strategy is tf.distribute.get_strategy() and not tf.distribute.has_strategy():
+        return _call(dataset_fn, None, tf.distribute.InputContext())
+    worker, workers = _devices.process_ranks(strategy)
+    total = strategy.num_replicas_in_sync
+    mode = options.experimental_replication_mode if options else None
+    if mode != tf.distribute.InputReplicationMode.PER_REPLICA:
+        return _call(dataset_fn, strategy, tf.distribute.InputContext(workers, worker, total))
+
+    names = strategy.extended.worker_devices
+    parts = [
+        _call(
+            dataset_fn,
+            tf.distribute.OneDeviceStrategy(name),
+            tf.distribute.InputContext(total, number, total),
+        )
+        for number, name in enumerate(names, worker * len(names))
+    ]
+    joined = copy.copy(parts[0])
+    joined._replicas = replicas = Replicas()
+    replicas.strategy = strategy
+    for part, name in zip(parts, names, strict=True):
+        placed = part._placed()
+        replicas.places.append(replace(placed.places[0], name=name))
+        replicas.loaders += placed.loaders
+    return joined

@@ -1,0 +1,9 @@
+"""Merlin's `Dataset` and `Schema`, and in `torch`, `tensorflow` and `jax`, its `Loader`s."""
+
+from stoker.compat._lazy import lazy_attributes
+from stoker.compat.merlin.io import Dataset
+from stoker.compat.merlin.schema import ColumnSchema, Schema, Tags
+
+__all__ = ["ColumnSchema", "Dataset", "Schema", "Tags"]
+
+__getattr__ = lazy_attributes(__name__, ["dataloader", "jax", "tensorflow", "torch"])

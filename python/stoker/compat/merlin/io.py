@@ -1,0 +1,127 @@
+"""Merlin's `Dataset`, as far as its loaders use it."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import stoker
+from stoker.compat._unsupported import UnsupportedError
+from stoker.compat.merlin._schema_files import stored_schemas
+from stoker.compat.merlin.schema import ColumnSchema, Schema
+
+__all__ = ["Dataset"]
+
+_PARTITIONING_HINTS = ("row_groups_per_part", "aggregate_files", "batch_size", "legacy")
+_PANDAS_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
+
+
+def _natural_order(path: Any) -> list[Any]:
+    parts = re.split(r"(\d+)", os.fspath(path))
+    return [int(part) if i % 2 else part for i, part in enumerate(parts)]
+
+
+def _open(source: Any, engine: Any, storage_options: Mapping[str, Any] | None) -> stoker.Dataset:
+    if engine not in (None, "parquet"):
+        raise UnsupportedError(
+            f"engine={engine!r} is not supported: `stoker convert` turns CSV files into Parquet"
+        )
+    if isinstance(source, list | tuple):
+        source = sorted(source, key=_natural_order)
+    elif hasattr(source, "to_arrow") and not hasattr(source, "__arrow_c_stream__"):
+        source = source.to_arrow()  # cuDF.
+    return stoker.Dataset(source, storage_options=storage_options or None)
+
+
+def _typed(column: ColumnSchema, kind: str) -> ColumnSchema:
+    """Adds what the files say of a column, such as "list<int64, 4>"."""
+    match = re.fullmatch(r"list<(.*?)(?:, (\d+))?>", kind)
+    if match is None:
+        return replace(column, dtype=kind, is_list=False, is_ragged=False)
+    if match[2]:
+        size = int(match[2])
+        column = column.with_properties({"value_count": {"min": size, "max": size}})
+    count = column.value_count
+    is_fixed = count is not None and bool(count.max) and count.min == count.max
+    return replace(column, dtype=match[1], is_list=True, is_ragged=not is_fixed)
+
+
+class Dataset:
+    """Parquet files or a data frame, with a schema that says which columns a loader delivers.
+
+    Nothing is held in partitions, so the arguments that size them have no effect.
+
+    Attributes:
+        rows: The `stoker.Dataset` underneath.
+    """
+
+    def __init__(
+        self,
+        path_or_source: Any,
+        engine: str | None = None,
+        npartitions: int | None = None,
+        part_size: int | str | None = None,
+        part_mem_fraction: float | None = None,
+        storage_options: Mapping[str, Any] | None = None,
+        dtypes: Mapping[str, Any] | None = None,
+        client: Any = "auto",
+        cpu: bool | None = None,
+        base_dataset: "Dataset | None" = None,
+        schema: Any = None,
+        **hints: Any,
+    ) -> None:
+        for name in hints:
+            if name not in _PARTITIONING_HINTS:
+                raise UnsupportedError(f"Dataset's argument {name!r} is not supported")
+        if isinstance(path_or_source, Dataset):
+            schema, path_or_source = schema or path_or_source.schema, path_or_source.rows
+        self.rows = _open(path_or_source, engine, storage_options)
+        self.dtypes = dict(dtypes or {})
+        self.cpu = bool(cpu)
+        self.base_dataset = base_dataset
+        self.schema = schema or self._stored_schema(path_or_source) or self.infer_schema()
+
+    def _stored_schema(self, source: Any) -> Schema | None:
+        files, names = self.rows.files, list(self.rows.schema)
+        if not files or not os.path.isfile(files[0]):
+            return None
+        is_folder = isinstance(source, str | os.PathLike) and os.path.isdir(source)
+        folder = Path(source).absolute() if is_folder else Path(files[0]).parent
+        # One schema often serves files that lack some of its columns, such as a test set's label.
+        for stored in stored_schemas(folder):
+            if shared := stored - stored.without(names):
+                return shared
+        return None
+
+    def infer_schema(self, n: int = 1) -> Schema:
+        names = self.rows.loadable_columns
+        self.schema = Schema(name for name in names if not _PANDAS_INDEX.fullmatch(name))
+        return self.schema
+
+    @property
+    def schema(self) -> Schema:
+        return self._schema
+
+    @schema.setter
+    def schema(self, schema: Any) -> None:
+        self._schema = self.describe(schema)
+
+    def describe(self, columns: Any) -> Schema:
+        """The columns, with the types that they have in the files."""
+        kinds = self.rows.schema
+        return Schema(
+            _typed(column, kinds[column.name]) if column.name in kinds else column
+            for column in Schema(columns)
+        )
+
+    @property
+    def num_rows(self) -> int:
+        return len(self.rows)
+
+    def to_cpu(self) -> None:
+        self.cpu = True
+
+    def to_gpu(self) -> None:
+        self.cpu = False

@@ -1,0 +1,3 @@
+from stoker.compat.merlin.io import Dataset
+
+__all__ = ["Dataset"]

@@ -1,0 +1,73 @@
+"""`DALIDataset` in one process. `test_tensorflow_strategies.py` trains with it."""
+
+import pytest
+
+import stoker
+from records import jpeg, write_records
+from stoker.compat import UnsupportedError, dali
+from stoker.compat.dali import fn, tfrecord, types
+
+tf = pytest.importorskip("tensorflow")
+from stoker.compat.dali.plugin.tf import DALIDataset  # noqa: E402
+
+DTYPES = (tf.uint8, tf.int64)
+
+
+@pytest.fixture
+def make_pipeline(tmp_path):
+    path = write_records(tmp_path / "a", [{"image": jpeg(8, 6), "label": i} for i in range(6)])
+    features = {
+        "image": tfrecord.FixedLenFeature((), tfrecord.string, ""),
+        "label": tfrecord.FixedLenFeature([1], tfrecord.int64, -1),
+    }
+
+    @dali.pipeline_def(batch_size=4)
+    def make(device="cpu", **reader):
+        inputs = fn.readers.tfrecord(path=path, features=features, **reader)
+        images = fn.decoders.image(inputs["image"], device=device, output_type=types.GRAY)
+        return images, inputs["label"]
+
+    return make
+
+
+def test_batches_are_full_squeezed_and_endless(make_pipeline):
+    dataset = DALIDataset(make_pipeline(), DTYPES, ((4, 8, None), (4,)), batch_size=4)
+    assert [spec.shape for spec in dataset.element_spec] == [(4, 8, 6), (4,)]
+    labels = [label.numpy().tolist() for _, label in dataset.take(4)]
+    assert labels[0] == labels[2] == [0, 1, 2, 3]
+    assert (labels[1][:2], len(labels[1])) == ([4, 5], 4)
+    whole = DALIDataset(make_pipeline(), DTYPES).with_options(tf.data.Options())
+    assert whole.map(lambda image, label: (image.shape, label.shape)).peek() == (
+        (4, 8, 6, 1),
+        (4, 1),
+    )
+
+
+def test_a_shuffled_batch_repeats_no_row(make_pipeline):
+    dataset = DALIDataset(make_pipeline(random_shuffle=True, seed=1), DTYPES, (None, [4]))
+    batches = [set(label.numpy()) for _, label in dataset.take(12)]
+    assert {len(batch) for batch in batches} == {4}
+    assert set().union(*batches) == set(range(6))
+
+
+def test_one_dataset_can_serve_a_worker(make_pipeline):
+    strategy = tf.distribute.OneDeviceStrategy("/CPU:0")
+    dataset = dali.plugin.tf.distribute_datasets_from_function(
+        strategy, lambda c: DALIDataset(make_pipeline("mixed", shard_id=c.input_pipeline_id))
+    )
+    assert dataset.peek()[1].numpy().tolist() == [[0], [1], [2], [3]]
+
+
+def test_mistakes_are_explained(make_pipeline):
+    with pytest.raises(TypeError, match=r"output 1 is int64, but output_dtypes has tf\.int32"):
+        DALIDataset(make_pipeline(), (tf.uint8, tf.int32))
+    with pytest.raises(ValueError, match=r"output 0 has the shape \(4, 8, 6, 1\)"):
+        DALIDataset(make_pipeline(), DTYPES, ((4, 6, 8, 1), None))
+    with pytest.raises(UnsupportedError, match="input_datasets"):
+        DALIDataset(make_pipeline(), DTYPES, input_datasets={})
+    strategy = tf.distribute.OneDeviceStrategy("/CPU:0")
+    with pytest.raises(stoker.Error, match=r"dali\.plugin\.tf\.distribute_datasets_from_function"):
+        strategy.distribute_datasets_from_function(lambda _: DALIDataset(make_pipeline()))
+    if not tf.config.get_visible_devices("GPU"):
+        with pytest.warns(UserWarning, match="runs on the CPU"):
+            DALIDataset(make_pipeline("mixed"))
