@@ -50,7 +50,8 @@ struct Meters {
   }
 };
 
-/// Divides one thread's time among the stages. A nested scope pauses the one around it.
+/// Divides one thread's time among the stages. A nested scope pauses the one around it. Under a
+/// profiler, each stretch of a stage is also an NVTX range.
 class StageClock {
  public:
   class Scope {
@@ -73,7 +74,13 @@ class StageClock {
   }
 
  private:
+  static bool has_profiler();
+  static void switch_range(Stage from, Stage to);
+
   Stage enter(Stage stage) {
+    if (is_profiled_) [[unlikely]] {
+      switch_range(stage_, stage);
+    }
     const Clock::time_point now = Clock::now();
     if (stage_ != Stage::kNone) spent_[static_cast<size_t>(stage_)] += now - since_;
     since_ = now;
@@ -81,6 +88,7 @@ class StageClock {
   }
 
   Stage stage_ = Stage::kNone;
+  bool is_profiled_ = has_profiler();
   Clock::time_point since_;
   std::array<Clock::duration, kStageCount> spent_{};
 };
