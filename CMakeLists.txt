@@ -1,5 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
-project(stoker LANGUAGES CXX)
+file(STRINGS python/stoker/__init__.py version REGEX "^__version__")
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version}")
+project(stoker VERSION ${version} LANGUAGES CXX)
 
 set(STOKER_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO for when nvcc is found")
 option(STOKER_PYTHON "Build the Python extension" OFF)
@@ -48,7 +50,7 @@ endif()
 
 add_library(stoker STATIC ${sources})
 add_library(stoker::stoker ALIAS stoker)
-target_include_directories(stoker PUBLIC include PRIVATE src)
+target_include_directories(stoker PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE src)
 target_compile_features(stoker PUBLIC cxx_std_20)
 target_link_libraries(stoker PRIVATE stoker_system_libraries)
 stoker_warnings(stoker)
@@ -60,6 +62,8 @@ target_compile_options(stoker PRIVATE
 if(CMAKE_CUDA_COMPILER_LOADED)
   target_link_libraries(stoker PRIVATE stoker_cuda_runtime)
 endif()
+
+include(cmake/Package.cmake)
 
 if(STOKER_PYTHON)
   add_subdirectory(bindings)

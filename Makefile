@@ -9,7 +9,7 @@
 # STOKER_CUDA=ON or OFF overrides the choice of whether to build the CUDA back end.
 
 BIN := $(CURDIR)/.venv/bin
-CXX_SOURCES = $(shell find include src bindings tests -name '*.h' -o -name '*.cpp' -o -name '*.cc' -o -name '*.cu')
+CXX_SOURCES = $(shell find include src bindings tests examples -name '*.h' -o -name '*.cpp' -o -name '*.cc' -o -name '*.cu')
 export PATH := $(BIN):$(PATH)
 export AWS_EC2_METADATA_DISABLED := true
 export NO_GCE_CHECK := true

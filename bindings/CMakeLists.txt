@@ -9,4 +9,4 @@ target_link_libraries(_core PRIVATE stoker)
 # Keeps our static CUDA runtime apart from a framework's.
 target_link_options(_core PRIVATE -Wl,--exclude-libs,ALL)
 stoker_warnings(_core)
-install(TARGETS _core LIBRARY DESTINATION stoker)
+install(TARGETS _core LIBRARY DESTINATION stoker COMPONENT python)

@@ -65,5 +65,5 @@ find_library(cudart cudart_static HINTS ${cuda_root}/lib64 ${cuda_root}/lib
 add_library(stoker_cuda_runtime INTERFACE)
 target_link_libraries(stoker_cuda_runtime INTERFACE ${cudart} ${CMAKE_DL_LIBS} rt)
 target_include_directories(stoker_cuda_runtime SYSTEM INTERFACE
-                           ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
+                           "$<BUILD_INTERFACE:${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES}>")
 message(STATUS "Stoker: building the CUDA back end with ${CMAKE_CUDA_COMPILER}")

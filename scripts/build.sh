@@ -8,7 +8,10 @@ export PATH=$PWD/.venv/bin:$PATH
 
 if [[ ${1:-} == --wheel ]]; then
   rm -rf build/wheel
-  pip wheel --no-build-isolation --no-deps --wheel-dir build/wheel .
+  # Code for each generation of GPU that the compiler knows, and PTX for later ones.
+  export CUDAARCHS=${CUDAARCHS:-all-major}
+  pip wheel --no-build-isolation --no-deps --wheel-dir build/wheel . \
+    "-Ccmake.define.STOKER_CUDA=${STOKER_CUDA:-AUTO}"
   exec auditwheel repair --wheel-dir dist build/wheel/*.whl
 fi
 

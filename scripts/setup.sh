@@ -82,7 +82,7 @@ install_cuda_compiler() {
   echo "Installing the CUDA compiler from NVIDIA's wheels"
   # Apart from the other packages, since frameworks pin their own CUDA libraries.
   rm -rf .venv/cuda.partial
-  .venv/bin/pip install -q --target .venv/cuda.partial 'cuda-toolkit[nvcc,cccl]==13.0.*'
+  .venv/bin/pip install -q --target .venv/cuda.partial 'cuda-toolkit[nvcc,cccl,nvtx]==13.0.*'
   mv .venv/cuda.partial .venv/cuda
 }
 

@@ -21,3 +21,12 @@ stoker_warnings(stoker_tests)
 include(GoogleTest)
 gtest_discover_tests(stoker_tests DISCOVERY_MODE PRE_TEST
                      PROPERTIES FIXTURES_REQUIRED data_files TIMEOUT 600)
+
+if(NOT STOKER_SANITIZE)  # The example would need the sanitizers' flags.
+  add_test(NAME package COMMAND ${CMAKE_COMMAND}
+           -DBUILD=${PROJECT_BINARY_DIR} -DEXAMPLE=${PROJECT_SOURCE_DIR}/examples/cpp
+           -DDATA=${fixtures}/groups.parquet -DCOMPILER=${CMAKE_CXX_COMPILER}
+           -DGENERATOR=${CMAKE_GENERATOR} -DMAKE_PROGRAM=${CMAKE_MAKE_PROGRAM}
+           -P ${CMAKE_CURRENT_SOURCE_DIR}/package_test.cmake)
+  set_tests_properties(package PROPERTIES FIXTURES_REQUIRED data_files)
+endif()
