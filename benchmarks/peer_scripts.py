@@ -1,0 +1,142 @@
+"""Scripts for Merlin, NVTabular and DALI, which `peers.py` runs on those and on Stoker.
+
+    python peer_scripts.py merlin|dali real|stoker DATA OUTPUT.npz
+
+The two differ only in the packages that they import. A peer's own environment needs no Stoker.
+"""
+
+import importlib
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+Arrays = Iterator[tuple[str, Any]]
+BATCH = 8
+MEAN, STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
+
+
+def load(module: str, is_real: bool) -> Any:
+    name = module if is_real else "stoker.compat." + module.removeprefix("nvidia.")
+    return importlib.import_module(name)
+
+
+def merlin_batches(case: str, loader: Any) -> Arrays:
+    yield f"{case}/len", len(loader)
+    for step, (inputs, labels) in enumerate(loader):
+        targets = labels if isinstance(labels, dict) else {} if labels is None else {"": labels}
+        yield from ((f"{case}/{step}/input {name}", tensor) for name, tensor in inputs.items())
+        yield from ((f"{case}/{step}/label {name}", tensor) for name, tensor in targets.items())
+
+
+def merlin_cases(data: Path, is_real: bool) -> Arrays:
+    io = load("merlin.io", is_real)
+
+    def dataset(folder: str) -> Any:
+        return io.Dataset(str(data / folder), engine="parquet", cpu=True)
+
+    for framework in ("torch", "tensorflow", "jax"):
+        loader = load(f"merlin.dataloader.{framework}", is_real).Loader
+        for folder in ("untagged", "one_target", "two_targets"):
+            yield from merlin_batches(f"{framework}, {folder}", loader(dataset(folder), 256))
+        dropping = loader(dataset("one_target"), 256, drop_last=True)
+        yield from merlin_batches(f"{framework}, drop_last", dropping)
+        shared = loader(dataset("one_target"), 256, global_size=2, global_rank=1)
+        yield from merlin_batches(f"{framework}, rank 1 of 2", shared)
+
+    cats, conts = ["small", "id", "items"], ["x", "wide", "embedding"]
+    torch_loader = load("nvtabular.loader.torch", is_real).TorchAsyncItr
+    named = torch_loader(dataset("untagged"), cats, conts, ["y", "z"], batch_size=256)
+    yield from merlin_batches("TorchAsyncItr", named)
+    keras_loader = load("nvtabular.loader.tensorflow", is_real).KerasSequenceLoader
+    named = keras_loader(
+        dataset("untagged"), 256, ["y"], cat_names=[*cats, "z"], cont_names=conts, shuffle=False
+    )
+    yield from merlin_batches("KerasSequenceLoader", named)
+
+
+def dali_graphs(dali: Any, data: Path) -> dict[str, Any]:
+    fn, types, record = dali.fn, dali.types, dali.tfrecord
+
+    def read(name: str, **options: Any) -> tuple[Any, Any]:
+        features = {
+            "image": record.FixedLenFeature((), record.string, ""),
+            "label": record.FixedLenFeature([1], record.int64, -1),
+        }
+        path = str(data / name)
+        inputs = fn.readers.tfrecord(
+            path=path, index_path=path + ".idx", features=features, name="reader", **options
+        )
+        return fn.decoders.image(inputs["image"], output_type=types.RGB), inputs["label"]
+
+    def gray() -> Any:
+        images, labels = read("alike")
+        images = fn.color_space_conversion(images, image_type=types.RGB, output_type=types.GRAY)
+        return fn.cast(images, dtype=types.FLOAT), fn.one_hot(labels, num_classes=100)
+
+    def resized() -> Any:
+        images, labels = read("photos")
+        return fn.resize(images, resize_x=160, resize_y=128), labels + 1
+
+    def normalised() -> Any:
+        images, labels = read("photos")
+        images = fn.resize(images, resize_x=224, resize_y=224)
+        images = fn.crop_mirror_normalize(images, crop=(224, 224), mean=MEAN, std=STD)
+        return images, labels
+
+    def centred() -> Any:
+        images, labels = read("photos")
+        images = fn.resize(images, resize_shorter=256)
+        return fn.crop_mirror_normalize(images, crop=(224, 224), output_layout="HWC"), labels
+
+    def tree() -> Any:
+        files, labels = fn.readers.file(file_root=str(data / "tree"), name="reader")
+        return fn.resize(fn.decoders.image(files), resize_x=96, resize_y=96), labels
+
+    return {
+        "decode": lambda: read("alike"),
+        "gray, cast, one-hot": gray,
+        "resize": resized,
+        "resize, normalise": normalised,
+        "resize_shorter, crop": centred,
+        "image tree": tree,
+        "shard 1 of 3": lambda: read("alike", num_shards=3, shard_id=1, pad_last_batch=True),
+    }
+
+
+def dali_batches(case: str, iterator: Iterable[Any]) -> Arrays:
+    for step, (batch,) in enumerate(iterator):
+        images = np.array(batch["image"])
+        if "normalise" in case:  # Back to levels, in which all differences are given.
+            images = images * np.float32(STD)[:, None, None] + np.float32(MEAN)[:, None, None]
+        yield f"{case}/{step}/pixels", images
+        yield f"{case}/{step}/label", batch["label"]
+
+
+def dali_cases(data: Path, is_real: bool) -> Arrays:
+    dali, plugin = load("nvidia.dali", is_real), load("nvidia.dali.plugin.pytorch", is_real)
+    for case, graph in dali_graphs(dali, data).items():
+        for policy in ("FILL", "PARTIAL", "DROP"):
+            pipeline = dali.pipeline_def(graph)(batch_size=BATCH, num_threads=2, device_id=None)
+            iterator = plugin.DALIGenericIterator(
+                pipeline,
+                ["image", "label"],
+                reader_name="reader",
+                last_batch_policy=plugin.LastBatchPolicy[policy],
+            )
+            yield f"{case}/{policy} len and size", [len(iterator), iterator.size]
+            for name, array in dali_batches(case, iterator):
+                yield name.replace("/", f"/{policy} ", 1), array
+
+
+def main() -> None:
+    peer, library, data, output = sys.argv[1:]
+    cases = {"merlin": merlin_cases, "dali": dali_cases}[peer]
+    arrays: Any = {name: np.array(value) for name, value in cases(Path(data), library == "real")}
+    np.savez(output, **arrays)
+
+
+if __name__ == "__main__":
+    main()
