@@ -17,6 +17,7 @@ void bind_image(nb::module_& module);
 void bind_arrays(nb::module_& module);
 void bind_state(nb::module_& module);
 void bind_loader(nb::module_& module);
+void bind_storage(nb::module_& module);
 
 /// What a batch's tensors become in Python.
 enum class Export : uint8_t { kNumpy, kCapsule, kArray };

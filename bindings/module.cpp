@@ -51,6 +51,7 @@ NB_MODULE(_core, module) {
   bind_arrays(module);
   bind_state(module);
   bind_loader(module);
+  bind_storage(module);
   nb::module_::import_("atexit").attr("register")(nb::cpp_function(&close_stores));
   module.def("built_with_cuda", &stoker::built_with_cuda);
   module.def("cuda_obstacle", &stoker::cuda_obstacle);

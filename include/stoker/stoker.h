@@ -9,6 +9,7 @@
 #include "stoker/error.h"
 #include "stoker/features.h"
 #include "stoker/loader.h"
+#include "stoker/storage.h"
 #include "stoker/store.h"
 
 namespace stoker {

@@ -53,6 +53,36 @@ class Dataset:
     def slice(self, begin: int, end: int, /) -> Dataset: ...
     def split(self, fraction: float, seed: int, /) -> tuple[Dataset, Dataset]: ...
 
+class ColumnStorage:
+    name: str
+    bytes: int
+    largest_dictionary: int
+    may_have_nulls: bool
+
+class Storage:
+    codecs: dict[str, int]
+    files_seen: int
+    bytes_seen: int
+    rows_seen: int
+    row_groups: int
+    largest_row_group: int
+    indexed_row_groups: int
+    columns: list[ColumnStorage]
+    mean_record: int
+    largest_record: int
+    compressed_files: int
+    is_random_access: bool
+
+class ImageFacts:
+    is_png: bool
+    height: int
+    width: int
+    orientation: int
+    needs_host: bool
+
+def describe_storage(dataset: Dataset, most_files: int, /) -> Storage: ...
+def describe_image(encoded: bytes, /) -> ImageFacts | None: ...
+
 class Vocabulary:
     @staticmethod
     def of_integers(values: list[int], /) -> Vocabulary: ...

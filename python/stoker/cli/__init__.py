@@ -1,11 +1,20 @@
 """The `stoker` command."""
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 
 import stoker
-from stoker.cli import bench, convert
+from stoker.cli import bench, convert, doctor, inspect, preview
+
+_COMMANDS = {
+    "inspect": inspect,
+    "preview": preview,
+    "bench": bench,
+    "convert": convert,
+    "doctor": doctor,
+}
 
 
 def describe_build() -> str:
@@ -18,15 +27,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="stoker", description="Streams tables into GPU batches.")
     parser.add_argument("--version", action="version", version=describe_build())
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, command in {"bench": bench, "convert": convert}.items():
+    for name, command in _COMMANDS.items():
         summary = command.__doc__
         command.add_command(commands.add_parser(name, help=summary, description=summary))
     options = parser.parse_args(arguments)
     try:
-        options.run(options)
+        return options.run(options) or 0
+    except BrokenPipeError:  # As when the output goes to `head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except (stoker.Error, OSError, ValueError) as error:
         print(f"stoker: {getattr(error, 'strerror', None) or error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130
-    return 0

@@ -3,61 +3,25 @@
 import argparse
 import json
 import math
-import sys
 import time
 from typing import Any
 
 import stoker
-from stoker import _core
+from stoker.cli import _source
 from stoker.cli.progress import ProgressBar
 
 _STAGES = ("read", "decompress", "parse", "upload", "decode", "gather")
 _GPU_STAGES = ("decode", "gather")
-_BATCH_FILE_BYTES = 64 * 2**20
 
 
 def add_command(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("path", nargs="+", metavar="PATH", help="files, folders, globs or URLs")
-    parser.add_argument("--storage-options", type=json.loads, metavar="JSON", help="for fsspec")
-    parser.add_argument(
-        "--batch-size",
-        type=int,
-        metavar="ROWS",
-        help="default: 65536, or 256 with images, or fewer if rows are large",
-    )
-    parser.add_argument("--image-size", type=int, default=224, metavar="PIXELS", help="a side")
-    parser.add_argument("--columns", metavar="A,B", help="default: all that can be loaded")
+    _source.add_source(parser)
+    _source.add_batching(parser)
     parser.add_argument("--shuffle", action=argparse.BooleanOptionalAction, default=False)
-    parser.add_argument("--device", help="cpu, cuda or cuda:N (default: a GPU if there is one)")
     parser.add_argument("--memory", metavar="SIZE", help="the budget, such as 256MiB")
     parser.add_argument("--threads", type=int, metavar="N")
     parser.add_argument("--json", action="store_true", help="print the report as JSON")
     parser.set_defaults(run=run)
-
-
-def _choose_device() -> str:
-    obstacle = _core.cuda_obstacle()
-    if obstacle:
-        print(f"Using the CPU: {obstacle}.", file=sys.stderr)
-    return "cpu" if obstacle else "cuda"
-
-
-def _choose_columns(dataset: stoker.Dataset) -> list[str]:
-    columns = dataset.loadable_columns
-    loadable = set(columns)
-    others = [f"{name} ({kind})" for name, kind in dataset.schema.items() if name not in loadable]
-    if not columns:
-        raise ValueError(f"{dataset.files[0]} has no column that can be loaded")
-    if others:
-        print(f"Leaving out columns that cannot be loaded: {', '.join(others)}.", file=sys.stderr)
-    return columns
-
-
-def _choose_batch_size(dataset: stoker.Dataset, has_images: bool) -> int:
-    rows = 256 if has_images else 65_536
-    while rows > 1 and rows * dataset.file_bytes > _BATCH_FILE_BYTES * len(dataset):
-        rows //= 2
-    return rows
 
 
 def _stage_loads(stats: stoker.Stats, seconds: float, on_gpu: bool) -> dict[str, float]:
@@ -82,16 +46,14 @@ def _limiting_stage(loads: dict[str, float], waited: float, on_gpu: bool) -> str
 
 
 def measure(options: argparse.Namespace) -> dict[str, Any]:
-    dataset = stoker.Dataset(options.path, storage_options=options.storage_options)
-    device = options.device or _choose_device()
-    columns = options.columns.split(",") if options.columns else _choose_columns(dataset)
+    dataset = _source.open_dataset(options)
+    device = _source.choose_device(options)
+    columns = _source.choose_columns(dataset, options)
     images = set(dataset.image_columns).intersection(columns)
     features = [
         stoker.Image(name, size=options.image_size) if name in images else name for name in columns
     ]
-    batch_size = options.batch_size
-    if batch_size is None:
-        batch_size = _choose_batch_size(dataset, bool(images))
+    batch_size = _source.choose_batch_size(dataset, options, bool(images))
     with stoker.Loader(
         dataset,
         batch_size,

@@ -1,0 +1,64 @@
+"""What the commands that read a dataset have in common."""
+
+import argparse
+import json
+import sys
+
+import stoker
+from stoker import _core
+
+_BATCH_FILE_BYTES = 64 * 2**20
+
+
+def add_source(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("path", nargs="+", metavar="PATH", help="files, folders, globs or URLs")
+    parser.add_argument("--storage-options", type=json.loads, metavar="JSON", help="for fsspec")
+    parser.add_argument("--columns", metavar="A,B", help="default: all that can be loaded")
+
+
+def add_batching(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--batch-size",
+        type=int,
+        metavar="ROWS",
+        help="default: 65536, or 256 with images, or fewer if rows are large",
+    )
+    parser.add_argument("--image-size", type=int, default=224, metavar="PIXELS", help="a side")
+    parser.add_argument("--device", help="cpu, cuda or cuda:N (default: a GPU if there is one)")
+
+
+def open_dataset(options: argparse.Namespace) -> stoker.Dataset:
+    return stoker.Dataset(options.path, storage_options=options.storage_options)
+
+
+def choose_device(options: argparse.Namespace) -> str:
+    if options.device:
+        return str(options.device)
+    obstacle = _core.cuda_obstacle()
+    if obstacle:
+        print(f"Using the CPU: {obstacle}.", file=sys.stderr)
+    return "cpu" if obstacle else "cuda"
+
+
+def choose_columns(dataset: stoker.Dataset, options: argparse.Namespace) -> list[str]:
+    if options.columns:
+        return str(options.columns).split(",")
+    columns = dataset.loadable_columns
+    loadable = set(columns)
+    others = [f"{name} ({kind})" for name, kind in dataset.schema.items() if name not in loadable]
+    if not columns:
+        raise ValueError(f"{dataset.files[0]} has no column that can be loaded")
+    if others:
+        print(f"Leaving out columns that cannot be loaded: {', '.join(others)}.", file=sys.stderr)
+    return columns
+
+
+def choose_batch_size(
+    dataset: stoker.Dataset, options: argparse.Namespace, has_images: bool
+) -> int:
+    if options.batch_size is not None:
+        return int(options.batch_size)
+    rows = 256 if has_images else 65_536
+    while rows > 1 and rows * dataset.file_bytes > _BATCH_FILE_BYTES * len(dataset):
+        rows //= 2
+    return rows

@@ -1,0 +1,174 @@
+"""Describe a dataset: its columns, its layout, the memory it needs, and features to start from."""
+
+import argparse
+import json
+import math
+import statistics
+import textwrap
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import stoker
+from stoker import _core
+from stoker.cli import _advice, _snippet, _source
+from stoker.cli._text import printable, size_text, table_text
+
+_FOOTERS = 64
+_IMAGE_PLACES, _IMAGES_AT_A_PLACE = 4, 16
+
+
+def add_command(parser: argparse.ArgumentParser) -> None:
+    _source.add_source(parser)
+    _source.add_batching(parser)
+    parser.add_argument("--json", action="store_true", help="print the report as JSON")
+    parser.set_defaults(run=run)
+
+
+def _sample_images(dataset: stoker.Dataset, name: str, can_seek: bool) -> list[Any]:
+    is_spread = can_seek and len(dataset) > _IMAGE_PLACES * _IMAGES_AT_A_PLACE
+    places = _IMAGE_PLACES if is_spread else 1
+    rows = _IMAGE_PLACES * _IMAGES_AT_A_PLACE // places
+    sample = []
+    for start in (len(dataset) * place // places for place in range(places)):
+        for values, offsets in stoker.Loader(dataset[start : start + rows], 4, name):
+            sample += [_core.describe_image(values[a:b].tobytes()) for a, b in pairwise(offsets)]
+    return sample
+
+
+def _describe_images(sample: Sequence[_core.ImageFacts | None]) -> str:
+    whole = [facts for facts in sample if facts]
+    if not whole:
+        return "images"
+    kinds = " and ".join(sorted({"PNG" if facts.is_png else "JPEG" for facts in whole}))
+    sizes = sorted({(facts.height, facts.width) for facts in whole})
+    if len(sizes) == 1:
+        return f"{kinds}, {sizes[0][0]} high and {sizes[0][1]} wide"
+    height = statistics.median_low(facts.height for facts in whole)
+    width = statistics.median_low(facts.width for facts in whole)
+    return f"{kinds}, about {height} high and {width} wide"
+
+
+def _describe_layout(dataset: stoker.Dataset, storage: _core.Storage) -> str:
+    if dataset.format != "parquet":
+        order = "all rows at once" if storage.is_random_access else "in windows"
+        classes = f"{len(dataset.classes):,} classes, " if dataset.classes else ""
+        return (
+            f"{classes}rows of {size_text(storage.mean_record)} on average and "
+            f"{size_text(storage.largest_record)} at most, {storage.compressed_files:,} file(s) "
+            f"compressed, shuffled {order}"
+        )
+    is_sample = storage.files_seen < len(dataset.files)
+    index = "with" if storage.indexed_row_groups == storage.row_groups > 0 else "without"
+    return (
+        f"{storage.row_groups:,} row group(s) of up to {storage.largest_row_group:,} rows"
+        f"{f' in {storage.files_seen} sampled files' if is_sample else ''}, "
+        f"{' and '.join(storage.codecs) or 'empty'}, {index} offset indexes"
+    )
+
+
+def _smallest_budget(dataset: stoker.Dataset, *arguments: Any, **options: Any) -> int:
+    """In whole MiB. A shuffle's needs move with its budget, so each guess is tried."""
+    memory = 2**20
+    while True:
+        try:
+            stoker.Loader(dataset, *arguments, memory=memory, **options).close()
+        except stoker.BudgetError as error:
+            memory = max(math.ceil(error.required / 2**20) * 2**20, memory + 2**20)
+        else:
+            return memory
+
+
+def examine(options: argparse.Namespace) -> dict[str, Any]:
+    dataset = _source.open_dataset(options)
+    storage = _core.describe_storage(dataset._native, _FOOTERS)
+    kinds, loadable = dataset.schema, set(dataset.loadable_columns)
+    if options.columns:  # Gives the nearest names for a misspelt one.
+        stoker.Loader(dataset[:1], 1, options.columns.split(",")).close()
+    names = options.columns.split(",") if options.columns else list(kinds)
+    schema = {name: kinds[name] for name in names if name in loadable}
+    samples = {
+        name: _sample_images(dataset, name, can_seek=not storage.compressed_files)
+        for name in dataset.image_columns
+        if name in schema
+    }
+
+    stored = {column.name: column for column in storage.columns}
+    # Only Parquet says which columns have no nulls, and only for the files looked at.
+    has_all = dataset.format != "images" and not stored
+    nullable = {n for n in schema if (stored[n].may_have_nulls if n in stored else has_all)}
+    suggestions = _snippet.suggest(schema, samples, nullable, options.image_size)
+    features = {key: each.feature for key, each in suggestions.items()}
+    batch_size = _source.choose_batch_size(dataset, options, bool(samples))
+    device = _source.choose_device(options)
+
+    if dataset.format == "parquet":
+        advice = list(_advice.about_parquet(dataset, storage, schema))
+    else:
+        advice = list(_advice.about_records(dataset, storage))
+    advice += [line for name in samples for line in _advice.about_images(name, samples[name])]
+    budgets = {
+        order: _smallest_budget(dataset, batch_size, features, device=device, shuffle=shuffles)
+        for order, shuffles in {"in_order": False, "shuffled": True}.items()
+        if features and "lzo" not in storage.codecs
+    }
+    columns = [
+        {
+            "name": name,
+            "type": kinds[name],
+            "loadable": name in loadable,
+            "stored_bytes": stored[name].bytes if name in stored else None,
+            "may_have_nulls": stored[name].may_have_nulls if name in stored else None,
+            "images": _describe_images(samples[name]) if name in samples else None,
+        }
+        for name in names
+    ]
+    return {
+        "format": dataset.format,
+        "files": len(dataset.files),
+        "file_bytes": dataset.file_bytes,
+        "rows": len(dataset),
+        "layout": _describe_layout(dataset, storage),
+        "columns": columns,
+        "device": device,
+        "batch_size": batch_size,
+        "smallest_budget": budgets,
+        "advice": advice,
+        "features": _snippet.source_code(suggestions),
+    }
+
+
+def _column_row(column: dict[str, Any]) -> list[str]:
+    notes = [
+        column["images"],
+        column["may_have_nulls"] and "may have nulls",
+        not column["loadable"] and "cannot be loaded",
+    ]
+    size = "" if column["stored_bytes"] is None else size_text(column["stored_bytes"])
+    return [column["name"], column["type"], size, ", ".join(filter(None, notes))]
+
+
+def _describe(report: dict[str, Any]) -> str:
+    summary = [
+        ["format", f"{report['format']}, {report['files']:,} file(s), "
+                   f"{size_text(report['file_bytes'])}"],
+        ["rows", f"{report['rows']:,}"],
+        ["layout", report["layout"]],
+    ]  # fmt: skip
+    if budgets := report["smallest_budget"]:
+        needs = f"{budgets['in_order'] >> 20:,} MiB in order, {budgets['shuffled'] >> 20:,} MiB"
+        setting = f"for the features below in batches of {report['batch_size']:,}"
+        summary.append(["smallest budget", f"{needs} shuffled, {setting} on {report['device']}"])
+    columns = [["column", "type", "stored", ""], *map(_column_row, report["columns"])]
+    advice = [
+        textwrap.fill(printable(line), 100, initial_indent="- ", subsequent_indent="  ")
+        for line in report["advice"]
+    ]
+    slowing = ["What would slow it down:", *advice] if advice else ["Nothing seen would slow it."]
+    parts = [table_text(summary), table_text(columns), "\n".join(slowing), report["features"]]
+    return "\n\n".join(parts)
+
+
+def run(options: argparse.Namespace) -> None:
+    report = examine(options)
+    print(json.dumps(report, indent=2) if options.json else _describe(report))

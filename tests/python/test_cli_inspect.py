@@ -1,0 +1,123 @@
+"""`stoker inspect` and `stoker preview`."""
+
+import json
+
+import numpy as np
+import PIL.Image
+import pyarrow as pa
+import pytest
+
+import stoker
+from helpers import MIB, load
+from records import decode, encode, jpeg, picture, write_records
+from stoker.cli import main
+
+
+@pytest.fixture
+def inspect(capsys):
+    def report(path, *options):
+        capsys.readouterr()
+        assert main(["inspect", str(path), "--json", "--device=cpu", *options]) == 0
+        return json.loads(capsys.readouterr().out)
+
+    return report
+
+
+def pasted(report):
+    scope = {"stoker": stoker}
+    exec(report["features"], scope)
+    return scope["features"]
+
+
+def test_the_snippet_runs_on_awkward_columns(write, inspect):
+    columns = {f"I{i}": [1.0, None] for i in range(1, 6)} | {
+        "n": [1, None],
+        "flag": [True, False],
+        'a "b"\n': ["x", None],
+        "città": ["y", "z"],
+        "items": [[1, None], []],
+        "huge": np.uint64([2**63, 1]),
+        "label": [0, 1],
+    }
+    path = write(columns)
+    report = inspect(path)
+    assert '[f"I{i}" for i in range(1, 6)]' in report["features"]
+    batch = load(path, pasted(report))
+    assert list(batch) == ["floats", "integers", "strings", "items", "huge", "label"]
+    assert (batch["floats"].shape, batch["integers"].tolist()) == ((2, 5), [[1, 1], [0, 0]])
+    assert [c["name"] for c in report["columns"] if not c["may_have_nulls"]] == [
+        "flag",
+        "città",
+        "huge",
+        "label",
+    ]
+
+
+def test_the_smallest_budget_works_and_less_does_not(wide, inspect):
+    report = inspect(wide, "--batch-size=100000")
+    assert (report["rows"], report["advice"]) == (2_000_000, [])
+    assert report["layout"].startswith("1 row group(s) of up to 2,000,000 rows, snappy, without")
+    for order, memory in report["smallest_budget"].items():
+        options = {"batch_size": 100_000, "shuffle": order == "shuffled"}
+        assert len(load(wide, pasted(report), memory=memory, **options)["integers"]) == 2_000_000
+        with pytest.raises(stoker.BudgetError):
+            load(wide, pasted(report), memory=memory - 2 * MIB, **options)
+
+
+def test_slow_layouts_are_pointed_out(write, tmp_path, inspect):
+    table = {"x": np.arange(1000), "deep": [[[1]]] * 1000}
+    advice = inspect(write(table, compression="gzip", row_group_size=100))["advice"]
+    for line, words in zip(advice, ("gzip is slow", "only 100 rows", ": deep."), strict=True):
+        assert words in line
+    images = [jpeg(8, 8), jpeg(8, 8, progressive=True), encode(picture(8, 8), "PNG"), b"\xff\xd8"]
+    report = inspect(write_records(tmp_path / "a", [{"image": i} for i in images], "gzip"))
+    expected = ("are compressed", "one thread", "1 of 4 sampled", "2 of 4 sampled")
+    for line, words in zip(report["advice"], expected, strict=True):
+        assert words in line
+    assert pasted(report) == {"image": stoker.Image("image", size=224)}
+
+
+def test_inspect_prints_a_report(write, capsys):
+    path = write({"x\x1b": pa.array([], pa.int8())})
+    assert main(["inspect", str(path), "--device=cpu"]) == 0
+    printed = capsys.readouterr().out
+    assert ["x\\x1b", "int8"] in [line.split()[:2] for line in printed.splitlines()]
+    assert "smallest budget" in printed
+    assert main(["inspect", str(path), "--columns=y"]) == 1
+    assert "there is no column 'y'" in capsys.readouterr().err
+
+
+def test_preview_shows_values_and_nulls(write, capsys):
+    columns = {
+        "n": [2**62 + 1, None, 5],
+        "l": [[0, None], None, []],
+        "s": [b"caf\xc3\xa9", b"\xff", b""],
+    }
+    assert main(["preview", str(write(columns)), "-n", "2"]) == 0
+    assert capsys.readouterr().out.splitlines() == [
+        "row  n                    l          s",
+        "0    4611686018427387905  [0, null]  café",
+        "1    null                 null       <1 bytes>",
+    ]
+
+
+def test_preview_draws_a_contact_sheet(write_images, tmp_path):
+    images = [jpeg(32, 32, seed) for seed in range(5)]
+    arguments = ["preview", str(write_images(images)), "--image-size=32", f"-o{tmp_path}/s.png"]
+
+    def fourth_tile(*options):
+        assert main([*arguments, *options]) == 0
+        sheet = np.asarray(PIL.Image.open(tmp_path / "s.png"))
+        assert sheet.shape == (2 * 36 - 4, 3 * 36 - 4, 3)
+        return sheet[36:, :32]
+
+    np.testing.assert_array_equal(fourth_tile("--no-augment"), decode(images[3]))
+    assert not np.array_equal(fourth_tile(), fourth_tile("--seed=1"))
+
+
+def test_other_writers_files(public_data, tmp_path, inspect):
+    paths = [*public_data.glob("parquet/writers/*.parquet"), *public_data.glob("tfrecord/*.gz")]
+    assert paths
+    for path in paths:
+        assert stoker.Loader(path, 2, pasted(inspect(path))).peek()
+        assert main(["preview", str(path), f"-o{tmp_path}/s.png"]) == 0
