@@ -107,10 +107,11 @@ def dali_graphs(dali: Any, data: Path) -> dict[str, Any]:
 
 
 def dali_batches(case: str, iterator: Iterable[Any]) -> Arrays:
+    mean, std = np.array([MEAN, STD], np.float32)[:, :, None, None]
     for step, (batch,) in enumerate(iterator):
         images = np.array(batch["image"])
         if "normalise" in case:  # Back to levels, in which all differences are given.
-            images = images * np.float32(STD)[:, None, None] + np.float32(MEAN)[:, None, None]
+            images = images * std + mean
         yield f"{case}/{step}/pixels", images
         yield f"{case}/{step}/label", batch["label"]
 

@@ -110,7 +110,9 @@ def run(python: str, peer: str, library: str, data: Path) -> dict[str, Any]:
 
 
 def compare(theirs: dict[str, Any], ours: dict[str, Any]) -> bool:
-    faults, counts, levels = defaultdict(list), defaultdict[str, int](int), defaultdict(list)
+    faults: dict[str, list[str]] = defaultdict(list)
+    levels: dict[str, list[float]] = defaultdict(list)
+    counts: dict[str, int] = defaultdict(int)
     for name in {**theirs, **ours}:
         case = name.partition("/")[0]
         counts[case] += 1

@@ -116,7 +116,7 @@ def test_preview_draws_a_contact_sheet(write_images, tmp_path):
 
 
 def test_other_writers_files(public_data, tmp_path, inspect):
-    paths = [*public_data.glob("parquet/writers/*.parquet"), *public_data.glob("tfrecord/*.gz")]
+    paths = [*public_data.glob("parquet/writers/*.parquet"), *public_data.glob("tfrecord/*.tfr*")]
     assert paths
     for path in paths:
         assert stoker.Loader(path, 2, pasted(inspect(path))).peek()

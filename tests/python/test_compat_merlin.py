@@ -163,6 +163,15 @@ def test_next_peek_stop_and_with(numbered):
     assert ids(loader) == [[0, 1], [2, 3], [4]]
 
 
+def test_next_goes_on_from_a_loaded_state(numbered):
+    loader = Loader(Dataset(numbered(6)), 2)
+    next(loader)
+    state = loader.state_dict()
+    next(loader)
+    loader.load_state_dict(state)
+    assert ids([next(loader)]) == [[2, 3]]
+
+
 def test_epochs_and_map(numbered):
     loader = Loader(Dataset(numbered(3)), 2)
     twice = loader.epochs(2)

@@ -84,7 +84,9 @@ def suggest(
             rest = [name for name in rest if name not in stacked]
     for name in rest:
         buckets = _BUCKETS if schema[name] in ("string", "list<string>") else None
-        found[name] = _call(stoker.Column, name, fill=fill(name), buckets=buckets)
+        is_ragged = schema[name].startswith("list") and not re.search(r", \d+>$", schema[name])
+        kind = stoker.Ragged if is_ragged else stoker.Column
+        found[name] = _call(kind, name, fill=fill(name), buckets=buckets)
     return found
 
 

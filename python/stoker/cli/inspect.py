@@ -145,7 +145,7 @@ def _column_row(column: dict[str, Any]) -> list[str]:
         not column["loadable"] and "cannot be loaded",
     ]
     size = "" if column["stored_bytes"] is None else size_text(column["stored_bytes"])
-    return [column["name"], column["type"], size, ", ".join(filter(None, notes))]
+    return [column["name"], column["type"], size, ", ".join(note for note in notes if note)]
 
 
 def _describe(report: dict[str, Any]) -> str:

@@ -67,7 +67,7 @@ def taken_by(
     for name, value in arguments.items():
         if name in keywords or name in _HINTS or _is_settled(name, value):
             continue
-        shown = f"{name}={value}" if name in _SETTLED and np.isscalar(value) else name
+        shown = f"{name}={value!r}" if name in _SETTLED and np.isscalar(value) else name
         raise refuse(operator, f"the argument {shown}")
     for name, parameter in keywords.items():
         if parameter.default is parameter.empty and name not in arguments:

@@ -200,9 +200,10 @@ def _promoted(value: Numbers | Picture, constant: Any, divides: bool = False) ->
     """The result's type, for a constant that DALI takes as int32 or float32."""
     if not np.isscalar(constant):
         raise Refusal("a second operand other than a number")
+    is_whole = isinstance(constant, int | np.integer)
     if _is_float(value.dtype):
-        return "float32" if value.dtype == "float16" and constant % 1 else value.dtype
-    if divides or isinstance(constant, float | np.floating):
+        return "float32" if value.dtype == "float16" and not is_whole else value.dtype
+    if divides or not is_whole:
         return "float32"
     if isinstance(value, Picture):
         raise Refusal("integer arithmetic on images")

@@ -43,7 +43,7 @@ class Selection:
 
 def feature_for(dataset: Dataset, column: ColumnSchema, padded: Mapping[str, int]) -> Any:
     name, dtype = column.name, dataset.dtypes.get(column.name)
-    if column.is_list and column.dtype.startswith(("list", "string", "binary")):
+    if column.is_list and str(column.dtype).startswith(("list", "string", "binary")):
         raise UnsupportedError(
             f"column '{name}' has lists of {column.dtype}, for which Merlin's batches have no "
             "layout: leave it out, or read it with stoker.Ragged"

@@ -1,7 +1,7 @@
 """What Merlin's loaders have in common, on top of a framework's Stoker loader."""
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
@@ -146,6 +146,10 @@ class MerlinLoader(stoker.Loader):
         if self._passes is not None:
             self._passes.stop()
         self._passes = None
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        self.stop()
+        super().load_state_dict(state)
 
     def __exit__(self, *exception: object) -> None:
         self.stop()

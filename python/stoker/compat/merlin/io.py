@@ -57,6 +57,9 @@ class Dataset:
         rows: The `stoker.Dataset` underneath.
     """
 
+    rows: stoker.Dataset
+    _schema: Schema
+
     def __init__(
         self,
         path_or_source: Any,
@@ -97,8 +100,8 @@ class Dataset:
 
     def infer_schema(self, n: int = 1) -> Schema:
         names = self.rows.loadable_columns
-        self.schema = Schema(name for name in names if not _PANDAS_INDEX.fullmatch(name))
-        return self.schema
+        self._schema = self.describe(name for name in names if not _PANDAS_INDEX.fullmatch(name))
+        return self._schema
 
     @property
     def schema(self) -> Schema:

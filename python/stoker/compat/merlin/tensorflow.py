@@ -45,6 +45,7 @@ class Loader(MerlinLoader, stoker.tensorflow.Loader):
         call = _private.find_keras_call()
         if call is None:
             return super().__iter__()
+        self.stop()
         view = self._view()
         if not self.label_names:
             view._maps = (*self._maps, _without_missing_labels)
@@ -57,7 +58,7 @@ class Loader(MerlinLoader, stoker.tensorflow.Loader):
         return batches
 
     @property
-    def __next__(self) -> Any:  # type: ignore[override]
+    def __next__(self) -> Any:
         if _private.keras_2_is_choosing_adapter():
             raise AttributeError("__next__")
         return super().__next__

@@ -109,7 +109,8 @@ class DALIDataset(stoker.tensorflow.Loader):
 
         reader, strategy = recipe.reader, _served.get()
         # Where a new shuffle leaves out other rows each epoch, that is fairer than repeating one.
-        replicas = len(strategy.extended.worker_devices) if strategy else 1
+        sharers = strategy or (tf.distribute.has_strategy() and tf.distribute.get_strategy())
+        replicas = len(sharers.extended.worker_devices) if sharers else 1
         has_full_step = len(reader.rows) >= rows * reader.order["world_size"] * replicas
         drops = reader.order["shuffle"] and has_full_step and not reader.pads_last_batch
         self._wants_gpu = any(recipe.on_gpu)
