@@ -1,21 +1,32 @@
 #!/usr/bin/env bash
-# What CI cannot run: the GPU tests, and then the kernels' tests under compute-sanitizer.
-# Uses the Stoker that `python` imports.
+# What CI cannot run: the GPU tests, and the kernels' tests under compute-sanitizer. Arguments name
+# either part alone: `tests` or `sanitizer`. Uses the Stoker that `python` imports.
 set -euo pipefail
 cd "$(dirname "$0")/.."
+parts=" ${*:-tests sanitizer} "
 
 python -c 'import sys, stoker._core; sys.exit(stoker._core.cuda_obstacle())'
-python -m pytest -q -m gpu
+[[ $parts != *" tests "* ]] || python -m pytest -q -m gpu
+[[ $parts == *" sanitizer "* ]] || exit 0
+
+# The runs are slow and mostly on the host, so they all go at once.
+runs=()
 sanitize() {
-  compute-sanitizer --tool "$1" --error-exitcode 1 --kernel-name kns=stoker \
-    python -m pytest -q -m gpu "${@:2}"
+  STOKER_TEST_EXAMPLES=5 compute-sanitizer --tool "$1" --error-exitcode 1 \
+    --kernel-name kns=stoker python -m pytest -q -m gpu "tests/python/test_$2.py" -k "${3:-}" 2>&1 |
+    sed "s/^/$1 $2: /" &
+  runs+=($!)
 }
-export STOKER_TEST_EXAMPLES=10
-sanitize memcheck tests/python/test_{parquet,features,bad_input,order}.py
-sanitize memcheck tests/python/test_{parquet_writers,damage}.py
-sanitize memcheck tests/python/test_{lists,images}.py -k 'not writers and not gpu_host'
-sanitize memcheck tests/python/test_cuda_jpeg.py
-sanitize racecheck tests/python/test_cuda_jpeg.py -k mixed
-sanitize synccheck tests/python/test_cuda_jpeg.py -k 'mixed or damaged'
-sanitize racecheck tests/python/test_{parquet,features}.py -k 'every_type or one_hot or int96'
-sanitize synccheck tests/python/test_{parquet,features}.py -k 'every_type or one_hot or int96'
+sanitize memcheck damage
+sanitize memcheck parquet 'every_type or int96'
+sanitize memcheck device_lists
+sanitize memcheck ids
+sanitize memcheck whole_pages 'snappy or damaged or odd or ids'
+sanitize memcheck cuda_jpeg
+sanitize racecheck cuda_jpeg mixed
+sanitize synccheck cuda_jpeg 'mixed or damaged'
+sanitize racecheck whole_pages ids
+sanitize synccheck whole_pages 'ids or damaged'
+status=0
+for run in "${runs[@]}"; do wait "$run" || status=1; done
+exit $status

@@ -8,7 +8,7 @@
 namespace stoker {
 
 /// Keeps a disk busy ahead of one of a file's many readers, and within its part of the file. The
-/// system's own read-ahead is short, and runs on into what nobody wants.
+/// system's own read-ahead runs on into what nobody wants. With no `limit`, it is left to that.
 class Lookahead {
  public:
   explicit Lookahead(uint64_t limit = 0) : limit_(limit) {}
@@ -18,7 +18,7 @@ class Lookahead {
     // The system may cut a longer hint short.
     constexpr uint64_t kStep = 128 * kKiB;
     constexpr uint64_t kAhead = 512 * kKiB;
-    if (!file.is_cold()) return;
+    if (limit_ == 0 || !file.is_cold()) return;
     if (offset < start_ || offset > announced_) {
       file.expect_jumps();
       start_ = announced_ = offset;

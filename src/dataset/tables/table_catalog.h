@@ -32,6 +32,8 @@ struct CursorContext {
   Ledger& ledger;
   /// Null if nothing is fetched ahead.
   RemoteReading* remote;
+  /// As in `ChunkSource`.
+  bool is_sparse = false;
 };
 
 struct ColumnRead {

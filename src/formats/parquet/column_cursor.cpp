@@ -64,7 +64,7 @@ void ColumnCursor::read(const ChunkSource& source, Range rows, Workspace& worksp
 void ColumnCursor::enter(const ChunkSource& source, uint64_t row, EntrySink& sink) {
   source_ = source;
   header_guess_.kept_bytes = 0;
-  lookahead_ = Lookahead(source.chunk->end);
+  lookahead_ = Lookahead(source.is_sparse ? source.chunk->end : 0);
   dictionary_page_.reset();
   dictionary_size_.reset();
   is_streaming_ = false;

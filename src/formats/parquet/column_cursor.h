@@ -35,6 +35,9 @@ struct ChunkSource {
   const Leaf* leaf = nullptr;
   const Chunk* chunk = nullptr;
   Range rows;  // Of the row group, in the dataset.
+  /// Much of the file is not wanted. If not, the system is left to read ahead, as it then caches
+  /// the file in large pages, which later epochs read nearly twice as fast.
+  bool is_sparse = false;
 };
 
 /// Reads one column as entries. Going on from the last row read is free; any other row is a seek.

@@ -34,6 +34,17 @@ double Workload::stored_bytes_per_row() const {
   return bytes;
 }
 
+bool Workload::skips_many_bytes() const {
+  constexpr double kMostlyWanted = 0.9;
+  double wanted = 0;
+  double all = 0;
+  for (const ColumnSurvey& column : survey.columns)
+    wanted += static_cast<double>(column.file_bytes);
+  for (const Catalog::DataFile& file : catalog.files()) all += static_cast<double>(file.stamp.size);
+  return wanted * static_cast<double>(catalog.rows()) <
+         kMostlyWanted * all * static_cast<double>(rows);
+}
+
 bool Workload::has_lists() const {
   return std::ranges::any_of(program.sources, &SourceColumn::is_list);
 }

@@ -14,6 +14,8 @@ struct Workload {
   /// What a row takes of a window's heap, on average.
   double heap_bytes(size_t source) const;
   double stored_bytes_per_row() const;
+  /// Whether the columns that are not read take a good part of the files.
+  bool skips_many_bytes() const;
   bool has_lists() const;
   /// How a source is read; nothing for the row numbers.
   static std::optional<ColumnRead> read_of(const SourceColumn& source);
