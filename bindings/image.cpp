@@ -21,7 +21,10 @@ void bind_image(nb::module_& module) {
       .value("hardware", Decoder::kHardware)
       .value("cuda", Decoder::kCuda)
       .value("host", Decoder::kHost);
-  nb::class_<CenterCrop>(module, "CenterCrop").def(nb::init<double>());
+  nb::enum_<CropRounding>(module, "CropRounding")
+      .value("torchvision", CropRounding::kTorchvision)
+      .value("dali", CropRounding::kDali);
+  nb::class_<CenterCrop>(module, "CenterCrop").def(nb::init<double, CropRounding>());
   nb::class_<RandomResizedCrop>(module, "RandomResizedCrop").def(nb::init<Pair, Pair>());
   nb::class_<Image>(module, "Image")
       .def(

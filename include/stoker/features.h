@@ -93,9 +93,13 @@ struct Length {
   std::string name;
 };
 
+/// Whose rules place a central crop. They differ by up to a pixel.
+enum class CropRounding : uint8_t { kTorchvision, kDali };
+
 /// Scales the image until it just covers `size / fraction`, and takes `size` from its centre.
 struct CenterCrop {
   double fraction = 0.875;
+  CropRounding rounding = CropRounding::kTorchvision;
 };
 
 /// Takes a random share of the area, in a random ratio of width to height, and resizes it.

@@ -154,8 +154,12 @@ class Decoder(enum.Enum):
     cuda = 2
     host = 3
 
+class CropRounding(enum.Enum):
+    torchvision = 0
+    dali = 1
+
 class CenterCrop:
-    def __init__(self, fraction: float, /) -> None: ...
+    def __init__(self, fraction: float, rounding: CropRounding, /) -> None: ...
 
 class RandomResizedCrop:
     def __init__(self, scale: Sequence[float], ratio: Sequence[float], /) -> None: ...

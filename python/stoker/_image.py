@@ -22,15 +22,22 @@ def _pair(name: str, values: Any) -> tuple[Any, Any]:
 
 @dataclass(frozen=True)
 class CenterCrop:
-    """Resizes the shorter side to `size / fraction`, and takes the centre, as torchvision does."""
+    """Resizes the shorter side to `size / fraction`, and takes the centre.
+
+    Attributes:
+        rounding: `"torchvision"` or `"dali"`, whose crops differ by up to a pixel.
+    """
 
     fraction: float = 0.875
+    _: KW_ONLY
+    rounding: str = "torchvision"
 
     def __post_init__(self) -> None:
         self._native()
 
     def _native(self) -> _core.CenterCrop:
-        return _core.CenterCrop(_arguments.real("fraction", self.fraction))
+        rounding = _arguments.choice("rounding", self.rounding, _core.CropRounding)
+        return _core.CenterCrop(_arguments.real("fraction", self.fraction), rounding)
 
 
 @dataclass(frozen=True)

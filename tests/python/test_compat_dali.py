@@ -120,6 +120,18 @@ def test_imagenets_pipelines_become_one_image(path):
     np.testing.assert_allclose(first_batch(path, validation)[0], halved[:, 6:18, 10:22], atol=1)
 
 
+@pytest.mark.parametrize(("shorter", "side", "left"), [(25, 20, 7), (20, 20, 4), (24, 19, 7)])
+def test_a_central_crop_rounds_as_dalis(path, shorter, side, left):
+    def graph(inputs):
+        return fn.crop(fn.resize(decoded(inputs), resize_shorter=shorter), crop=(side, side))
+
+    step, top = 48 / shorter, (shorter - side + 1) // 2
+    left += (64 / step - round(64 / step)) / 2  # What rounding the width leaves is split evenly.
+    box = [step * edge for edge in (left, top, left + side, top + side)]
+    expected = decode(IMAGES[0]).resize((side, side), PIL.Image.BILINEAR, box)
+    np.testing.assert_allclose(first_batch(path, graph)[0][0], np.array(expected, int), atol=1)
+
+
 def test_an_image_tree(tmp_path):
     for i, folder in enumerate("bab"):
         (tmp_path / folder).mkdir(exist_ok=True)

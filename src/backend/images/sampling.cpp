@@ -41,10 +41,22 @@ Cut stretch(uint32_t first, uint32_t pixels, uint32_t outputs) {
   return {static_cast<double>(first), static_cast<double>(pixels) / outputs, first, first + pixels};
 }
 
-// The roundings are torchvision's: the longer side is truncated, and ties in the margin go to even.
+// DALI scales both sides alike about the centre, and rounds an odd margin up.
+Cut middle_as_dali(uint32_t pixels, double step, uint32_t outputs) {
+  const double scaled = std::round(pixels / step);
+  const double margin = std::round((scaled - outputs) / 2);
+  return {pixels / 2.0 + (margin - scaled / 2) * step, step, 0, pixels};
+}
+
+// torchvision truncates the longer side, and ties in the margin go to even.
 Cuts center_crop(const CenterCrop& crop, ImageSize image, ImageSize size) {
   double height = std::nearbyint(size.height / crop.fraction);
   double width = std::nearbyint(size.width / crop.fraction);
+  if (crop.rounding == CropRounding::kDali) {
+    const double step = std::min(image.height / height, image.width / width);
+    return {middle_as_dali(image.width, step, size.width),
+            middle_as_dali(image.height, step, size.height)};
+  }
   if (height * image.width >= width * image.height) {
     width = std::floor(height * image.width / image.height);
   } else {

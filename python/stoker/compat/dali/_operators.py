@@ -141,7 +141,8 @@ def center_crop(
         return replace(image, cut_to=size)
     if image.size or not image.shorter or size[0] != size[1] or size[0] > image.shorter:
         raise Refusal(f"crop={size}, which is not a square inside a resize_shorter,")
-    return replace(image, size=size, crop=stoker.CenterCrop(size[0] / image.shorter))
+    centre = stoker.CenterCrop(size[0] / image.shorter, rounding="dali")
+    return replace(image, size=size, crop=centre)
 
 
 def _mirror(image: Picture, name: str, choice: Any) -> Picture:
