@@ -74,8 +74,8 @@ void bind_features(nb::module_& module) {
   nb::enum_<Keep>(module, "Keep").value("first", Keep::kFirst).value("last", Keep::kLast);
   nb::class_<Padded>(module, "Padded")
       .def("__init__", [](Padded* self, const nb::str& name, uint64_t length,
-                          const ValueOptions& options, Scalar value, Keep keep) {
-        new (self) Padded{from_text(name), length, options, value, keep};
+                          const ValueOptions& options, Scalar value, Keep keep, bool exact) {
+        new (self) Padded{from_text(name), length, options, value, keep, exact};
       });
   nb::class_<Length>(module, "Length").def("__init__", [](Length* self, const nb::str& name) {
     new (self) Length{from_text(name)};

@@ -86,6 +86,8 @@ struct Padded {
   ValueOptions options{};
   Scalar value = int64_t{0};
   Keep keep = Keep::kFirst;
+  /// A list of another length is an error, and a null one is `length` nulls.
+  bool exact = false;
 };
 
 /// Shape (B,): the length of a list or string.

@@ -134,7 +134,14 @@ class Keep(enum.Enum):
 
 class Padded:
     def __init__(
-        self, name: str, length: int, options: ValueOptions, value: float, keep: Keep, /
+        self,
+        name: str,
+        length: int,
+        options: ValueOptions,
+        value: float,
+        keep: Keep,
+        exact: bool,
+        /,
     ) -> None: ...
 
 class Length:

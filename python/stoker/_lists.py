@@ -61,6 +61,7 @@ class Padded(ValueOptions, Feature):
     Attributes:
         value: Pads a short list on the right. The other options do not apply to it.
         keep: `"first"` or `"last"`: which end of a long list to keep.
+        exact: A list of another length is an error, and a null one is `length` nulls.
     """
 
     name: str
@@ -68,6 +69,7 @@ class Padded(ValueOptions, Feature):
     _: KW_ONLY
     value: float = 0
     keep: str = "first"
+    exact: bool = False
 
     def _native(self) -> _core.Padded:
         value = _arguments.number("value", self.value)
@@ -79,6 +81,7 @@ class Padded(ValueOptions, Feature):
             self._options(),
             value,
             _arguments.choice("keep", self.keep, _core.Keep),
+            _arguments.flag("exact", self.exact),
         )
 
 

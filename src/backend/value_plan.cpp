@@ -142,7 +142,7 @@ std::string explain_capacity(uint64_t capacity) {
 }
 
 std::string explain_length(uint64_t length) {
-  return concat("the list does not have the ", length, " values that its type says");
+  return concat("the list does not have the ", length, " values that are declared");
 }
 
 std::string explain(FaultKind kind, const Element& element) {

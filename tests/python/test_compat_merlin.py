@@ -234,8 +234,8 @@ def test_what_cannot_be_done_is_named(table, write):
     with pytest.raises(ValueError, match=r"no column 'usr'.*user"):
         nvtabular.TorchAsyncItr(Dataset(table), cats=["usr"])
     fixed = ColumnSchema("items", properties={"value_count": {"min": 1, "max": 1}})
-    with pytest.raises(stoker.DataError, match=r"'items'.*row 1 of the dataset has 2"):
-        Loader(Dataset(table, schema=Schema([fixed])), 1)
+    with pytest.raises(stoker.DataError, match=r"'items'.*not have the 1 values"):
+        list(Loader(Dataset(table, schema=Schema([fixed])), 1))
 
 
 def test_importing_loads_no_framework():

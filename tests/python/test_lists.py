@@ -57,6 +57,19 @@ def test_options_capacity_and_key_major_lists(baskets, device):
         whole(baskets, stoker.Ragged("a", capacity=3), device=device)
 
 
+@pytest.mark.parametrize("format", ["parquet", "tfrecord"])
+def test_exact_lengths_are_checked_in_every_row(write, tmp_path, device, format):
+    rows = [[1, 2], None] * 1000 + [[3]]
+    if format == "parquet":
+        path = write({"x": rows})
+    else:
+        path = write_records(tmp_path / "a", [{"x": np.array(row)} if row else {} for row in rows])
+    feature, dataset = stoker.Padded("x", 2, exact=True, fill=-1), stoker.Dataset(path)
+    assert load(dataset[:-1], feature, device=device).tolist() == [[1, 2], [-1, -1]] * 1000
+    with pytest.raises(stoker.DataError, match=r"2000.*does not have the 2 values"):
+        load(dataset, feature, device=device)
+
+
 def test_padded_and_length(baskets, device):
     features = (
         stoker.Padded("a", 2, value=-1),

@@ -10,7 +10,7 @@ Landing::Landing(const Shape& shape, const DecodeContext& context, const Stream&
       context_(context),
       stream_(stream),
       sides_(shape.areas > 1 ? shape.areas : 0),
-      index_timer_(Stage::kDecompress, meters),
+      index_timer_(Stage::kDecode, meters),
       decode_timer_(Stage::kDecode, meters) {}
 
 Landing::~Landing() {

@@ -85,7 +85,8 @@ class Compiler {
     if (fault != FaultKind::kNone) {
       refuse_column(padded.name, concat("value does not fit ", name_of(constant.result)));
     }
-    add(OutputKind::kPadded, program_.padded, {source, padded.length, padding, padded.keep});
+    add(OutputKind::kPadded, program_.padded,
+        {source, padded.length, padding, padded.keep, padded.exact});
   }
 
   void operator()(const Image& image) {

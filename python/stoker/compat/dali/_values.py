@@ -7,7 +7,6 @@ import numpy as np
 
 import stoker
 from stoker._features import Feature
-from stoker.compat._fixed_lists import check_length
 from stoker.compat.dali._arguments import Refusal
 
 
@@ -45,8 +44,7 @@ class Numbers:
             raise Refusal(f"the VarLenFeature '{self.name}', which is ragged,")
         if len(self.shape) > 1:
             raise Refusal(f"the FixedLenFeature '{self.name}', of several dimensions,")
-        check_length(dataset, self.name, self.shape[0])
-        return stoker.Padded(self.name, self.shape[0], value=self.fill or 0, **options)
+        return stoker.Padded(self.name, self.shape[0], exact=True, **options)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import stoker
-from stoker.compat._fixed_lists import check_length
 from stoker.compat._unsupported import UnsupportedError
 from stoker.compat.merlin.io import Dataset
 from stoker.compat.merlin.schema import ColumnSchema, Schema, Tags, as_list
@@ -53,8 +52,7 @@ def feature_for(dataset: Dataset, column: ColumnSchema, padded: Mapping[str, int
     if column.is_list and not column.is_ragged:
         length = column.properties["value_count"]["max"]
         if not dataset.rows.schema[name].endswith(f", {length}>"):
-            check_length(dataset.rows, name, length)
-            return stoker.Padded(name, length, dtype=dtype)
+            return stoker.Padded(name, length, dtype=dtype, exact=True)
     return stoker.Column(name, dtype=dtype)
 
 
