@@ -37,6 +37,7 @@ bench:
 	@scripts/setup.sh bench
 	@scripts/build.sh
 	"$(BIN)/python" benchmarks/tables.py $(ARGS)
+	"$(BIN)/python" benchmarks/cold.py
 	"$(BIN)/python" benchmarks/lists.py
 	"$(BIN)/python" benchmarks/layouts.py
 	"$(BIN)/python" benchmarks/ranks.py
