@@ -36,9 +36,9 @@ class WaveCounter {
  public:
   uint8_t wave() const { return wave_; }
 
-  /// Each returns whether a new launch is needed.
+  void add_piece() { is_used_ = true; }
+  /// These return whether a new launch is needed.
   bool begin_dictionary() { return use(is_used_); }
-  bool add_piece() { return use(false); }
   bool add_page_rows(PageRows::Origin origin) {
     const bool needs_launch = use(has_kept_ && origin != PageRows::Origin::kNew);
     has_kept_ |= origin == PageRows::Origin::kNewToKeep;

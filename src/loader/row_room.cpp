@@ -39,8 +39,9 @@ void RowRoom::make_ample(const RecordProgram& program, const RowSpread& spread, 
   list_room = std::max(
       {2 * list_room, ample_list_room(program, spread.extents), std::min(all_lists, clump)});
   window_bytes_per_row += window_bytes_per_row / 2;
-  // Long lists can take twice their size, since they move as they grow.
-  window_slack = 2 * std::max(window_slack, std::min(std::min(rows, clump) * spread.mean, clump));
+  // Long lists can take four times their size, since they move as they grow.
+  const uint64_t clumped = std::min(std::min(rows, clump) * spread.mean, clump);
+  window_slack = std::max(2 * window_slack, (is_outgrown ? 4 : 2) * clumped);
 }
 
 }  // namespace stoker

@@ -104,7 +104,8 @@ TEST(Waves, ReadsSeeTheWritesBeforeThemAndNoOthers) {
     if (choice == 3) {
       dictionary.write(time(waves.begin_dictionary(), WaveStep::kDictionaries));
     } else if (choice == 4) {
-      dictionary.use(time(waves.add_piece(), WaveStep::kPieces));
+      waves.add_piece();
+      dictionary.use(time(false, WaveStep::kPieces));
     } else {
       const auto origin = static_cast<Origin>(choice);
       const Time rows = time(waves.add_page_rows(origin), WaveStep::kPageRows);

@@ -174,3 +174,31 @@ def test_a_vocabulary_need_not_fit_in_the_budget(write, device, memory):
     assert_same(batch.values, np.where(values % 7 == 0, values // 7 + 1, 0))
     is_on_the_gpu = loader.stats().peak_device_bytes > 32 * MIB
     assert is_on_the_gpu == (device == "cuda" and memory == "256MiB")
+
+
+def test_lists_shuffle_as_they_do_on_the_host(write):
+    """The order that a seed gives is kept from release to release."""
+    path = write({"x": lists_of(np.full(60_000, 20), "int64")})
+    heap, cell = 1 + 4 + 20 * 8, 16
+    for feature in ("x", stoker.Padded("x", 2), stoker.Length("x")):
+        loader = stoker.Loader(path, 100, feature, shuffle=True, memory=2**25)
+        assert loader.shuffle_rows == 2**25 // 8 // (heap + cell)
+
+
+@pytest.mark.gpu
+def test_lists_go_by_the_host_if_the_device_has_too_little(write):
+    table = pa.table({"x": lists_of(np.full(40_000, 100), "int64")})
+    options = {"shuffle": True, "shuffle_rows": 40_000, "memory": "16MiB", "host_memory": "256MiB"}
+    assert_matches_arrow(write(table), table, device="cuda", **options)
+
+
+def test_the_budget_named_for_one_long_list_lasts(write):
+    path = write({"x": lists_of(np.array([1] * 3000 + [1_000_000] + [1] * 3000), "int64")})
+    memory, errors = 1, 0
+    while errors < 3:
+        try:
+            load(path, stoker.Padded("x", 4), memory=memory)
+            break
+        except stoker.BudgetError as error:
+            memory, errors = error.required, errors + 1
+    assert errors == 2  # At construction, and on meeting it.

@@ -71,6 +71,16 @@ def test_an_odd_page_is_left_to_the_host(tmp_path):
     assert_same(load_on_gpu(path, "x")[0], np.int32([1, 2, 1, 2]))
 
 
+def test_zeros_after_the_indices_are_padding(tmp_path):
+    indices = b"\1" + raw.runs([1, 0]) + bytes(8)
+    data = raw.Page(3, raw.plain([raw.runs([1, 0, 1])]) + indices, details={2: raw.RLE_DICTIONARY})
+    path = tmp_path / "padded.parquet"
+    pages = [raw.Page(2, raw.plain([5, 6]), kind=2), data]
+    path.write_bytes(raw.parquet(3, [raw.leaf("x", raw.OPTIONAL)], pages))
+    values, pages_on_gpu = load_on_gpu(path, "x", fill=-1)
+    assert (values.tolist(), pages_on_gpu) == ([6, -1, 5], 1)
+
+
 def test_the_host_explains_a_damaged_page(tmp_path):
     path = tmp_path / "short.parquet"
     short = raw.Page(3, raw.plain([raw.runs([1, 1, 1]), 1, 2]))

@@ -43,7 +43,7 @@ struct Run {
 };
 
 /// Marks the runs in bytes [begin, end). Returns how many of the first `most` integers they hold,
-/// or 0 if any is malformed.
+/// or 0 if a repeated value is too wide. Some writers pad them with zeros, which end them.
 STOKER_SHARED uint32_t mark_runs(const uint8_t* bytes, uint32_t begin, uint32_t end, uint32_t width,
                                  uint32_t most, RunMark* marks) {
   constexpr uint32_t kEvery = RunMark::kEvery;
@@ -59,14 +59,14 @@ STOKER_SHARED uint32_t mark_runs(const uint8_t* bytes, uint32_t begin, uint32_t 
       const bool is_packed = (header & 1) != 0;
       const uint32_t next = at + 1 + (is_packed ? header / 2 * width : value_bytes);
       const uint32_t after = first + (is_packed ? header / 2 * 8 : header / 2);
-      if (next >= end || after >= most) break;
-      faults |= (header < 2 ? 1 : 0) | (is_packed ? 0 : bytes[next - 1] & spare_bits);
+      if (next >= end || after >= most || after == first) break;
+      faults |= is_packed ? 0 : bytes[next - 1] & spare_bits;
       marks[(first + kEvery - 1) / kEvery] = {at, first};
       first = after;
       header = bytes[at = next];
     }
     const Run run(bytes, at, width);
-    if (run.length == 0 || run.begin > end || (run.end > end && !run.is_packed)) return 0;
+    if (run.length == 0 || run.begin > end || (run.end > end && !run.is_packed)) break;
     if (!run.is_packed) faults |= bytes[run.end - 1] & spare_bits;
     // Writers may leave out the last run's padding.
     const uint32_t length = run.end > end ? 8 * (end - run.begin) / width : run.length;

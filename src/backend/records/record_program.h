@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include "backend/images/image_plan.h"
 #include "formats/cell.h"
 
@@ -50,6 +51,11 @@ struct RecordProgram {
                 const ProgramOptions& options);
 
   bool has_lists() const { return !padded.empty() || !ragged.empty(); }
+  /// Also if it takes only their lengths.
+  bool reads_lists() const {
+    return has_lists() ||
+           std::ranges::any_of(slots, [](const Slot& slot) { return !slot.type.lists.empty(); });
+  }
 
   std::vector<Slot> slots;
   std::vector<Output> outputs;

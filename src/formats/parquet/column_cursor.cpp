@@ -44,7 +44,7 @@ void ColumnCursor::read(const ChunkSource& source, Range rows, Workspace& worksp
   workspace.fetcher_.follow(lookahead_);
   context_.file = source_.file = source.file;
   context_.needs_repetitions = sink.needs_repetitions();
-  may_relay_ = sink.pages() != nullptr;
+  may_relay_ = sink.pages() != nullptr && !use_.keeps_strings;
   try {
     const uint64_t first = rows.begin - source.rows.begin;
     if (source.chunk != source_.chunk) enter(source, first, sink);

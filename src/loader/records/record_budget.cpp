@@ -3,6 +3,7 @@
 #include "backend/records/list_room.h"
 #include "base/text.h"
 #include "loader/records/decode_gate.h"
+#include "loader/records/row_geometry.h"
 #include "stoker/error.h"
 
 namespace stoker {
@@ -84,24 +85,9 @@ void RecordBudget::use_engines(uint32_t engines) {
   if (std::exchange(facts.engines, engines) != engines) settle(facts);
 }
 
-// Neither the device nor the batches change the order.
 Geometry RecordBudget::default_geometry(uint64_t memory) const {
-  if (!options_.shuffle) return {};
-  const RowSizes& sizes = workload_.sizes;
-  // Most of what a table of small rows takes is its places' dictionaries and pages.
-  const bool favours_places = !sizes.is_bounded && workload_.program.images.empty();
-  const uint64_t affordable = sizes.is_random_access ? UINT64_MAX
-                                                     : memory / (favours_places ? 8 : 4) /
-                                                           (sizes.mean + sizes.handle_bytes);
-  const uint64_t rows = std::clamp<uint64_t>(
-      std::min(options_.shuffle_rows.value_or(affordable), workload_.rows), 1, kMostWindowRows);
-  // A window that holds every row mixes fully, so places then only spread the work.
-  uint64_t places = rows >= workload_.rows ? rows * sizes.mean / kMiB : rows;
-  if (!sizes.is_random_access)
-    places = std::min(places, memory / (favours_places ? 2 : 8) / sizes.place_bytes);
-  // A place in the middle of a compressed file costs decompressing all that comes before it.
-  if (sizes.is_compressed) places = std::min<uint64_t>(places, workload_.source->segments().size());
-  return {rows, static_cast<uint32_t>(std::clamp<uint64_t>(places, 1, kMostPlaces))};
+  return row_geometry(workload_.sizes, workload_.rows, workload_.source->segments().size(),
+                      !workload_.program.images.empty(), options_, memory);
 }
 
 void RecordBudget::settle(const Facts& facts) {

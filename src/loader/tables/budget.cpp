@@ -7,6 +7,7 @@
 #include "backend/records/list_room.h"
 #include "backend/vocabulary_layout.h"
 #include "base/text.h"
+#include "loader/records/row_geometry.h"
 #include "stoker/error.h"
 
 namespace stoker {
@@ -32,6 +33,8 @@ Budget::Budget(const Workload& workload, const LoaderOptions& options)
                       std::ranges::any_of(workload.survey.columns, [](const ColumnSurvey& column) {
                         return column.whole_page.has_value();
                       })) {
+  if (options.shuffle && workload.features.reads_lists())
+    row_sizes_ = table_source(workload.dataset, workload.features.slots)->sizes();
   settle_or_explain({std::nullopt, known_, {workload.features, workload.spread}}, false);
 }
 
@@ -82,6 +85,7 @@ void Budget::settle_or_explain(Facts facts, bool is_outgrown) {
 // and batches, whose size must not change the order.
 Geometry Budget::default_geometry(uint64_t memory) const {
   if (!options_.shuffle) return {};
+  if (row_sizes_) return row_geometry(*row_sizes_, workload_.rows, 1, false, options_, memory);
   constexpr uint64_t kFewestRowsInPlace = 8192;
   constexpr uint64_t kMostDefaultRows = 1 << 24;
   uint64_t place_bytes = 1;

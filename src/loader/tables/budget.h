@@ -5,6 +5,7 @@
 
 #include "backend/backend.h"
 #include "loader/limits.h"
+#include "loader/records/row_source.h"
 #include "loader/tables/workload.h"
 
 namespace stoker {
@@ -86,6 +87,8 @@ class Budget {
   LoaderOptions options_;
   std::vector<parquet::Footprint> known_;  // The most that surveys and reading have shown.
   bool may_take_pages_;
+  /// Lists are shuffled alike, whether this pipeline reads them or the one for records does.
+  std::optional<RowSizes> row_sizes_;
   Facts facts_;
   Geometry geometry_;
   Limits limits_;

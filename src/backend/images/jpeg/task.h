@@ -85,6 +85,7 @@ struct Task {
   uint32_t rgb_quads = 0;
   uint32_t rgb_rows = 0;
 
+  /// Only for the first stage, as the planes then take its place.
   const uint8_t* file = nullptr;
   Codes* codes = nullptr;
   /// The coded data without stuffing or markers, and the bit at which each segment of it ends.
