@@ -10,6 +10,7 @@ import io
 import re
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -40,15 +41,17 @@ def write_floats(path: Path, columns: int, rows: int) -> None:
     pq.write_table(table, path)
 
 
+def _make_jpeg(seed: int) -> bytes:
+    pixels = np.random.default_rng(seed).integers(0, 256, (94, 125, 3), np.uint8)
+    encoded = io.BytesIO()
+    PIL.Image.fromarray(pixels).resize((500, 375)).save(encoded, "JPEG", quality=88)
+    return encoded.getvalue()
+
+
 def write_images(path: Path) -> None:
     """Different JPEGs of about 94 KB. With pyarrow's defaults, 1,024 make a dictionary or page."""
-    random = np.random.default_rng(0)
-    images = []
-    for _ in range(8192):
-        noise = PIL.Image.fromarray(random.integers(0, 256, (94, 125, 3), np.uint8))
-        encoded = io.BytesIO()
-        noise.resize((500, 375)).save(encoded, "JPEG", quality=88)
-        images.append(encoded.getvalue())
+    with ProcessPoolExecutor() as pool:
+        images = list(pool.map(_make_jpeg, range(8192), chunksize=64))
     pq.write_table(pa.table({"image": images}), path)
 
 

@@ -95,7 +95,7 @@ def main() -> None:
         file_bytes[case.layout] = sum(os.path.getsize(part.path) for part in parts)
         result = trial.run(case, parts, on_gpu, options.passes)
         results.append((case, result))
-        print(f"{case.name}: {result.rate / 1e6:.2f} M rows/s", file=sys.stderr, flush=True)
+        print(f"{case.name}: {result}", file=sys.stderr, flush=True)
     print(
         f"\n{'GPU' if on_gpu else 'CPU'}, {len(os.sched_getaffinity(0))} cores; checksums match\n"
     )

@@ -37,13 +37,13 @@ GPU_CASES = [
     ceiling("default", 8),
     stoker("256 MiB"),
     stoker("512 MiB", memory="512MiB"),
-    stoker("128 MiB, batch 8,192", batch_size=8192, memory="128MiB"),
+    stoker("128 MiB, batch 8,192", batch_size=8192, memory="128MiB", files=8),
     stoker("64 MiB, batch 8,192", batch_size=8192, memory="64MiB"),
     stoker("2 threads", threads=2, files=6),
     ceiling("default", 2, files=6),
     stoker("in order", shuffle=False),
     stoker("one file", files=1),
-    stoker("to JAX", contender=contenders.stoker_jax),
+    stoker("to JAX", contender=contenders.stoker_jax, files=8),
     Case("pyarrow `iter_batches`", contenders.pyarrow_simple_gpu, files=1, is_baseline=True),
     stoker("batch 1,024", batch_size=1024, files=2),
     stoker("batch 1,024, 40 tensors", batch_size=1024, files=1, contender=contenders.stoker_forty),
@@ -134,7 +134,7 @@ def main() -> None:
         parts = criteo.make(folder, rows, files, layout, distinct=options.distinct)
         result = trial.run(case, parts, on_gpu, options.passes)
         results.append((case, result))
-        print(f"{case.name}: {result.rate / 1e6:.1f} M rows/s", file=sys.stderr, flush=True)
+        print(f"{case.name}: {result}", file=sys.stderr, flush=True)
     print(
         f"\n{'GPU' if on_gpu else 'CPU'}, {len(os.sched_getaffinity(0))} cores; checksums match\n"
     )

@@ -24,9 +24,6 @@ import stoker.torch
 Batches = Iterator[tuple[torch.Tensor, ...]]
 Step = Callable[..., object]
 
-#: Untimed steps before each turn, which use up the batches that a loader made while it waited.
-LEAD_IN = 12
-
 
 def make_resnet_step() -> Step:
     import torchvision
@@ -66,7 +63,8 @@ def seconds_a_step(step: Step, batches: Batches, steps: int) -> float:
         torch.cuda.synchronize()
         return time.perf_counter()
 
-    start = run(LEAD_IN)
+    # Untimed steps use up the batches that a loader made while it waited.
+    start = run(steps // 4)
     return (run(steps) - start) / steps
 
 
@@ -93,7 +91,7 @@ def main() -> None:
     resnet, dlrm = models.add_parser("resnet"), models.add_parser("dlrm")
     resnet.add_argument("photos", type=Path, help="a folder of JPEG photographs to crop from")
     resnet.add_argument("--decoders", nargs="+", default=["cuda", "hardware"])
-    resnet.set_defaults(prepare=prepare_resnet, steps=30)
+    resnet.set_defaults(prepare=prepare_resnet, steps=20)
     dlrm.add_argument("--distinct", type=int, help="files; the rest are hard links of them")
     dlrm.set_defaults(prepare=prepare_dlrm, steps=100)
     options = parser.parse_args()

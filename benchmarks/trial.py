@@ -50,6 +50,14 @@ class Result:
     def rate(self) -> float:
         return statistics.median(self.rows_per_second)
 
+    def __str__(self) -> str:
+        rates = ", ".join(f"{rate / 1e6:.2f}" for rate in sorted(self.rows_per_second))
+        return (
+            f"{rates} M rows/s; first batch {self.first_batch_seconds:.3f} s, "
+            f"then {self.seconds_a_batch * 1e6:.1f} us; "
+            f"GPU {self.device_growth / gauges.MIB:.0f}, host {self.host_growth / gauges.MIB:.0f} MiB"
+        )
+
 
 def has_gpu() -> bool:
     import torch

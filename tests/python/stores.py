@@ -266,6 +266,7 @@ def new_bucket(monkeypatch):
     monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", os.devnull)
     monkeypatch.setenv("BOTO_CONFIG", os.devnull)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
+    pytest.importorskip("moto")
     with Bucket() as bucket:
         monkeypatch.setenv("AWS_ENDPOINT_URL", bucket.options["endpoint_url"])
         yield bucket

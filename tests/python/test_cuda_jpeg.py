@@ -30,7 +30,7 @@ def random_jpeg(random, height, width):
 def load_all(source, batch_size, **options):
     """The pixels, and how many images the GPU decoded."""
     image = stoker.Image("image", decoder="cuda", **options)
-    with stoker.Loader(source, batch_size, image, device="cuda") as loader:
+    with stoker.Loader(source, batch_size, image, device="cuda", idle_timeout=None) as loader:
         return np.concatenate([to_numpy(batch) for batch in loader]), loader.stats().images_on_gpu
 
 

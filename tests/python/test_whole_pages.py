@@ -13,7 +13,9 @@ pytestmark = pytest.mark.gpu
 
 
 def load_on_gpu(source, features, **options):
-    with stoker.Loader(source, 1000, features, device="cuda", **options) as loader:
+    with stoker.Loader(
+        source, 1000, features, device="cuda", idle_timeout=None, **options
+    ) as loader:
         return join([to_numpy(batch) for batch in loader]), loader.stats().pages_on_gpu
 
 
