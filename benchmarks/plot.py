@@ -26,7 +26,7 @@ def draw(results: list[tuple[Case, Result]], path: Path) -> None:
         axes.annotate(
             label,
             _point(result),
-            (-7, 0) if is_leftward else (7, -4),
+            (-7, 0) if is_leftward else (7, 0 if case.is_baseline else -6),
             textcoords="offset points",
             horizontalalignment="right" if is_leftward else "left",
             verticalalignment="center",
@@ -36,6 +36,7 @@ def draw(results: list[tuple[Case, Result]], path: Path) -> None:
     axes.xaxis.set_major_formatter("{x:,.0f}")
     axes.set_xlabel("Growth in GPU and host memory together, MiB")
     axes.set_ylabel("Million rows/s")
+    axes.margins(y=0.1)
     axes.set_ylim(bottom=0)
     axes.spines[["top", "right"]].set_visible(False)
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "stoker"}):

@@ -55,7 +55,8 @@ class Result:
         return (
             f"{rates} M rows/s; first batch {self.first_batch_seconds:.3f} s, "
             f"then {self.seconds_a_batch * 1e6:.1f} us; "
-            f"GPU {self.device_growth / gauges.MIB:.0f}, host {self.host_growth / gauges.MIB:.0f} MiB"
+            f"GPU {self.device_growth / gauges.MIB:.0f}, "
+            f"host {self.host_growth / gauges.MIB:.0f} MiB"
         )
 
 

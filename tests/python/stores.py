@@ -19,6 +19,8 @@ from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import pytest
+
 KEY = "dummy-key-id"
 SECRET = "dummy-secret-key"
 TOKEN = "dummy-session-token"
