@@ -222,6 +222,20 @@ def ray_cpu(files: Sequence[str], batch_size: int) -> Iterator[Batch]:
         yield batch["dense"], batch["sparse"], batch["label"]
 
 
+def merlin_cpu(files: Sequence[str], batch_size: int) -> Iterator[Batch]:
+    """Its PyTorch loader, which gives a tensor for each column."""
+    import merlin.dataloader.torch
+    import merlin.io
+
+    dataset = merlin.io.Dataset(list(files), engine="parquet", cpu=True)
+    for columns, _ in merlin.dataloader.torch.Loader(dataset, batch_size, shuffle=False):
+        yield (
+            stack([columns[name].numpy() for name in DENSE], np.float32),
+            stack([columns[name].numpy() for name in SPARSE], np.int64),
+            columns["label"].numpy(),
+        )
+
+
 def duckdb_cpu(files: Sequence[str], batch_size: int) -> Iterator[Batch]:
     import duckdb
 

@@ -62,12 +62,14 @@ CPU_CASES = [
     Case("pyarrow", contenders.pyarrow_cpu, is_baseline=True),
     Case("DuckDB", contenders.duckdb_cpu, is_baseline=True),
     Case("Ray Data", contenders.ray_cpu, is_baseline=True),
+    Case("Merlin", contenders.merlin_cpu, is_baseline=True),
 ]
 OPTIONAL_PACKAGES = {
     contenders.stoker_jax.__name__: "jax",
     contenders.polars_cpu.__name__: "polars",
     contenders.duckdb_cpu.__name__: "duckdb",
     contenders.ray_cpu.__name__: "ray",
+    contenders.merlin_cpu.__name__: "merlin",
 }
 
 

@@ -9,6 +9,7 @@ import dataclasses
 import itertools
 import runpy
 import statistics
+import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -97,12 +98,14 @@ def main() -> None:
     options = parser.parse_args()
 
     step, sources = options.prepare(options)
+    print("Made the model and the loaders", file=sys.stderr, flush=True)
     resident_batch = tuple(tensor.clone() for tensor in next(next(iter(sources.values()))))
     sources = {"A resident batch": itertools.repeat(resident_batch), **sources}
     times: dict[str, list[float]] = {name: [] for name in sources}
     for _ in range(options.turns):
         for name, batches in sources.items():
             times[name].append(1e3 * seconds_a_step(step, batches, options.steps))
+            print(f"{name}: {times[name][-1]:.2f} ms", file=sys.stderr, flush=True)
 
     resident = statistics.median(times["A resident batch"])
     print("| Batches from | Step, ms (range) | Longer by |\n|---|--:|--:|")
