@@ -132,6 +132,53 @@ def test_a_central_crop_rounds_as_dalis(path, shorter, side, left):
     np.testing.assert_allclose(first_batch(path, graph)[0][0], np.array(expected, int), atol=1)
 
 
+@pytest.mark.parametrize("layout", ["HWC", "CHW"])
+def test_a_central_crop_of_a_resized_image(path, layout):
+    def graph(inputs):
+        images = fn.resize(decoded(inputs), resize_x=16, resize_y=12.5)
+        return images, fn.crop_mirror_normalize(images, crop=(8, 10), output_layout=layout)
+
+    whole, part = first_batch(path, graph)
+    expected = whole[:, 3:11, 3:13].transpose(0, *(1 + "HWC".index(axis) for axis in layout))
+    assert whole.shape == (4, 13, 16, 3)
+    np.testing.assert_allclose(part, expected, atol=0.51)
+    (batch,) = next(DALIGenericIterator(pipeline_of(path, graph), ["whole", "part"]))
+    assert batch["part"].is_contiguous()
+    np.testing.assert_array_equal(batch["part"], part)
+
+
+def test_a_negative_default_allows_an_unsigned_cast(path):
+    (labels,) = first_batch(path, lambda x: fn.cast(x["label"], dtype=types.UINT8))
+    assert (labels.tolist(), labels.dtype) == ([[0], [1], [2], [3]], np.uint8)
+
+
+def test_a_graph_can_ask_for_its_pipeline(path):
+    def graph(inputs):
+        return inputs["label"] + dali.Pipeline.current().device_id
+
+    assert first_batch(path, graph, device_id=3, batch_size=1)[0].tolist() == [[3]]
+    assert dali.Pipeline.current() is None
+
+
+def test_a_tree_in_order_has_dalis_order(tmp_path):
+    names = ["10/a[1].jpg", "9/10.jpg", "9/9.jpg"]
+    for name, image in zip(names, IMAGES, strict=False):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(image)
+
+    @pipeline_def(batch_size=3)
+    def tree():
+        files, labels = fn.readers.file(file_root=tmp_path)
+        return fn.decoders.image(files), labels
+
+    images, labels = (output.as_array() for output in tree().run())
+    np.testing.assert_array_equal(images, [decode(image) for image in IMAGES[:3]])
+    assert labels.tolist() == [[0], [1], [1]]
+    (tmp_path / "0").mkdir()
+    with pytest.warns(UserWarning, match="natural order"):
+        assert tree().run()[1].as_array().tolist() == [[2], [2], [1]]
+
+
 def test_an_image_tree(tmp_path):
     for i, folder in enumerate("bab"):
         (tmp_path / folder).mkdir(exist_ok=True)
@@ -161,7 +208,9 @@ def test_an_image_tree(tmp_path):
         (lambda x: fn.resize(x["label"], size=8), "fn.resize: this input"),
         (lambda x: fn.decoders.image_random_crop(x["image"]), "image_random_crop with no"),
         (lambda x: fn.crop_mirror_normalize(decoded(x), crop=(8, 8)), "a crop with no resize"),
-        (lambda x: fn.crop(fn.resize(decoded(x), size=9), crop=(8, 8)), r"crop=\(8, 8\)"),
+        (lambda x: fn.crop(fn.resize(decoded(x), size=7), crop=(8, 8)), r"crop=\(8, 8\)"),
+        (lambda x: fn.flip(decoded(x), horizontal=fn.random.coin_flip() == 1), "operator =="),
+        (lambda x: fn.cast(x["box"], dtype=types.INT32) + 0.5, "arithmetic after a cast"),
         (lambda x: fn.crop_mirror_normalize(decoded(x), crop_pos_x=0.1), "crop_pos_x=0.1"),
         (lambda x: fn.crop_mirror_normalize(decoded(x), mirror=1), "mirror"),
         (lambda x: fn.flip(decoded(x), horizontal=fn.random.coin_flip(probability=0.3)), "0.3"),
@@ -207,9 +256,10 @@ def test_last_batch_policies(path, policy, pads, tail):
     options = {"reader_name": "reader", "last_batch_policy": LastBatchPolicy[policy]}
     iterator = labels_of(path, reader={"pad_last_batch": pads}, **options)
     expected = [[[0, 1, 2, 3]], [[4, 5, 6, 7]], *tail]
-    assert (len(iterator), epoch(iterator), epoch(iterator)) == (len(expected), expected, [])
+    assert (len(iterator), epoch(iterator), next(iterator, None)) == (len(expected), expected, None)
     iterator.reset()
     assert epoch(iterator) == expected
+    assert epoch(iterator) == expected  # A new loop needs no reset().
 
 
 @pytest.mark.parametrize("sticks", [False, True])
@@ -231,6 +281,13 @@ def test_a_size_or_no_end(path):
     assert epoch(next(endless) for _ in range(4))[2:] == [[[8, 9, 0, 1]], [[0, 1, 2, 3]]]
     sized = labels_of(path, size=6, last_batch_policy=LastBatchPolicy.PARTIAL)
     assert epoch(sized) == [[[0, 1, 2, 3]], [[4, 5]]]
+    shared = labels_of(path, shards=2, size=9, last_batch_policy=LastBatchPolicy.PARTIAL)
+    assert epoch(shared) == [[[0, 1, 2, 3], [5, 6, 7, 8]], [[4]]]
+
+
+def test_an_epoch_without_batches_is_an_error(path):
+    with pytest.raises(ValueError, match="DROP leaves no batch"):
+        labels_of(path, shards=3, reader_name="reader", last_batch_policy=LastBatchPolicy.DROP)
 
 
 @pytest.mark.gpu

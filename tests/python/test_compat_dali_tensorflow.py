@@ -50,6 +50,26 @@ def test_a_shuffled_batch_repeats_no_row(make_pipeline):
     assert set().union(*batches) == set(range(6))
 
 
+def test_take_serves_every_pass_and_keras(make_pipeline):
+    keras = pytest.importorskip("keras")
+    dataset = DALIDataset(make_pipeline(), DTYPES, (None, [4])).repeat().take(3)
+    passes = [[int(label[0]) for _, label in dataset] for _ in range(2)]
+    assert (len(dataset), passes) == (3, [[0, 4, 0]] * 2)
+    model = keras.Sequential(
+        [keras.Input((8, 6, 1)), keras.layers.Flatten(), keras.layers.Dense(1)]
+    )
+    model.compile("adam", "mse")
+    model.fit(dataset, epochs=2, shuffle=False, verbose=0)
+    assert model.optimizer.iterations == 6
+
+
+def test_one_cropped_output_is_a_tuple(make_pipeline):
+    whole, pipeline = make_pipeline(), make_pipeline()
+    pipeline.set_outputs(fn.crop(fn.resize(pipeline._outputs[0], size=(8, 6)), crop=(4, 2)))
+    (images,) = next(iter(DALIDataset(pipeline, tf.uint8, (4, 4, 2))))
+    assert images.numpy().tolist() == whole.run()[0].as_array()[:, 2:6, 2:4, 0].tolist()
+
+
 def test_one_dataset_can_serve_a_worker(make_pipeline):
     strategy = tf.distribute.OneDeviceStrategy("/CPU:0")
     dataset = dali.plugin.tf.distribute_datasets_from_function(
@@ -68,6 +88,10 @@ def test_mistakes_are_explained(make_pipeline):
     strategy = tf.distribute.OneDeviceStrategy("/CPU:0")
     with pytest.raises(stoker.Error, match=r"dali\.plugin\.tf\.distribute_datasets_from_function"):
         strategy.distribute_datasets_from_function(lambda _: DALIDataset(make_pipeline()))
+    with pytest.raises(
+        AttributeError, match=r"dali\.plugin\.tf\.distribute_datasets_from_function"
+    ):
+        strategy.experimental_distribute_dataset(DALIDataset(make_pipeline()))
     if not tf.config.get_visible_devices("GPU"):
         with pytest.warns(UserWarning, match="runs on the CPU"):
             DALIDataset(make_pipeline("mixed"))

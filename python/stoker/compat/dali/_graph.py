@@ -32,6 +32,9 @@ class DataNode:
     __truediv__, __rtruediv__ = _arithmetic("/"), _arithmetic("/", True)
     __floordiv__, __pow__, __getitem__ = _arithmetic("//"), _arithmetic("**"), _arithmetic("[]")
     __lt__, __le__, __gt__, __ge__ = map(_arithmetic, ("<", "<=", ">", ">="))
+    # Python's own would answer False, and a flip that depends on it would never happen.
+    __eq__, __ne__ = _arithmetic("=="), _arithmetic("!=")  # type: ignore[assignment]
+    __hash__ = object.__hash__
 
     def gpu(self) -> "DataNode":
         return DataNode("copy", (self,), {"device": "gpu"})

@@ -22,7 +22,7 @@ def _pair(value: Any) -> tuple[Any, Any]:
 
 def _size(value: Any) -> tuple[int, int]:
     height, width = _pair(value)
-    return round(height), round(width)
+    return int(height + 0.5), int(width + 0.5)  # Python would round a half to even.
 
 
 def _color(name: str, value: Any) -> str:
@@ -135,11 +135,15 @@ def center_crop(
     if crop is None and not (crop_h or crop_w):
         return image
     size = _size((crop_h, crop_w) if crop is None else crop)
-    if size in (image.size, image.cut_to):
+    if size == (image.cut_to or image.size):
         return image
-    if not (image.size or image.shorter or image.cut_to):
+    if image.cut_to:
+        raise Refusal("a second crop")
+    if image.size and (size[0] > image.size[0] or size[1] > image.size[1]):
+        raise Refusal(f"crop={size}, which is not inside images of {image.size},")
+    if image.size or not image.shorter:
         return replace(image, cut_to=size)
-    if image.size or not image.shorter or size[0] != size[1] or size[0] > image.shorter:
+    if size[0] != size[1] or size[0] > image.shorter:
         raise Refusal(f"crop={size}, which is not a square inside a resize_shorter,")
     centre = stoker.CenterCrop(size[0] / image.shorter, rounding="dali")
     return replace(image, size=size, crop=centre)
@@ -201,6 +205,8 @@ def _promoted(value: Numbers | Picture, constant: Any, divides: bool = False) ->
     """The result's type, for a constant that DALI takes as int32 or float32."""
     if not np.isscalar(constant):
         raise Refusal("a second operand other than a number")
+    if isinstance(value, Numbers) and value.was_float and not _is_float(value.dtype):
+        raise Refusal("arithmetic after a cast from a float to an integer")
     is_whole = isinstance(constant, int | np.integer)
     if _is_float(value.dtype):
         return "float32" if value.dtype == "float16" and not is_whole else value.dtype

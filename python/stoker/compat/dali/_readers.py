@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import warnings
 import weakref
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -49,6 +50,23 @@ def _open_tree(*, file_root: Any) -> Any:
     }
 
 
+def _in_dalis_order(tree: stoker.Dataset) -> stoker.Dataset:
+    """DALI has 10.jpg before 9.jpg, and scripts match predictions to files by that order."""
+    files = tree.files
+    ordered = sorted(files, key=os.path.split)
+    if ordered == files:
+        return tree
+    listed = stoker.Dataset(ordered, format="images")
+    if listed.classes == tree.classes:
+        return listed
+    warnings.warn(
+        "fn.readers.file: with empty or nested class folders, files come in natural order (9.jpg "
+        "before 10.jpg), which is not DALI's",
+        stacklevel=2,
+    )
+    return tree
+
+
 READERS: Mapping[str, Any] = {"fn.readers.tfrecord": _open_records, "fn.readers.file": _open_tree}
 
 _ORDER_DEFAULTS: Mapping[str, Any] = {
@@ -75,6 +93,8 @@ def open_reader(node: DataNode, pipeline_seed: int) -> Reader:
         raise ValueError(f"{node.operator}: {len(dataset)} samples cannot fill {shards} shard(s)")
 
     shuffles = bool(given["random_shuffle"] or given["shuffle_after_epoch"])
+    if dataset.format == "images" and not shuffles:
+        dataset = _in_dalis_order(dataset)
     # A tree is sorted by class, so a fixed range of it would hold only some classes.
     sticks = given["stick_to_shard"] and dataset.format != "images"
     if shuffles and shards > 1 and not sticks:

@@ -1,7 +1,7 @@
 """Turns a pipeline's outputs into a reader and features."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,6 +24,11 @@ class Recipe:
     features: tuple[Feature, ...]
     #: For each output, whether DALI would have it on the GPU.
     on_gpu: tuple[bool, ...]
+    #: By output, the crops that no feature expresses, as indexes into a batch.
+    windows: Mapping[int, tuple[slice, ...]]
+
+    def trim(self, batch: Sequence[Any]) -> tuple[Any, ...]:
+        return tuple(t[self.windows[i]] if i in self.windows else t for i, t in enumerate(batch))
 
 
 class _Walk:
@@ -90,4 +95,6 @@ def translate(outputs: Sequence[Any], seed: int) -> Recipe:
             features.append(value.feature(walk.reader.dataset))
         except Refusal as refusal:
             raise refuse(f"output {number}", refusal) from None
-    return Recipe(walk.reader, tuple(features), tuple(node.device == "gpu" for node in outputs))
+    on_gpu = tuple(node.device == "gpu" for node in outputs)
+    windows = {i: v.window for i, v in enumerate(values) if isinstance(v, Picture) and v.window}
+    return Recipe(walk.reader, tuple(features), on_gpu, windows)

@@ -34,7 +34,10 @@ class Numbers:
     offset: float = 0
 
     def feature(self, dataset: stoker.Dataset) -> Feature:
-        options: Any = {"fill": self.fill, "offset": self.offset or None, "dtype": self.dtype}
+        # The usual default of -1 must not stand in the way of a cast that every label survives.
+        is_unsigned = np.dtype(self.dtype).kind in "ub"
+        fill = None if is_unsigned and (self.fill or 0) + self.offset < 0 else self.fill
+        options: Any = {"fill": fill, "offset": self.offset or None, "dtype": self.dtype}
         is_list = dataset.schema.get(self.name, "").startswith("list")
         if self.shape == ():
             return stoker.Column(self.name, **options)
@@ -68,7 +71,7 @@ class Picture:
     size: tuple[int, int] | None = None
     #: The length that the shorter side has been given, until a crop settles the size.
     shorter: float | None = None
-    #: A crop of images that were not resized.
+    #: A central crop that the resize does not take in, or of images that were not resized.
     cut_to: tuple[int, int] | None = None
     flip: bool = False
     mean: tuple[float, ...] = (0.0,)
@@ -84,6 +87,19 @@ class Picture:
     def is_random(self) -> bool:
         return self.flip or isinstance(self.crop, stoker.RandomResizedCrop)
 
+    @property
+    def window(self) -> tuple[slice, ...] | None:
+        """Where `cut_to` lies in a batch of `size`. DALI rounds an odd margin up."""
+        if not (self.size and self.cut_to):
+            return None
+        starts = [
+            (whole - part + 1) // 2 for whole, part in zip(self.size, self.cut_to, strict=True)
+        ]
+        sides = (
+            slice(start, start + part) for start, part in zip(starts, self.cut_to, strict=True)
+        )
+        return (*[slice(None)] * (1 + self.layout.index("H")), *sides)
+
     def normalised(self, mean: Any, std: Any) -> "Picture":
         """After a further `(x - mean) / std`."""
         means = np.add(self.mean, np.multiply(np.ravel(mean), self.std))
@@ -95,10 +111,10 @@ class Picture:
             raise Refusal("resize_shorter with no crop after it")
         if self.size is None and self.crop:
             raise Refusal("image_random_crop with no fn.resize to one size after it")
-        if self.cut_to:
+        if self.cut_to and self.size is None:
             whole = stoker.Image(self.name, exif=self.exif)
             if stoker.Loader(dataset[:1], 1, whole).peek().shape[1:3] != self.cut_to:
-                raise Refusal("a crop with no resize_shorter before it")
+                raise Refusal("a crop with no resize before it")
         return stoker.Image(
             self.name,
             size=self.size,

@@ -3,6 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,8 @@ _HINTS = (
     "stream_policy",
 )
 _LOADER_OPTIONS = ("memory", "host_memory", "idle_timeout", "threads", "on_error")
+
+_entered: ContextVar[tuple["Pipeline", ...]] = ContextVar("entered", default=())
 
 
 class TensorList:
@@ -94,10 +97,16 @@ class Pipeline:
         self._stream: Stream | None = None
 
     def __enter__(self) -> "Pipeline":
+        _entered.set((*_entered.get(), self))
         return self
 
     def __exit__(self, *exception: object) -> None:
-        pass
+        _entered.set(_entered.get()[:-1])
+
+    @staticmethod
+    def current() -> "Pipeline | None":
+        """The one whose graph is being defined."""
+        return next(reversed(_entered.get()), None)
 
     def define_graph(self) -> Any:
         """A subclass may return its outputs from here."""
@@ -113,7 +122,8 @@ class Pipeline:
         if self._unsupported:
             raise refuse("Pipeline", f"the argument {self._unsupported[0]}")
         _arguments.integer("batch_size", self.batch_size, 1)
-        recipe = translate(self._outputs or _as_outputs(self.define_graph()), self.seed)
+        with self:
+            recipe = translate(self._outputs or _as_outputs(self.define_graph()), self.seed)
         stoker.Loader(recipe.reader.dataset[:1], 1, recipe.features).close()  # Checks the columns.
         self._recipe = recipe
 
@@ -134,7 +144,7 @@ class Pipeline:
         if self._stream is None:
             loader = self.make_loader(stoker.Loader)
             self._stream = Stream(loader, self.recipe.reader, np.concatenate)
-        return tuple(map(TensorList, self._stream.next_full()))
+        return tuple(map(TensorList, self.recipe.trim(self._stream.next_full())))
 
     def reader_meta(self, name: str | None = None) -> dict[str, Any]:
         reader = self.recipe.reader
@@ -184,8 +194,8 @@ def pipeline_def(function: Callable[..., Any] | None = None, **defaults: Any) ->
         }
         # A name that both have, such as batch_size, goes to both.
         rest = {n: value for n, value in arguments.items() if n in known or n not in for_graph}
-        pipeline = Pipeline(**{**defaults, **rest})
-        pipeline.set_outputs(*_as_outputs(function(*inputs, **for_graph)))
+        with Pipeline(**{**defaults, **rest}) as pipeline:
+            pipeline.set_outputs(*_as_outputs(function(*inputs, **for_graph)))
         return pipeline
 
     return make_pipeline

@@ -75,6 +75,11 @@ class DALIGenericIterator:
             raise ValueError("there must be at least one pipeline, and all with one batch_size")
         self.batch_size = self._streams[0].loader.batch_size
         self._steps = None if is_endless else self._count_steps()
+        if self._steps == 0:
+            raise ValueError(
+                f"LastBatchPolicy.DROP leaves no batch: an epoch is short of {self.batch_size} "
+                "samples for each shard"
+            )
         self._step = 0
 
     def _open(self, pipeline: Pipeline) -> Stream:
@@ -121,7 +126,7 @@ class DALIGenericIterator:
         return tuple(tensor[: max(left, 0)] for tensor in batch)
 
     def __iter__(self) -> "DALIGenericIterator":
-        if self._resets_itself and self._step == self._steps:
+        if self._step == self._steps:  # As in DALI, even without auto_reset.
             self.reset()
         return self
 
@@ -134,8 +139,13 @@ class DALIGenericIterator:
         for number, (pipeline, stream) in enumerate(zip(self._pipes, self._streams, strict=True)):
             by_shard = bool(self._reader_name)
             batch = self._next_of_shard(stream) if by_shard else self._next_of_size(number, stream)
-            places = zip(self.output_map, batch, pipeline.recipe.on_gpu, strict=True)
-            dicts.append({name: t if on_gpu else _to_host(t) for name, t, on_gpu in places})
+            if not by_shard and not len(batch[0]):
+                continue  # The pipelines before it have made up the size.
+            places = zip(batch, pipeline.recipe.on_gpu, strict=True)
+            batch = pipeline.recipe.trim([t if on_gpu else _to_host(t) for t, on_gpu in places])
+            dicts.append(
+                dict(zip(self.output_map, map(torch.Tensor.contiguous, batch), strict=True))
+            )
         self._step += 1
         return dicts
 

@@ -1,6 +1,7 @@
 """DALI's dataset for TensorFlow, kept out of tf.data so that batches stay on their GPU."""
 
 import copy
+import itertools
 import warnings
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -56,7 +57,7 @@ def _fit_outputs(
     rows = min(batch_size, len(recipe.reader.dataset), 8)  # Enough to skip a bad image among.
     on_error = pipeline.loader_options.get("on_error", "raise")
     sampler = stoker.Loader(recipe.reader.dataset[:rows], rows, recipe.features, on_error=on_error)
-    for number, sample in enumerate(sampler.peek()):
+    for number, sample in enumerate(recipe.trim(sampler.peek())):
         if dtypes[number] is not None and tf.as_dtype(dtypes[number]).name != sample.dtype.name:
             raise TypeError(
                 f"output {number} is {sample.dtype}, but output_dtypes has {dtypes[number]!r}"
@@ -73,6 +74,9 @@ def _fit_outputs(
 
 class DALIDataset(stoker.tensorflow.Loader):
     """A `stoker.tensorflow.Loader` that runs a pipeline. Its batches are full, and never end."""
+
+    #: The batches in a pass, after `take`.
+    _limit: int | None = None
 
     def __init__(
         self,
@@ -99,8 +103,7 @@ class DALIDataset(stoker.tensorflow.Loader):
             pipeline.batch_size = batch_size
         recipe = pipeline.recipe
         rows: Any = pipeline.batch_size if batch_size is None else batch_size
-        is_single = isinstance(output_dtypes, tf.DType)
-        if is_single:
+        if isinstance(output_dtypes, tf.DType):
             output_dtypes, output_shapes = [output_dtypes], [output_shapes]
         unknown = [None] * len(recipe.features)
         features, reshapes = _fit_outputs(
@@ -127,9 +130,9 @@ class DALIDataset(stoker.tensorflow.Loader):
             **pipeline.loader_options,
         )
         count = len(features)
-        self._build = lambda tensors: tensors[0] if is_single else tuple(tensors[:count])
-        if reshapes:
-            self._maps = (lambda batch: _reshaped(batch, reshapes),)
+        self._build = lambda tensors: tuple(tensors[:count])
+        if reshapes or recipe.windows:
+            self._maps = (lambda batch: _reshaped(recipe.trim(batch), reshapes),)
 
     def _choose_device(self, device: Any) -> tuple[str, int | None]:
         if self._replicas.strategy is not None:
@@ -145,22 +148,57 @@ class DALIDataset(stoker.tensorflow.Loader):
             self._device = None  # The strategy may be a model's, which is found at first use.
         super()._create_replicas(ranks)
 
-    def map(self, function: Callable[..., Any], num_parallel_calls: Any = None) -> Any:
+    def map(
+        self,
+        function: Callable[..., Any],
+        num_parallel_calls: Any = None,
+        deterministic: Any = None,
+    ) -> Any:
         """As in tf.data, `function` takes each output as an argument. It runs eagerly."""
         return super().map(lambda b: function(*b) if isinstance(b, tuple) else function(b))
 
-    def take(self, count: int) -> Any:
-        return (batch for _, batch in zip(range(count), self, strict=False))
+    def take(self, count: int) -> "DALIDataset":
+        """A view, every pass over which ends after so many batches."""
+        view = copy.copy(self)
+        view._keras_2_iterator = None
+        if count >= 0:
+            view._limit = int(count if self._limit is None else min(count, self._limit))
+        return view
+
+    def repeat(self, count: int | None = None) -> "DALIDataset":
+        if self._limit is not None:
+            raise refuse("DALIDataset", "repeat() after take()")
+        return self
+
+    def __iter__(self) -> Any:
+        batches = super().__iter__()
+        # Keras counts its own steps, from the cardinality.
+        if self._limit is None or _private.find_keras_call():
+            return batches
+        return itertools.islice(batches, self._limit)
+
+    def __len__(self) -> int:
+        return super().__len__() if self._limit is None else self._limit
+
+    @property
+    def cardinality(self) -> int:
+        return super().cardinality if self._limit is None else self._limit
 
     def _unchanged(self, *arguments: Any, **named: Any) -> "DALIDataset":
         return self
 
     with_options = prefetch = _unchanged
 
+    def __getattr__(self, name: str) -> Any:
+        if not hasattr(tf.data.Dataset, name):
+            return object.__getattribute__(self, name)
+        raise AttributeError(
+            f"a DALIDataset is not a tf.data.Dataset, and has no {name!r}: it has map and take, "
+            "and goes to a strategy through dali.plugin.tf.distribute_datasets_from_function"
+        )
+
 
 def _reshaped(batch: Any, shapes: dict[int, tuple[int, ...]]) -> Any:
-    if not isinstance(batch, tuple):
-        return tf.reshape(batch, shapes[0])
     return tuple(tf.reshape(t, shapes[i]) if i in shapes else t for i, t in enumerate(batch))
 
 
