@@ -1,5 +1,8 @@
 """The layers for NVTabular and Merlin under Keras."""
 
+import os
+import runpy
+
 import numpy as np
 import pytest
 
@@ -65,6 +68,29 @@ def test_fit_and_predict(clicks, library):
     predictions = model.predict(unlabelled, steps=3 if is_keras_2 else None, verbose=0)
     expected = np.concatenate([model(inputs) for inputs, _ in unlabelled])
     np.testing.assert_allclose(predictions, expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("library", [keras, tf_keras], ids=["keras", "tf_keras"])
+def test_class_weights_apply_to_one_fit(clicks, library):
+    model = make_model(library)
+    model.compile(library.optimizers.SGD(0.0), "binary_crossentropy")
+    train = nvtabular.KerasSequenceLoader(clicks(32), 16, ["y"], **COLUMNS)
+    losses = [
+        model.fit(train, steps_per_epoch=4, class_weight=weights, verbose=0).history["loss"][0]
+        for weights in ({0: 3.0, 1: 3.0}, None)
+    ]
+    assert losses[0] == pytest.approx(3 * losses[1], rel=1e-4)
+    assert (int(model.optimizer.iterations), train.num_rows_processed) == (8, 32)
+
+
+@pytest.mark.parametrize("chosen", [None, "false"])
+def test_the_import_keeps_tensorflow_from_taking_the_whole_gpu(monkeypatch, chosen):
+    name = "TF_FORCE_GPU_ALLOW_GROWTH"
+    monkeypatch.setenv(name, "false")
+    if chosen is None:
+        monkeypatch.delenv(name)
+    runpy.run_path(merlin.tensorflow.__file__)
+    assert os.environ[name] == (chosen or "true")
 
 
 def test_types_are_the_files(write):

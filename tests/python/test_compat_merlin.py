@@ -139,6 +139,41 @@ def test_a_schema_can_be_edited(table):
     assert (plain(inputs), labels.tolist()) == ({"x": [0, 1]}, [0, 1])
 
 
+def test_a_target_left_out_does_not_become_an_input(table):
+    schema = Schema([ColumnSchema(name, ["categorical"]) for name in ("user", "x", "y")])
+    schema += Schema([ColumnSchema(name, [Tags.TARGET]) for name in ("x", "y")])
+    assert schema["y"].tags == {Tags.CATEGORICAL, Tags.TARGET}
+    dataset = Dataset(table, schema=schema)
+    for columns, expected in [({}, ["user"]), ({"conts": ["x"]}, ["user", "x"])]:
+        inputs, labels = nvtabular.TorchAsyncItr(dataset, labels=["y"], **columns).peek()
+        assert (list(inputs), labels.tolist()) == (expected, [0])
+
+
+def test_the_names_that_merlins_examples_use(numbered):
+    dataset = Dataset(numbered(5)).repartition(npartitions=4)
+    loader = merlin.loader.torch.Loader(dataset, 2, shuffle=None)
+    assert loader.num_rows_processed == 0
+    for _ in range(2):
+        assert [loader.num_rows_processed for _ in loader] == [2, 4, 5]
+
+
+def test_a_subclass_sees_each_batch(numbered):
+    class Ids(Loader):
+        def __next__(self):
+            return super().__next__()[0]["id"].tolist()
+
+    loader = Ids(Dataset(numbered(3)), 2)
+    assert [next(loader), *loader, *loader] == [[0, 1], [0, 1], [2], [0, 1], [2]]
+
+
+def test_changes_that_batches_would_not_follow_are_refused(table):
+    loader = Loader(Dataset(table), 2)
+    loader.shuffle = False
+    for name, value in [("shuffle", True), ("label_names", ["y"]), ("input_schema", Schema(["x"]))]:
+        with pytest.raises(UnsupportedError, match=name):
+            setattr(loader, name, value)
+
+
 def test_lists_can_be_padded(table):
     options = {"sparse_names": ["items"], "sparse_max": {"items": 2}, "sparse_as_dense": True}
     loader = nvtabular.TorchAsyncItr(Dataset(table), ["items"], batch_size=3, **options)

@@ -6,4 +6,4 @@ from stoker.compat.merlin.schema import ColumnSchema, Schema, Tags
 
 __all__ = ["ColumnSchema", "Dataset", "Schema", "Tags"]
 
-__getattr__ = lazy_attributes(__name__, ["dataloader", "jax", "tensorflow", "torch"])
+__getattr__ = lazy_attributes(__name__, ["dataloader", "jax", "loader", "tensorflow", "torch"])

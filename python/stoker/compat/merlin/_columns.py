@@ -22,6 +22,9 @@ class Selection:
 
     def apply(self, dataset: Dataset) -> Schema:
         schema = dataset.schema.copy()
+        if self.labels is not None:  # Another target would give the answer away as an input.
+            named = [*as_list(self.cats), *as_list(self.conts), *as_list(self.labels)]
+            schema -= schema.select_by_tag(Tags.TARGET).without(named)
         tagged = {Tags.CATEGORICAL: self.cats, Tags.CONTINUOUS: self.conts}
         chosen: list[str] = []
         for tag, names in {**tagged, Tags.TARGET: self.labels}.items():

@@ -15,6 +15,9 @@ from stoker.compat.merlin.schema import Schema, Tags
 
 _Self = TypeVar("_Self", bound="MerlinLoader")
 
+#: Merlin's batches follow these attributes, but ours are settled when the loader is made.
+_SETTLED = ("drop_last", "global_rank", "global_size", "input_schema", "label_names", "shuffle")
+
 
 class _Passes:
     """Some epochs, one after another."""
@@ -91,8 +94,8 @@ class MerlinLoader(stoker.Loader):
             source.rows,
             batch_size,
             tuple({c.name: feature_for(source, c, padded) for c in s} for s in (inputs, labels)),
-            shuffle=shuffle,
-            drop_last=drop_last,
+            shuffle=bool(shuffle),
+            drop_last=bool(drop_last),
             rank=self.global_rank,
             world_size=self.global_size,
             device="cpu" if source.cpu else self._name_device(device),
@@ -100,6 +103,11 @@ class MerlinLoader(stoker.Loader):
         )
         build = self._build
         self._build = lambda tensors: lay_out(build(tensors))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in _SETTLED and "_native" in vars(self) and value != getattr(self, name):
+            raise UnsupportedError(f"changing a loader's {name} is not supported: make a new one")
+        super().__setattr__(name, value)
 
     def _has_gpu(self) -> bool:
         raise NotImplementedError
@@ -127,13 +135,27 @@ class MerlinLoader(stoker.Loader):
     def _one_epoch(self) -> Iterator[Any]:
         return super().__iter__()
 
-    def __iter__(self) -> Any:
+    @property
+    def num_rows_processed(self) -> int:
+        """In the epoch under way, or else in the last one. For a rank it may be one too many."""
+        if self.step or not self.stats().rows:
+            return self.step * self.batch_size
+        share = -(-self._source.num_rows // self.global_size)
+        return share - share % self.batch_size if self.drop_last else share
+
+    def _start(self) -> _Passes:
         self._passes = _Passes(self._view()._one_epoch, self._epochs)
         return self._passes
 
+    def __iter__(self) -> Any:
+        passes = self._start()
+        # Merlin's loader is its own iterator, so a subclass's `__next__` must see each batch.
+        owner = next(kind for kind in type(self).__mro__ if "__next__" in vars(kind))
+        return passes if owner.__module__.startswith("stoker.") else self
+
     def __next__(self) -> Any:
         try:
-            return next(self._passes or iter(self))
+            return next(self._passes or self._start())
         except StopIteration:
             self._passes = None
             raise

@@ -123,6 +123,10 @@ class Dataset:
     def num_rows(self) -> int:
         return len(self.rows)
 
+    def repartition(self, npartitions: int | None = None, partition_size: Any = None) -> "Dataset":
+        """Scripts call it to even out the ranks, which a loader does anyway."""
+        return self
+
     def to_cpu(self) -> None:
         self.cpu = True
 

@@ -168,7 +168,14 @@ class Schema:
         return isinstance(other, Schema) and self.column_schemas == other.column_schemas
 
     def __add__(self, other: "Schema") -> "Schema":
-        return Schema([*self, *other])
+        """A column in both gets the tags and properties of both."""
+        total = self - other
+        for column in other:
+            ours = self.get(column.name)
+            total[column.name] = (
+                ours.with_tags(column.tags).with_properties(column.properties) if ours else column
+            )
+        return total
 
     def __sub__(self, other: "Schema") -> "Schema":
         return self.excluding_by_name(other.column_names)

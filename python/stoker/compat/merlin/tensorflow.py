@@ -1,5 +1,7 @@
 """Merlin's loader for TensorFlow, and its callback for validation."""
 
+import os
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
@@ -11,6 +13,10 @@ from stoker.compat.merlin._loader import MerlinLoader
 from stoker.tensorflow._iterators import Keras2Iterator
 
 __all__ = ["KerasSequenceValidater", "Loader"]
+
+# Merlin's import keeps TensorFlow from taking the whole GPU, and scripts rely on that. Unlike
+# TensorFlow's functions, the variable goes along with whatever a script sets for itself.
+os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 
 
 def _without_missing_labels(batch: Any) -> Any:
@@ -35,7 +41,16 @@ class Loader(MerlinLoader, stoker.tensorflow.Loader):
     def _is_fitted_by_steps(self) -> bool:
         """Merlin starts over as needed, so `steps_per_epoch` never runs out of batches."""
         call = _private.find_keras_call()
-        return call is not None and call.fitted_by_steps is self
+        return call is not None and getattr(call.fitted_by_steps, "_native", None) is self._native
+
+    def map(self, function: Callable[..., Any]) -> "Loader":
+        # Keras applies class_weight this way, which must not outlast that one fit.
+        target = self._view() if _private.find_keras_call() else self
+        return MerlinLoader.map(target, function)
+
+    def prefetch(self, buffer_size: Any = None) -> "Loader":
+        """Keras 3 calls it after applying class_weight. A loader prefetches anyway."""
+        return self
 
     @property
     def cardinality(self) -> int:

@@ -1,0 +1,3 @@
+from stoker.compat.merlin.jax import Loader
+
+__all__ = ["Loader"]

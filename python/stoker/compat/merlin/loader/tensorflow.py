@@ -1,0 +1,3 @@
+from stoker.compat.merlin.tensorflow import KerasSequenceValidater, Loader
+
+__all__ = ["KerasSequenceValidater", "Loader"]

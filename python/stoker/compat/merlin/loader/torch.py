@@ -1,0 +1,3 @@
+from stoker.compat.merlin.torch import DLDataLoader, Loader
+
+__all__ = ["DLDataLoader", "Loader"]
