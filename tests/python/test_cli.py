@@ -1,4 +1,5 @@
 import json
+import sys
 
 import pytest
 
@@ -65,6 +66,27 @@ def test_the_limiting_stage_is_the_largest_on_the_busier_side(waited, on_gpu, st
 def test_errors_are_one_line(tmp_path, capsys):
     assert main(["bench", str(tmp_path / "missing")]) == 1
     assert capsys.readouterr().err == f"stoker: {tmp_path}/missing: No such file or directory\n"
+
+
+def test_an_output_that_cannot_be_written_is_named(write_images, tmp_path, capsys):
+    assert main(["preview", str(write_images([jpeg(8, 8)])), f"-o{tmp_path}/no/s.png"]) == 1
+    assert capsys.readouterr().err == f"stoker: {tmp_path}/no/s.png: No such file or directory\n"
+
+
+def test_a_missing_package_is_one_line(monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "fsspec", None)
+    assert main(["inspect", "memory://data"]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "pip install" in line
+
+
+@pytest.mark.parametrize("text", ['["secret"]', '{"key": secret}'])
+def test_storage_options_are_a_json_object(text, capsys):
+    with pytest.raises(SystemExit):
+        main(["bench", "data", "--storage-options", text])
+    printed = capsys.readouterr().err
+    assert "takes a JSON object" in printed
+    assert "secret" not in printed
 
 
 def test_the_version_says_what_kind_of_build_this_is(capsys):

@@ -23,6 +23,14 @@ def describe_build() -> str:
     )
 
 
+def _explain(error: Exception) -> str:
+    if not isinstance(error, OSError) or not error.strerror:
+        return str(error)
+    # Stoker's own errors have the path in their text, and Python's have it apart.
+    is_apart = error.filename and str(error.filename) not in error.strerror
+    return f"{error.filename}: {error.strerror}" if is_apart else error.strerror
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="stoker", description="Streams tables into GPU batches.")
     parser.add_argument("--version", action="version", version=describe_build())
@@ -36,8 +44,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # As when the output goes to `head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    except (stoker.Error, OSError, ValueError) as error:
-        print(f"stoker: {getattr(error, 'strerror', None) or error}", file=sys.stderr)
+    except (stoker.Error, ImportError, OSError, ValueError) as error:
+        print(f"stoker: {_explain(error)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

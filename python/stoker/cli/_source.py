@@ -1,8 +1,10 @@
 """What the commands that read a dataset have in common."""
 
 import argparse
+import contextlib
 import json
 import sys
+from typing import Any
 
 import stoker
 from stoker import _core
@@ -10,9 +12,17 @@ from stoker import _core
 _BATCH_FILE_BYTES = 64 * 2**20
 
 
+def _json_object(text: str) -> dict[str, Any]:
+    """The error leaves out the text, which may hold keys."""
+    with contextlib.suppress(ValueError):
+        if isinstance(options := json.loads(text), dict):
+            return options
+    raise argparse.ArgumentTypeError("""takes a JSON object, such as '{"anon": true}'""")
+
+
 def add_source(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("path", nargs="+", metavar="PATH", help="files, folders, globs or URLs")
-    parser.add_argument("--storage-options", type=json.loads, metavar="JSON", help="for fsspec")
+    parser.add_argument("--storage-options", type=_json_object, metavar="JSON", help="for fsspec")
     parser.add_argument("--columns", metavar="A,B", help="default: all that can be loaded")
 
 
