@@ -123,6 +123,7 @@ TEST(Ids, NarrowIntegersKeepTheirValue) {
 TEST(Ids, TheSmallestVocabulariesGoToTheDeviceOnceEach) {
   const auto of = [](size_t size) {
     std::vector<Vocabulary::Integer> values;
+    values.reserve(size);
     for (uint64_t i = 0; i < size; ++i) values.emplace_back(i);
     return SourceColumn{.column = 0, .ids = {.vocabulary = std::make_shared<Vocabulary>(values)}};
   };
@@ -132,6 +133,7 @@ TEST(Ids, TheSmallestVocabulariesGoToTheDeviceOnceEach) {
   const VocabularyLayout layout(program, 90'000);
   EXPECT_LT(layout.bytes(), 30'000U);
   std::vector<bool> is_made;
+  is_made.reserve(program.sources.size());
   for (const SourceColumn& source : program.sources) is_made.push_back(layout.makes_ids(source));
   EXPECT_EQ(is_made, (std::vector{false, true, false, true}));
 }

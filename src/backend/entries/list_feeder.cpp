@@ -58,8 +58,10 @@ uint64_t ListFeeder::make_room(uint32_t entries, bool is_long) {
                  kAlignment);
     const auto begin = static_cast<uint64_t>(heap_.allocate(block) - window_);
     taken_ += block;
-    if (kept > 0) worker_.move_list({open_->span, begin, size_});
-    if (open_) open_->span.start = begin;
+    if (open_) {
+      if (kept > 0) worker_.move_list({open_->span, begin, size_});
+      open_->span.start = begin;
+    }
     room_ = {begin + kept, begin + block};
   }
   return std::exchange(room_.begin, room_.begin + bytes);

@@ -11,6 +11,7 @@ class TablePlanner final : public Planner {
 
   std::vector<uint32_t> tensor_counts() const override {
     std::vector<uint32_t> counts;
+    counts.reserve(workload_.program.tensors.size());
     for (const TensorPlan& tensor : workload_.program.tensors)
       counts.push_back(tensor.is_ragged() ? 2 : 1);
     return counts;
