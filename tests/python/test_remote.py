@@ -199,7 +199,14 @@ def test_a_store_with_one_position_is_read_by_one_thread(tmp_path, numbered):
 
 
 @pytest.mark.parametrize(
-    "source", ["s3://KEY:abc/SECRET@bucket/a", "s3://KEY:SECRET@bucket/a", "http:/a?sig=SECRET"]
+    "source",
+    [
+        "s3://KEY:abc/SECRET@bucket/a",
+        "s3://KEY:SECRET@bucket/a",
+        "http:/a?sig=SECRET",
+        "zip://a::memory://a.zip?sig=SECRET",
+        "simplecache::memory://a?sig=SECRET",
+    ],
 )
 def test_a_url_that_cannot_work_is_refused_without_its_secret(source):
     with pytest.raises(ValueError, match="pass") as caught:

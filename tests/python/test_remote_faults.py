@@ -162,6 +162,42 @@ def test_an_object_that_changed_since_opening_is_an_error(bucket, tmp_path, kind
     assert epoch(stoker.Dataset(url, storage_options=bucket.options)) == epoch(stoker.Dataset(root))
 
 
+@pytest.mark.filterwarnings("ignore:.*no ETag or time")
+@pytest.mark.parametrize("listed", [{}, {"Last-Modified": "Mon, 01 Jan 2024 00:00:00 GMT"}])
+def test_a_version_that_only_reads_show_is_no_change(web, table, listed):
+    serve = web.origin
+
+    def answer(request):
+        status, headers, body = serve(request)
+        if request.method == "HEAD":
+            del headers["ETag"]
+        return status, {**headers, **listed}, body
+
+    web.origin = answer
+    assert len(load(web.upload(table), "id")) == 400_000
+
+
+def test_a_reply_with_another_range_is_refused(web, table):
+    loader = stoker.Loader(web.upload(table), 1000)
+    serve = web.origin
+
+    def answer(request):
+        first, last = map(int, request.headers["Range"].removeprefix("bytes=").split("-"))
+        request.headers.replace_header("Range", f"bytes={first + 8}-{last + 8}")
+        return serve(request)
+
+    web.origin = answer
+    with pytest.raises(OSError, match="another range"):
+        list(loader)
+
+
+def test_a_query_with_a_quote_in_it_is_not_shown(web, table):
+    web.fault = lambda request: 403
+    with pytest.raises(PermissionError, match=table.name) as caught:
+        stoker.Dataset(f"{web.upload(table)}?signature=a'{SIGNATURE}")
+    assert SIGNATURE not in str(caught.value)
+
+
 @pytest.mark.parametrize("fault", [403, 404])
 def test_an_image_that_cannot_be_fetched_is_not_skipped_as_a_broken_one(bucket, tmp_path, fault):
     url = bucket.upload(write_corpus(tmp_path / "data", "tree"))

@@ -81,8 +81,9 @@ def _secrets(options: Any) -> Iterator[str]:
 
 def without_credentials(text: str, *holders: Any) -> str:
     """Takes out URLs' logins and queries, and any text that is among the `holders`."""
-    text = re.sub(r"(://)[^/\s]*@", r"\1", re.sub(r"\?[^\s'\"]+", "", text))
+    # Whole secrets go first, since the patterns could cut one and leave the rest.
     for secret in sorted(set(_secrets(holders)), key=len, reverse=True):
         for form in {secret, quote(secret, safe=""), unquote(secret)}:
             text = text.replace(form, "***") if len(form) > 3 else text
-    return text
+    text = re.sub(r"\?\S+?(?=['\"),]*(?:\s|$))", "", text)
+    return re.sub(r"(://)[^/\s]*@", r"\1", text)

@@ -1,5 +1,6 @@
 """Ranged reads that find out, from the reply itself, whether the object is still the same."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -34,8 +35,9 @@ class Read:
     def range(self) -> str:
         return f"bytes={self.start}-{self.end - 1}"
 
-    def expect(self, version: str) -> None:
-        if version.strip('"') != self.version.strip('"'):
+    def expect(self, *versions: str) -> None:
+        """A reply may tell more than the listing did, so one match among its marks is enough."""
+        if self.version and self.version.strip('"') not in (mark.strip('"') for mark in versions):
             raise ChangedError
 
 
@@ -50,10 +52,12 @@ def _from_web(system: Any, read: Read) -> bytes:
             reply.raise_for_status()
             if reply.status != 206 and read.end - read.start < read.size:
                 raise ValueError("the server ignores ranges, and sends the whole file")
-            total = reply.headers.get("Content-Range", "*").rpartition("/")[2]
+            sent, _, total = reply.headers.get("Content-Range", "*").rpartition("/")
             if total not in ("*", str(read.size)):
                 raise ChangedError
-            read.expect(version_of(reply.headers))
+            read.expect(version_of(reply.headers), reply.headers.get("Last-Modified", ""))
+            if (first := re.search(r"\d+", sent)) and int(first[0]) != read.start:
+                raise ValueError("the server sent another range than was asked for")
             return await reply.read()
 
     return bytes(sync(system.loop, get))

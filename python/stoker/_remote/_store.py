@@ -16,6 +16,8 @@ _URL = re.compile(r"([a-zA-Z][\w+.-]*)://(?:([^/]*)@)?(.*)", re.DOTALL)
 def is_url(source: str) -> bool:
     if re.match(r"(https?|s3a?|gs|gcs|hf):/[^/]", source, re.IGNORECASE):
         raise ValueError("a URL has lost a slash, as it does in a Path: pass it as a string")
+    if re.match(r"(?!https?://).*::[\w+.-]+://", source, re.IGNORECASE):
+        raise ValueError("URLs cannot be chained with '::': pass one that names the files")
     return bool(_URL.match(source)) and not source.startswith("file://")
 
 
