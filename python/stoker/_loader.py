@@ -237,6 +237,9 @@ class Loader:
         """A view of this loader that yields `function(batch)`. The two share their position."""
         if not callable(function):
             raise TypeError(f"map takes a function, not {function!r}")
+        return self._mapped(function)
+
+    def _mapped(self: _Self, function: Callable[[Any], Any]) -> _Self:
         mapped = copy.copy(self)
         mapped._maps = (*self._maps, function)
         return mapped

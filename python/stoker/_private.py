@@ -3,8 +3,12 @@
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
+
+#: Keras 2 is `tf_keras`, or `keras` itself up to TensorFlow 2.15.
+_KERAS_2_ENGINES = ("tf_keras.src.engine.", "keras.src.engine.")
+_KERAS_2_ADAPTERS = tuple(engine + "data_adapter" for engine in _KERAS_2_ENGINES)
 
 
 @dataclass(frozen=True)
@@ -20,19 +24,23 @@ class KerasCall:
     fitted_by_steps: Any = None
 
 
+def is_keras_2(model: Any) -> bool:
+    return any(cls.__module__.startswith(_KERAS_2_ENGINES) for cls in type(model).__mro__)
+
+
 def find_keras_call() -> KerasCall | None:
     """Keras tells its input nothing of the model or of why it iterates, so the stack must."""
     frame: Any = sys._getframe(1)
     is_probing = False
     while frame is not None:
-        package = frame.f_globals.get("__name__", "").partition(".")[0]
-        name = frame.f_code.co_name
-        if package in ("keras", "tf_keras"):
+        module, name = frame.f_globals.get("__name__", ""), frame.f_code.co_name
+        if module.partition(".")[0] in ("keras", "tf_keras"):
             is_probing |= name in ("_maybe_symbolic_build", "_symbolic_build")
             if name in ("fit", "evaluate", "predict"):
                 given = frame.f_locals
                 by_steps = given.get("x") if given.get("steps_per_epoch") else None
-                return KerasCall(given["self"], name, package == "tf_keras", is_probing, by_steps)
+                model = given["self"]
+                return KerasCall(model, name, is_keras_2(model), is_probing, by_steps)
             if name.startswith("on_"):
                 return None  # A callback iterates for itself.
         frame = frame.f_back
@@ -41,7 +49,31 @@ def find_keras_call() -> KerasCall | None:
 
 def keras_2_is_choosing_adapter() -> bool:
     """For a property to ask. Keras 2 refuses a dataset that has `__next__`, as generators do."""
-    return sys._getframe(2).f_globals.get("__name__") == "tf_keras.src.engine.data_adapter"
+    return sys._getframe(2).f_globals.get("__name__") in _KERAS_2_ADAPTERS
+
+
+def let_keras_2_count_steps(loader_class: type) -> None:
+    """It takes a distributed dataset to have no length, and has no way to be told of one."""
+    for name in _KERAS_2_ADAPTERS:
+        if name in sys.modules:
+            _add_keras_2_adapter(sys.modules[name], loader_class)
+
+
+@cache
+def _add_keras_2_adapter(module: Any, loader_class: type) -> None:
+    class CountingAdapter(module.DatasetAdapter):  # type: ignore[misc]
+        def __init__(self, x: Any, y: Any = None, steps: int | None = None, **rest: Any) -> None:
+            is_counted = steps is None and isinstance(x, loader_class) and x.cardinality >= 0
+            self._size = len(x) if is_counted else None
+            super().__init__(x, y, steps=self._size if is_counted else steps, **rest)
+
+        def get_size(self) -> int | None:
+            return self._size
+
+    module.ALL_ADAPTER_CLS[:] = [
+        CountingAdapter if each is module.DatasetAdapter else each
+        for each in module.ALL_ADAPTER_CLS
+    ]
 
 
 def is_in_dataset_fn() -> bool:

@@ -62,10 +62,9 @@ def test_fit_and_predict(clicks, library):
     model = make_model(library)
     train = nvtabular.KerasSequenceLoader(clicks(40), 16, ["y"], **COLUMNS).epochs(2)
     unlabelled = nvtabular.KerasSequenceLoader(clicks(40), 16, shuffle=False, **COLUMNS)
-    is_keras_2 = library is tf_keras
-    model.fit(train, epochs=2, steps_per_epoch=len(train) if is_keras_2 else None, verbose=0)
+    model.fit(train, epochs=2, verbose=0)
     assert (int(model.optimizer.iterations), train.stats().rows) == (12, 160)
-    predictions = model.predict(unlabelled, steps=3 if is_keras_2 else None, verbose=0)
+    predictions = model.predict(unlabelled, verbose=0)
     expected = np.concatenate([model(inputs) for inputs, _ in unlabelled])
     np.testing.assert_allclose(predictions, expected, rtol=1e-5)
 

@@ -124,6 +124,7 @@ def test_a_resumed_fit_loses_no_row(numbered, steps_per_execution, under_strateg
         (keras, False, 10, 2),
         (tf_keras, True, 4, 5),
         (tf_keras, False, 4, 5),
+        (tf_keras, False, None, 2),
     ],
 )
 def test_steps_per_epoch_goes_on_where_it_was(numbered, library, repeat, steps, epochs):
@@ -132,6 +133,38 @@ def test_steps_per_epoch_goes_on_where_it_was(numbered, library, repeat, steps, 
     loader = Loader(path, 10, ("id", "id"), shuffle=True, repeat=repeat)
     model.fit(loader, steps_per_epoch=steps, epochs=epochs, **QUIET)
     assert seen == two_epochs(path)
+
+
+def doubler(library):
+    """Its loss is the mean of x, where x is also the label."""
+    model = library.Sequential([library.layers.Rescaling(2.0), library.layers.Dense(1)])
+    model.build((None, 1))
+    model.set_weights([np.ones((1, 1)), np.zeros(1)])
+    model.compile(library.optimizers.SGD(0.0), "mae", metrics=["mae"])
+    return model
+
+
+def test_keras_2_is_told_the_steps_of_loaders_alone(write):
+    x = np.arange(25, dtype=np.float32)
+    path, features, model = write({"x": x}), (stoker.Stack(["x"]), "x"), doubler(tf_keras)
+    train, valid = Loader(path, 10, features), Loader(path, 4, features)
+    history = model.fit(train, validation_data=valid, epochs=2, verbose=0).history
+    assert history["mae"] == history["val_mae"] == [12, 12]
+    assert model.predict(valid, verbose=0)[:, 0].tolist() == (2 * x).tolist()
+
+    with pytest.raises(ValueError, match="specify the number of steps"):
+        model.fit(Loader(path, 10, features, repeat=True))
+    theirs = tf.data.Dataset.from_tensor_slices((x[:, None], x)).batch(5)
+    assert model.evaluate(theirs, verbose=0) == [12, 12]
+
+
+@pytest.mark.parametrize("library", [keras, tf_keras], ids=["keras", "tf_keras"])
+def test_class_weights(write, library):
+    path = write({"x": np.float32([0, 1, 2, 1])})
+    loader = Loader(path, 2, (stoker.Stack(["x"]), "x"))
+    history = doubler(library).fit(loader, class_weight={0: 1.0, 1: 3.0, 2: 5.0}, **QUIET).history
+    assert history["loss"] == [(3 + 2 * 5 + 3) / 4]
+    assert len(loader.peek()) == 2
 
 
 def test_a_callback_gets_a_plain_iterator(numbered):

@@ -64,6 +64,7 @@ class Loader(_loader.Loader, _private.distributed_dataset_class()):  # type: ign
         self._replicas.strategy = strategy or _active_strategy()
         self._spec: Any = None
         self._keras_2_iterator: Keras2Iterator | None = None
+        _private.let_keras_2_count_steps(Loader)
         super().__init__(dataset, batch_size, features, **options)
 
     def _choose_device(self, device: Any) -> tuple[str, int | None]:
@@ -147,9 +148,18 @@ class Loader(_loader.Loader, _private.distributed_dataset_class()):  # type: ign
 
     def map(self, function: Callable[[Any], Any]) -> "Loader":
         """A view of this loader that applies `function` to each replica's batch, on its device."""
-        mapped = super().map(function)
+        if _private.find_keras_call():  # It applies class_weight as it would to tf.data.
+            return self._mapped(lambda batch: function(*batch))
+        return super().map(function)
+
+    def _mapped(self, function: Callable[[Any], Any]) -> "Loader":
+        mapped = super()._mapped(function)
         mapped._spec = mapped._keras_2_iterator = None
         return mapped
+
+    def prefetch(self, buffer_size: Any = None) -> "Loader":
+        """Keras 3 calls it after applying class_weight. A loader prefetches anyway."""
+        return self
 
     def _replica_spec(self) -> Any:
         if self._spec is None:

@@ -100,7 +100,7 @@ def prepare(model: _Model) -> _Model:
     single steps become those of the first local replica; those of epochs still cover all replicas.
     """
     keras_model: Any = model
-    if any(cls.__module__.startswith("tf_keras.") for cls in type(model).__mro__):
+    if _private.is_keras_2(model):
         return model
     if not keras_model.compiled:
         raise ValueError("call prepare(model) after model.compile()")

@@ -186,5 +186,5 @@ class MerlinLoader(stoker.Loader):
         """From now on yields `function(inputs, labels)`. As in Merlin, this loader changes."""
         if not callable(function):
             raise TypeError(f"map takes a function, not {function!r}")
-        self.__dict__.update(super().map(lambda batch: function(*batch)).__dict__)
+        self.__dict__.update(self._mapped(lambda batch: function(*batch)).__dict__)
         return self

@@ -48,10 +48,6 @@ class Loader(MerlinLoader, stoker.tensorflow.Loader):
         target = self._view() if _private.find_keras_call() else self
         return MerlinLoader.map(target, function)
 
-    def prefetch(self, buffer_size: Any = None) -> "Loader":
-        """Keras 3 calls it after applying class_weight. A loader prefetches anyway."""
-        return self
-
     @property
     def cardinality(self) -> int:
         return int(tf.data.INFINITE_CARDINALITY) if self._is_fitted_by_steps() else len(self)

@@ -155,7 +155,7 @@ class DALIDataset(stoker.tensorflow.Loader):
         deterministic: Any = None,
     ) -> Any:
         """As in tf.data, `function` takes each output as an argument. It runs eagerly."""
-        return super().map(lambda b: function(*b) if isinstance(b, tuple) else function(b))
+        return self._mapped(lambda b: function(*b) if isinstance(b, tuple) else function(b))
 
     def take(self, count: int) -> "DALIDataset":
         """A view, every pass over which ends after so many batches."""
