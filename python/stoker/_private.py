@@ -52,7 +52,7 @@ def keras_2_is_choosing_adapter() -> bool:
     return sys._getframe(2).f_globals.get("__name__") in _KERAS_2_ADAPTERS
 
 
-def let_keras_2_count_steps(loader_class: type) -> None:
+def let_keras_2_count_steps(loader_class: Any) -> None:
     """It takes a distributed dataset to have no length, and has no way to be told of one."""
     for name in _KERAS_2_ADAPTERS:
         if name in sys.modules:
@@ -60,7 +60,7 @@ def let_keras_2_count_steps(loader_class: type) -> None:
 
 
 @cache
-def _add_keras_2_adapter(module: Any, loader_class: type) -> None:
+def _add_keras_2_adapter(module: Any, loader_class: Any) -> None:
     class CountingAdapter(module.DatasetAdapter):  # type: ignore[misc]
         def __init__(self, x: Any, y: Any = None, steps: int | None = None, **rest: Any) -> None:
             is_counted = steps is None and isinstance(x, loader_class) and x.cardinality >= 0
