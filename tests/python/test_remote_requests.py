@@ -159,6 +159,23 @@ def test_the_budget_that_an_error_asks_for_works(bucket, write, shuffle):
     assert loader.stats().peak_host_bytes <= caught.value.required
 
 
+def test_the_small_blocks_of_one_page_are_fetched_at_once(bucket, write):
+    """Only the wide column is still being fetched after the first batch."""
+    table = {f"c{i}": np.zeros(60_000, np.int8) for i in range(60)}
+    table["wide"] = np.random.default_rng(0).integers(0, 2**62, 60_000)
+    path = write(table, use_dictionary=False, compression="zstd", max_rows_per_page=15_000)
+    remote = stoker.Dataset(bucket.upload(path), storage_options=bucket.options)
+    with pytest.raises(stoker.BudgetError) as caught:
+        stoker.Loader(remote, 1000, memory=1)
+    batches = iter(stoker.Loader(remote, 1000, memory=caught.value.required, threads=1))
+    first = next(batches)
+    bucket.forget()
+    bucket.delay = 0.1
+    assert contents([first, *batches]) == contents(stoker.Loader(path, 1000))
+    assert max(len(read.span) for read in bucket.reads) < 32 * 1024
+    assert bucket.most_at_once >= 5
+
+
 def test_small_records_are_fetched_in_large_pieces(bucket, tmp_path):
     records = [{"id": i % 500, "text": b"x" * 500} for i in range(500)]
     path = write_records(tmp_path / "a.tfrecord", records)

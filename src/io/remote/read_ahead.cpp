@@ -19,7 +19,10 @@ void ReadAhead::read(const Object& object, uint64_t offset, std::span<uint8_t> o
     const Held* const held = find(object, offset);
     if (held == nullptr) return fetcher_.read_directly(object, offset, out);
     const Fetcher::Ticket ticket = held->ticket;
-    if (held != &stray_) position_ = offset + out.size();
+    if (held != &stray_) {
+      position_ = offset + out.size();
+      ask_through(object, {offset, position_});
+    }
     const bool is_just_past =
         stray_.bytes.end == held->bytes.begin && offset < held->bytes.begin + kUsualStepBack;
     if (held != &stray_ && !has_strayed_ && !is_just_past) stray_ = {};
@@ -97,6 +100,15 @@ bool ReadAhead::ask_next(Fetcher::Urgency urgency) {
   }
   held_.back().own_end = leg_.bytes.begin = std::min(bytes.end, leg_.bytes.end);
   return true;
+}
+
+void ReadAhead::ask_through(const Object& object, Range bytes) {
+  const auto ends_inside = [&](const Held& last) {
+    return last.object == object.get() && last.bytes.end > bytes.begin &&
+           last.bytes.end < bytes.end;
+  };
+  while (ends_inside(held_.back()) && ask_next(Fetcher::Urgency::kNow)) {
+  }
 }
 
 void ReadAhead::ask_ahead() {

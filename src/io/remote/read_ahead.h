@@ -51,6 +51,8 @@ class ReadAhead final : public RemoteReader {
   void drop(size_t count);
   /// Returns false at the end of the known course, and if there is no room.
   bool ask_next(Fetcher::Urgency urgency);
+  /// A read may span many small blocks, which must not wait for each other.
+  void ask_through(const Object& object, Range bytes);
   void ask_ahead();
 
   Fetcher& fetcher_;

@@ -232,7 +232,8 @@ Layout Budget::grown(Layout layout, const Limits& limits) const {
   const bool is_large = workload_.rows * window_row_bytes(workload_) > 16 * kMiB;
 
   grow(window_rows, rows / 16);
-  grow(workers, std::min(threads, 2U));
+  // On the CPU fetching may take all that is left, and each thread waits for requests of its own.
+  grow(workers, std::min(threads, on_cpu && workload_.survey.is_remote ? 8U : 2U));
   grow(fetch_room, std::min(fetching, first_claim_of_fetching(limits)));
   grow(windows, std::min<uint64_t>(2, window_count()));
   grow(takes_pages, may_take_pages_ ? 1 : 0);
