@@ -49,6 +49,9 @@ struct BackendShape {
   bool takes_pages = false;
   /// Whether a GPU copies and decompresses uploads while it decodes earlier ones.
   bool overlaps = false;
+  /// Whether one worker is given all of a window's pieces of a column, one after another. Only for
+  /// the CPU, shuffling, with no lists.
+  bool whole_columns = false;
 
   static constexpr uint32_t kMostBuffering = 3;
 };

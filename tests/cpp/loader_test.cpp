@@ -41,6 +41,27 @@ TEST(Loader, ReadsEveryCodecWithSmallAndGiantPages) {
   }
 }
 
+TEST(Loader, LargeWindowsAndBatchesHoldTheRightValues) {
+  constexpr int64_t kRowsInFile = 70'000;
+  const Dataset dataset = Dataset({fixture("giant")}).slice(0, 4 * kRowsInFile);
+  const Stack stack{{{"dictionary"}, {"plain"}, {"delta"}, {"split"}, {"narrow"}},
+                    {.fill = int64_t{-1}, .dtype = DType::kInt32}};
+  LoaderOptions options = shuffled(160'001, 120'001);
+  options.threads = 2;
+  Loader loader(dataset, {RowIndex{}, stack}, options);
+  std::vector<int64_t> rows;
+  for (Iterator batches = loader.iterate(); const auto batch = batches.next();) {
+    const auto* index = static_cast<const int64_t*>(batch->tensors[0].data);
+    const auto* values = static_cast<const int32_t*>(batch->tensors[1].data);
+    for (int64_t i = 0; i < 5 * batch->tensors[0].shape[0]; ++i) {
+      const int64_t row = index[i / 5] % kRowsInFile;
+      ASSERT_EQ(values[i], row % 7 == 3 ? -1 : row * row % 30'011) << row;
+    }
+    rows.insert(rows.end(), index, index + batch->tensors[0].shape[0]);
+  }
+  EXPECT_EQ(sorted(rows), first_rows(dataset.size()));
+}
+
 TEST(Loader, IdlingBetweenBatchesChangesNothing) {
   const Dataset dataset({fixture("groups.parquet")});
   LoaderOptions options = shuffled(2000, 5000);

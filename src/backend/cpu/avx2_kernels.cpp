@@ -54,6 +54,21 @@ STOKER_AVX2 inline void store_vector(void* to, __m256i vector) {
   _mm256_storeu_si256(static_cast<__m256i*>(to), vector);
 }
 
+// Not by the gather instruction, which microcode makes slow on many Intel processors.
+STOKER_AVX2 inline __m256i pick_vector(const uint32_t* from, const uint32_t* indices) {
+  const auto four = [&](const uint32_t* at) STOKER_AVX2 {
+    const auto first = load<uint64_t>(at);
+    const auto second = load<uint64_t>(at + 2);
+    return _mm_setr_epi32(from[first & UINT32_MAX], from[first >> 32], from[second & UINT32_MAX],
+                          from[second >> 32]);
+  };
+  return _mm256_setr_m128i(four(indices), four(indices + 4));
+}
+
+STOKER_AVX2 inline __m256i pick_vector(const uint64_t* from, const uint32_t* indices) {
+  return _mm256_setr_epi64x(from[indices[0]], from[indices[1]], from[indices[2]], from[indices[3]]);
+}
+
 struct Avx2Isa : PortableIsa {
   STOKER_AVX2 static void unpack(const uint8_t* bytes, uint32_t bit_offset, uint32_t width,
                                  uint32_t count, uint32_t* out) {
@@ -70,13 +85,16 @@ struct Avx2Isa : PortableIsa {
     }
   }
 
-  // Not by the gather instruction, which microcode makes slow on many Intel processors.
   template <class T>
   STOKER_AVX2 static void look_up(const T* dictionary, uint32_t size, const uint32_t* indices,
                                   uint32_t count, T* out) {
     uint32_t i = 0;
     if constexpr (sizeof(T) == 4) {
+      constexpr uint32_t kWritesAhead = 512;
+      constexpr uint32_t kReadsAhead = 256;
+      constexpr uint32_t kCachedEntries = 1 << 16;
       for (; size <= 16 && i + 8 <= count; i += 8) {
+        prefetch(out + i + kWritesAhead, 1);
         const __m256i at = load_vector(indices + i);
         const __m256i low = _mm256_permutevar8x32_epi32(load_vector(dictionary), at);
         const __m256i high = _mm256_permutevar8x32_epi32(load_vector(dictionary + 8), at);
@@ -84,14 +102,11 @@ struct Avx2Isa : PortableIsa {
                      _mm256_blendv_epi8(low, high, _mm256_cmpgt_epi32(at, _mm256_set1_epi32(7))));
       }
       for (; i + 8 <= count; i += 8) {
-        __builtin_prefetch(out + i + 512);
-        const auto four = [&](const uint32_t* at) STOKER_AVX2 {
-          const auto first = load<uint64_t>(at);
-          const auto second = load<uint64_t>(at + 2);
-          return _mm_setr_epi32(dictionary[first & UINT32_MAX], dictionary[first >> 32],
-                                dictionary[second & UINT32_MAX], dictionary[second >> 32]);
-        };
-        store_vector(out + i, _mm256_setr_m128i(four(indices + i), four(indices + i + 4)));
+        prefetch(out + i + kWritesAhead, 1);
+        if (size > kCachedEntries && i + kReadsAhead + 8 <= count) {
+          for (uint32_t k = 0; k < 8; ++k) prefetch(dictionary + indices[i + kReadsAhead + k], 1);
+        }
+        store_vector(out + i, pick_vector(dictionary, indices + i));
       }
     }
     PortableIsa::look_up(dictionary, size, indices + i, count - i, out + i);
@@ -104,8 +119,49 @@ struct Avx2Isa : PortableIsa {
       _mm256_stream_si256(reinterpret_cast<__m256i*>(to + i), load_vector(from + i));
     }
     std::memcpy(to + i, from + i, bytes - i);
-    _mm_sfence();
   }
+
+  template <class T>
+  STOKER_AVX2 static void stream_picks(const T* from, const uint32_t* order, uint32_t count,
+                                       T* out) {
+    uint32_t i = 0;
+    if constexpr (sizeof(T) >= 4) {
+      for (; i + 32 / sizeof(T) <= count; i += 32 / sizeof(T)) {
+        _mm256_stream_si256(reinterpret_cast<__m256i*>(out + i), pick_vector(from, order + i));
+      }
+    }
+    PortableIsa::stream_picks(from, order + i, count - i, out + i);
+  }
+
+  // A few rows at a time, so that reading, transposing and writing overlap.
+  template <class T>
+  STOKER_AVX2 static void stream_rows(const uint32_t* const* columns, uint32_t width, uint32_t rows,
+                                      T* out) {
+    constexpr uint32_t kRows = 16;
+    constexpr uint32_t kAhead = 128;
+    alignas(32) uint32_t block[kRows * kMostWordColumns];
+    for (uint32_t row = 0; row < rows; row += kRows) {
+      for (uint32_t first = 0; first < width; first += 4) {
+        const uint32_t c = std::min(first, width - 4);
+        const uint32_t* four[4];
+        for (uint32_t k = 0; k < 4; ++k) {
+          four[k] = columns[c + k] + row;
+          prefetch(four[k] + kAhead, 1);
+        }
+        transpose_four(four, kRows, block + c, width);
+      }
+      for (const uint32_t* from = block; from < block + kRows * width; from += 32 / sizeof(T)) {
+        const __m256i values =
+            sizeof(T) == 4
+                ? load_vector(from)
+                : _mm256_cvtepi32_epi64(_mm_load_si128(reinterpret_cast<const __m128i*>(from)));
+        _mm256_stream_si256(reinterpret_cast<__m256i*>(out), values);
+        out += 32 / sizeof(T);
+      }
+    }
+  }
+
+  static void finish_streaming() { _mm_sfence(); }
 
   template <class T>
   STOKER_AVX2 static void transpose(const T* const* columns, uint32_t count, uint32_t rows, T* out,
@@ -168,16 +224,23 @@ STOKER_AVX2 __attribute__((flatten)) FaultWord gather_avx2(const GatherJob& job,
   return gather<Avx2Isa>(job, scratch);
 }
 
-STOKER_AVX2 __attribute__((flatten)) void invert_avx2(const Permutation& permutation, uint32_t rows,
-                                                      uint32_t* places, Scratch& scratch) {
-  invert(permutation, rows, places, scratch);
+STOKER_AVX2 __attribute__((flatten)) void tabulate_avx2(const Permutation& permutation,
+                                                        bool inverts, uint32_t rows,
+                                                        uint32_t* table, Scratch& scratch) {
+  tabulate(permutation, inverts, rows, table, scratch);
+}
+
+STOKER_AVX2 __attribute__((flatten)) void pick_avx2(const uint8_t* from, uint32_t size,
+                                                    const uint32_t* order, uint32_t count,
+                                                    uint8_t* out) {
+  pick<Avx2Isa>(from, size, order, count, out);
 }
 
 }  // namespace
 
 std::optional<Kernels> avx2_kernels() {
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi2")) return std::nullopt;
-  return Kernels{decode_avx2, convert_avx2, gather_avx2, invert_avx2};
+  return Kernels{decode_avx2, convert_avx2, gather_avx2, tabulate_avx2, pick_avx2};
 }
 
 }  // namespace stoker::cpu

@@ -2,6 +2,7 @@
 #include <atomic>
 #include <mutex>
 
+#include "backend/cpu/column_buffer.h"
 #include "backend/cpu/list_decode.h"
 #include "backend/cpu/list_gather.h"
 #include "backend/cpu/list_layout.h"
@@ -28,6 +29,7 @@ class CpuBackend final : public Backend {
   explicit CpuBackend(const BackendSetup& setup)
       : setup_(setup),
         program_(setup.program, setup.window),
+        window_rows_(setup.shape.windows),
         filling_(setup.shape.slabs),
         finished_(setup.shape.slabs),
         stashed_(setup.shape.slabs) {}
@@ -42,22 +44,27 @@ class CpuBackend final : public Backend {
   FaultWord& window_fault(uint32_t index) const {
     return *reinterpret_cast<FaultWord*>(window(index));
   }
+  /// Where each of a window's rows goes; or with whole columns, where it comes from.
   uint32_t* places(uint32_t index) const {
     uint8_t* const first = setup_.device_scratch + setup_.shape.workers * sizeof(Scratch);
     return reinterpret_cast<uint32_t*>(first + index * places_bytes(setup_.shape));
   }
 
+  uint8_t* column_buffer(uint32_t worker) const {
+    return reinterpret_cast<uint8_t*>(places(setup_.shape.windows)) +
+           worker * ColumnBuffer::bytes(setup_.program, setup_.shape);
+  }
+
   Stash stash(uint32_t slot) const {
     const uint64_t room = setup_.shape.stash_room;
     return {program_,
-            reinterpret_cast<uint8_t*>(places(setup_.shape.windows)) +
-                slot * Stash::bytes(setup_.program, room),
-            room};
+            column_buffer(setup_.shape.workers) + slot * Stash::bytes(setup_.program, room), room};
   }
 
   BackendSetup setup_;
   ProgramView program_;
   Kernels kernels_ = choose_kernels();
+  std::vector<uint32_t> window_rows_;
   std::vector<SlabFaults> filling_;
   std::vector<SlabFaults> finished_;
   std::vector<std::atomic<uint64_t>> stashed_;
@@ -71,30 +78,30 @@ class CpuWorker final : public BackendWorker {
         setup_(backend.setup_),
         scratch_(reinterpret_cast<Scratch*>(setup_.device_scratch)[index]),
         clock_(clock),
-        lists_(backend.program_) {}
+        lists_(backend.program_) {
+    if (setup_.shape.whole_columns)
+      column_.emplace(backend.column_buffer(index), setup_.shape.window_rows);
+  }
 
   void open_window(uint32_t window, uint32_t rows, const Permutation& permutation) override {
     const StageClock::Scope decoding(clock_, Stage::kDecode);
     std::memset(backend_.window(window), 0, setup_.window.header_bytes);
     std::memset(backend_.window(window) + setup_.window.heap.null_items, 0,
                 setup_.window.heap.bytes / 8);
+    backend_.window_rows_[window] = rows;
     if (setup_.shape.shuffled) {
-      backend_.kernels_.invert(permutation, rows, backend_.places(window), scratch_);
+      backend_.kernels_.tabulate(permutation, !column_, rows, backend_.places(window), scratch_);
     }
   }
 
   void aim(const DecodeTarget& target) override { target_ = target; }
 
   void add_rows(const Piece& piece) override {
-    uint8_t* const window = backend_.window(target_.window);
-    const WindowColumn& column = setup_.window.columns[target_.column];
-    if (piece.count < piece.rows) admit_nulls(window, column);
-    const bool shuffled = setup_.shape.shuffled;
-    const uint64_t first = shuffled ? 0 : target_.offset;
-    decode({piece, target_.dictionary, window + column.values + first * piece.format.size,
-            window + column.nulls + first,
-            shuffled ? backend_.places(target_.window) + target_.offset : nullptr},
-           true);
+    if (column_) {
+      add_to_buffer(piece, *column_);
+    } else {
+      add_to_window(piece);
+    }
     target_.offset += piece.rows;
   }
 
@@ -166,6 +173,26 @@ class CpuWorker final : public BackendWorker {
   }
 
  private:
+  void add_to_window(const Piece& piece) {
+    uint8_t* const window = backend_.window(target_.window);
+    const WindowColumn& column = setup_.window.columns[target_.column];
+    if (piece.count < piece.rows) admit_nulls(window, column);
+    const bool shuffled = setup_.shape.shuffled;
+    const uint64_t first = shuffled ? 0 : target_.offset;
+    decode({piece, target_.dictionary, window + column.values + first * piece.format.size,
+            window + column.nulls + first,
+            shuffled ? backend_.places(target_.window) + target_.offset : nullptr},
+           true);
+  }
+
+  void add_to_buffer(const Piece& piece, ColumnBuffer& buffer) {
+    decode(buffer.place(piece, target_), true);
+    if (buffer.rows() < backend_.window_rows_[target_.window]) return;
+    const StageClock::Scope decoding(clock_, Stage::kDecode);
+    buffer.move_to(backend_.window(target_.window), setup_.window.columns[target_.column],
+                   piece.format.size, backend_.places(target_.window), backend_.kernels_);
+  }
+
   /// Clears a column's null flags at its first null, so that most columns never touch theirs.
   void admit_nulls(uint8_t* window, const WindowColumn& column) {
     const std::atomic_ref<uint8_t> has_nulls(window[column.has_nulls]);
@@ -194,6 +221,7 @@ class CpuWorker final : public BackendWorker {
   Scratch& scratch_;
   StageClock& clock_;
   ListGatherer lists_;
+  std::optional<ColumnBuffer> column_;
   DecodeTarget target_;
 };
 
@@ -210,9 +238,10 @@ std::unique_ptr<Backend> make_backend(const BackendSetup& setup) {
 }  // namespace cpu
 
 BackendNeeds cpu_needs(const Program& program, const BackendShape& shape) {
-  return {.device_bytes = shape.workers * sizeof(cpu::Scratch) +
-                          shape.windows * cpu::places_bytes(shape) +
-                          shape.slabs * Stash::bytes(program, shape.stash_room),
+  return {.device_bytes =
+              shape.workers * (sizeof(cpu::Scratch) + cpu::ColumnBuffer::bytes(program, shape)) +
+              shape.windows * cpu::places_bytes(shape) +
+              shape.slabs * Stash::bytes(program, shape.stash_room),
           .granularity = 4 * kKiB};
 }
 

@@ -48,6 +48,7 @@ bool decode_quickly(const DecodeJob& job, uint32_t* indices, T* out) {
   if (piece.coding == Coding::kDictionary) {
     unpack_runs<Isa>(piece.values, count, indices);
     uint32_t highest = 0;
+#pragma GCC unroll 4
     for (uint32_t i = 0; i < count; ++i) highest = std::max(highest, indices[i]);
     if (highest >= piece.dictionary_size) return false;
     Isa::look_up(reinterpret_cast<const T*>(job.dictionary), piece.dictionary_size, indices, count,
@@ -139,8 +140,16 @@ Fault decode(const DecodeJob& job, DecodeScratch& scratch) {
                    [&](auto zero) { return decode_as<Isa, decltype(zero)>(job, scratch); });
 }
 
-inline void invert(const Permutation& permutation, uint32_t rows, uint32_t* places,
-                   Scratch& scratch) {
+template <class Isa>
+void pick(const uint8_t* from, uint32_t size, const uint32_t* order, uint32_t count, uint8_t* out) {
+  with_size(size, [&]<class T>(T) {
+    Isa::stream_picks(reinterpret_cast<const T*>(from), order, count, reinterpret_cast<T*>(out));
+  });
+  Isa::finish_streaming();
+}
+
+inline void tabulate(const Permutation& permutation, bool inverts, uint32_t rows, uint32_t* table,
+                     Scratch& scratch) {
   // Each pass over the positions still out of range is vectorised; a loop for each would not be.
   const Permutation network = permutation;
   uint32_t* const values = scratch.indices;
@@ -154,7 +163,11 @@ inline void invert(const Permutation& permutation, uint32_t rows, uint32_t* plac
       for (uint32_t i = 0; i < count; ++i) {
         const uint32_t value = values[i];
         const uint32_t position = positions[i];
-        places[std::min(value, rows)] = position;  // `places` has a spare entry for this.
+        if (inverts) {
+          table[std::min(value, rows)] = position;  // There is a spare entry for this.
+        } else {
+          table[position] = value;
+        }
         values[kept] = value;
         positions[kept] = position;
         kept += value >= rows ? 1 : 0;

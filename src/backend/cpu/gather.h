@@ -18,14 +18,16 @@ class Gatherer {
       start += tensor.bytes(job_.batch_rows);
       if (tensor.kind != TensorPlan::Kind::kScalars) continue;
       const uint32_t distinct = job_.stand_in ? 1 : job_.rows;
-      for (done_ = 0; done_ < distinct; done_ += kTileRows) {
-        rows_ = std::min(kTileRows, distinct - done_);
+      for (done_ = 0; done_ < distinct; done_ += rows_) {
+        // Tiles after the first are aligned in the batch.
+        rows_ = std::min(kTileRows - (job_.batch_row + done_) % kTileRows, distinct - done_);
         write_tile(tensor, out + done_ * row_bytes);
       }
       for (uint32_t row = distinct; row < job_.rows; ++row) {
         std::memcpy(out + row * row_bytes, out, row_bytes);
       }
     }
+    Isa::finish_streaming();
     return fault_;
   }
 
@@ -76,14 +78,51 @@ class Gatherer {
       });
     } else if (width == 1) {
       convert(tensor.first_element, out);
-    } else {
-      // A large batch will have left the cache before it is read, so it may as well bypass it.
+    } else if (!stream_words(tensor, out)) {
       const size_t bytes = rows_ * width * size;
-      const bool streams = job_.program.batch_bytes >= 4 * kMiB && bytes <= sizeof scratch_.rows;
+      const bool streams = is_large() && bytes <= sizeof scratch_.rows;
       uint8_t* const rows = streams ? scratch_.rows : out;
       with_size(size, [&]<class T>(T) { write_stack(tensor, reinterpret_cast<T*>(rows)); });
       if (streams) Isa::stream(rows, bytes, out);
     }
+  }
+
+  /// A large batch will have left the cache before it is read, so it may as well bypass it.
+  bool is_large() const { return job_.program.batch_bytes >= 4 * kMiB; }
+
+  /// The usual stacks, of 4-byte results or of int32 ids as int64, in one pass.
+  bool stream_words(const TensorPlan& tensor, uint8_t* out) {
+    const size_t size = size_of(tensor.dtype);
+    if (!is_large() || job_.stand_in || rows_ != kTileRows || size < 4 || tensor.width < 4 ||
+        tensor.width > kMostWordColumns) {
+      return false;
+    }
+    const Shortcut shortcut = size == 4 ? Shortcut::kCopy : Shortcut::kInt32ToInt64;
+    const uint32_t* columns[kMostWordColumns];
+    for (uint32_t c = 0; c < tensor.width; ++c) {
+      const Element& element = job_.program.elements[tensor.first_element + c];
+      const Tile tile = tile_of(element);
+      const uint8_t* words = tile.values;
+      if (element.shortcut != shortcut || tile.nulls) {
+        if (size != 4) return false;
+        prefetch_next(element, tile);
+        uint8_t* const converted = scratch_.rows + c * kTileRows * size;
+        convert(tensor.first_element + c, converted);
+        words = converted;
+      }
+      columns[c] = reinterpret_cast<const uint32_t*>(words);
+    }
+    if (size == 4) {
+      Isa::stream_rows(columns, tensor.width, kTileRows, reinterpret_cast<int32_t*>(out));
+    } else {
+      Isa::stream_rows(columns, tensor.width, kTileRows, reinterpret_cast<int64_t*>(out));
+    }
+    return true;
+  }
+
+  void prefetch_next(const Element& element, const Tile& tile) const {
+    const size_t bytes = rows_ * size_of(element.source);
+    if (done_ + rows_ < job_.rows) prefetch(tile.values + bytes, bytes);
   }
 
   template <class T>
@@ -95,9 +134,7 @@ class Gatherer {
         const uint32_t index = tensor.first_element + first + c;
         const Element& element = job_.program.elements[index];
         const Tile tile = tile_of(element);
-        if (done_ + rows_ < job_.rows) {
-          prefetch(tile.values + rows_ * size_of(element.source), rows_ * size_of(element.source));
-        }
+        prefetch_next(element, tile);
         const bool as_is = element.shortcut == Shortcut::kCopy && !tile.nulls;
         if (!as_is) convert(index, scratch_.tiles[c]);
         columns[c] = reinterpret_cast<const T*>(as_is ? tile.values : scratch_.tiles[c]);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backend/backend.h"
+#include "backend/cpu/portable_isa.h"
 
 namespace stoker::cpu {
 
@@ -23,7 +24,7 @@ struct alignas(64) ConvertScratch {
 
 struct Scratch : DecodeScratch, ConvertScratch {
   uint8_t tiles[kTileColumns][8 * kTileRows];
-  uint8_t rows[512 * kTileRows];
+  uint8_t rows[4 * kMostWordColumns * kTileRows];
 };
 
 /// Up to `kTileRows` values of one column.
@@ -66,8 +67,12 @@ struct Kernels {
   /// Returns false if it is for `evaluate` to convert the tile.
   bool (*convert)(const Element& element, const Tile& tile, ConvertScratch& scratch, uint8_t* out);
   FaultWord (*gather)(const GatherJob& job, Scratch& scratch);
-  /// Sets `places[permutation(i)] = i` for each of `rows`.
-  void (*invert)(const Permutation& permutation, uint32_t rows, uint32_t* places, Scratch& scratch);
+  /// Sets `table[i] = permutation(i)` for each of `rows`, or `table[permutation(i)] = i`.
+  void (*tabulate)(const Permutation& permutation, bool inverts, uint32_t rows, uint32_t* table,
+                   Scratch& scratch);
+  /// Streams `from[order[i]]` to `out[i]`, which is aligned to 64 bytes.
+  void (*pick)(const uint8_t* from, uint32_t size, const uint32_t* order, uint32_t count,
+               uint8_t* out);
 };
 
 Kernels portable_kernels();

@@ -11,6 +11,9 @@ inline void prefetch(const void* first, size_t bytes) {
     __builtin_prefetch(static_cast<const char*>(first) + i, 0, 2);
 }
 
+/// The widest stack that `stream_rows` takes.
+constexpr uint32_t kMostWordColumns = 128;
+
 /// The loops that compilers do not vectorise well by themselves, in plain C++. Another instruction
 /// set overrides those that it does better.
 struct PortableIsa {
@@ -36,6 +39,23 @@ struct PortableIsa {
   static void stream(const uint8_t* from, size_t bytes, uint8_t* to) {
     std::memcpy(to, from, bytes);
   }
+
+  template <class T>
+  static void stream_picks(const T* from, const uint32_t* order, uint32_t count, T* out) {
+    look_up(from, 0, order, count, out);
+  }
+
+  /// Streams rows of 4 or more columns of int32. There are a multiple of 16, and `out` is aligned
+  /// to 64 bytes.
+  template <class T>
+  static void stream_rows(const uint32_t* const* columns, uint32_t width, uint32_t rows, T* out) {
+    for (uint32_t row = 0; row < rows; ++row) {
+      for (uint32_t c = 0; c < width; ++c) *out++ = static_cast<int32_t>(columns[c][row]);
+    }
+  }
+
+  /// Makes what was streamed visible to other threads as ordinary writes are.
+  static void finish_streaming() {}
 
   /// Writes `rows` rows of `count` columns, with `stride` items from one row to the next.
   template <class T>

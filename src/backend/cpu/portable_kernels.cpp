@@ -4,7 +4,7 @@
 namespace stoker::cpu {
 
 Kernels portable_kernels() {
-  return {decode<PortableIsa>, convert_quickly, gather<PortableIsa>, invert};
+  return {decode<PortableIsa>, convert_quickly, gather<PortableIsa>, tabulate, pick<PortableIsa>};
 }
 
 }  // namespace stoker::cpu

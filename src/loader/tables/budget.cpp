@@ -23,6 +23,22 @@ uint64_t window_row_bytes(const Workload& workload) {
   return bytes;
 }
 
+/// Whether a window is too large for a core's cache, and no column would keep other threads
+/// waiting.
+bool suits_whole_columns(const Workload& workload, const BackendShape& shape) {
+  if (!shape.shuffled || workload.has_lists() || workload.survey.is_remote) return false;
+  double total = 0;
+  double heaviest = 0;
+  for (size_t i = 0; i < workload.program.sources.size(); ++i) {
+    const double bytes =
+        workload.survey.columns[i].stored_bytes_per_row + workload.program.sources[i].row_size();
+    total += bytes;
+    heaviest = std::max(heaviest, bytes);
+  }
+  return shape.window_rows * window_row_bytes(workload) >= 4 * kMiB &&
+         heaviest * shape.workers <= total;
+}
+
 }  // namespace
 
 Budget::Budget(const Workload& workload, const LoaderOptions& options)
@@ -210,6 +226,7 @@ Layout Budget::grown(Layout layout, const Limits& limits) const {
   const auto fetch_room = [](Layout& l) -> auto& { return l.fetch_room; };
   const auto takes_pages = [](Layout& l) -> auto& { return l.shape.takes_pages; };
   const auto overlaps = [](Layout& l) -> auto& { return l.shape.overlaps; };
+  const auto whole_columns = [](Layout& l) -> auto& { return l.shape.whole_columns; };
   const auto most_stripes = [](Layout& l) -> auto& { return l.most_stripes; };
   const auto vocabulary_room = [](Layout& l) -> auto& { return l.shape.vocabulary_room; };
 
@@ -250,6 +267,7 @@ Layout Budget::grown(Layout layout, const Limits& limits) const {
                         !workload_.survey.is_remote && !workload_.has_lists();
   grow(workers, is_light ? std::min<uint64_t>(threads, worth) : threads);
   grow(fetch_room, fetching);
+  grow(whole_columns, on_cpu && suits_whole_columns(workload_, layout.shape) ? 1 : 0);
   grow(vocabulary_room, VocabularyLayout(program, UINT64_MAX).bytes());
   grow(buffering, is_large ? 1 : 0);
   grow(slab_batches, on_cpu ? 0 : batches_in(largest_slab));

@@ -45,7 +45,7 @@ std::optional<Task> Dispatcher::next_window() {
   std::iota(window.waiting.begin(), window.waiting.end(), 0);
   // Large dictionaries go first, or the window would wait for them at its end.
   std::stable_partition(window.waiting.begin(), window.waiting.end(), [&](uint32_t cursor) {
-    return window.costs[cursor] >= window.bundle_cost;
+    return !layout_.shape.whole_columns && window.costs[cursor] >= window.bundle_cost;
   });
   return Task{Task::Kind::kOpenWindow, &window};
 }
@@ -57,7 +57,11 @@ std::optional<Task> Dispatcher::next_decode() {
     Task task{Task::Kind::kDecode, &window};
     uint64_t cost = 0;
     std::erase_if(window.waiting, [&](uint32_t cursor) {
-      if (cost >= window.bundle_cost || cursor_windows_[cursor] != window.number) return false;
+      // A column's cursors are consecutive, and taken together they are always ready together.
+      const bool may_stop =
+          !layout_.shape.whole_columns || task.cursors.size() % layout_.lanes == 0;
+      if ((cost >= window.bundle_cost && may_stop) || cursor_windows_[cursor] != window.number)
+        return false;
       cost += window.costs[cursor];
       task.cursors.push_back(cursor);
       return true;
