@@ -43,7 +43,7 @@ TEST(Loader, ReadsEveryCodecWithSmallAndGiantPages) {
 
 TEST(Loader, LargeWindowsAndBatchesHoldTheRightValues) {
   constexpr int64_t kRowsInFile = 70'000;
-  const Dataset dataset = Dataset({fixture("giant")}).slice(0, 4 * kRowsInFile);
+  const Dataset dataset = Dataset({fixture("giant")}).slice({0, 4 * kRowsInFile});
   const Stack stack{{{"dictionary"}, {"plain"}, {"delta"}, {"split"}, {"narrow"}},
                     {.fill = int64_t{-1}, .dtype = DType::kInt32}};
   LoaderOptions options = shuffled(160'001, 120'001);

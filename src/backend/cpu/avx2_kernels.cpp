@@ -79,7 +79,7 @@ struct Avx2Isa : PortableIsa {
     const __m256i mask = _mm256_set1_epi32(static_cast<int>((1U << width) - 1));
     const uint32_t upper = pattern.upper_byte;
     bytes += bit_offset / 8;
-    for (uint32_t i = 0; i < count; i += 8, bytes += width) {
+    for (size_t i = 0; i < count; i += 8, bytes += width) {
       const __m256i lanes = _mm256_shuffle_epi8(load_halves(bytes + upper, bytes), order);
       store_vector(out + i, _mm256_and_si256(_mm256_srlv_epi32(lanes, shifts), mask));
     }
@@ -88,11 +88,16 @@ struct Avx2Isa : PortableIsa {
   template <class T>
   STOKER_AVX2 static void look_up(const T* dictionary, uint32_t size, const uint32_t* indices,
                                   uint32_t count, T* out) {
-    uint32_t i = 0;
+    size_t i = 0;
     if constexpr (sizeof(T) == 4) {
-      constexpr uint32_t kWritesAhead = 512;
-      constexpr uint32_t kReadsAhead = 256;
+      constexpr size_t kWritesAhead = 512;
+      constexpr size_t kReadsAhead = 256;
       constexpr uint32_t kCachedEntries = 1 << 16;
+      const auto pick_line = [&]() STOKER_AVX2 {
+        prefetch(out + i + kWritesAhead, 1);
+        store_vector(out + i, pick_vector(dictionary, indices + i));
+        store_vector(out + i + 8, pick_vector(dictionary, indices + i + 8));
+      };
       for (; size <= 16 && i + 8 <= count; i += 8) {
         prefetch(out + i + kWritesAhead, 1);
         const __m256i at = load_vector(indices + i);
@@ -101,13 +106,11 @@ struct Avx2Isa : PortableIsa {
         store_vector(out + i,
                      _mm256_blendv_epi8(low, high, _mm256_cmpgt_epi32(at, _mm256_set1_epi32(7))));
       }
-      for (; i + 8 <= count; i += 8) {
-        prefetch(out + i + kWritesAhead, 1);
-        if (size > kCachedEntries && i + kReadsAhead + 8 <= count) {
-          for (uint32_t k = 0; k < 8; ++k) prefetch(dictionary + indices[i + kReadsAhead + k], 1);
-        }
-        store_vector(out + i, pick_vector(dictionary, indices + i));
+      for (; size > kCachedEntries && i + kReadsAhead + 16 <= count; i += 16) {
+        for (size_t k = 0; k < 16; ++k) prefetch(dictionary + indices[i + kReadsAhead + k], 1);
+        pick_line();
       }
+      for (; i + 16 <= count; i += 16) pick_line();
     }
     PortableIsa::look_up(dictionary, size, indices + i, count - i, out + i);
   }
@@ -124,7 +127,7 @@ struct Avx2Isa : PortableIsa {
   template <class T>
   STOKER_AVX2 static void stream_picks(const T* from, const uint32_t* order, uint32_t count,
                                        T* out) {
-    uint32_t i = 0;
+    size_t i = 0;
     if constexpr (sizeof(T) >= 4) {
       for (; i + 32 / sizeof(T) <= count; i += 32 / sizeof(T)) {
         _mm256_stream_si256(reinterpret_cast<__m256i*>(out + i), pick_vector(from, order + i));
