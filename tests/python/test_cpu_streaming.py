@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 import stoker
-from helpers import MIB, assert_same, load
+from helpers import MIB, assert_same, load, offsets_of
 
 ROWS = 150_001
 
@@ -41,6 +41,20 @@ def test_stacks_in_large_batches(write, width):
     wanted = (ids.astype(np.int64), filled, filled.astype(np.int64), ids.astype(np.float32))
     for actual, expected in zip(found, wanted, strict=True):
         assert_same(actual, expected[order])
+
+
+@pytest.mark.parametrize(
+    ("stored", "delivered"), [("int32", "int64"), ("int8", "int8"), ("float64", "float64")]
+)
+def test_lists_in_large_batches(write, stored, delivered):
+    random = np.random.default_rng(0)
+    lengths = random.integers(0, 400 // np.dtype(delivered).itemsize, 30_000)
+    values = random.integers(-100, 100, lengths.sum()).astype(stored)
+    column = pa.LargeListArray.from_arrays(offsets_of(lengths), values)
+    features = (stoker.Ragged("x", dtype=delivered), stoker.RowIndex())
+    found, order = load(write({"x": column}), features, 25_000, shuffle=True, shuffle_rows=9999)
+    assert_same(found.values, column.take(order).flatten().to_numpy().astype(delivered))
+    assert_same(found.offsets, offsets_of(lengths[order]))
 
 
 def test_a_shuffle_is_the_same_whether_threads_take_whole_columns_or_share_them(write):

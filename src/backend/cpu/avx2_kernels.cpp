@@ -1,3 +1,4 @@
+#include "backend/cpu/copy_lists.h"
 #include "backend/cpu/decode.h"
 #include "backend/cpu/gather.h"
 
@@ -52,6 +53,16 @@ STOKER_AVX2 inline __m256i load_halves(const void* upper, const void* lower) {
 
 STOKER_AVX2 inline void store_vector(void* to, __m256i vector) {
   _mm256_storeu_si256(static_cast<__m256i*>(to), vector);
+}
+
+/// `to` is aligned.
+STOKER_AVX2 inline void stream_vector(void* to, __m256i vector) {
+  _mm256_stream_si256(static_cast<__m256i*>(to), vector);
+}
+
+/// Four int32 as int64.
+STOKER_AVX2 inline __m256i load_widened(const void* from) {
+  return _mm256_cvtepi32_epi64(_mm_loadu_si128(static_cast<const __m128i*>(from)));
 }
 
 // Not by the gather instruction, which microcode makes slow on many Intel processors.
@@ -119,7 +130,7 @@ struct Avx2Isa : PortableIsa {
     size_t i = std::min(bytes, (0 - reinterpret_cast<uintptr_t>(to)) % 32);
     std::memcpy(to, from, i);
     for (; i + 32 <= bytes; i += 32) {
-      _mm256_stream_si256(reinterpret_cast<__m256i*>(to + i), load_vector(from + i));
+      stream_vector(to + i, load_vector(from + i));
     }
     std::memcpy(to + i, from + i, bytes - i);
   }
@@ -130,7 +141,7 @@ struct Avx2Isa : PortableIsa {
     size_t i = 0;
     if constexpr (sizeof(T) >= 4) {
       for (; i + 32 / sizeof(T) <= count; i += 32 / sizeof(T)) {
-        _mm256_stream_si256(reinterpret_cast<__m256i*>(out + i), pick_vector(from, order + i));
+        stream_vector(out + i, pick_vector(from, order + i));
       }
     }
     PortableIsa::stream_picks(from, order + i, count - i, out + i);
@@ -154,11 +165,7 @@ struct Avx2Isa : PortableIsa {
         transpose_four(four, kRows, block + c, width);
       }
       for (const uint32_t* from = block; from < block + kRows * width; from += 32 / sizeof(T)) {
-        const __m256i values =
-            sizeof(T) == 4
-                ? load_vector(from)
-                : _mm256_cvtepi32_epi64(_mm_load_si128(reinterpret_cast<const __m128i*>(from)));
-        _mm256_stream_si256(reinterpret_cast<__m256i*>(out), values);
+        stream_vector(out, sizeof(T) == 4 ? load_vector(from) : load_widened(from));
         out += 32 / sizeof(T);
       }
     }
@@ -239,11 +246,33 @@ STOKER_AVX2 __attribute__((flatten)) void pick_avx2(const uint8_t* from, uint32_
   pick<Avx2Isa>(from, size, order, count, out);
 }
 
+STOKER_AVX2 uint8_t* stream_items_avx2(const uint8_t* items, uint64_t count, uint64_t from_size,
+                                       uint64_t to_size, uint8_t* out) {
+  if (from_size == to_size) {
+    Avx2Isa::stream(items, count * to_size, out);
+    return out + count * to_size;
+  }
+  uint64_t i = std::min(count, (0 - reinterpret_cast<uintptr_t>(out)) % 64 / 8);
+  copy_items(items, i, 4, 8, out);
+  for (; i + 8 <= count; i += 8) {
+    prefetch(items + 4 * i + 2048, 1);
+    stream_vector(out + 8 * i, load_widened(items + 4 * i));
+    stream_vector(out + 8 * i + 32, load_widened(items + 4 * i + 16));
+  }
+  return copy_items(items + 4 * i, count - i, 4, 8, out + 8 * i);
+}
+
 }  // namespace
 
 std::optional<Kernels> avx2_kernels() {
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi2")) return std::nullopt;
-  return Kernels{decode_avx2, convert_avx2, gather_avx2, tabulate_avx2, pick_avx2};
+  return Kernels{decode_avx2,
+                 convert_avx2,
+                 gather_avx2,
+                 tabulate_avx2,
+                 pick_avx2,
+                 stream_items_avx2,
+                 Avx2Isa::finish_streaming};
 }
 
 }  // namespace stoker::cpu

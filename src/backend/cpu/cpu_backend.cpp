@@ -164,7 +164,7 @@ class CpuWorker final : public BackendWorker {
     const StageClock::Scope gathering(clock_, Stage::kGather);
     const Stash stash = backend_.stash(job.slot);
     return lay_out(backend_.program_, stash, backend_.stashed_[job.slot] > stash.room, job, items,
-                   backend_.filling_[job.slot].gather);
+                   backend_.filling_[job.slot].gather, backend_.kernels_);
   }
 
   void finish_slab(uint32_t slot) override {

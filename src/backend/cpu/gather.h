@@ -87,8 +87,7 @@ class Gatherer {
     }
   }
 
-  /// A large batch will have left the cache before it is read, so it may as well bypass it.
-  bool is_large() const { return job_.program.batch_bytes >= 4 * kMiB; }
+  bool is_large() const { return job_.program.batch_bytes >= kSmallestStreamed; }
 
   /// The usual stacks, of 4-byte results or of int32 ids as int64, in one pass.
   bool stream_words(const TensorPlan& tensor, uint8_t* out) {

@@ -12,6 +12,9 @@ constexpr uint32_t kTileColumns = 8;
 /// Vector loops may write this many items past the end of a scratch array.
 constexpr uint32_t kOverrun = 16;
 
+/// A batch this large will have left the cache before it is read, so it may as well bypass it.
+constexpr uint64_t kSmallestStreamed = 4 * kMiB;
+
 struct alignas(64) DecodeScratch {
   uint32_t indices[kPieceRows + kOverrun];
   uint8_t values[8 * (kPieceRows + kOverrun)];
@@ -73,6 +76,10 @@ struct Kernels {
   /// Streams `from[order[i]]` to `out[i]`, which is aligned to 64 bytes.
   void (*pick)(const uint8_t* from, uint32_t size, const uint32_t* order, uint32_t count,
                uint8_t* out);
+  /// As `copy_items`, but past the cache. `finish_streaming` must follow.
+  uint8_t* (*stream_items)(const uint8_t* items, uint64_t count, uint64_t from_size,
+                           uint64_t to_size, uint8_t* out);
+  void (*finish_streaming)();
 };
 
 Kernels portable_kernels();

@@ -83,10 +83,13 @@ void ListGatherer::stash_tile(const GatherJob& job, uint32_t key, Range rows, co
   const auto count = static_cast<uint32_t>(rows.size());
   std::array<const uint8_t*, kTileRows> starts;
   std::array<uint32_t, kTileRows> lengths;
+  constexpr uint64_t kMostPrefetched = 512;
+  const uint64_t stored_size = size_of(element.source);
   uint64_t items = 0;
   for (uint32_t i = 0; i < count; ++i) {
     const ListSpan span = lists.span(job.window_row(rows.begin + i));
-    __builtin_prefetch(starts[i] = job.window + span.start);
+    starts[i] = job.window + span.start;
+    prefetch(starts[i], std::min<uint64_t>(span.length * stored_size, kMostPrefetched));
     items += lengths[i] = span.length;
   }
 

@@ -1,7 +1,6 @@
 #include "backend/cpu/list_layout.h"
 
 #include "backend/cpu/copy_lists.h"
-#include "backend/cpu/portable_isa.h"
 
 namespace stoker::cpu {
 namespace {
@@ -34,15 +33,16 @@ uint64_t count_items(const TensorPlan& tensor, const Stash& stash, uint32_t rows
 /// Lists that lie end to end in the stash are copied together.
 template <class Offset>
 void write_ragged(const ProgramView& program, const TensorPlan& tensor, const Stash& stash,
-                  uint32_t rows, std::span<uint8_t> values, Offset* offsets) {
+                  uint32_t rows, std::span<uint8_t> values, Offset* offsets,
+                  const Kernels& kernels) {
+  const auto copy = values.size() >= kSmallestStreamed ? kernels.stream_items : copy_items;
   uint8_t* out = values.data();
   Offset offset = *offsets++ = 0;
   for (uint32_t key = 0; key < tensor.width; ++key) {
     const uint64_t size = size_of(program.elements[tensor.first_element + key].result);
     Range run;
     const auto copy_run = [&] {
-      out =
-          copy_items(stash.items + run.begin, run.size() / size, size, size_of(tensor.dtype), out);
+      out = copy(stash.items + run.begin, run.size() / size, size, size_of(tensor.dtype), out);
     };
     for (const uint64_t bits : std::span(stash.spans_of(tensor.first_key + key), rows)) {
       const ListSpan span = ListSpan::unpack(bits);
@@ -56,12 +56,13 @@ void write_ragged(const ProgramView& program, const TensorPlan& tensor, const St
     copy_run();
   }
   std::fill(out, values.data() + values.size(), 0);
+  kernels.finish_streaming();
 }
 
 }  // namespace
 
 ListOutcome lay_out(const ProgramView& program, const Stash& stash, bool is_stash_full,
-                    const ListJob& job, uint64_t* items, FaultWord& fault) {
+                    const ListJob& job, uint64_t* items, FaultWord& fault, const Kernels& kernels) {
   if (job.stashed_rows() < job.rows) pad(program, stash, job);
   const std::span tensors(program.tensors, program.tensor_count);
   for (size_t t = 0; t < tensors.size(); ++t)
@@ -73,7 +74,7 @@ ListOutcome lay_out(const ProgramView& program, const Stash& stash, bool is_stas
     const RaggedShape shape(tensors[t], job.rows, items[t]);
     with_size(size_of(tensors[t].offsets_dtype), [&]<class T>(T) {
       write_ragged(program, tensors[t], stash, job.rows, {out, shape.value_bytes},
-                   reinterpret_cast<T*>(out + shape.value_bytes));
+                   reinterpret_cast<T*>(out + shape.value_bytes), kernels);
     });
     out += shape.bytes;
   }

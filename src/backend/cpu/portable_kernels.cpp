@@ -1,10 +1,12 @@
+#include "backend/cpu/copy_lists.h"
 #include "backend/cpu/decode.h"
 #include "backend/cpu/gather.h"
 
 namespace stoker::cpu {
 
 Kernels portable_kernels() {
-  return {decode<PortableIsa>, convert_quickly, gather<PortableIsa>, tabulate, pick<PortableIsa>};
+  return {decode<PortableIsa>, convert_quickly, gather<PortableIsa>,          tabulate,
+          pick<PortableIsa>,   copy_items,      PortableIsa::finish_streaming};
 }
 
 }  // namespace stoker::cpu
