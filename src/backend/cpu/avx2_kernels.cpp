@@ -164,10 +164,10 @@ struct Avx2Isa : PortableIsa {
         }
         transpose_four(four, kRows, block + c, width);
       }
-      for (const uint32_t* from = block; from < block + kRows * width; from += 32 / sizeof(T)) {
-        stream_vector(out, sizeof(T) == 4 ? load_vector(from) : load_widened(from));
-        out += 32 / sizeof(T);
+      for (size_t i = 0; i < kRows * width; i += 32 / sizeof(T)) {
+        stream_vector(out + i, sizeof(T) == 4 ? load_vector(block + i) : load_widened(block + i));
       }
+      out += kRows * width;
     }
   }
 
