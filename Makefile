@@ -1,5 +1,6 @@
 # make demo [DATA=path]   set up, build, and stream a table
 # make test               set up, build, and run the C++ and Python tests
+# make quick              the same, without the slow tests of frameworks, clusters and stores
 # make bench [PHOTOS=dir] run the benchmarks against their baselines; those of images need photographs
 # make lint | format      check or fix the style, and check the types
 # make sanitize           run the C++ tests under ASan, UBSan and TSan
@@ -16,7 +17,7 @@ export NO_GCE_CHECK := true
 export RAY_USAGE_STATS_ENABLED := 0
 export DATA
 
-.PHONY: demo test bench lint format sanitize fuzz wheel clean
+.PHONY: demo test quick bench lint format sanitize fuzz wheel clean
 .NOTPARALLEL:
 
 demo:
@@ -27,11 +28,12 @@ ifndef DATA
 endif
 	@"$(BIN)/stoker" bench --shuffle "$${DATA:-build/demo}"
 
-test:
+quick: SELECTION = -m "not slow"
+test quick:
 	@scripts/setup.sh test
 	@scripts/build.sh -DSTOKER_TESTS=ON
 	"$(BIN)/ctest" --test-dir build/main --output-on-failure
-	"$(BIN)/pytest"
+	"$(BIN)/pytest" $(SELECTION)
 
 bench:
 	@scripts/setup.sh bench

@@ -31,6 +31,14 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+SLOW_TOPICS = ("compat", "distributed", "docs", "examples", "remote", "tensorflow")
+
+
+def pytest_itemcollected(item):
+    if item.path.stem.split("_")[1] in SLOW_TOPICS:
+        item.add_marker(pytest.mark.slow)
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and (obstacle := _core.cuda_obstacle()):
         pytest.skip(f"needs a GPU: {obstacle}")
