@@ -157,7 +157,7 @@ class Loader(_loader.Loader, _private.distributed_dataset_class()):  # type: ign
         mapped._spec = mapped._keras_2_iterator = None
         return mapped
 
-    def prefetch(self, buffer_size: Any = None) -> "Loader":
+    def prefetch(self, buffer_size: Any = None, name: str | None = None) -> "Loader":
         """Keras 3 calls it after applying class_weight. A loader prefetches anyway."""
         return self
 

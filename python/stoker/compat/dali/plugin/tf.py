@@ -184,10 +184,8 @@ class DALIDataset(stoker.tensorflow.Loader):
     def cardinality(self) -> int:
         return super().cardinality if self._limit is None else self._limit
 
-    def _unchanged(self, *arguments: Any, **named: Any) -> "DALIDataset":
+    def with_options(self, options: Any, name: str | None = None) -> "DALIDataset":
         return self
-
-    with_options = prefetch = _unchanged
 
     def __getattr__(self, name: str) -> Any:
         if not hasattr(tf.data.Dataset, name):
