@@ -1,11 +1,12 @@
 // A byte for the codec and the step, two for the size, and a stream. Our Snappy and LZ4 must agree
-// with the libraries, wherever they are stopped.
+// with the libraries, wherever they are stopped. So must the GPU's Zstandard, if it accepts.
 #include <lz4.h>
 #include <snappy.h>
 
 #include "../cpp/decompress.h"
 #include "page_stages.h"
 #include "support.h"
+#include "zstd_stages.h"
 
 using namespace stoker;
 using namespace stoker::testing;
@@ -41,6 +42,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const Codec codec = kCodecs[data[0] % 3];
   const size_t length = 1 + load<uint16_t>(data + 1);
   const std::string stored(data + 3, data + size);
+  if (const auto ours = inflate_zstd(stored, length))
+    require(ours == with_libzstd(stored, length), "the GPU's Zstandard is the library's");
   const auto in_steps = with_ours(codec, stored, length, 2 + data[0] / 3);
   const auto at_once = with_ours(codec, stored, length, kMiB);
   require(!in_steps || !at_once || in_steps == at_once, "stopping changes nothing");
