@@ -21,12 +21,12 @@ sanitize memcheck damage
 sanitize memcheck parquet 'every_type or int96'
 sanitize memcheck device_lists
 sanitize memcheck ids
-sanitize memcheck whole_pages 'snappy or damaged or odd or ids'
+sanitize memcheck whole_pages 'one_compressed or blocks or damaged or odd or ids'
 sanitize memcheck cuda_jpeg
 sanitize racecheck cuda_jpeg mixed
 sanitize synccheck cuda_jpeg 'mixed or damaged'
-sanitize racecheck whole_pages ids
-sanitize synccheck whole_pages 'ids or damaged'
+sanitize racecheck whole_pages 'one_compressed or ids'
+sanitize synccheck whole_pages 'one_compressed or odd or damaged'
 status=0
 for run in "${runs[@]}"; do wait "$run" || status=1; done
 exit $status

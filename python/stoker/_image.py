@@ -76,7 +76,7 @@ class Image(Feature):
             each channel. They need a float `dtype`.
         exif: Turns each image upright, as its EXIF orientation says.
         decoder: What decodes JPEGs for a GPU: `"hardware"` for its JPEG engines, `"cuda"` for its
-            cores, `"host"` for the CPU, or `"auto"` for the first of these that it has.
+            cores, `"host"` for the CPU, or `"auto"`, which prefers the cores.
     """
 
     name: str

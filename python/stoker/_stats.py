@@ -20,7 +20,7 @@ class Stats:
             sample of launches.
         images_on_gpu: With `images_on_host`, images by where they were decoded, those of batches
             made ahead included.
-        pages_on_gpu: Parquet pages that the GPU was given whole, which the host did not parse.
+        pages_on_gpu: Parquet pages, and blocks of large ones, that the GPU was given whole.
     """
 
     rows: int

@@ -127,6 +127,8 @@ class BackendWorker : public PieceSink {
   virtual ListOutcome lay_out_lists(const ListJob& job, uint64_t* items) = 0;
   /// Follows all else that is done to a slab.
   virtual void finish_slab(uint32_t slot) = 0;
+  /// Starts any work that the calls so far have only queued.
+  virtual void launch() {}
 };
 
 /// Decodes and gathers for one pipeline. Destroying it waits for its work.

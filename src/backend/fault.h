@@ -19,6 +19,8 @@ enum class FaultKind : uint8_t {
   kOverCapacity,
   /// A whole page is damaged or odd. The host then reads it, and says which.
   kRefusedPage,
+  /// The same for one of `SnappyBlocks`.
+  kRefusedBlock,
 };
 
 /// A bad value, packed into a word so that threads can keep the earliest with an atomic maximum.

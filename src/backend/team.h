@@ -67,6 +67,29 @@ class Team {
     }
   }
 
+  /// `accumulate` for a sum of one value a lane. A warp adds its own with no barrier.
+  STOKER_SHARED void sum_up(uint32_t* values, [[maybe_unused]] uint32_t* spare) const {
+#ifdef __CUDA_ARCH__
+    const uint32_t warp = threadIdx.x / 32;
+    const uint32_t in_warp = threadIdx.x % 32;
+    const auto through_warp = [&](uint32_t sum) {
+      for (uint32_t distance = 1; distance < 32; distance *= 2) {
+        const uint32_t earlier = __shfl_up_sync(UINT32_MAX, sum, distance);
+        if (in_warp >= distance) sum += earlier;
+      }
+      return sum;
+    };
+    const uint32_t own = through_warp(values[threadIdx.x]);
+    if (in_warp == 31) spare[warp] = own;
+    __syncthreads();
+    const uint32_t before = through_warp(in_warp < warp ? spare[in_warp] : 0);
+    values[threadIdx.x] = own + __shfl_sync(UINT32_MAX, before, 31);
+    __syncthreads();
+#else
+    for (uint32_t lane = 1; lane < lanes_; ++lane) values[lane] += values[lane - 1];
+#endif
+  }
+
   /// Adds one to a counter that lanes share, and returns what it was.
   STOKER_SHARED static uint32_t take_number(uint32_t& counter) {
 #ifdef __CUDA_ARCH__
@@ -78,6 +101,21 @@ class Team {
 
  private:
   uint32_t lanes_;
+};
+
+/// A local variable that each lane keeps from one step to the next.
+template <class Value, uint32_t kLanes>
+class PerLane {
+ public:
+  STOKER_SHARED Value& operator[](uint32_t lane) { return values_[lane % kKept]; }
+
+ private:
+#ifdef __CUDA_ARCH__
+  static constexpr uint32_t kKept = 1;
+#else
+  static constexpr uint32_t kKept = kLanes;
+#endif
+  Value values_[kKept];
 };
 
 template <class Value>

@@ -71,6 +71,9 @@ struct Entries {
 
 class PageSink;
 
+/// Which plain values may be left in their `SnappyBlocks`.
+enum class BlockUse : uint8_t { kNone, kDictionaries, kAll };
+
 /// Takes the entries of a column in order. Their bytes are valid only during the call.
 class EntrySink {
  public:
@@ -82,7 +85,9 @@ class EntrySink {
   virtual bool needs_repetitions() const { return true; }
   /// What takes whole pages in place of their entries, if anything does.
   virtual PageSink* pages() { return nullptr; }
-  /// The piece that goes there for entries that have no bytes; nothing if the host must see them.
+  virtual BlockUse block_use() const { return BlockUse::kNone; }
+  /// The piece for entries that have no bytes, of a whole page or in blocks; nothing if the host
+  /// must see them.
   virtual std::optional<Piece> map_unread(const Entries& /*entries*/) { return std::nullopt; }
 
  protected:

@@ -54,6 +54,8 @@ struct ValueFormat {
   bool operator==(const ValueFormat&) const = default;
 };
 
+class SnappyBlocks;
+
 /// Consecutive rows of one column, from one page.
 struct Piece {
   Encoded values{};
@@ -62,6 +64,8 @@ struct Piece {
   ValueFormat format{};
   uint64_t first_row = 0;  // In the dataset.
   uint64_t start = 0;
+  /// If set, the plain values have no bytes, but begin at byte `start` of what these hold.
+  SnappyBlocks* blocks = nullptr;
   uint32_t rows = 0;
   uint32_t count = 0;  // Of values that are not null.
   uint32_t dictionary_size = 0;

@@ -3,20 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "formats/packed.h"
-
 namespace stoker {
-namespace {
-
-uint64_t low_bits(uint32_t count) { return (uint64_t{1} << count) - 1; }
-
-}  // namespace
-
-inline void RowStarts::append_bits(uint64_t starts, uint32_t count) {
-  words_[size_ / 64] |= starts << size_ % 64;
-  words_[size_ / 64 + 1] = starts >> 1 >> (63 - size_ % 64);
-  size_ += count;
-}
 
 void RowStarts::append(const uint8_t* levels, uint32_t count) {
   constexpr uint64_t kSevenBits = 0x7f7f7f7f7f7f7f7f;
@@ -27,23 +14,6 @@ void RowStarts::append(const uint8_t* levels, uint32_t count) {
     append_bits(zeros * 0x0102040810204080 >> 56, 8);
   }
   for (; i < count; ++i) append_bits(levels[i] == 0 ? 1 : 0, 1);
-}
-
-void RowStarts::append(const Encoded& levels, uint32_t count) {
-  constexpr uint32_t kAtOnce = 56;
-  for (uint32_t r = 0; r < levels.run_count; ++r) {
-    const PackedRun run = levels.runs[r];
-    const uint32_t length = end_of_run(levels, r, count) - run.first;
-    if (run.base == 1) {
-      size_ += length;
-      continue;
-    }
-    for (uint32_t i = 0; i < length; i += kAtOnce) {
-      const uint32_t part = std::min(kAtOnce, length - i);
-      const uint64_t ones = run.width == 0 ? 0 : read_bits(levels.bytes, run.bit_offset + i, part);
-      append_bits(ones ^ low_bits(part), part);
-    }
-  }
 }
 
 void RowStarts::take(uint32_t count, RowStarts& front) {

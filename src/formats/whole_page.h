@@ -15,18 +15,22 @@ struct WholePage {
 
   /// Definition levels of one bit.
   enum class Levels : uint8_t { kNone, kBeforeContent, kInContent };
+  /// What the GPU must still decompress the content from.
+  enum class Codec : uint8_t { kNone, kSnappy, kZstd };
+
+  STOKER_SHARED bool is_compressed() const { return codec != Codec::kNone; }
 
   uint32_t rows = 0;
   uint32_t stored_bytes = 0;
   /// The stored bytes that are levels, if those come before the content.
   uint32_t level_bytes = 0;
-  /// Where among the stored bytes the content starts, or else its first Snappy element.
+  /// Where among the stored bytes the content starts, or else its frame or first element.
   uint32_t content_start = 0;
   uint32_t content_bytes = 0;
   /// Of a plain value. 0 for indices.
   uint8_t value_bytes = 0;
   Levels levels = Levels::kNone;
-  bool is_snappy = false;
+  Codec codec = Codec::kNone;
 };
 
 /// Consecutive rows of a whole page.

@@ -50,7 +50,9 @@ struct SnappyStart {
   bool is_one_literal;
 };
 
-/// For a whole stream that holds `size` bytes. Throws `Malformed`.
+/// For a stream that holds `size` bytes: the first needs its head, and the second all of it. Both
+/// throw `Malformed`.
+uint32_t pass_snappy_preamble(Bytes head, uint64_t size);
 SnappyStart read_snappy_start(Bytes stream, uint64_t size);
 
 /// Output that the caller must keep for the decompressor to refer back to.

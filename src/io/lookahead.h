@@ -7,24 +7,25 @@
 
 namespace stoker {
 
-/// Keeps a disk busy ahead of one of a file's many readers, and within its part of the file. The
-/// system's own read-ahead runs on into what nobody wants. With no `limit`, it is left to that.
+/// Keeps a disk busy ahead of one of a file's many readers, whose small reads in turn defeat the
+/// system's own read-ahead.
 class Lookahead {
  public:
-  explicit Lookahead(uint64_t limit = 0) : limit_(limit) {}
+  /// With a `limit`, nothing past that is read, since nobody may want it.
+  explicit Lookahead(uint64_t limit = UINT64_MAX) : limit_(limit) {}
 
   /// To be called before reading these bytes.
   void cover(const File& file, uint64_t offset, uint64_t count) {
-    // The system may cut a longer hint short.
-    constexpr uint64_t kStep = 128 * kKiB;
-    constexpr uint64_t kAhead = 512 * kKiB;
-    if (limit_ == 0 || !file.is_cold()) return;
+    if (!file.is_cold()) return;
+    const bool is_limited = limit_ != UINT64_MAX;
+    // The system may cut a longer hint short, which matters more once its own read-ahead is off.
+    const uint64_t step = is_limited ? 128 * kKiB : 512 * kKiB;
     if (offset < start_ || offset > announced_) {
-      file.expect_jumps();
+      if (is_limited) file.expect_jumps();
       start_ = announced_ = offset;
     }
-    for (; announced_ < std::min(offset + count + kAhead, limit_); announced_ += kStep)
-      file.announce(announced_, std::min(kStep, limit_ - announced_));
+    for (; announced_ < std::min(offset + count + 4 * step, limit_); announced_ += step)
+      file.announce(announced_, std::min(step, limit_ - announced_));
   }
 
  private:

@@ -1,4 +1,5 @@
 #include <array>
+#include <utility>
 
 #include "base/portable.h"
 #include "io/decompressors.h"
@@ -79,10 +80,6 @@ void copy_short_elements(Bytes& input, Output& output) {
   output.at = out;
 }
 
-void pass_preamble(ByteCursor& cursor, uint64_t size) {
-  if (cursor.varint() != size) throw Malformed("Snappy: the length differs from the header's");
-}
-
 class Snappy final : public Decompressor {
  public:
   void reset(uint64_t /*stored*/, uint64_t size) override {
@@ -92,7 +89,7 @@ class Snappy final : public Decompressor {
   }
 
   void run(Bytes& input, Output& output) override {
-    if (!started_) read_preamble(input);
+    if (!std::exchange(started_, true)) input = input.subspan(pass_snappy_preamble(input, size_));
     const uint8_t* const first = output.at;
     while (true) {
       if (literal_ > 0) copy_literal(literal_, input, output);
@@ -119,13 +116,6 @@ class Snappy final : public Decompressor {
   bool at_boundary() const override { return literal_ == 0 && match_ == 0; }
 
  private:
-  void read_preamble(Bytes& input) {
-    ByteCursor cursor(input);
-    pass_preamble(cursor, size_);
-    input = input.subspan(cursor.position());
-    started_ = true;
-  }
-
   /// Returns false if the input does not hold the element's whole header.
   bool read_element(Bytes& input) {
     if (input.empty()) return false;
@@ -159,9 +149,15 @@ class Snappy final : public Decompressor {
 
 }  // namespace
 
+uint32_t pass_snappy_preamble(Bytes head, uint64_t size) {
+  ByteCursor cursor(head);
+  if (cursor.varint() != size) throw Malformed("Snappy: the length differs from the header's");
+  return static_cast<uint32_t>(cursor.position());
+}
+
 SnappyStart read_snappy_start(Bytes stream, uint64_t size) {
   ByteCursor cursor(stream);
-  pass_preamble(cursor, size);
+  cursor.take(pass_snappy_preamble(stream, size));
   const SnappyStart elements{static_cast<uint32_t>(cursor.position()), false};
   const uint8_t byte = cursor.byte();
   if ((byte & 3) != kLiteral) return elements;

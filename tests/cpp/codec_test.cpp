@@ -9,6 +9,7 @@
 
 #include "../fuzz/page_stages.h"
 #include "decompress.h"
+#include "io/snappy_skim.h"
 
 namespace stoker::testing {
 namespace {
@@ -94,6 +95,26 @@ TEST(Codec, ATeamInflatesSnappyOfAnyShape) {
   // No common writer makes copies with four-byte offsets, or a literal's longest header.
   const std::string odd("\x09\xfc\2\0\0\0abc\x17\2\0\0\0", 14);
   EXPECT_EQ(inflate(odd, 9), "abcbcbcbc");
+}
+
+TEST(Codec, SkimmingFindsTheEndsOfSnappysBlocks) {
+  constexpr uint32_t kBlock = SnappyBlocks::kBytes;
+  for (uint32_t seed = 0; seed < 8; ++seed) {
+    std::mt19937 random(seed);
+    std::string text = sample_text(seed, 3 * kBlock);
+    for (size_t i = 0; i < text.size() && seed > 0; i += 4)
+      store<uint32_t>(&text[i], random() >> (4 * seed + random() % 4 - 4));
+    const std::string stored = with_snappy(text) + "....";
+    const auto* const bytes = reinterpret_cast<const uint8_t*>(stored.data());
+    SnappyPlace place{3, 0};
+    for (uint32_t first = 0; first < text.size(); first += kBlock) {
+      const size_t expected = place.stored + with_snappy(text.substr(first, kBlock)).size() - 3;
+      const size_t limit = std::min(expected + random() % 20'000, stored.size() - 4);
+      place = skim_snappy(bytes, place, {static_cast<uint32_t>(limit), first + kBlock});
+      EXPECT_EQ(place.stored, expected) << seed;
+      EXPECT_EQ(place.size, first + kBlock) << seed;
+    }
+  }
 }
 
 TEST(Codec, SnappyRefusesExactlyWhatTheLibraryDoes) {

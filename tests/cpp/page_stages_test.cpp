@@ -52,16 +52,35 @@ TEST(PageStages, GiveWhatTheHostDoes) {
   }
 }
 
+TEST(PageStages, LargeSnappyPagesGoInBlocks) {
+  std::mt19937 random(4);
+  for (const std::string version : {"1.0", "2.0"}) {
+    uint32_t columns_in_blocks = 0;
+    for_each_chunk(
+        fixture("giant/snappy-" + version + ".parquet"), [&](const parquet::ChunkSource& source) {
+          SCOPED_TRACE(version + ": " + source.leaf->type.name);
+          const std::vector<Range> ranges = random_ranges(source.rows.size(), random);
+          const DecodedRanges in_blocks = decode_ranges(source, ranges, kMiB);
+          ASSERT_TRUE(in_blocks.values);
+          EXPECT_TRUE(in_blocks.values == decode_ranges(source, ranges, std::nullopt).values);
+          if (source.leaf->type.name == "plain" && in_blocks.blocks > 4) ++columns_in_blocks;
+        });
+    EXPECT_EQ(columns_in_blocks, 1);
+  }
+}
+
 TEST(PageStages, AcceptNoDamageThatTheHostRefuses) {
   std::mt19937 random(2);
   uint32_t refused = 0;
   uint32_t accepted = 0;
-  for (const char* name : {"none-1.0", "snappy-1.0", "none-2.0", "snappy-2.0"}) {
-    const File sound(fixture("small/") + name + ".parquet");
+  for (const std::string name : {"small/none-1.0", "small/snappy-1.0", "small/none-2.0",
+                                 "small/snappy-2.0", "small/zstd-1.0", "giant/snappy-2.0"}) {
+    const File sound(fixture(name + ".parquet"));
+    const bool is_giant = name.starts_with("giant");
     Buffer bytes(sound.stamp().size);
     const parquet::Footer footer = parquet::read_footer(sound);
-    for (int trial = 0; trial < 300; ++trial) {
-      const size_t column = trial % 2;
+    for (int trial = 0; trial < (is_giant ? 20 : 250); ++trial) {
+      const size_t column = is_giant ? 1 : trial % 2;
       const parquet::Chunk& chunk = footer.groups[0].chunks[column];
       sound.read(0, bytes);
       bytes[chunk.begin + random() % (chunk.end - chunk.begin)] ^= 1U << random() % 8;

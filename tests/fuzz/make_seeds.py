@@ -50,6 +50,7 @@ def compressed_streams():
     text = b"".join(specimens.examples()) * 3 + bytes(300) + bytes(range(256))
     snappy, lz4 = (pa.compress(text, codec, asbytes=True) for codec in ("snappy", "lz4_raw"))
     streams = [snappy, lz4, struct.pack(">II", len(text), len(lz4)) + lz4]
+    streams.append(pa.compress(text, "zstd", asbytes=True))
     return [struct.pack("<BH", 30 + i, len(text) - 1) + each for i, each in enumerate(streams)]
 
 

@@ -6,6 +6,7 @@
 
 #include "backend/entries/entry_decoder.h"
 #include "backend/pages/page_indexer.h"
+#include "backend/pages/zstd_page.h"
 #include "formats/parquet/column_cursor.h"
 #include "stoker/error.h"
 
@@ -15,8 +16,19 @@ namespace stoker::testing {
 
 using PageBuffer = std::vector<uint8_t>;
 
+inline std::optional<std::string> inflate(const PageBuffer& stored, uint32_t begin, uint32_t end,
+                                          size_t size) {
+  PageBuffer input(pages::IndexedPage::padded(end), 0xf6);
+  std::copy_n(stored.begin(), end, input.begin());
+  PageBuffer output(size);
+  const auto memory = std::make_unique<pages::Inflater::Memory>();
+  pages::Inflater inflater(input.data(), begin, end, output.data(), static_cast<uint32_t>(size),
+                           *memory);
+  return inflater.run() ? std::optional(std::string(output.begin(), output.end())) : std::nullopt;
+}
+
 inline std::optional<std::string> inflate(const std::string& stored, size_t size) {
-  PageBuffer input(stored.begin(), stored.end());
+  const PageBuffer input(stored.begin(), stored.end());
   SnappyStart start{};
   try {
     start = read_snappy_start(input, size);
@@ -24,15 +36,10 @@ inline std::optional<std::string> inflate(const std::string& stored, size_t size
     return std::nullopt;
   }
   if (start.is_one_literal) return stored.substr(start.offset);
-  input.resize(pages::IndexedPage::padded(static_cast<uint32_t>(stored.size())), 0xf6);
-  PageBuffer output(size);
-  const auto memory = std::make_unique<pages::Inflater::Memory>();
-  pages::Inflater inflater(input.data(), start.offset, static_cast<uint32_t>(stored.size()),
-                           output.data(), static_cast<uint32_t>(size), *memory);
-  return inflater.run() ? std::optional(std::string(output.begin(), output.end())) : std::nullopt;
+  return inflate(input, start.offset, static_cast<uint32_t>(stored.size()), size);
 }
 
-/// Decodes a column of numbers, from whole pages if it has a slot for them.
+/// Decodes a column of numbers, from whole pages and blocks if it has a slot for pages.
 class DecodingSink final : public EntrySink, public PageSink {
  public:
   using Values = std::vector<std::optional<uint64_t>>;
@@ -40,7 +47,8 @@ class DecodingSink final : public EntrySink, public PageSink {
   DecodingSink(Allowance& allowance, std::optional<uint32_t> slot_bytes)
       : decoder_(allowance), slot_bytes_(slot_bytes) {}
 
-  void add_rows(const Entries& entries) override {
+  void add_rows(const Entries& given) override {
+    const Entries entries = with_bytes(given);
     const Piece& piece = entries.piece;
     const uint8_t* next = decoder_.numbers(entries, entries.stored->type, dictionary_.data());
     const uint8_t* const levels = decoder_.levels(piece);
@@ -52,13 +60,15 @@ class DecodingSink final : public EntrySink, public PageSink {
     }
   }
 
-  void add_dictionary(const Entries& entries, uint32_t first_entry) override {
+  void add_dictionary(const Entries& given, uint32_t first_entry) override {
+    const Entries entries = with_bytes(given);
     const size_t size = entries.piece.format.size;
     dictionary_.resize((first_entry + entries.piece.rows) * size + HostBuffer::kPadding);
     decoder_.decode(entries, entries.stored->type, nullptr, &dictionary_[first_entry * size]);
   }
 
   PageSink* pages() override { return slot_bytes_ ? this : nullptr; }
+  BlockUse block_use() const override { return slot_bytes_ ? BlockUse::kAll : BlockUse::kNone; }
   std::optional<Piece> map_unread(const Entries& entries) override { return entries.piece; }
 
   bool can_keep(const WholePage& page) const override {
@@ -78,6 +88,10 @@ class DecodingSink final : public EntrySink, public PageSink {
     stored_.resize(IndexedPage::padded(rows.page.stored_bytes));
     PageBuffer stored = stored_;
     PageBuffer work(IndexedPage::work_bytes(rows.page), 0xf6);
+    if (rows.page.codec == WholePage::Codec::kZstd) {
+      pages::inflate_zstd_page(rows.page, stored.data(), work.data(),
+                               *std::make_unique<pages::zstd::Inflater::Memory>());
+    }
     pages::PageIndexer(rows.page, stored.data(), work.data(), *memory_).run();
     const IndexedPage page = IndexedPage::landed(rows.page, stored.data(), work.data());
     decode(page, rows);
@@ -88,8 +102,27 @@ class DecodingSink final : public EntrySink, public PageSink {
 
   Values values;
   uint32_t whole_pages = 0;
+  uint32_t blocks = 0;
 
  private:
+  Entries with_bytes(Entries entries) {
+    Piece& piece = entries.piece;
+    if (piece.blocks == nullptr) return entries;
+    const uint64_t skipped = piece.start % SnappyBlocks::kBytes;
+    inflated_.clear();
+    for (uint64_t number = piece.start / SnappyBlocks::kBytes;
+         inflated_.size() < skipped + piece.values.byte_count; ++number, ++blocks) {
+      PageBuffer room(SnappyBlocks::kRoom, 0xf6);
+      const SnappyBlocks::Block block = piece.blocks->read(number, room.data());
+      const std::optional<std::string> bytes = inflate(room, block.begin, block.end, block.size);
+      if (!bytes) throw BlockRefusal();
+      inflated_.insert(inflated_.end(), bytes->begin(), bytes->end());
+    }
+    inflated_.resize(inflated_.size() + HostBuffer::kPadding);
+    piece.values.bytes = &inflated_[skipped];
+    return entries;
+  }
+
   void decode(const pages::IndexedPage& page, const PageRows& rows) {
     const pages::IndexedPage::Head head = page.head();
     if (!head.is_sound) throw Malformed("it is refused");
@@ -112,12 +145,14 @@ class DecodingSink final : public EntrySink, public PageSink {
   PageBuffer dictionary_;
   PageBuffer stored_;
   PageBuffer slot_;
+  PageBuffer inflated_;
 };
 
 struct DecodedRanges {
   /// Nothing if the chunk is refused.
   std::optional<DecodingSink::Values> values;
   uint32_t whole_pages;
+  uint32_t blocks;
 };
 
 inline bool is_of_numbers(const parquet::Leaf& leaf) {
@@ -139,9 +174,11 @@ inline DecodedRanges decode_ranges(const parquet::ChunkSource& source,
       if (range.size() > 0) cursor.read(source, range, *workspace, sink);
     }
   } catch (const DataError&) {
-    return {std::nullopt, sink.whole_pages};
+    return {std::nullopt, sink.whole_pages, sink.blocks};
+  } catch (const BlockRefusal&) {
+    return {std::nullopt, sink.whole_pages, sink.blocks};
   }
-  return {std::move(sink.values), sink.whole_pages};
+  return {std::move(sink.values), sink.whole_pages, sink.blocks};
 }
 
 }  // namespace stoker::testing

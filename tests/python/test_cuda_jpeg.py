@@ -94,10 +94,13 @@ def test_a_stream_that_never_falls_in_step_is_left_to_the_host(write_images):
     assert loader.stats().images_on_host == 1
 
 
-def test_nvjpeg_is_not_loaded(write_images):
+@pytest.mark.parametrize("name", ["cuda", "auto"])
+def test_nvjpeg_is_not_loaded(write_images, name):
     script = """
         import sys, stoker
-        loader = stoker.Loader(sys.argv[1], 1, stoker.Image("image", decoder="cuda"), device="cuda")
-        print(len(list(loader)), "nvjpeg" in open("/proc/self/maps").read())
+        image = stoker.Image("image", decoder=sys.argv[2])
+        loader = stoker.Loader(sys.argv[1], 1, image, device="cuda")
+        list(loader)
+        print(loader.stats().images_on_gpu, "nvjpeg" in open("/proc/self/maps").read())
     """
-    assert run_python(script, write_images([jpeg(8, 8)])) == "1 False"
+    assert run_python(script, write_images([jpeg(8, 8)]), name) == "1 False"

@@ -119,6 +119,16 @@ def test_threads_share_a_column_that_is_most_of_the_work(write, device):
     assert_matches_arrow(path, table, device=device, batch_size=4096, threads=6)
 
 
+def test_threads_take_the_windows_of_a_heavy_column_in_turn(write, device):
+    lengths = np.random.default_rng(0).integers(0, 400, 60_000)
+    table = pa.table({"x": lists_of(lengths, "int64")})
+    path = write(table, row_group_size=37_000)
+    assert_same(
+        load(path, "x", 2048, device=device, threads=16, memory="96MiB").values,
+        table["x"].chunk(0).values,
+    )
+
+
 def test_a_file_that_lacks_the_column_has_null_lists(write, tmp_path, device):
     write({"x": [[1], None, []], "row": [0, 1, 2]}, "a.parquet")
     write({"row": [3, 4]}, "b.parquet")

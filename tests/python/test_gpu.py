@@ -2,6 +2,7 @@
 
 import collections
 import gc
+import itertools
 import os
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 
 import stoker
 from helpers import MIB, eventually, load
+from records import jpeg
 
 torch = pytest.importorskip("torch")
 import stoker.torch  # noqa: E402
@@ -192,3 +194,16 @@ def test_arrays_go_to_other_libraries_without_a_copy(numbered):
     assert (array.shape, array.dtype, array.device) == ((5,), "int64", "cuda:0")
     assert cupy.from_dlpack(array).data.ptr == torch.from_dlpack(array).data_ptr()
     assert cupy.from_dlpack(array).tolist() == [0, 1, 2, 3, 4]
+
+
+def test_images_keep_coming_while_the_gpu_is_busy(write_images, decoder):
+    path = write_images([jpeg(300 + 8 * i, 400, i) for i in range(16)] * 32)
+    image = stoker.Image("image", size=64, decoder=decoder.name)
+    loader = stoker.torch.Loader(path, 256, image, device="cuda", repeat=True)
+    work = torch.randn(4096, 4096, device="cuda", dtype=torch.bfloat16)
+    sums = []
+    for batch in itertools.islice(loader, 60):
+        sums.append(batch.sum())
+        for _ in range(100):
+            work @ work
+    assert len({int(each) for each in sums}) == 1

@@ -1,4 +1,6 @@
-"""Pages that a GPU is given as they are stored."""
+"""Pages, and blocks of large ones, that a GPU is given as they are stored."""
+
+import struct
 
 import numpy as np
 import pyarrow as pa
@@ -7,6 +9,7 @@ import pytest
 import raw_parquet as raw
 import stoker
 from helpers import assert_matches_arrow, assert_same, join, load, to_numpy
+from records import varint
 from specimens import page_shapes
 
 pytestmark = pytest.mark.gpu
@@ -35,6 +38,16 @@ def test_every_shape_of_page(write, compression, version, use_dictionary):
     assert load_on_gpu(path, None, fill=0)[1] >= 60
     assert_matches_arrow(path, table, device="cuda")
     assert_matches_arrow(path, table, device="cuda", shuffle=True, shuffle_rows=9000)
+
+
+@pytest.mark.parametrize("compression", ["snappy", "zstd"])
+def test_one_compressed_page_of_each_shape(write, compression):
+    """Small enough for compute-sanitizer's race checker."""
+    path = write(page_shapes(9000), compression=compression, use_dictionary=["rare", "some_null"])
+    actual, pages = load_on_gpu(path, None, fill=0)
+    assert pages == len(actual)
+    for name, expected in load(path, fill=0).items():
+        assert_same(actual[name], expected)
 
 
 @pytest.mark.parametrize("group_rows", [50, 3000])
@@ -89,3 +102,68 @@ def test_the_host_explains_a_damaged_page(tmp_path):
     path.write_bytes(raw.parquet(3, [raw.leaf("x", raw.OPTIONAL)], [short]))
     with pytest.raises(stoker.DataError, match=r"short.parquet: column 'x': bad page.*too soon"):
         load_on_gpu(path, "x")
+
+
+@pytest.mark.parametrize("version", ["1.0", "2.0"])
+@pytest.mark.parametrize("use_dictionary", [False, True])
+def test_large_snappy_pages_go_in_blocks(write, version, use_dictionary):
+    table = page_shapes(400_000).select(["skewed", "noise", "steps", "null_later"])
+    offsets = np.sort(np.random.default_rng(0).integers(0, 400_000, 400_001))
+    table = table.append_column(
+        "lists", pa.ListArray.from_arrays(offsets, table["skewed"].chunk(0))
+    )
+    options = {"data_page_version": version, "use_dictionary": use_dictionary}
+    path = write(table, max_rows_per_page=400_000, dictionary_pagesize_limit=300_000, **options)
+    for name in ("skewed", "lists"):
+        assert load_on_gpu(path, stoker.Padded(name, 2))[1] >= 15
+    assert_matches_arrow(path, table, device="cuda")
+    assert_matches_arrow(path, table, device="cuda", shuffle=True, shuffle_rows=150_000, threads=1)
+    hashed = stoker.Column("skewed", buckets=1000)
+    assert_same(load_on_gpu(path, hashed)[0], load(path, hashed))
+
+
+def literal(content):
+    return b"\xf8" + struct.pack("<I", len(content) - 1)[:3] + content
+
+
+def copy(length, offset):
+    return struct.pack("<BI", 4 * length - 1, offset)
+
+
+def write_compressed(path, values, stream, codec):
+    page = raw.Page(len(values), stream, values.nbytes)
+    path.write_bytes(raw.parquet(len(values), [raw.leaf("x")], [page], codec=codec))
+    return path
+
+
+@pytest.mark.parametrize("oddity", ["none", "one literal", "far copy", "damaged"])
+def test_odd_snappy_blocks_are_left_to_the_host(tmp_path, oddity):
+    values = np.arange(2**16, dtype=np.int32)
+    values[-1] = 0
+    content = values.tobytes()
+    blocks = [content[first : first + 2**16] for first in range(0, 2**18, 2**16)]
+    front = b"".join(map(literal, blocks[:3])) + literal(blocks[3][:-4])
+    elements = {
+        "none": front + literal(bytes(4)),
+        "one literal": literal(content),
+        "far copy": front + copy(4, 2**18 - 4),
+        "damaged": front + copy(4, 2**18),
+    }[oddity]
+    path = write_compressed(tmp_path / "odd.parquet", values, varint(2**18) + elements, raw.SNAPPY)
+    if oddity == "damaged":
+        with pytest.raises(stoker.DataError, match=r"odd.parquet: column 'x'.*before the start"):
+            load_on_gpu(path, "x")
+        return
+    actual, blocks_on_gpu = load_on_gpu(path, "x")
+    assert_same(actual, values)
+    assert oddity != "none" or blocks_on_gpu >= 4
+
+
+def test_zstd_with_a_checksum_is_refused_if_damaged(tmp_path):
+    values = np.int32([1, 2])
+    frame = bytes.fromhex("28b52ffd 2408 410000") + values.tobytes() + bytes.fromhex("3a18e41e")
+    assert_same(
+        load_on_gpu(write_compressed(tmp_path / "a", values, frame, raw.ZSTD), "x")[0], values
+    )
+    with pytest.raises(stoker.DataError, match="checksum"):
+        load_on_gpu(write_compressed(tmp_path / "b", values, frame[:-1] + b"?", raw.ZSTD), "x")

@@ -22,6 +22,7 @@ uint32_t tile_rows(const Program& program, const BackendShape& shape) {
 struct ScratchLayout {
   ScratchLayout(const Program& program, const BackendShape& shape)
       : staging_bytes(kSmallestStaging << std::min(shape.buffering, 2U)),
+        stagings(shape.buffering == BackendShape::kMostBuffering && shape.workers <= 4 ? 6 : 3),
         landing_bytes(kMostGrowth * kSmallestStaging << shape.buffering),
         landing_areas(shape.overlaps ? 2 : 1),
         stash_bytes(Stash::bytes(program, shape.stash_room)),
@@ -47,6 +48,8 @@ struct ScratchLayout {
   }
 
   uint64_t staging_bytes;
+  /// Each thread's. A few threads have more, so that a launch still takes many.
+  uint32_t stagings;
   uint64_t landing_bytes;
   uint32_t landing_areas;
   uint64_t stash_bytes;
@@ -73,7 +76,7 @@ class CudaBackend final : public Backend {
         program_, stage(layout_.vocabulary.tables(setup.program, vocabularies), layout_.ids),
         Landing::Shape{
             setup.device_scratch + layout_.buffers, layout_.landing_bytes, layout_.landing_areas,
-            std::clamp(setup.shape.workers * (Uploader::kStagings - 1), 2U, Uploads::kMost)},
+            std::clamp(setup.shape.workers * (layout_.stagings - 1), 2U, Uploads::kMost)},
         setup.meters);
     queue_->write(setup.device_scratch + layout_.elements, setup.pinned_scratch + layout_.elements,
                   layout_.buffers - layout_.elements);
@@ -147,12 +150,12 @@ class CudaWorker final : public BackendWorker {
         clock_(clock),
         uploader_(queue_,
                   backend.setup_.pinned_scratch + backend.layout_.buffers +
-                      backend.layout_.staging_bytes * Uploader::kStagings * index,
-                  backend.layout_.staging_bytes, backend.setup_.meters, clock) {}
+                      backend.layout_.staging_bytes * backend.layout_.stagings * index,
+                  backend.layout_.staging_bytes, backend.layout_.stagings, backend.setup_.meters,
+                  clock) {}
 
   void open_window(uint32_t window, uint32_t /*rows*/,
                    const Permutation& /*permutation*/) override {
-    const StageClock::Scope uploading(clock_, Stage::kUpload);
     queue_.clear(backend_.window(window), backend_.setup_.window.flag_bytes);
   }
 
@@ -178,14 +181,12 @@ class CudaWorker final : public BackendWorker {
 
   void move_list(const ListMove& move) override {
     uploader_.send();
-    const StageClock::Scope uploading(clock_, Stage::kUpload);
-    queue_.move(uploader_.window(), move);
+    queue_.move(uploader_.window(), backend_.window(uploader_.window()), move);
   }
 
   void flush() override { uploader_.finish(); }
 
   void gather(const Gather& job) override {
-    const StageClock::Scope uploading(clock_, Stage::kUpload);
     queue_.gather(backend_.window(job.window), job, backend_.slab(job.slot));
   }
 
@@ -197,9 +198,12 @@ class CudaWorker final : public BackendWorker {
     return slab.report->lists;
   }
 
-  void finish_slab(uint32_t slot) override {
+  // Kernels report it: its last gather, or the layout of its lists.
+  void finish_slab(uint32_t /*slot*/) override {}
+
+  void launch() override {
     const StageClock::Scope uploading(clock_, Stage::kUpload);
-    queue_.report(backend_.slab(slot));
+    queue_.launch_waiting();
   }
 
  private:
@@ -225,8 +229,7 @@ std::unique_ptr<Backend> make_backend(CUcontext context, const BackendSetup& set
 
 BackendNeeds cuda_needs(const Program& program, const BackendShape& shape) {
   const cuda::ScratchLayout layout(program, shape);
-  return {layout.end,
-          layout.buffers + layout.staging_bytes * cuda::Uploader::kStagings * shape.workers,
+  return {layout.end, layout.buffers + layout.staging_bytes * layout.stagings * shape.workers,
           cuda::kGranularity, (layout.landing_areas > 1 ? 2 : 1) * cuda::kGranularity};
 }
 

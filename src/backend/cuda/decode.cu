@@ -31,9 +31,7 @@ __host__ __device__ uint32_t Staged::* kind_of(bool of_dictionaries) {
 __device__ DecodeTask find_task(const Uploads& uploads, bool of_dictionaries, uint32_t index) {
   const Upload* const upload = &uploads.find(kind_of(of_dictionaries), index);
   const Staged& staged = upload->staged;
-  const DecodeTask* const rows =
-      reinterpret_cast<const DecodeTask*>(upload->device + staged.bytes) - staged.row_tasks;
-  DecodeTask task = (of_dictionaries ? rows - staged.dictionary_tasks : rows)[index];
+  DecodeTask task = (of_dictionaries ? upload->dictionaries() : upload->rows())[index];
   const auto relocate = [&]<class T>(const T*& pointer) {
     if (pointer == nullptr) return;
     pointer = reinterpret_cast<const T*>(
@@ -44,6 +42,12 @@ __device__ DecodeTask find_task(const Uploads& uploads, bool of_dictionaries, ui
   relocate(task.piece.levels.bytes);
   relocate(task.piece.levels.runs);
   relocate(task.lists.row_starts);
+  if (task.piece.blocks == nullptr) return task;
+  task.piece.values.bytes = upload->work() + task.piece.start;
+  if (threadIdx.x == 0 && upload->device[Staged::kRefusal] != 0) {
+    atomicMax(reinterpret_cast<FaultWord*>(task.window),
+              Fault{task.piece.first_row, task.column, FaultKind::kRefusedBlock}.pack());
+  }
   return task;
 }
 

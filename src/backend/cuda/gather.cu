@@ -91,7 +91,9 @@ __global__ void __launch_bounds__(kThreads)
   if (program.key_count == 0) count_tile(rows, job, state, report);
 }
 
-__global__ void report_faults(SlabState* state, SlabReport* report) { report_slab(state, report); }
+__global__ void report_faults(SlabState* state, SlabReport* report) {
+  if (state->lists.is_final()) report_slab(state, report);
+}
 
 }  // namespace
 

@@ -4,6 +4,7 @@
 
 #include "backend/backend.h"
 #include "backend/waves.h"
+#include "formats/snappy_blocks.h"
 
 namespace stoker::cuda {
 
@@ -17,7 +18,8 @@ struct Destination {
   uint8_t wave;
 };
 
-/// A piece whose bytes lie in a staging buffer.
+/// A piece whose bytes lie in a staging buffer. If it has `blocks`, its `start` is in the work
+/// memory that follows that.
 struct DecodeTask : Destination {
   Piece piece;
   /// Its `row_starts` are null unless the piece is of lists.
@@ -33,10 +35,18 @@ struct PageTask : Destination {
   uint32_t work_at;
 };
 
+struct alignas(8) BlockTask {
+  SnappyBlocks::Block block;
+  uint32_t stored_at;
+  uint32_t work_at;
+};
+
 /// A staging buffer that is ready to upload. It starts with a word that is `kCopied` once the GPU
-/// has read it, and ends in its tasks: of pages, of dictionaries, and of rows.
+/// has read it, and ends in its tasks: of blocks, of pages, of dictionaries, and of rows.
 struct Staged {
   static constexpr uint64_t kCopied = 0x0101010101010101;
+  /// The byte that the GPU sets, in its own copy, if it refuses a block.
+  static constexpr uint32_t kRefusal = 8;
 
   STOKER_SHARED uint64_t work_offset() const { return round_up(bytes, 256); }
   uint64_t device_bytes() const { return work_offset() + round_up(work_bytes, 256); }
@@ -44,9 +54,11 @@ struct Staged {
   uint8_t* pinned;
   uint32_t bytes;
   uint32_t work_bytes;
+  uint32_t block_tasks;
   uint32_t page_tasks;
   uint32_t dictionary_tasks;
   uint32_t row_tasks;
+  uint32_t zstd_pages;
   WaveSet waves;
   /// The number of an upload that must be in an earlier launch.
   uint64_t follows;
@@ -55,6 +67,18 @@ struct Staged {
 };
 
 struct Upload {
+  STOKER_SHARED const DecodeTask* rows() const {
+    return reinterpret_cast<const DecodeTask*>(device + staged.bytes) - staged.row_tasks;
+  }
+  STOKER_SHARED const DecodeTask* dictionaries() const { return rows() - staged.dictionary_tasks; }
+  STOKER_SHARED const PageTask* pages() const {
+    return reinterpret_cast<const PageTask*>(dictionaries()) - staged.page_tasks;
+  }
+  STOKER_SHARED const BlockTask* blocks() const {
+    return reinterpret_cast<const BlockTask*>(pages()) - staged.block_tasks;
+  }
+  STOKER_SHARED uint8_t* work() const { return device + staged.work_offset(); }
+
   Staged staged;
   uint8_t* device;
 };
@@ -130,6 +154,7 @@ struct DecodeContext {
 
 /// One kernel makes all the copies, since asking the copy engine costs a driver call for each.
 void launch_copy(const Uploads& uploads, cudaStream_t stream);
+/// Decompresses the blocks too.
 void launch_page_indexing(const Uploads& uploads, cudaStream_t stream);
 /// These are the steps of one wave.
 void launch_pieces(const Uploads& uploads, const DecodeContext& context, bool of_dictionaries,
@@ -147,7 +172,7 @@ void launch_stash(const ProgramView& program, const DeviceLists& lists, const ui
                   const Gather& job, cudaStream_t stream);
 void launch_layout(const ProgramView& program, const DeviceLists& lists, const ListJob& job,
                    cudaStream_t stream);
-/// Moves the faults to `report`, and clears `state`.
+/// Moves the faults to `report`, and clears `state`, unless the lists must be laid out again.
 void launch_report(SlabState* state, SlabReport* report, cudaStream_t stream);
 
 }  // namespace stoker::cuda

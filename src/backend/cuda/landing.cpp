@@ -27,28 +27,40 @@ void Landing::add(const Staged& staged) {
   if (uploads_.count == shape_.most_uploads) launch();
 }
 
-bool Landing::has_rows_of(uint32_t window) const {
-  return std::any_of(uploads_.items, uploads_.items + uploads_.count,
-                     [&](const Upload& upload) { return upload.staged.window == window; });
+void Landing::complete(uint32_t window) {
+  const auto has_rows = [&](const Uploads& uploads) {
+    return std::any_of(uploads.items, uploads.items + uploads.count,
+                       [&](const Upload& upload) { return upload.staged.window == window; });
+  };
+  if (has_rows(uploads_)) launch();
+  if (has_rows(landed_)) decode_landed();
 }
 
 void Landing::launch() {
   if (uploads_.count == 0) return;
   if (sides_.empty()) {
     land(stream_);
-    decode();
+    decode(uploads_);
   } else {
     const Side& side = sides_[area_];
     wait_for(side.decoded, side.stream);
     land(side.stream);
     record(side.landed, side.stream);
-    wait_for(side.landed, stream_);
-    decode();
-    record(side.decoded, stream_);
+    decode_landed();
+    landed_ = uploads_;
   }
   area_ = (area_ + 1) % shape_.areas;
   launched_ += uploads_.count;
   used_ = uploads_.count = 0;
+}
+
+void Landing::decode_landed() {
+  if (landed_.count == 0) return;
+  const Side& side = sides_[(area_ + shape_.areas - 1) % shape_.areas];
+  wait_for(side.landed, stream_);
+  decode(landed_);
+  record(side.decoded, stream_);
+  landed_.count = 0;
 }
 
 void Landing::land(const Stream& stream) {
@@ -57,18 +69,17 @@ void Landing::land(const Stream& stream) {
     index_timer_.time(stream, [&] { launch_page_indexing(uploads_, stream.get()); });
 }
 
-void Landing::decode() {
+void Landing::decode(const Uploads& uploads) {
   WaveSet waves;
-  for (uint32_t i = 0; i < uploads_.count; ++i) waves.add(uploads_.items[i].staged.waves);
+  for (uint32_t i = 0; i < uploads.count; ++i) waves.add(uploads.items[i].staged.waves);
   cudaStream_t stream = stream_.get();
   decode_timer_.time(stream_, [&] {
     for (uint32_t wave = 0; wave < WaveSet::kWaves; ++wave) {
       if (waves.has(wave, WaveStep::kDictionaries))
-        launch_pieces(uploads_, context_, true, wave, stream);
-      if (waves.has(wave, WaveStep::kPieces))
-        launch_pieces(uploads_, context_, false, wave, stream);
-      if (waves.has(wave, WaveStep::kPageRows)) launch_page_rows(uploads_, context_, wave, stream);
-      if (waves.has(wave, WaveStep::kKeeping)) launch_page_keeping(uploads_, wave, stream);
+        launch_pieces(uploads, context_, true, wave, stream);
+      if (waves.has(wave, WaveStep::kPieces)) launch_pieces(uploads, context_, false, wave, stream);
+      if (waves.has(wave, WaveStep::kPageRows)) launch_page_rows(uploads, context_, wave, stream);
+      if (waves.has(wave, WaveStep::kKeeping)) launch_page_keeping(uploads, wave, stream);
     }
   });
 }

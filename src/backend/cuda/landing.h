@@ -29,9 +29,12 @@ class Landing {
   ~Landing();
 
   void add(const Staged& staged);
+  /// Copies and decompresses what has collected. With several areas, decoding that is put off until
+  /// the next launch, so that gathers are not queued behind it.
   void launch();
   uint64_t launched() const { return launched_; }
-  bool has_rows_of(uint32_t window) const;
+  /// Queues all that remains to be done for the window's rows.
+  void complete(uint32_t window);
 
  private:
   struct Side {
@@ -41,7 +44,8 @@ class Landing {
   };
 
   void land(const Stream& stream);
-  void decode();
+  void decode(const Uploads& uploads);
+  void decode_landed();
 
   Shape shape_;
   DecodeContext context_;
@@ -50,6 +54,8 @@ class Landing {
   KernelTimer index_timer_;
   KernelTimer decode_timer_;
   Uploads uploads_{};
+  /// Those of the area before, if they are yet to be decoded.
+  Uploads landed_{};
   uint32_t area_ = 0;
   uint64_t used_ = 0;
   uint64_t launched_ = 0;

@@ -27,6 +27,7 @@ void LaunchQueue::await_upload(uint64_t number, uint8_t* pinned) {
 }
 
 void LaunchQueue::await(uint64_t& word, uint64_t least) {
+  launch_waiting();
   for (uint64_t sleeps = 1; std::atomic_ref(word).load() < least; ++sleeps) {
     std::this_thread::sleep_for(
         std::chrono::microseconds(std::min<uint64_t>(sleeps * sleeps, 2000)));
@@ -41,7 +42,9 @@ void LaunchQueue::write(void* device, const void* host, uint64_t bytes) {
 
 void LaunchQueue::clear(void* device, uint64_t bytes) { submit(Clear{device, bytes}); }
 
-void LaunchQueue::move(uint8_t* window, const ListMove& move) { submit(Move{window, move}); }
+void LaunchQueue::move(uint32_t number, uint8_t* window, const ListMove& move) {
+  submit(Move{number, window, move});
+}
 
 void LaunchQueue::gather(const uint8_t* window, const Gather& job, const DeviceLists& slab) {
   submit(GatherRows{window, job, slab});
@@ -53,10 +56,6 @@ void LaunchQueue::lay_out(const ListJob& job, const DeviceLists& slab) {
   await(slab.report->are_lists_judged, 1);
 }
 
-void LaunchQueue::report(const DeviceLists& slab) {
-  if (program_.key_count > 0) submit(Report{slab.state, slab.report});
-}
-
 void LaunchQueue::check_health() {
   const cudaError_t status = cudaStreamQuery(stream_.get());
   if (status != cudaErrorNotReady) check(status, "complete its work");
@@ -65,12 +64,16 @@ void LaunchQueue::check_health() {
 }
 
 uint64_t LaunchQueue::submit(const Command& command) {
-  std::unique_lock lock(mutex_);
-  if (failure_) std::rethrow_exception(failure_);
+  const std::lock_guard lock(mutex_);
   waiting_.push_back(command);
   if (std::holds_alternative<Staged>(command)) ++uploads_submitted_;
-  const uint64_t ticket = uploads_submitted_;
-  if (std::exchange(is_launching_, true)) return ticket;
+  return uploads_submitted_;
+}
+
+void LaunchQueue::launch_waiting() {
+  std::unique_lock lock(mutex_);
+  if (failure_) std::rethrow_exception(failure_);
+  if (std::exchange(is_launching_, true)) return;
   while (!waiting_.empty()) {
     launching_.clear();
     launching_.swap(waiting_);
@@ -87,7 +90,6 @@ uint64_t LaunchQueue::submit(const Command& command) {
     lock.lock();
   }
   is_launching_ = false;
-  return ticket;
 }
 
 void LaunchQueue::launch(const Staged& staged) { landing_.add(staged); }
@@ -101,12 +103,12 @@ void LaunchQueue::launch(const Clear& clear) {
 }
 
 void LaunchQueue::launch(const Move& move) {
-  landing_.launch();
+  landing_.complete(move.number);
   launch_move(move.window, {program_.heap}, move.move, stream_.get());
 }
 
 void LaunchQueue::launch(const GatherRows& gather) {
-  if (landing_.has_rows_of(gather.job.window)) landing_.launch();
+  landing_.complete(gather.job.window);
   gather_timer_.time(stream_, [&] {
     launch_gather(program_, gather.window, gather.job, gather.slab.state, gather.slab.report,
                   stream_.get());
@@ -117,10 +119,6 @@ void LaunchQueue::launch(const GatherRows& gather) {
 void LaunchQueue::launch(const LayOut& lay_out) {
   gather_timer_.time(stream_,
                      [&] { launch_layout(program_, lay_out.slab, lay_out.job, stream_.get()); });
-}
-
-void LaunchQueue::launch(const Report& report) {
-  launch_report(report.state, report.report, stream_.get());
 }
 
 }  // namespace stoker::cuda

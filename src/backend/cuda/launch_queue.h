@@ -13,8 +13,8 @@ namespace stoker::cuda {
 /// A table pipeline's GPU work, on one stream in the order of the calls. Uploads collect until a
 /// landing area is full or something needs their rows.
 ///
-/// A driver call takes about 10 us and blocks other threads' calls. So a thread that finds another
-/// launching leaves its work to that one. Thread-safe; the context must be current.
+/// A driver call takes about 10 us and blocks other threads' calls. So work is only queued, until
+/// `launch_waiting` or a wait for it. Thread-safe; the context must be current.
 class LaunchQueue {
  public:
   /// `program` and `ids` are the device's.
@@ -30,11 +30,12 @@ class LaunchQueue {
   /// Only before the other calls.
   void write(void* device, const void* host, uint64_t bytes);
   void clear(void* device, uint64_t bytes);
-  void move(uint8_t* window, const ListMove& move);
+  void move(uint32_t number, uint8_t* window, const ListMove& move);
   void gather(const uint8_t* window, const Gather& job, const DeviceLists& slab);
   /// Waits until the slab's report has the outcome.
   void lay_out(const ListJob& job, const DeviceLists& slab);
-  void report(const DeviceLists& slab);
+  /// Leaves it to any thread that is launching already.
+  void launch_waiting();
   /// Throws if a launch or a kernel has failed.
   void check_health();
 
@@ -47,6 +48,7 @@ class LaunchQueue {
     uint64_t bytes;
   };
   struct Move {
+    uint32_t number;
     uint8_t* window;
     ListMove move;
   };
@@ -59,11 +61,7 @@ class LaunchQueue {
     ListJob job;
     DeviceLists slab;
   };
-  struct Report {
-    SlabState* state;
-    SlabReport* report;
-  };
-  using Command = std::variant<Staged, Flush, Clear, Move, GatherRows, LayOut, Report>;
+  using Command = std::variant<Staged, Flush, Clear, Move, GatherRows, LayOut>;
 
   /// Sleeps until the GPU has raised a word of pinned memory to `least`.
   void await(uint64_t& word, uint64_t least);
@@ -75,7 +73,6 @@ class LaunchQueue {
   void launch(const Move& move);
   void launch(const GatherRows& gather);
   void launch(const LayOut& lay_out);
-  void launch(const Report& report);
 
   Stream stream_ = make_stream();
   ProgramView program_;

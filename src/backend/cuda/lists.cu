@@ -216,6 +216,7 @@ void launch_layout(const ProgramView& program, const DeviceLists& lists, const L
   place_tensors<<<1, kScanThreads, 0, stream>>>(program, lists, job);
   write_ragged<<<tiles, kThreads, 0, stream>>>(program, lists, job);
   check(cudaGetLastError(), "launch the kernels that lay out lists");
+  launch_report(lists.state, lists.report, stream);
 }
 
 }  // namespace stoker::cuda

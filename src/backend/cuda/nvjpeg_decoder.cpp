@@ -122,6 +122,9 @@ class NvjpegDecoder final : public JpegDecoder {
 
   bool decode_in_turn(Call& call) {
     const std::lock_guard turn(turns());
+    // On a busy GPU, nvJPEG 13.0 can wait for ever if a call begins before the last one's work is
+    // done.
+    check(cudaStreamSynchronize(stream_.get()), "decode images");
     nvjpeg::Status status = decode_pictures(call);
     // Its buffers only grow, so together they may pass the limit though this call's would not.
     if (status == nvjpeg::kAllocatorFailure) status = decode_pictures(call);

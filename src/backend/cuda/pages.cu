@@ -1,6 +1,7 @@
 #include "backend/cuda/kernels.h"
 #include "backend/cuda/runtime.h"
 #include "backend/pages/page_indexer.h"
+#include "backend/pages/zstd_page.h"
 
 namespace stoker::cuda {
 namespace {
@@ -9,20 +10,17 @@ using pages::IndexedPage;
 using Origin = PageRows::Origin;
 
 constexpr uint32_t kThreads = 256;
+constexpr uint32_t kKeepingThreads = 512;
 /// The thread blocks that share a task's rows.
 constexpr uint32_t kBlocksEach = 8;
 
 /// A thread block's task, and where its page has landed if it is new.
 struct FoundTask {
-  __device__ explicit FoundTask(const Uploads& uploads) {
-    uint32_t index = blockIdx.x;
+  __device__ FoundTask(const Uploads& uploads, uint32_t index) {
     const Upload& upload = uploads.find(&Staged::page_tasks, index);
-    const Staged& staged = upload.staged;
-    const uint32_t pieces = staged.dictionary_tasks + staged.row_tasks;
-    const uint8_t* const end = upload.device + staged.bytes - pieces * sizeof(DecodeTask);
-    task = (reinterpret_cast<const PageTask*>(end) - staged.page_tasks)[index];
+    task = upload.pages()[index];
     stored = upload.device + task.stored_at;
-    work = upload.device + staged.work_offset() + task.work_at;
+    work = upload.work() + task.work_at;
   }
 
   __device__ IndexedPage page() const {
@@ -40,10 +38,29 @@ struct FoundTask {
   uint8_t* work;
 };
 
-__global__ void __launch_bounds__(pages::kLanes, 2)
-    index_pages(const __grid_constant__ Uploads uploads) {
+__global__ void __launch_bounds__(pages::zstd::kLanes, 2)
+    inflate_zstd_pages(const __grid_constant__ Uploads uploads) {
+  __shared__ pages::zstd::Inflater::Memory memory;
+  const FoundTask found(uploads, blockIdx.x);
+  const PageRows& rows = found.task.rows;
+  if (rows.origin != Origin::kKept && rows.page.codec == WholePage::Codec::kZstd)
+    pages::inflate_zstd_page(rows.page, found.stored, found.work, memory);
+}
+
+__device__ void inflate_block(const Uploads& uploads, uint32_t index,
+                              pages::Inflater::Memory& memory) {
+  const Upload& upload = uploads.find(&Staged::block_tasks, index);
+  const auto [block, stored_at, work_at] = upload.blocks()[index];
+  pages::Inflater inflater(upload.device + stored_at, block.begin, block.end,
+                           upload.work() + work_at, block.size, memory);
+  if (!inflater.run() && threadIdx.x == 0) upload.device[Staged::kRefusal] = 1;
+}
+
+__global__ void __launch_bounds__(pages::kLanes, 1)
+    index_pages(const __grid_constant__ Uploads uploads, uint32_t blocks) {
   __shared__ pages::PageIndexer::Memory memory;
-  const FoundTask found(uploads);
+  if (blockIdx.x < blocks) return inflate_block(uploads, blockIdx.x, memory);
+  const FoundTask found(uploads, blockIdx.x - blocks);
   if (found.task.rows.origin == Origin::kKept) return;
   pages::PageIndexer(found.task.rows.page, found.stored, found.work, memory).run();
 }
@@ -51,7 +68,7 @@ __global__ void __launch_bounds__(pages::kLanes, 2)
 __global__ void __launch_bounds__(kThreads)
     decode_page_rows(const __grid_constant__ Uploads uploads, const DecodeContext context,
                      uint32_t wave) {
-  const FoundTask found(uploads);
+  const FoundTask found(uploads, blockIdx.x);
   const PageTask& task = found.task;
   if (task.wave != wave) return;
   const IndexedPage page = found.page();
@@ -81,17 +98,22 @@ __global__ void __launch_bounds__(kThreads)
   }
 }
 
-__global__ void __launch_bounds__(pages::kLanes)
+__global__ void __launch_bounds__(kKeepingThreads)
     keep_pages(const __grid_constant__ Uploads uploads, uint32_t wave) {
-  const FoundTask found(uploads);
+  const FoundTask found(uploads, blockIdx.x);
   if (found.task.wave == wave && found.task.rows.origin == Origin::kNewToKeep)
-    found.page().keep(Team(pages::kLanes), found.task.slot);
+    found.page().keep(Team(kKeepingThreads), found.task.slot);
 }
 
 }  // namespace
 
 void launch_page_indexing(const Uploads& uploads, cudaStream_t stream) {
-  index_pages<<<uploads.total(&Staged::page_tasks), pages::kLanes, 0, stream>>>(uploads);
+  if (uploads.total(&Staged::zstd_pages) > 0)
+    inflate_zstd_pages<<<uploads.total(&Staged::page_tasks), pages::zstd::kLanes, 0, stream>>>(
+        uploads);
+  const uint32_t blocks = uploads.total(&Staged::block_tasks);
+  index_pages<<<blocks + uploads.total(&Staged::page_tasks), pages::kLanes, 0, stream>>>(uploads,
+                                                                                         blocks);
   check(cudaGetLastError(), "launch the kernel that indexes pages");
 }
 
@@ -103,7 +125,7 @@ void launch_page_rows(const Uploads& uploads, const DecodeContext& context, uint
 }
 
 void launch_page_keeping(const Uploads& uploads, uint32_t wave, cudaStream_t stream) {
-  keep_pages<<<uploads.total(&Staged::page_tasks), pages::kLanes, 0, stream>>>(uploads, wave);
+  keep_pages<<<uploads.total(&Staged::page_tasks), kKeepingThreads, 0, stream>>>(uploads, wave);
   check(cudaGetLastError(), "launch the kernel that keeps pages");
 }
 

@@ -22,7 +22,7 @@ class Staging {
   bool has_room_for(const WholePage& page) const;
   bool has_room_for_kept_page() const { return fits(sizeof(PageTask), 0); }
 
-  /// Copies the piece's bytes.
+  /// Copies the piece's bytes, and reads any of its blocks that are not here yet.
   void add(DecodeTask task);
   /// A new page's bytes must have been written to `next_page()`.
   void add(PageTask task);
@@ -33,6 +33,18 @@ class Staging {
   Staged seal();
 
  private:
+  /// Consecutive blocks of a page, which end the work memory.
+  struct BlockRun {
+    const SnappyBlocks* blocks = nullptr;
+    uint64_t page = 0;
+    Range numbers;
+    uint32_t work_at = 0;
+  };
+
+  /// The numbers of the blocks that must be read for the piece.
+  Range missing_blocks(const Piece& piece) const;
+  bool goes_on(const Piece& piece) const;
+  void add_blocks(Piece& piece);
   uint64_t task_bytes() const;
   bool fits(uint64_t bytes, uint64_t work_bytes) const;
   void copy(Encoded& encoded);
@@ -42,8 +54,11 @@ class Staging {
   uint64_t capacity_ = 0;
   uint32_t used_ = 0;
   uint32_t work_bytes_ = 0;
+  uint32_t zstd_pages_ = 0;
   uint64_t follows_ = 0;
   WaveSet waves_;
+  BlockRun run_;
+  std::vector<BlockTask> block_tasks_;
   std::vector<PageTask> page_tasks_;
   std::vector<DecodeTask> dictionary_tasks_;
   std::vector<DecodeTask> row_tasks_;

@@ -4,13 +4,14 @@
 
 namespace stoker::cuda {
 
-Uploader::Uploader(LaunchQueue& queue, uint8_t* buffers, uint64_t staging_bytes, Meters& meters,
-                   StageClock& clock)
+Uploader::Uploader(LaunchQueue& queue, uint8_t* buffers, uint64_t staging_bytes, uint32_t stagings,
+                   Meters& meters, StageClock& clock)
     : queue_(queue),
       buffers_(buffers),
       staging_bytes_(staging_bytes),
       meters_(meters),
-      clock_(clock) {
+      clock_(clock),
+      uploads_(stagings) {
   staging_.reset(buffers_, staging_bytes_);
 }
 
@@ -49,7 +50,6 @@ bool Uploader::can_keep(const WholePage& page) const {
 uint8_t* Uploader::room_for(const WholePage& page, PageRows::Origin origin) {
   if (waves_.add_page_rows(origin)) start_launch();
   make_room(staging_.has_room_for(page));
-  ++new_pages_;
   return staging_.next_page();
 }
 
@@ -57,6 +57,8 @@ void Uploader::add_page_rows(const PageRows& rows) {
   if (rows.origin == PageRows::Origin::kKept) {
     if (waves_.add_page_rows(rows.origin)) start_launch();
     make_room(staging_.has_room_for_kept_page());
+  } else {
+    ++new_pages_;
   }
   staging_.add(PageTask{next_task(), rows, target_.page_slot.data(), 0, 0});
   place_.offset += rows.piece.rows;
@@ -66,6 +68,7 @@ void Uploader::make_room(bool has_room) {
   if (!has_room) send();
   if (!staging_.empty()) return;
   const StageClock::Scope uploading(clock_, Stage::kUpload);
+  queue_.launch_waiting();
   queue_.await_upload(std::exchange(uploads_[current_], 0), buffers_ + current_ * staging_bytes_);
 }
 
@@ -90,8 +93,8 @@ void Uploader::send() {
   uploads_[current_] = queue_.upload(staged);
   for (uint64_t* const last_upload : cursors_) *last_upload = uploads_[current_];
   cursors_.clear();
-  meters_.pages_on_gpu += std::exchange(new_pages_, 0);
-  current_ = (current_ + 1) % kStagings;
+  meters_.pages_on_gpu += std::exchange(new_pages_, 0) + staged.block_tasks;
+  current_ = (current_ + 1) % uploads_.size();
   staging_.reset(buffers_ + current_ * staging_bytes_, staging_bytes_);
 }
 

@@ -8,15 +8,13 @@ namespace stoker::cuda {
 /// One thread's way to send pieces and pages to the GPU.
 class Uploader final : public PageSink {
  public:
-  /// One is filled while the others are uploaded.
-  static constexpr uint32_t kStagings = 3;
-
-  Uploader(LaunchQueue& queue, uint8_t* buffers, uint64_t staging_bytes, Meters& meters,
-           StageClock& clock);
+  /// One of the `stagings` is filled while the others are uploaded.
+  Uploader(LaunchQueue& queue, uint8_t* buffers, uint64_t staging_bytes, uint32_t stagings,
+           Meters& meters, StageClock& clock);
   ~Uploader() = default;
 
   void aim(const DecodeTarget& target, uint8_t* window);
-  uint8_t* window() const { return place_.window; }
+  uint32_t window() const { return target_.window; }
 
   /// The piece has `rows` of the window.
   void add_rows(const Piece& piece, const ListPiece& lists, uint32_t rows);
@@ -40,8 +38,8 @@ class Uploader final : public PageSink {
   uint64_t staging_bytes_;
   Meters& meters_;
   StageClock& clock_;
-  std::array<uint64_t, kStagings> uploads_{};
-  uint32_t current_ = 0;
+  std::vector<uint64_t> uploads_;
+  size_t current_ = 0;
   Staging staging_;
   /// The `last_upload` of each cursor that has tasks in it.
   std::vector<uint64_t*> cursors_;

@@ -29,6 +29,10 @@ class ListFeeder final : public EntrySink {
     mapper_.add_dictionary(entries, first_entry);
   }
   bool needs_repetitions() const override { return false; }
+  BlockUse block_use() const override { return mapper_.block_use(); }
+  std::optional<Piece> map_unread(const Entries& entries) override {
+    return mapper_.map_unread(entries);
+  }
   /// After a row's last entry.
   void close_row();
 

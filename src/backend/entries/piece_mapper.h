@@ -10,19 +10,22 @@ namespace stoker {
 class PieceMapper final : public EntrySink {
  public:
   PieceMapper(const ColumnType& column, const SourceColumn& source, bool sink_makes_ids,
-              EntryDecoder& decoder, PieceSink& sink, PageSink* pages = nullptr)
+              EntryDecoder& decoder, PieceSink& sink, PageSink* pages = nullptr,
+              BlockUse block_use = BlockUse::kNone)
       : column_(column),
         source_(source),
         sink_makes_ids_(sink_makes_ids),
         decoder_(decoder),
         sink_(sink),
-        pages_(pages) {}
+        pages_(pages),
+        block_use_(block_use) {}
 
   void add_rows(const Entries& entries) override { sink_.add_rows(map(entries)); }
   void add_dictionary(const Entries& entries, uint32_t first_entry) override {
     sink_.add_dictionary(map(entries), first_entry);
   }
   PageSink* pages() override { return pages_; }
+  BlockUse block_use() const override { return block_use_; }
   std::optional<Piece> map_unread(const Entries& entries) override;
   /// Valid until the next call.
   Piece map(const Entries& entries);
@@ -37,6 +40,7 @@ class PieceMapper final : public EntrySink {
   EntryDecoder& decoder_;
   PieceSink& sink_;
   PageSink* pages_;
+  BlockUse block_use_;
 };
 
 }  // namespace stoker

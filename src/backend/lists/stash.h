@@ -69,6 +69,10 @@ struct RaggedShape {
 struct ListOutcome {
   enum class Kind : uint8_t { kWritten, kWrongRoom, kStashFull, kOverCapacity };
 
+  STOKER_SHARED bool is_final() const {
+    return kind == Kind::kWritten || kind == Kind::kOverCapacity;
+  }
+
   Kind kind = Kind::kWritten;
   uint64_t bytes = 0;
 };

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 
+#include "backend/pages/chain.h"
 #include "formats/packed.h"
 
-// Parquet's hybrid of run-length encoding and bit-packing, on a GPU. One lane follows the runs and
-// leaves marks, from which any other can find any integer.
+// Parquet's hybrid of run-length encoding and bit-packing, on a GPU. A team follows the runs and
+// leaves marks, from which any thread can find any integer.
 namespace stoker::pages {
 
 /// Where a run's header is, and the index of its first integer.
@@ -19,7 +20,7 @@ struct alignas(8) RunMark {
 
 struct Run {
   /// More than any page has.
-  static constexpr uint32_t kLongest = 1 << 20;
+  static constexpr uint32_t kLongest = 1 << 18;
 
   /// A header that is too long gives no `length`.
   STOKER_SHARED Run(const uint8_t* bytes, uint32_t at, uint32_t width) {
@@ -30,7 +31,7 @@ struct Run {
     }
     is_packed = (header & 1) != 0;
     const uint32_t count = std::min(header >> 1, uint32_t{kLongest});
-    length = is_packed ? 8 * count : count;
+    length = is_packed ? std::min(8 * count, uint32_t{kLongest}) : count;
     begin = at;
     end = at + (is_packed ? count * width : (width + 7) / 8);
   }
@@ -42,41 +43,73 @@ struct Run {
   bool is_packed;
 };
 
+/// A run as an element of a `Chain`. One that has no length, or is cut off, ends that.
+struct ParseRun {
+  struct Element {
+    uint32_t stored;
+    uint32_t length;
+    bool is_packed;
+  };
+
+  STOKER_SHARED Element operator()(const uint8_t* bytes, uint32_t at) const {
+    const Run run(bytes, 0, width);
+    const uint32_t left = end - at;
+    if (run.length > 0 && run.end <= left) return {run.end, run.length, run.is_packed};
+    // Writers may leave out the last run's padding.
+    const bool has_some = run.length > 0 && run.is_packed && run.begin < left;
+    return {left, has_some ? std::min(8 * (left - run.begin) / width, run.length) : 0, true};
+  }
+
+  uint32_t end;
+  uint32_t width;
+};
+
 /// Marks the runs in bytes [begin, end). Returns how many of the first `most` integers they hold,
 /// or 0 if a repeated value is too wide. Some writers pad them with zeros, which end them.
 STOKER_SHARED uint32_t mark_runs(const uint8_t* bytes, uint32_t begin, uint32_t end, uint32_t width,
-                                 uint32_t most, RunMark* marks) {
+                                 uint32_t most, RunMark* marks, ChainMemory& memory) {
   constexpr uint32_t kEvery = RunMark::kEvery;
-  const uint32_t value_bytes = (width + 7) / 8;
+  constexpr uint32_t kFewRuns = 48;
+  const Team team(kLanes);
+  const ParseRun parse{end, width};
   const uint32_t spare_bits = width % 8 == 0 ? 0 : 0xff << width % 8;
-  uint32_t first = 0;
-  uint32_t faults = 0;
-  for (uint32_t at = begin; first < most && at < end;) {
-    // A lone lane pays dearly for each branch, so short runs have a loop with just one. Of the runs
-    // that write a mark, the last holds its integer.
-    for (uint32_t header = bytes[at]; (header & (header % 2 == 1 ? 0xe0 : 0x80)) == 0;) {
-      static_assert(kEvery >= 0x1f / 2 * 8);
-      const bool is_packed = (header & 1) != 0;
-      const uint32_t next = at + 1 + (is_packed ? header / 2 * width : value_bytes);
-      const uint32_t after = first + (is_packed ? header / 2 * 8 : header / 2);
-      if (next >= end || after >= most || after == first) break;
-      faults |= is_packed ? 0 : bytes[next - 1] & spare_bits;
-      marks[(first + kEvery - 1) / kEvery] = {at, first};
-      first = after;
-      header = bytes[at = next];
+  const auto mark = [&](ParseRun::Element run, const uint8_t* stored, uint32_t at, uint32_t first) {
+    const uint32_t after = std::min(first + run.length, most);
+    for (uint32_t i = (first + kEvery - 1) / kEvery; i * kEvery < after; ++i)
+      marks[i] = {at, first};
+    return run.is_packed || first >= most || (stored[run.stored - 1] & spare_bits) == 0;
+  };
+
+  // Most pages have few runs, which one lane finds sooner than a chain would.
+  auto* const found = reinterpret_cast<RunMark*>(memory.tile);
+  team.share(1, [&](uint32_t) {
+    RunMark next{begin, 0};
+    for (uint32_t i = 0; i <= kFewRuns; ++i) {
+      found[i] = next;
+      if (next.at >= end || next.first >= most) continue;
+      const ParseRun::Element run = parse(bytes + next.at, next.at);
+      next = {next.at + run.stored, next.first + run.length};
     }
-    const Run run(bytes, at, width);
-    if (run.length == 0 || run.begin > end || (run.end > end && !run.is_packed)) break;
-    if (!run.is_packed) faults |= bytes[run.end - 1] & spare_bits;
-    // Writers may leave out the last run's padding.
-    const uint32_t length = run.end > end ? 8 * (end - run.begin) / width : run.length;
-    const uint32_t after = std::min(first + length, most);
-    for (uint32_t mark = (first + kEvery - 1) / kEvery; mark * kEvery < after; ++mark)
-      marks[mark] = {at, first};
-    first = after;
-    at = run.end;
+  });
+  const RunMark rest = found[kFewRuns];
+  bool is_sound = team.all([&](uint32_t lane) {
+    if (lane >= kFewRuns || found[lane].at == found[lane + 1].at) return true;
+    const auto [at, first] = found[lane];
+    return mark(parse(bytes + at, at), bytes + at, at, first);
+  });
+
+  uint32_t count = rest.first;
+  for (Chain chain(bytes, rest.at, end, parse, memory);
+       is_sound && count < most && chain.take_tile(); count += chain.length()) {
+    is_sound = team.all([&](uint32_t lane) {
+      bool are_sound = true;
+      chain.for_each(lane, [&](auto run, const uint8_t* stored, uint32_t at, uint32_t before) {
+        are_sound &= mark(run, stored, at, count + before);
+      });
+      return are_sound;
+    });
   }
-  return faults == 0 ? first : 0;
+  return is_sound ? std::min(count, most) : 0;
 }
 
 /// Reads sound integers, from any one on.

@@ -30,23 +30,25 @@ class IndexedPage {
   }
   /// The content is among the stored bytes, unless those are compressed.
   STOKER_SHARED static uint32_t content_bytes(const WholePage& page) {
-    return padded(page.is_snappy ? page.content_bytes : page.stored_bytes);
+    return padded(page.is_compressed() ? page.content_bytes : page.stored_bytes);
   }
   /// Whole granules, and one more that may be read.
   STOKER_SHARED static uint32_t padded(uint32_t bytes) {
     return static_cast<uint32_t>(round_up(bytes, sizeof(Granule)) + sizeof(Granule));
   }
 
-  /// What indexing a new page writes.
+  /// What indexing a new page writes. Zstandard needs room for its literals too.
   static uint32_t work_bytes(const WholePage& page) {
-    return index_bytes(page) + (page.is_snappy ? content_bytes(page) : 0);
+    const uint32_t literals =
+        page.codec == WholePage::Codec::kZstd ? padded(content_bytes(page)) : 0;
+    return index_bytes(page) + (page.is_compressed() ? content_bytes(page) : 0) + literals;
   }
   static uint32_t kept_bytes(const WholePage& page) {
     return index_bytes(page) + content_bytes(page);
   }
 
   STOKER_SHARED static IndexedPage landed(const WholePage& page, uint8_t* stored, uint8_t* work) {
-    return {page, work, page.is_snappy ? work + index_bytes(page) : stored};
+    return {page, work, page.is_compressed() ? work + index_bytes(page) : stored};
   }
   STOKER_SHARED static IndexedPage kept(const WholePage& page, uint8_t* slot) {
     return {page, slot, slot + index_bytes(page)};
@@ -91,8 +93,10 @@ class IndexedPage {
   STOKER_SHARED IndexedPage(const WholePage& page, uint8_t* index, uint8_t* content)
       : page_(page), index_(index), content_(content) {}
 
+  /// They serve the levels first.
   STOKER_SHARED static uint32_t mark_count(const WholePage& page) {
-    return page.value_bytes == 0 ? page.rows / RunMark::kEvery + 2 : 0;
+    const bool has_runs = page.value_bytes == 0 || page.levels != WholePage::Levels::kNone;
+    return has_runs ? page.rows / RunMark::kEvery + 2 : 0;
   }
 
   WholePage page_;

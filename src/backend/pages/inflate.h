@@ -1,252 +1,206 @@
 #pragma once
 
-#include <algorithm>
+#include "backend/pages/chain.h"
 
-#include "backend/team.h"
-
-// Snappy for a team. Nothing in it waits for the element before, so a page takes tens of
-// microseconds whatever it holds.
-//
-// The input is taken in tiles, and those in slices. A lane finds where a walk from each byte of its
-// slice would leave it, so that one hop a slice finds the true elements. Each output byte is then
-// a known value or the place of an earlier one, and places are followed by doubling.
+// Snappy for a team. Nothing in it waits for the element before: each output byte is first a known
+// value or the distance to an earlier one, and distances are followed by doubling.
 namespace stoker::pages {
 
-constexpr uint32_t kLanes = 512;
-
 struct SnappyElement {
-  static constexpr uint32_t kLongestHeader = 5;
+  static constexpr uint32_t kLongestInline = 60;
 
   STOKER_SHARED explicit SnappyElement(const uint8_t* at) {
-    constexpr uint32_t kLongestInline = 60;
     constexpr uint32_t kTooLong = 1 << 24;
     const uint32_t kind = at[0] & 3;
+    const uint32_t code = at[0] >> 2;
     is_literal = kind == 0;
-    length = (at[0] >> 2) + 1;
-    header = kind == 3 ? 5 : kind + 1;
+    length = kind == 1 ? (code & 7) + 4 : code + 1;
+    header = kind + 1 + kind / 3;
     if (is_literal && length > kLongestInline) {
       header += length - kLongestInline;
       length = std::min(number_after(at), uint32_t{kTooLong}) + 1;
-    } else if (kind == 1) {
-      length = (at[0] >> 2 & 7) + 4;
     }
+    stored = header + (is_literal ? length : 0);
   }
 
-  STOKER_SHARED uint32_t stored() const { return header + (is_literal ? length : 0); }
   /// Of a copy.
   STOKER_SHARED uint32_t offset(const uint8_t* at) const {
-    return header == 2 ? at[0] >> 5 << 8 | at[1] : number_after(at);
+    if (header > 3) return number_after(at);
+    return (header == 2 ? at[0] >> 5 : at[2]) << 8 | at[1];
   }
 
   uint32_t header;
   uint32_t length;
+  uint32_t stored;
   bool is_literal;
 
  private:
   STOKER_SHARED uint32_t number_after(const uint8_t* at) const {
     const uint32_t all = at[1] | at[2] << 8 | at[3] << 16 | uint32_t{at[4]} << 24;
-    return all & UINT32_MAX >> 8 * (kLongestHeader - header);
+    return all & UINT32_MAX >> 8 * (5 - header);
   }
 };
 
 class Inflater {
-  /// An odd number of words, so that the lanes' bytes lie in different banks.
-  static constexpr uint32_t kSlice = 84;
-  static constexpr uint32_t kSlices = 160;
-  static constexpr uint32_t kTile = kSlice * kSlices;
-  /// The output is made a chunk at a time, of which each lane has this many bytes.
-  static constexpr uint32_t kShare = 16;
-  static constexpr uint32_t kChunk = kShare * kLanes;
-  /// A cell is a byte, or this plus the place in the chunk of an earlier byte that it equals.
+  /// The output is made a chunk of cells at a time, of which each lane has this many.
+  static constexpr uint32_t kChunk = ChainMemory::kSpareBytes / 2;
+  static constexpr uint32_t kShare = kChunk / kLanes;
+  /// A cell is a byte, or this plus the distance to an earlier byte that it equals.
   static constexpr uint32_t kLink = 256;
-  static constexpr uint16_t kNotEntered = UINT16_MAX;
+  /// Literals of this length are left to many lanes.
+  static constexpr uint32_t kLong = ChainMemory::kAtHand - 4;
+  static constexpr uint32_t kWarp = 32;
 
  public:
   struct Memory {
-    alignas(Granule) uint8_t tile[kTile + sizeof(Granule)];
-    union {
-      uint16_t exits[kTile];
-      alignas(Granule) uint16_t cells[2][kChunk];
-    };
-    /// For each slice: its first element, and the output up to its end.
-    uint16_t entries[kSlices];
-    uint32_t ends[kSlices];
-    uint32_t spare[kSlices];
-    uint32_t next_tile;
+    ChainMemory chain;
+    /// The slices that end in a long literal.
+    uint16_t long_slices[ChainMemory::kTile / kLong + 1];
+    uint32_t long_count;
   };
 
-  /// The elements are bytes [begin, end) of `input`, which is read in aligned granules, to one past
-  /// the end.
+  /// The elements are bytes [begin, end) of `input`, which is read as a `Chain` does.
   STOKER_SHARED Inflater(const uint8_t* input, uint32_t begin, uint32_t end, uint8_t* output,
                          uint32_t size, Memory& memory)
-      : input_(input), end_(end), output_(output), size_(size), memory_(memory), next_(begin) {}
+      : chain_(input, begin, end, {}, memory.chain),
+        input_(input),
+        end_(end),
+        output_(output),
+        size_(size),
+        memory_(memory) {}
 
   /// Returns whether they make exactly `size` bytes.
   STOKER_SHARED bool run() {
-    while (next_ < end_) {
-      load_tile();
-      find_entries();
-      measure_slices();
-      next_ = memory_.next_tile;
-      const uint32_t length = memory_.ends[kSlices - 1];
-      if (next_ > end_ || length > size_ - written_) return false;
-      for (uint32_t first = 0; first < length; first += kChunk) {
-        if (!write_chunk(first, std::min(length - first, uint32_t{kChunk}))) return false;
+    team_.share(1, [&](uint32_t) { memory_.long_count = 0; });
+    for (; chain_.take_tile(); written_ += chain_.length()) {
+      if (chain_.next() > end_ || chain_.length() > size_ - written_) return false;
+      for (first_ = 0; first_ < chain_.length(); first_ += kChunk) {
+        count_ = std::min(chain_.length() - first_, uint32_t{kChunk});
+        if (!team_.all([&](uint32_t lane) { return fill_cells(lane); })) return false;
+        fill_long_literals();
+        write_chunk();
       }
-      written_ += length;
     }
     return written_ == size_;
   }
 
  private:
-  STOKER_SHARED void load_tile() {
-    base_ = next_ / sizeof(Granule) * sizeof(Granule);
-    tile_bytes_ = std::min(end_ - base_, uint32_t{kTile});
-    team_.share((tile_bytes_ + SnappyElement::kLongestHeader - 1) / sizeof(Granule) + 1,
-                [&](uint32_t i) {
-                  store(memory_.tile + i * sizeof(Granule),
-                        load<Granule>(input_ + base_ + i * sizeof(Granule)));
-                });
-  }
-
-  STOKER_SHARED uint32_t slice_end(uint32_t slice) const {
-    return std::min((slice + 1) * kSlice, tile_bytes_);
-  }
-
-  STOKER_SHARED void find_entries() {
-    uint16_t* const exits = memory_.exits;
-    team_.share(tile_bytes_, [&](uint32_t at) {
-      exits[at] = static_cast<uint16_t>(
-          std::min(at + SnappyElement(memory_.tile + at).stored(), tile_bytes_));
-    });
-    team_.share(kSlices, [&](uint32_t slice) {
-      memory_.entries[slice] = kNotEntered;
-      const uint32_t end = slice_end(slice);
-      for (uint32_t at = end; at-- > slice * kSlice;) {
-        if (exits[at] < end) exits[at] = exits[exits[at]];
-      }
-    });
-    team_.share(1, [&](uint32_t) {
-      for (uint32_t at = next_ - base_; at < tile_bytes_; at = exits[at])
-        memory_.entries[at / kSlice] = static_cast<uint16_t>(at);
-    });
-  }
-
-  STOKER_SHARED void measure_slices() {
-    team_.share(kSlices, [&](uint32_t slice) {
-      uint32_t at = memory_.entries[slice];
-      uint32_t length = 0;
-      for (const uint32_t end = slice_end(slice); at < end;) {
-        const SnappyElement element(memory_.tile + at);
-        length += element.length;
-        at += element.stored();
-        if (at >= tile_bytes_) memory_.next_tile = base_ + at;
-      }
-      memory_.ends[slice] = length;
-    });
-    team_.accumulate(memory_.ends, memory_.spare, kSlices,
-                     [](uint32_t one, uint32_t other) { return one + other; });
-  }
-
-  /// The element that holds this byte of the tile's output. `byte` becomes its place in that.
-  STOKER_SHARED uint32_t find_element(uint32_t& byte) const {
-    uint32_t slice = 0;
-    for (uint32_t left = kSlices; left > 1; left -= left / 2) {
-      if (memory_.ends[slice + left / 2 - 1] <= byte) slice += left / 2;
+  struct Parse {
+    STOKER_SHARED SnappyElement operator()(const uint8_t* bytes, uint32_t /*at*/) const {
+      return SnappyElement(bytes);
     }
-    if (slice > 0) byte -= memory_.ends[slice - 1];
-    for (uint32_t at = memory_.entries[slice];;) {
-      const SnappyElement element(memory_.tile + at);
-      if (byte < element.length) return at;
-      byte -= element.length;
-      at += element.stored();
-    }
-  }
-
-  struct alignas(Granule) Share {
-    uint16_t cells[kShare];
   };
 
+  /// The bytes of an element that lie in the chunk.
+  struct Part {
+    uint32_t begin;
+    uint32_t end;
+  };
+
+  STOKER_SHARED Part part_of(uint32_t before, uint32_t length) const {
+    return {std::max(before, first_) - before,
+            std::max(std::min(before + length, first_ + count_), before) - before};
+  }
+
+  STOKER_SHARED uint16_t& cell(uint32_t index) const { return memory_.chain.spare[index]; }
+
   /// Returns false if a copy reaches outside the output.
-  STOKER_SHARED bool fill_cells(uint32_t first, uint32_t count, uint32_t lane) const {
-    const uint32_t chunk_start = written_ + first;
-    uint32_t done = first + lane * kShare;
-    uint32_t at = find_element(done);
-    uint32_t left = 0;
-    uint32_t from = 0;
-    bool is_literal = true;
+  STOKER_SHARED bool fill_cells(uint32_t lane) const {
     bool is_sound = true;
-    Share share{};
-    STOKER_UNROLL
-    for (uint32_t i = 0; i < kShare; ++i) {
-      if (lane * kShare + i >= count) continue;
-      if (left == 0) {
-        const SnappyElement element(memory_.tile + at);
-        const uint32_t position = chunk_start + lane * kShare + i;
-        is_literal = element.is_literal;
-        const uint32_t offset = is_literal ? 0 : element.offset(memory_.tile + at);
-        is_sound &= is_literal || offset - 1 < position - done;
-        from = is_literal ? base_ + at + element.header + done : position - offset;
-        left = element.length - done;
-        at += element.stored();
-        done = 0;
+    chain_.for_each(lane, [&](auto element, const uint8_t* bytes, uint32_t, uint32_t before) {
+      const Part part = part_of(before, element.length);
+      if (part.begin >= part.end) return;
+      if (element.is_literal && element.length >= kLong) {
+        memory_.long_slices[Team::take_number(memory_.long_count)] = static_cast<uint16_t>(lane);
+        return;
       }
-      if (!is_literal && from >= chunk_start) {
-        share.cells[i] = static_cast<uint16_t>(kLink + from - chunk_start);
+      const uint32_t offset = element.is_literal ? 0 : element.offset(bytes);
+      const uint32_t place = before - first_;
+      if (!element.is_literal && offset - 1 >= written_ + before) {
+        is_sound = false;
+      } else if (offset > UINT16_MAX - kLink) {
+        for (uint32_t i = part.begin; i < part.end; ++i)
+          cell(place + i) = output_[written_ + before + i - offset];
       } else {
-        share.cells[i] = (is_literal ? input_ : output_)[from];
+        for (uint32_t i = part.begin; i < part.end; ++i)
+          cell(place + i) = element.is_literal ? bytes[element.header + i] : kLink + offset;
       }
-      ++from;
-      --left;
-    }
-    store(memory_.cells[0] + lane * kShare, share);
+    });
     return is_sound;
   }
 
-  STOKER_SHARED bool write_chunk(uint32_t first, uint32_t count) {
-    if (!team_.all([&](uint32_t lane) {
-          return lane * kShare >= count || fill_cells(first, count, lane);
-        })) {
-      return false;
-    }
-    uint32_t side = 0;
-    for (bool is_known = false; !is_known; side ^= 1) {
-      is_known = team_.all([&](uint32_t lane) {
-        const uint16_t* const from = memory_.cells[side];
+  /// A warp takes what the tile has of each, and the whole team the rest of the last.
+  STOKER_SHARED void fill_long_literals() const {
+    if (memory_.long_count == 0) return;
+    team_.share(memory_.long_count * kWarp, [&](uint32_t number) {
+      chain_.for_each(memory_.long_slices[number / kWarp], [&](auto element, const uint8_t* bytes,
+                                                               uint32_t at, uint32_t before) {
+        if (!element.is_literal || element.length < kLong) return;
+        const Part part =
+            part_of(before, std::min(element.length, chain_.end_at_hand() - at - element.header));
+        for (uint32_t i = part.begin + number % kWarp; i < part.end; i += kWarp)
+          cell(before + i - first_) = bytes[element.header + i];
+      });
+    });
+    const uint32_t rest = chain_.next() - std::min(chain_.next(), chain_.end_at_hand());
+    const uint32_t before = chain_.length() - rest;
+    const Part part = part_of(before, rest);
+    team_.share(part.end - std::min(part.begin, part.end), [&](uint32_t i) {
+      cell(before + part.begin + i - first_) = input_[chain_.end_at_hand() + part.begin + i];
+    });
+  }
+
+  STOKER_SHARED void write_chunk() const {
+    struct Share {
+      uint32_t cells[kShare];
+    };
+    PerLane<Share, kLanes> shares;
+    const uint32_t start = written_ + first_;
+    const auto each_cell = [&](auto step) {
+      return team_.all([&](uint32_t lane) {
         uint32_t all = 0;
         STOKER_UNROLL
-        for (uint32_t k = 0; k < kShare / 2; ++k) {
-          const uint32_t i = 2 * (k * kLanes + lane);
-          if (i >= count) continue;
-          const auto pair = load<uint32_t>(from + i);
-          uint32_t low = pair & 0xffff;
-          uint32_t high = pair >> 16;
-          if (low >= kLink) low = from[low - kLink];
-          if (high >= kLink) high = from[high - kLink];
-          store(memory_.cells[side ^ 1] + i, low | high << 16);
-          all |= low | high;
+        for (uint32_t k = 0; k < kShare; ++k) {
+          step(k * kLanes + lane, shares[lane].cells[k]);
+          all |= shares[lane].cells[k];
         }
         return all < kLink;
       });
-    }
-    team_.share(count, [&](uint32_t i) {
-      output_[written_ + first + i] = static_cast<uint8_t>(memory_.cells[side][i]);
+    };
+    bool is_known = each_cell([&](uint32_t i, uint32_t& own) {
+      own = i < count_ ? cell(i) : 0;
+      if (own > kLink + i) own = output_[start + i - (own - kLink)];
     });
-    return true;
+    while (!is_known) {
+      each_cell([&](uint32_t i, uint32_t& own) { cell(i) = static_cast<uint16_t>(own); });
+      is_known = each_cell([&](uint32_t i, uint32_t& own) {
+        const auto hop = [&] {
+          if (own < kLink) return;
+          const uint32_t found = cell(i - (own - kLink));
+          own = found < kLink ? found : own + found - kLink;
+        };
+        hop();
+        hop();
+      });
+    }
+    each_cell([&](uint32_t i, uint32_t& own) {
+      if (i < count_) output_[start + i] = static_cast<uint8_t>(own);
+      if (i == 0) memory_.long_count = 0;
+    });
   }
 
   const Team team_{kLanes};
+  Chain<Parse> chain_;
   const uint8_t* input_;
   uint32_t end_;
   uint8_t* output_;
   uint32_t size_;
   Memory& memory_;
-  /// In the input: the first element of the next tile, and the first byte of this one.
-  uint32_t next_;
-  uint32_t base_ = 0;
-  uint32_t tile_bytes_ = 0;
   /// Before this tile.
   uint32_t written_ = 0;
+  /// The chunk, in the tile's output.
+  uint32_t first_ = 0;
+  uint32_t count_ = 0;
 };
 
 }  // namespace stoker::pages

@@ -154,6 +154,7 @@ ColumnSurvey ParquetCatalog::survey(const std::vector<Range>& segments, const Co
   const ColumnType& type = columns()[read.column];
   result.chunk_bytes = result.file_bytes / std::max<uint64_t>(chunks, 1);
   result.stored_bytes_per_row = bytes / rows;
+  if (bytes > 0) result.compression = static_cast<double>(result.file_bytes) / bytes;
   result.mean.values = entries / rows;
   if (type.is_string && read.use.keeps_strings) {
     // Dictionaries and shared prefixes hide what strings take, unless they are large even so.

@@ -58,6 +58,8 @@ struct ColumnSurvey {
   /// In the file, compressed: all that is read, and a row group's mean.
   uint64_t file_bytes = 0;
   uint64_t chunk_bytes = 0;
+  /// Its bytes in the file, over those once decompressed.
+  double compression = 1;
   /// Some file stores it as another type.
   bool is_widened = false;
   /// About the largest of the pages that a back end can take whole.

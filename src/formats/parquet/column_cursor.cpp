@@ -12,6 +12,13 @@ constexpr uint64_t kFreePasses = 16;
 
 [[noreturn]] void throw_no_first_row() { throw Malformed("the column begins inside a row"); }
 
+bool leaves_in_blocks(BlockUse use, const ChunkSource& source, EntrySink& sink) {
+  const Leaf& leaf = *source.leaf;
+  // A block may be read twice, which for a remote file could mean fetching it again.
+  return sink.block_use() >= use && has_plain_words(leaf) && !source.file->remote() &&
+         sink.map_unread({{.format = leaf.format, .rows = 1, .count = 1}, &leaf});
+}
+
 }  // namespace
 
 void throw_page_error(const File& file, const Leaf& leaf, uint64_t offset, const Malformed& error) {
@@ -45,6 +52,7 @@ void ColumnCursor::read(const ChunkSource& source, Range rows, Workspace& worksp
   context_.file = source_.file = source.file;
   context_.needs_repetitions = sink.needs_repetitions();
   may_relay_ = sink.pages() != nullptr && !use_.keeps_strings;
+  context_.blocks = leaves_in_blocks(BlockUse::kAll, source, sink) ? &blocks_ : nullptr;
   try {
     const uint64_t first = rows.begin - source.rows.begin;
     if (source.chunk != source_.chunk) enter(source, first, sink);
@@ -64,7 +72,8 @@ void ColumnCursor::read(const ChunkSource& source, Range rows, Workspace& worksp
 void ColumnCursor::enter(const ChunkSource& source, uint64_t row, EntrySink& sink) {
   source_ = source;
   header_guess_.kept_bytes = 0;
-  lookahead_ = Lookahead(source.is_sparse ? source.chunk->end : 0);
+  blocks_.close();
+  lookahead_ = Lookahead(source.is_sparse ? source.chunk->end : UINT64_MAX);
   dictionary_page_.reset();
   dictionary_size_.reset();
   is_streaming_ = false;
@@ -214,6 +223,8 @@ void ColumnCursor::load_dictionary(EntrySink& sink) {
   skips_left_ = kFreePasses * page.values;
   if (is_streaming_ && !streamed_) streamed_ = std::make_unique<PageReader>(context_);
   workspace_->context_.file = source_.file;
+  workspace_->context_.blocks =
+      leaves_in_blocks(BlockUse::kDictionaries, source_, sink) ? &blocks_ : nullptr;
   PageReader& reader = is_streaming_ ? *streamed_ : workspace_->dictionary_reader_;
   // The end of a dictionary of strings may never be looked at.
   reader.open(page, *source_.leaf, !source_.leaf->type.is_string);

@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 
+#include "formats/parquet/block_relay.h"
 #include "formats/parquet/footprint.h"
 #include "formats/parquet/page_index.h"
 #include "formats/parquet/page_reader.h"
@@ -35,8 +36,7 @@ struct ChunkSource {
   const Leaf* leaf = nullptr;
   const Chunk* chunk = nullptr;
   Range rows;  // Of the row group, in the dataset.
-  /// Much of the file is not wanted. If not, the system is left to read ahead, as it then caches
-  /// the file in large pages, which later epochs read nearly twice as fast.
+  /// Much of the file is not wanted, so nothing is read ahead past the chunk.
   bool is_sparse = false;
 };
 
@@ -76,6 +76,7 @@ class ColumnCursor final : StreamedDictionary {
   /// It has the page in place of `page_`, if the sink takes whole ones.
   PageRelay relay_;
   bool may_relay_ = false;
+  BlockRelay blocks_{context_};
   Workspace* workspace_ = nullptr;
 
   ChunkSource source_;

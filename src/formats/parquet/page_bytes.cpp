@@ -3,6 +3,7 @@
 #include <zlib.h>
 
 #include "base/ranges.h"
+#include "formats/snappy_blocks.h"
 
 namespace stoker::parquet {
 namespace {
@@ -33,6 +34,7 @@ PageHeader PageFetcher::read_header(const File& file, const Chunk& chunk, uint64
                                     HeaderGuess& guess) {
   stop_if(cancelled_);
   const StageClock::Scope reading(clock_, Stage::kRead);
+  if (lookahead_ != nullptr) lookahead_->cover(file, offset, 1);
   return read_page_header(file, chunk, offset, guess);
 }
 
@@ -134,7 +136,7 @@ void PageBytes::open_rest(PageBytes& page) {
 }
 
 void PageBytes::verify_ahead() {
-  if (stream_.size == 0 || fits_whole(stream_)) return;
+  if (stream_.size == 0 || fits_whole(stream_) || stream_.codec == Codec::kSnappy) return;
   peek(1);
   if (!ends_in_checksum_) return;
   while (filled_ < stream_.size) {
@@ -167,12 +169,10 @@ void PageBytes::fill(uint64_t count) {
 }
 
 void PageBytes::decompress_more() {
-  constexpr uint64_t kBlock = 64 * kKiB;
-  const bool is_by_blocks =
-      trusts_blocks_ && stream_.codec == Codec::kSnappy && !fits_whole(stream_);
-  const uint64_t end = is_by_blocks ? std::min(filled_ + kBlock, stream_.size) : stream_.size;
+  const uint64_t end =
+      is_by_blocks() ? std::min(filled_ + SnappyBlocks::kBytes, stream_.size) : stream_.size;
   const uint64_t history =
-      is_by_blocks ? 0 : std::min(history_bytes(stream_.codec), filled_ - base_);
+      is_by_blocks() ? 0 : std::min(history_bytes(stream_.codec), filled_ - base_);
   const uint64_t keep_from = std::min(position_, filled_ - history);
   uint8_t* const buffer = buffer_.data();
   std::memmove(buffer, buffer + (keep_from - base_), filled_ - keep_from);

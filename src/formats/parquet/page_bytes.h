@@ -48,12 +48,16 @@ class PageFetcher {
   Codec codec_ = Codec::kNone;
 };
 
+class BlockRelay;
+
 /// What the readers of one column share. The fetcher is that of the thread at work on it.
 struct ReadContext {
   Allowance* allowance = nullptr;
   PageFetcher* fetcher = nullptr;
   const File* file = nullptr;
   bool needs_repetitions = true;
+  /// Null unless the plain values of large Snappy pages may be left to it.
+  BlockRelay* blocks = nullptr;
 };
 
 /// The decompressed bytes of a page, or of a section of one, read from front to back. A small page
@@ -77,6 +81,11 @@ class PageBytes {
   /// If the stream ends in a checksum, makes sure that it was verified before any byte is used.
   void verify_ahead();
 
+  const Stream& stream() const { return stream_; }
+  uint64_t position() const { return position_; }
+  bool is_by_blocks() const {
+    return trusts_blocks_ && stream_.codec == Codec::kSnappy && !fits_whole(stream_);
+  }
   uint64_t remaining() const { return limit_ - position_; }
   /// How many of the remaining bytes are at hand.
   uint64_t available() const {

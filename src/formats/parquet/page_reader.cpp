@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "base/text.h"
+#include "formats/parquet/block_relay.h"
 
 namespace stoker::parquet {
 
@@ -123,7 +124,14 @@ Encoded PageReader::take_values(Piece& piece, PieceScratch& scratch, bool wanted
   }
   switch (piece.coding) {
     case Coding::kPlain:
-      if (wanted) values.bytes = content_.peek(values.byte_count);
+      if (wanted && context_.blocks != nullptr && content_.is_by_blocks() &&
+          content_.available() < values.byte_count) {
+        context_.blocks->aim(content_.stream());
+        piece.blocks = context_.blocks;
+        piece.start = content_.position();
+      } else if (wanted) {
+        values.bytes = content_.peek(values.byte_count);
+      }
       content_.skip(values.byte_count);
       return values;
     case Coding::kSplit:

@@ -1,25 +1,30 @@
 #include "formats/parquet/page_relay.h"
 
+#include "io/zstd_frame.h"
+
 namespace stoker::parquet {
 namespace {
 
 static_assert(HeaderGuess::kMostKept <= PageSink::kPageSlack);
 static_assert(HostBuffer::kPadding <= PageSink::kPageSlack);
 
-/// The host decompresses other codecs.
-bool goes_as_stored(const Stream& content) {
-  return content.codec == Codec::kNone || content.codec == Codec::kSnappy;
+/// The host decompresses the others.
+WholePage::Codec codec_for_sink(Codec codec, bool sends_zstd) {
+  if (codec == Codec::kSnappy) return WholePage::Codec::kSnappy;
+  return codec == Codec::kZstd && sends_zstd ? WholePage::Codec::kZstd : WholePage::Codec::kNone;
 }
+
+}  // namespace
 
 bool has_plain_words(const Leaf& leaf) {
   return leaf.physical == Physical::kInt32 || leaf.physical == Physical::kInt64 ||
          leaf.physical == Physical::kFloat || leaf.physical == Physical::kDouble;
 }
 
-}  // namespace
-
-std::optional<WholePage> as_whole_page(const PageHeader& page, const Leaf& leaf) {
+std::optional<WholePage> as_whole_page(const PageHeader& page, const Leaf& leaf, bool sends_zstd) {
   const Stream& content = page.content;
+  const WholePage::Codec codec = codec_for_sink(content.codec, sends_zstd);
+  const bool goes_as_stored = content.codec == Codec::kNone || codec != WholePage::Codec::kNone;
   const bool is_v2 = page.kind == PageKind::kDataV2;
   const bool is_plain = page.encoding == Encoding::kPlain && has_plain_words(leaf);
   const bool has_simple_levels =
@@ -29,14 +34,14 @@ std::optional<WholePage> as_whole_page(const PageHeader& page, const Leaf& leaf)
   const bool is_small =
       page.values <= WholePage::kMostRows &&
       page.levels.size + std::max(content.stored, content.size) <= WholePage::kMostBytes &&
-      (goes_as_stored(content) || PageBytes::fits_whole(content));
+      (goes_as_stored || PageBytes::fits_whole(content));
   if (!page.holds_rows() || !(is_plain || is_dictionary(page.encoding)) || !has_simple_levels ||
       !is_small || content.size == 0 || leaf.type.is_null()) {
     return std::nullopt;
   }
   using Levels = WholePage::Levels;
   const auto level_bytes = static_cast<uint32_t>(page.levels.size);
-  const uint64_t after_levels = goes_as_stored(content) ? content.stored : content.size;
+  const uint64_t after_levels = goes_as_stored ? content.stored : content.size;
   return WholePage{.rows = static_cast<uint32_t>(page.values),
                    .stored_bytes = level_bytes + static_cast<uint32_t>(after_levels),
                    .level_bytes = level_bytes,
@@ -46,11 +51,11 @@ std::optional<WholePage> as_whole_page(const PageHeader& page, const Leaf& leaf)
                    .levels = leaf.defined_level == 0 ? Levels::kNone
                              : is_v2                 ? Levels::kBeforeContent
                                                      : Levels::kInContent,
-                   .is_snappy = content.codec == Codec::kSnappy};
+                   .codec = codec};
 }
 
 bool PageRelay::open(const PageHeader& page, const Leaf& leaf) {
-  const std::optional<WholePage> whole = as_whole_page(page, leaf);
+  const std::optional<WholePage> whole = as_whole_page(page, leaf, sends_zstd_);
   if (!whole) return false;
   header_ = page;
   page_ = *whole;
@@ -70,10 +75,10 @@ bool PageRelay::give(const Entries& entries, const ReadContext& context, const C
     origin = piece->rows < rows_left() ? Origin::kNewToKeep : Origin::kNew;
     // It may be kept in either form.
     WholePage as_stored = page_;
-    as_stored.is_snappy = false;
+    as_stored.codec = WholePage::Codec::kNone;
     if (origin == Origin::kNewToKeep && !(pages.can_keep(page_) && pages.can_keep(as_stored)))
       return false;
-    read(pages.room_for(page_, origin), context, chunk, next);
+    if (!read(pages.room_for(page_, origin), context, chunk, next)) return false;
     is_with_sink_ = true;
   }
   pages.add_page_rows({page_, origin, passed_, *piece});
@@ -81,14 +86,15 @@ bool PageRelay::give(const Entries& entries, const ReadContext& context, const C
   return true;
 }
 
-void PageRelay::read(uint8_t* room, const ReadContext& context, const Chunk& chunk,
+bool PageRelay::read(uint8_t* room, const ReadContext& context, const Chunk& chunk,
                      HeaderGuess& next) {
   PageFetcher& fetcher = *context.fetcher;
   const File& file = *context.file;
-  if (!goes_as_stored(header_.content)) {
+  if (header_.content.codec != Codec::kNone && !page_.is_compressed()) {
     fetcher.verify_crc(file, header_);
     fetcher.read(file, header_.body_begin, {room, page_.level_bytes});
-    return fetcher.decompress(file, header_.content, room + page_.level_bytes);
+    fetcher.decompress(file, header_.content, room + page_.level_bytes);
+    return true;
   }
   // One read brings the next page's header too.
   const uint64_t ahead = file.remote() || next.bytes > HeaderGuess::kMostKept
@@ -97,14 +103,16 @@ void PageRelay::read(uint8_t* room, const ReadContext& context, const Chunk& chu
   fetcher.read(file, header_.body_begin, {room, page_.stored_bytes + ahead});
   next.keep(header_.body_end, {room + page_.stored_bytes, ahead});
   verify_crc(header_, {room, page_.stored_bytes});
-  if (page_.is_snappy) pass_preamble(room);
+  if (page_.codec == WholePage::Codec::kSnappy) pass_preamble(room);
+  if (page_.codec != WholePage::Codec::kZstd) return true;
+  return sends_zstd_ = is_plain_frame({room + page_.level_bytes, room + page_.stored_bytes});
 }
 
 void PageRelay::pass_preamble(const uint8_t* stored) {
   const Bytes stream(stored + page_.level_bytes, stored + page_.stored_bytes);
   const SnappyStart start = read_snappy_start(stream, page_.content_bytes);
   page_.content_start += start.offset;
-  page_.is_snappy = !start.is_one_literal;
+  if (start.is_one_literal) page_.codec = WholePage::Codec::kNone;
 }
 
 }  // namespace stoker::parquet

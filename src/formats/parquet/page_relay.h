@@ -5,8 +5,12 @@
 
 namespace stoker::parquet {
 
+/// Whether its plain values are of 4 or 8 bytes, and numbers.
+bool has_plain_words(const Leaf& leaf);
+
 /// The page as a `PageSink` would get it, if it is of a kind and size that one takes.
-std::optional<WholePage> as_whole_page(const PageHeader& page, const Leaf& leaf);
+std::optional<WholePage> as_whole_page(const PageHeader& page, const Leaf& leaf,
+                                       bool sends_zstd = true);
 
 /// Passes a cursor's pages on unread. They go from the file straight to where the sink wants them.
 class PageRelay {
@@ -26,13 +30,15 @@ class PageRelay {
             HeaderGuess& next, EntrySink& sink);
 
  private:
-  void read(uint8_t* room, const ReadContext& context, const Chunk& chunk, HeaderGuess& next);
+  bool read(uint8_t* room, const ReadContext& context, const Chunk& chunk, HeaderGuess& next);
   void pass_preamble(const uint8_t* stored);
 
   PageHeader header_;
   WholePage page_;
   uint32_t passed_ = 0;
   bool is_with_sink_ = false;
+  /// Until a frame has a checksum, which only the host verifies.
+  bool sends_zstd_ = true;
 };
 
 }  // namespace stoker::parquet

@@ -30,14 +30,10 @@ void Repetitions::reset(uint64_t entries, uint32_t deepest, bool needs_levels) {
 
 void Repetitions::refill(RunTable& table) {
   const auto count = static_cast<uint32_t>(std::min<uint64_t>(unread_, kAhead - starts_.size()));
-  const Encoded levels = runs_.take(bytes_, count, table);
-  if (needs_levels_) unpack_levels(levels, count);
-  if (deepest_ > 1) {
-    starts_.append(ahead_.data() + starts_.size(), count);
-  } else {
-    starts_.append(levels, count);
-  }
   unread_ -= count;
+  if (!needs_levels_) return runs_.take(bytes_, count, starts_);
+  unpack_levels(runs_.take(bytes_, count, table), count);
+  starts_.append(ahead_.data() + starts_.size(), count);
 }
 
 void Repetitions::unpack_levels(const Encoded& levels, uint32_t count) {

@@ -13,6 +13,8 @@ class Skimmer {
   Skimmer(PageBytes& bytes, uint32_t bit_phase)
       : bytes_(bytes), data_(bytes.peek(0)), bit_(bit_phase) {}
 
+  /// What `bit` counts from, until the next move.
+  const uint8_t* data() const { return data_; }
   uint32_t bit() const { return static_cast<uint32_t>(bit_); }
 
   /// Moves over `bits`, and returns the address of the byte where they start.
@@ -53,33 +55,40 @@ class Skimmer {
   uint64_t bits_at_hand_ = 0;
 };
 
-/// Takes whole runs with headers of one byte, of which levels have very many, and stops at anything
-/// else. Their kinds are hard to predict, so it does not branch on them.
-void take_short_runs(Skimmer& skimmer, uint32_t width, uint32_t count, uint32_t& taken,
-                     PackedRun*& next) {
+/// Takes whole runs with headers of one or two bytes, of which levels have very many, and stops at
+/// anything else. Their kinds are hard to predict, so it does not branch on them.
+template <class Add>
+void take_short_runs(Skimmer& skimmer, uint32_t width, uint32_t count, uint32_t& taken, Add& add) {
   const Bytes bytes = skimmer.at_hand();
+  const uint8_t* const data = skimmer.data();
   const uint32_t value_bytes = (width + 7) / 8;
   const uint64_t value_mask = (uint64_t{1} << 8 * value_bytes) - 1;
   const uint32_t first_bit = skimmer.bit();
   uint32_t first = taken;
-  PackedRun* run = next;
   uint32_t at = 0;
   while (at + sizeof(uint64_t) <= bytes.size()) {
-    const uint32_t header = bytes[at];
-    const uint32_t packed = 0 - (header & 1);
-    const uint32_t end = at + 1 + ((header / 2 * width & packed) | (value_bytes & ~packed));
-    const uint32_t length = header / 2 << (3 & packed);
-    const uint64_t repeated = load<uint32_t>(&bytes[at + 1]) & value_mask & ~packed;
-    if (header - 2 >= 126 || end > bytes.size() || length > count - first || repeated >> width != 0)
-      break;
-    *run++ = {repeated, first_bit + 8 * (at + 1), static_cast<uint16_t>(first),
-              static_cast<uint8_t>(width & packed)};
-    first += length;
-    at = end;
+    uint32_t header = bytes[at];
+    uint32_t begin = at + 1;
+    if (header >= 128) header += (bytes[begin++] - 1U) << 7;
+    const uint32_t size = header / 2;
+    if (size == 0 || header >= 1 << 14) break;
+    PackedRun run{0, first_bit + 8 * begin, static_cast<uint16_t>(first), 0};
+    if (header % 2 == 1) {
+      if (begin + size * width > bytes.size() || 8 * size > count - first) break;
+      run.width = static_cast<uint8_t>(width);
+      add(data, run, 8 * size);
+      first += 8 * size;
+      at = begin + size * width;
+    } else {
+      run.base = load<uint32_t>(&bytes[begin]) & value_mask;
+      if (size > count - first || run.base >> width != 0) break;
+      add(data, run, size);
+      first += size;
+      at = begin + value_bytes;
+    }
   }
   skimmer.advance(8 * uint64_t{at});
   taken = first;
-  next = run;
 }
 
 uint64_t sum_of(const Encoded& deltas, uint32_t count) {
@@ -119,11 +128,11 @@ void HybridRuns::reset_to_bare_bits() {
   left_ = UINT64_MAX;
 }
 
-Encoded HybridRuns::take(PageBytes& bytes, uint32_t count, RunTable& table) {
+template <class Add>
+Encoded HybridRuns::walk(PageBytes& bytes, uint32_t count, Add add) {
   Skimmer skimmer(bytes, bit_phase_);
-  PackedRun* next = table.data();
   for (uint32_t taken = 0; taken < count;) {
-    if (left_ == 0) take_short_runs(skimmer, width_, count, taken, next);
+    if (left_ == 0) take_short_runs(skimmer, width_, count, taken, add);
     if (taken == count) break;
     while (left_ == 0) {
       const uint64_t header = skimmer.varint();
@@ -137,13 +146,30 @@ Encoded HybridRuns::take(PageBytes& bytes, uint32_t count, RunTable& table) {
     }
     const auto length = static_cast<uint32_t>(std::min<uint64_t>(left_, count - taken));
     const uint32_t width = packed_ ? width_ : 0;
-    *next++ = {packed_ ? 0 : repeated_, skimmer.bit(), static_cast<uint16_t>(taken),
-               static_cast<uint8_t>(width)};
+    const uint32_t bit = skimmer.bit();
     skimmer.advance(uint64_t{length} * width);
+    add(skimmer.data(),
+        {packed_ ? 0 : repeated_, bit, static_cast<uint16_t>(taken), static_cast<uint8_t>(width)},
+        length);
     left_ -= length;
     taken += length;
   }
-  return skimmer.finish(table, static_cast<uint32_t>(next - table.data()), bit_phase_);
+  return skimmer.finish({}, 0, bit_phase_);
+}
+
+Encoded HybridRuns::take(PageBytes& bytes, uint32_t count, RunTable& table) {
+  PackedRun* next = table.data();
+  Encoded runs =
+      walk(bytes, count, [&](const uint8_t*, const PackedRun& run, uint32_t) { *next++ = run; });
+  runs.runs = table.data();
+  runs.run_count = static_cast<uint32_t>(next - table.data());
+  return runs;
+}
+
+void HybridRuns::take(PageBytes& bytes, uint32_t count, RowStarts& starts) {
+  walk(bytes, count, [&](const uint8_t* data, const PackedRun& run, uint32_t length) {
+    starts.append(data, run, length);
+  });
 }
 
 void DeltaRuns::reset(PageBytes& bytes) {

@@ -18,8 +18,14 @@ class HybridRuns {
   /// For bits with no run header, as plain booleans are.
   void reset_to_bare_bits();
   Encoded take(PageBytes& bytes, uint32_t count, RunTable& table);
+  /// For repetition levels of one bit.
+  void take(PageBytes& bytes, uint32_t count, RowStarts& starts);
 
  private:
+  /// Calls `add(bytes, run, length)` for each run, and returns all their bytes.
+  template <class Add>
+  Encoded walk(PageBytes& bytes, uint32_t count, Add add);
+
   uint32_t width_ = 0;
   bool packed_ = false;
   uint32_t bit_phase_ = 0;

@@ -108,7 +108,7 @@ RecordLayout RecordBudget::smallest(const Geometry& geometry, const Facts& facts
   layout.fetch_room = workload_.source->demand(layout.lanes).least_room();
   layout.decode_room = facts.decode_room;
   if (workload_.decoder != Decoder::kHost) {
-    const bool on_cores = workload_.decoder == Decoder::kCuda || facts.engines == 0;
+    const bool on_cores = workload_.decoder != Decoder::kHardware;
     layout.decoder.space = on_cores ? Space::kJpegCores : Space::kJpegEngines;
     layout.decoder.engines = facts.engines;
     const TypicalImage typical(workload_, layout.decoder.space);

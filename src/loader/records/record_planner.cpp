@@ -12,8 +12,7 @@ class RecordPlanner final : public Planner {
       : workload_(dataset, features, options, hooks),
         budget_(workload_, options),
         skips_bad_images_(options.skip_bad_images) {
-    if (workload_.decoder != Decoder::kHost && workload_.decoder != Decoder::kCuda)
-      require_nvjpeg(options.library_folders);
+    if (workload_.decoder == Decoder::kHardware) require_nvjpeg(options.library_folders);
   }
 
   std::vector<uint32_t> tensor_counts() const override {
@@ -35,9 +34,9 @@ class RecordPlanner final : public Planner {
   }
 
   std::unique_ptr<Pipeline> start(PipelineSetup setup, uint32_t squeezes) override {
-    if (budget_.layout(0).decoders > 0 && workload_.decoder != Decoder::kCuda) {
+    if (budget_.layout(0).decoders > 0 && workload_.decoder == Decoder::kHardware) {
       const uint32_t engines = find_device(setup.device).count_jpeg_engines();
-      if (engines == 0 && workload_.decoder == Decoder::kHardware) {
+      if (engines == 0) {
         throw Error(
             "decoder='hardware' needs JPEG engines, and this GPU has none that nvJPEG can "
             "use: pass decoder='auto'");

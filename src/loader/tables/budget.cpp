@@ -7,6 +7,7 @@
 #include "backend/records/list_room.h"
 #include "backend/vocabulary_layout.h"
 #include "base/text.h"
+#include "formats/snappy_blocks.h"
 #include "loader/records/row_geometry.h"
 #include "stoker/error.h"
 
@@ -39,6 +40,14 @@ bool suits_whole_columns(const Workload& workload, const BackendShape& shape) {
          heaviest * shape.workers <= total;
 }
 
+/// A block that two windows share is read for each. That is worth it sooner if it is well
+/// compressed, since the host is then slow to decompress it.
+BlockUse block_use(const ColumnSurvey& column, uint64_t rows_at_a_time) {
+  const double blocks =
+      column.stored_bytes_per_row * static_cast<double>(rows_at_a_time) / SnappyBlocks::kBytes;
+  return blocks >= (column.compression < 0.9 ? 0.5 : 4) ? BlockUse::kAll : BlockUse::kDictionaries;
+}
+
 }  // namespace
 
 Budget::Budget(const Workload& workload, const LoaderOptions& options)
@@ -46,9 +55,11 @@ Budget::Budget(const Workload& workload, const LoaderOptions& options)
       options_(options),
       known_(workload.survey.footprints()),
       may_take_pages_(options.device != DeviceKind::kCpu &&
-                      std::ranges::any_of(workload.survey.columns, [](const ColumnSurvey& column) {
-                        return column.whole_page.has_value();
-                      })) {
+                      std::ranges::any_of(workload.survey.columns,
+                                          [](const ColumnSurvey& column) {
+                                            return column.whole_page.has_value();
+                                          })),
+      may_take_blocks_(options.device != DeviceKind::kCpu) {
   if (options.shuffle && workload.features.reads_lists())
     row_sizes_ = table_source(workload.dataset, workload.features.slots)->sizes();
   settle_or_explain({std::nullopt, known_, {workload.features, workload.spread}}, false);
@@ -63,6 +74,10 @@ void Budget::adopt(const Geometry& geometry) {
 void Budget::cover(const Shortfall& shortfall) {
   if (dynamic_cast<const PageRefusal*>(&shortfall) != nullptr) {
     may_take_pages_ = false;
+    return settle(facts_);
+  }
+  if (dynamic_cast<const BlockRefusal*>(&shortfall) != nullptr) {
+    may_take_blocks_ = false;
     return settle(facts_);
   }
   Facts facts = facts_;
@@ -133,9 +148,13 @@ void Budget::measure_lists(Layout& layout) const {
     if (!workload_.program.sources[i].is_list) continue;
     Layout::Column& column = layout.columns[i];
     const double stored = surveys[i].stored_bytes_per_row;
-    const double stripes = std::min(stored / stored_bytes * shape.workers / layout.lanes + 0.5,
-                                    stored * static_cast<double>(lane_rows) / kSmallestStripe);
-    column.stripes = static_cast<uint32_t>(std::clamp<double>(stripes, 1, layout.most_stripes));
+    const double threads =
+        std::min<double>(stored / stored_bytes * shape.workers / layout.lanes, layout.most_stripes);
+    const double parts = stored * static_cast<double>(lane_rows) / kSmallestStripe;
+    column.stripes = static_cast<uint32_t>(std::max(std::min(threads + 0.5, parts), 1.0));
+    if (4 * parts >= 1 && layout.most_stripes > 1)
+      column.turns = static_cast<uint32_t>(
+          std::clamp<double>(std::ceil((threads + 0.5) / column.stripes), 1, shape.windows));
     if (2 * surveys[i].mean.values > kPieceRows) {
       column.heap_block = std::min(divide_up(lane_rows, column.stripes), kLongRowsInBlock) *
                           static_cast<uint64_t>(workload_.heap_bytes(i));
@@ -164,10 +183,16 @@ void Budget::measure(Layout& layout) const {
   layout.thread_allowance = 0;
   for (size_t i = 0; i < layout.footprints.size(); ++i) {
     const parquet::Footprint& footprint = layout.footprints[i];
-    const uint64_t cursors = uint64_t{layout.lanes} * layout.columns[i].stripes;
+    const uint64_t cursors = uint64_t{layout.lanes} * layout.columns[i].cursors();
     const std::optional<WholePage>& page = workload_.survey.columns[i].whole_page;
     uint64_t& page_slot = layout.columns[i].page_slot;
     if (shape.takes_pages && page) page_slot = round_up(pages::IndexedPage::kept_bytes(*page), 256);
+    // Lists wait longer for the GPU than for the host, unless a third window hides that.
+    const bool is_waiting = workload_.program.sources[i].is_list && shape.windows == 2;
+    if (may_take_blocks_ && !is_waiting)
+      layout.columns[i].block_use =
+          block_use(workload_.survey.columns[i],
+                    shape.window_rows / layout.lanes / layout.columns[i].stripes);
     layout.scratch_offset += cursors * (footprint.dictionary_slot() + page_slot);
     cursor_host_bytes += cursors * (footprint.pages + TableCursor::kBytes);
     layout.thread_allowance = std::max(layout.thread_allowance, footprint.thread);
@@ -259,10 +284,9 @@ Layout Budget::grown(Layout layout, const Limits& limits) const {
   grow(window_rows, rows / 4);
   // Whole pages cost the host so little that too many threads would only wait for each other.
   constexpr uint64_t kPageBytesWorthAThread = 320 * kKiB;
-  const uint64_t worth =
-      std::max<uint64_t>(4, static_cast<uint64_t>(workload_.stored_bytes_per_row()) *
-                                    layout.shape.window_rows / kPageBytesWorthAThread +
-                                1);
+  const auto window_bytes =
+      static_cast<uint64_t>(workload_.stored_bytes_per_row()) * layout.shape.window_rows;
+  const uint64_t worth = std::clamp<uint64_t>(window_bytes / kPageBytesWorthAThread + 1, 4, 12);
   const bool is_light = layout.shape.takes_pages && options_.shuffle && !options_.threads &&
                         !workload_.survey.is_remote && !workload_.has_lists();
   grow(workers, is_light ? std::min<uint64_t>(threads, worth) : threads);

@@ -16,10 +16,15 @@ struct Layout {
     /// The cursors that divide a lane's part of each window. A column of lists can be most of the
     /// work.
     uint32_t stripes = 1;
+    /// So many sets of those take the windows in turn, and so can work on several at once.
+    uint32_t turns = 1;
     /// The heap that each takes at a time for lists that are longer than a piece.
     uint64_t heap_block = 0;
     /// Where each keeps a whole page from one window to the next.
     uint64_t page_slot = 0;
+    BlockUse block_use = BlockUse::kNone;
+
+    uint32_t cursors() const { return stripes * turns; }
   };
 
   BackendShape shape;
@@ -87,6 +92,7 @@ class Budget {
   LoaderOptions options_;
   std::vector<parquet::Footprint> known_;  // The most that surveys and reading have shown.
   bool may_take_pages_;
+  bool may_take_blocks_;
   /// Lists are shuffled alike, whether this pipeline reads them or the one for records does.
   std::optional<RowSizes> row_sizes_;
   Facts facts_;

@@ -36,7 +36,7 @@ std::optional<Task> Dispatcher::next_window() {
   window.number = windows_planned_++;
   window.buffer = static_cast<uint32_t>(window.number % layout_.shape.windows);
   window.plan = take_window(order_, unplanned_);
-  window.costs = reader_.estimate(window.plan);
+  window.costs = reader_.estimate(window.plan, window.number);
   const uint64_t total = std::reduce(window.costs.begin(), window.costs.end());
   window.bundle_cost =
       std::clamp(total / 2 / layout_.shape.workers, kSmallestBundle, kLargestBundle);

@@ -19,10 +19,11 @@ void add_row_numbers(Range rows, PieceSink& sink) {
 }  // namespace
 
 template <class Take>
-void LaneReader::Cursor::for_each_stretch(const WindowPlan& plan, uint32_t stripes,
-                                          Take take) const {
+void LaneReader::Cursor::for_each_stretch(const WindowPlan& plan, uint64_t number,
+                                          const Layout::Column& column, Take take) const {
+  const uint32_t stripes = column.stripes;
   const std::vector<Stretch>& stretches = plan.lanes[lane];
-  if (stretches.empty()) return;
+  if (stretches.empty() || number % column.turns != turn) return;
   const uint64_t first = stretches.front().offset;
   const uint64_t rows = stretches.back().offset + stretches.back().rows.size() - first;
   for (const Stretch& stretch : stretches) {
@@ -50,18 +51,19 @@ LaneReader::LaneReader(const Workload& workload, const Layout& layout, const Win
   for (uint32_t source = 0; source < layout.footprints.size(); ++source) {
     const parquet::Footprint& footprint = layout.footprints[source];
     const std::optional<ColumnRead> read = Workload::read_of(workload.program.sources[source]);
-    for (uint32_t i = 0; i < layout.lanes * layout.columns[source].stripes; ++i) {
+    const Layout::Column& column = layout.columns[source];
+    for (uint32_t i = 0; i < layout.lanes * column.cursors(); ++i) {
       const uint32_t lane = i % layout.lanes;
       cursors_.push_back(
-          {source, lane, i / layout.lanes,
+          {source, lane, i / layout.lanes % column.stripes, i / layout.lanes / column.stripes,
            read ? workload.catalog.make_cursor(*read, footprint, context_, lane) : nullptr,
            dictionary});
-      dictionary += footprint.dictionary_slot() + layout.columns[source].page_slot;
+      dictionary += footprint.dictionary_slot() + column.page_slot;
     }
   }
 }
 
-std::vector<uint64_t> LaneReader::estimate(const WindowPlan& plan) {
+std::vector<uint64_t> LaneReader::estimate(const WindowPlan& plan, uint64_t number) {
   constexpr uint64_t kCostOfAChunk = 4 * kKiB;
   std::vector<uint64_t> costs;
   costs.reserve(cursors_.size());
@@ -70,7 +72,7 @@ std::vector<uint64_t> LaneReader::estimate(const WindowPlan& plan) {
     const std::optional<size_t> column = workload_.program.sources[cursor.source].column;
     const double row_bytes = workload_.survey.columns[cursor.source].stored_bytes_per_row + 0.5;
     cursor.for_each_stretch(
-        plan, layout_.columns[cursor.source].stripes, [&](const Stretch& stretch) {
+        plan, number, layout_.columns[cursor.source], [&](const Stretch& stretch) {
           cost += static_cast<uint64_t>(row_bytes * static_cast<double>(stretch.rows.size()));
           const uint64_t row = stretch.rows.begin;
           Range& group = cursor.estimated_group;
@@ -82,7 +84,7 @@ std::vector<uint64_t> LaneReader::estimate(const WindowPlan& plan) {
   return costs;
 }
 
-void LaneReader::read(uint32_t cursor, const WindowPlan& plan, uint32_t window,
+void LaneReader::read(uint32_t cursor, const WindowPlan& plan, uint64_t number, uint32_t window,
                       parquet::Workspace& workspace, EntryDecoder& decoder, BackendWorker& worker) {
   Cursor& own = cursors_[cursor];
   const SourceColumn& source = workload_.program.sources[own.source];
@@ -90,7 +92,7 @@ void LaneReader::read(uint32_t cursor, const WindowPlan& plan, uint32_t window,
   const std::span page_slot(own.dictionary + layout_.footprints[own.source].dictionary_slot(),
                             column.page_slot);
   const auto for_each_stretch = [&](auto take) {
-    own.for_each_stretch(plan, column.stripes, [&](const Stretch& stretch) {
+    own.for_each_stretch(plan, number, column, [&](const Stretch& stretch) {
       worker.aim({window, own.source, stretch.offset, own.dictionary, page_slot, &own.last_upload});
       take(stretch.rows);
     });
@@ -98,7 +100,7 @@ void LaneReader::read(uint32_t cursor, const WindowPlan& plan, uint32_t window,
   if (!source.column) return for_each_stretch([&](Range rows) { add_row_numbers(rows, worker); });
 
   PieceMapper numbers(workload_.catalog.columns()[*source.column], source, worker.makes_ids(source),
-                      decoder, worker, worker.pages());
+                      decoder, worker, worker.pages(), column.block_use);
   ListFeeder lists(numbers, worker, size_of(source.dtype), windows_ + window * window_bytes_,
                    heaps_[window], column.heap_block);
   try {

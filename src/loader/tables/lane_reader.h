@@ -20,21 +20,24 @@ class LaneReader {
 
   /// For each cursor, about how many bytes its part of a window takes to read. To be called for
   /// each window in turn.
-  std::vector<uint64_t> estimate(const WindowPlan& plan);
+  std::vector<uint64_t> estimate(const WindowPlan& plan, uint64_t number);
 
   void open_window(uint32_t window) { heaps_[window].clear(); }
-  void read(uint32_t cursor, const WindowPlan& plan, uint32_t window, parquet::Workspace& workspace,
-            EntryDecoder& decoder, BackendWorker& worker);
+  /// The window with this `number` goes into the buffer `window`.
+  void read(uint32_t cursor, const WindowPlan& plan, uint64_t number, uint32_t window,
+            parquet::Workspace& workspace, EntryDecoder& decoder, BackendWorker& worker);
 
  private:
   struct Cursor {
-    /// Calls `take` with each stretch of its stripe.
+    /// Calls `take` with each stretch of its stripe, if the window is of its turn.
     template <class Take>
-    void for_each_stretch(const WindowPlan& plan, uint32_t stripes, Take take) const;
+    void for_each_stretch(const WindowPlan& plan, uint64_t number, const Layout::Column& column,
+                          Take take) const;
 
     uint32_t source;
     uint32_t lane;
     uint32_t stripe;
+    uint32_t turn;
     /// Null for the row numbers.
     std::unique_ptr<TableCursor> pages;
     uint8_t* dictionary;

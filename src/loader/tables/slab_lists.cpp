@@ -26,9 +26,8 @@ void lay_out_lists(SlabWork& slab, const Program& program, const Layout& layout,
     }
     slab.lists = job.room;
     const ListOutcome outcome = worker.lay_out_lists(job, slab.list_items.data());
-    using Kind = ListOutcome::Kind;
-    if (outcome.kind == Kind::kWritten || outcome.kind == Kind::kOverCapacity) return;
-    if (outcome.kind == Kind::kStashFull || outcome.bytes > layout.annex_bytes)
+    if (outcome.is_final()) return;
+    if (outcome.kind == ListOutcome::Kind::kStashFull || outcome.bytes > layout.annex_bytes)
       throw RoomShortfall(Room::kLists, outcome.bytes);
     block.annex.reset();
     block.annex_bytes = std::min(round_up(outcome.bytes, 2 * kMiB), layout.annex_bytes);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/threads.h"
+#include "formats/snappy_blocks.h"
 #include "loader/tables/slab_lists.h"
 #include "stoker/error.h"
 
@@ -121,6 +122,13 @@ void TablePipeline::serve(BackendWorker& worker, parquet::Workspace& workspace, 
     if (failure) Dispatcher::fail(*task, failure);
     task = failure ? std::nullopt : dispatcher_.complete(*task);
     if (finishes_slab || dispatcher_.obstacle()) slab_ready_.notify_all();
+    if (task || setup_.device.kind == DeviceKind::kCpu) continue;
+    // Launching is slow, so other threads are first let go on to what the task has made ready.
+    lock.unlock();
+    store_->work_ready().notify_one();
+    worker.launch();
+    clock.report(*setup_.meters);
+    lock_eagerly(lock);
   }
 }
 
@@ -135,7 +143,8 @@ void TablePipeline::run(const Task& task, BackendWorker& worker, parquet::Worksp
     }
     case Task::Kind::kDecode:
       for (const uint32_t cursor : task.cursors) {
-        reader_.read(cursor, task.window->plan, task.window->buffer, workspace, decoder, worker);
+        reader_.read(cursor, task.window->plan, task.window->number, task.window->buffer, workspace,
+                     decoder, worker);
       }
       return worker.flush();
     case Task::Kind::kGather:
@@ -193,6 +202,7 @@ void TablePipeline::throw_if_faulty() const {
   if (open_.faults.decode != 0) {
     const Fault fault = Fault::unpack(open_.faults.decode);
     if (fault.kind == FaultKind::kRefusedPage) throw PageRefusal();
+    if (fault.kind == FaultKind::kRefusedBlock) throw BlockRefusal();
     throw DataError(concat(catalog.locate({fault.row}, program.sources[fault.source].column), ": ",
                            explain(fault.kind, {})));
   }

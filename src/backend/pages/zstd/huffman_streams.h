@@ -20,8 +20,7 @@ class HuffmanStreams {
     }
     team.each([&](uint32_t lane) { exits_[lane] = find_exits(input, table, lane); });
     if (!team.all([&](uint32_t lane) { return measure(input, table, lane); })) return false;
-    team.accumulate(ends_, spare_, kLanes,
-                    [](uint32_t one, uint32_t other) { return one + other; });
+    team.sum_up(ends_, spare_);
     const uint32_t each = is_split ? (count + 3) / 4 : count;
     for (uint32_t i = 1; i <= kStreams; ++i) {
       if (ends_[i * kSlices - 1] != std::min(i * each, count)) return false;

@@ -1,0 +1,56 @@
+#include "formats/parquet/block_relay.h"
+
+#include "base/ranges.h"
+#include "io/snappy_skim.h"
+
+namespace stoker::parquet {
+
+void BlockRelay::aim(const Stream& stream) {
+  if (stream.offset == stream_.offset) return;
+  stream_ = stream;
+  ++page_;
+  rewind();
+}
+
+void BlockRelay::rewind() {
+  number_ = start_ = 0;
+  block_.reset();
+}
+
+SnappyBlocks::Block BlockRelay::read(uint64_t number, uint8_t* room) {
+  if (number < number_) rewind();
+  for (; number_ < number; ++number_) {
+    start_ += (block_ ? *block_ : find_end(room)).end;
+    block_.reset();
+  }
+  if (!block_) return block_.emplace(find_end(room));
+  context_.fetcher->read(*context_.file, stream_.offset + start_, {room, block_->end});
+  return *block_;
+}
+
+SnappyBlocks::Block BlockRelay::find_end(uint8_t* room) {
+  constexpr uint32_t kReadMargin = 512;
+  constexpr uint32_t kLongestHeader = 5;
+  const uint64_t stored_left = stream_.stored - start_;
+  const uint64_t size_left = stream_.size - number_ * kBytes;
+  const auto size = static_cast<uint32_t>(std::min<uint64_t>(size_left, kBytes));
+  const uint64_t most = std::min<uint64_t>(stored_left, kRoom - kLongestHeader);
+  const StageClock::Scope skimming(context_.fetcher->clock(), Stage::kDecompress);
+  SnappyPlace place;
+  uint32_t begin = 0;
+  for (uint32_t have = 0; place.size < size || place.stored > have;) {
+    if (have == most || place.size > size) throw BlockRefusal();
+    const uint64_t likely = place.stored + proportion(size - place.size, stored_left, size_left);
+    const auto wanted =
+        static_cast<uint32_t>(std::min(std::max<uint64_t>(likely, have) + kReadMargin, most));
+    context_.fetcher->read(*context_.file, stream_.offset + start_ + have,
+                           {room + have, wanted - have});
+    if (std::exchange(have, wanted) == 0 && number_ == 0)
+      begin = place.stored = pass_snappy_preamble({room, have}, stream_.size);
+    place = skim_snappy(room, place, {have == most ? have : have - kLongestHeader, size});
+  }
+  if (place.size > size || (size == size_left && place.stored != stored_left)) throw BlockRefusal();
+  return {begin, place.stored, size};
+}
+
+}  // namespace stoker::parquet
