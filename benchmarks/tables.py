@@ -36,7 +36,7 @@ GPU_CASES = [
     Case("Tuned pyarrow", contenders.pyarrow_tuned_gpu, is_baseline=True),
     ceiling("default", 8),
     stoker("64 MiB, batch 8,192", batch_size=8192, memory="64MiB"),
-    stoker("2 threads", threads=2, files=6),
+    stoker("2 threads", threads=2),
     ceiling("default", 2, files=6),
     stoker("batch 1,024", batch_size=1024, files=2),
     stoker("batch 1,024, 40 tensors", batch_size=1024, files=1, contender=contenders.stoker_forty),

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pytest
 
 import stoker
+from conftest import has_jpeg_engines
 from helpers import MIB, eventually, load
 from records import jpeg
 
@@ -196,14 +197,16 @@ def test_arrays_go_to_other_libraries_without_a_copy(numbered):
     assert cupy.from_dlpack(array).tolist() == [0, 1, 2, 3, 4]
 
 
-def test_images_keep_coming_while_the_gpu_is_busy(write_images, decoder):
-    path = write_images([jpeg(300 + 8 * i, 400, i) for i in range(16)] * 32)
-    image = stoker.Image("image", size=64, decoder=decoder.name)
-    loader = stoker.torch.Loader(path, 256, image, device="cuda", repeat=True)
-    work = torch.randn(4096, 4096, device="cuda", dtype=torch.bfloat16)
-    sums = []
-    for batch in itertools.islice(loader, 60):
-        sums.append(batch.sum())
-        for _ in range(100):
-            work @ work
-    assert len({int(each) for each in sums}) == 1
+def test_the_engines_do_not_stall_beside_training(write_images):
+    torchvision = pytest.importorskip("torchvision")
+    if not has_jpeg_engines():
+        pytest.skip("this GPU may have no JPEG engines")
+    images = [jpeg(375, 300 + 8 * i, i, subsampling=i % 2 * 2, quality=95) for i in range(32)]
+    image = stoker.Image("image", size=224, dtype="bfloat16", decoder="hardware")
+    dataset = stoker.Dataset([write_images(images * 128) for _ in range(2)])
+    loader = stoker.torch.Loader(dataset, 256, image, shuffle=True, repeat=True, memory="512MiB")
+    model = torchvision.models.resnet50().to("cuda", memory_format=torch.channels_last)
+    for batch in itertools.islice(loader, 150):
+        with torch.autocast("cuda", torch.bfloat16):
+            model(batch.permute(0, 3, 1, 2)).mean().backward()
+    assert loader.stats().images_on_gpu >= 150 * 256

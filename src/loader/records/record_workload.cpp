@@ -11,6 +11,9 @@
 namespace stoker {
 namespace {
 
+/// Room for larger images would take gigabytes, so it is made only if a decoder is named.
+constexpr uint32_t kLongestUnaskedSide = 4096;
+
 // A bad image is reported, or skipped, when its turn comes.
 void sample_images(RecordWorkload& workload, ImagePlan& plan, const CancelFlag& cancelled) {
   bool is_sized = plan.feature.size.has_value();
@@ -26,12 +29,15 @@ void sample_images(RecordWorkload& workload, ImagePlan& plan, const CancelFlag& 
     if (!std::exchange(is_sized, true)) plan.size = upright_size(plan, header);
     const ImageJob job{encoded, header, plan_sampling(plan, header, workload.samples.size()),
                        plan.format.channels == 1};
+    const uint32_t side = std::max(header.width, header.height);
+    const bool is_for_host = plan.feature.decoder == Decoder::kHost ||
+                             (plan.feature.decoder == Decoder::kAuto && side > kLongestUnaskedSide);
     const auto bytes_in = [&](Space space) -> std::optional<uint64_t> {
-      if (plan.feature.decoder == Decoder::kHost || !DecoderShape::supports(space, job)) return {};
+      if (is_for_host || !DecoderShape::supports(space, job)) return {};
       return DecoderShape::image_bytes(space, job);
     };
-    workload.samples.push_back({std::max(header.width, header.height), cpu::render_footprint(job),
-                                bytes_in(Space::kJpegEngines), bytes_in(Space::kJpegCores)});
+    workload.samples.push_back({side, cpu::render_footprint(job), bytes_in(Space::kJpegEngines),
+                                bytes_in(Space::kJpegCores)});
   };
   workload.source->sample(plan.slot, {take, note_fault, cancelled});
   if (!is_sized && !first_fault.empty()) throw DataError(first_fault);

@@ -40,11 +40,18 @@ bool suits_whole_columns(const Workload& workload, const BackendShape& shape) {
          heaviest * shape.workers <= total;
 }
 
-/// A block that two windows share is read for each. That is worth it sooner if it is well
-/// compressed, since the host is then slow to decompress it.
-BlockUse block_use(const ColumnSurvey& column, uint64_t rows_at_a_time) {
+BlockUse block_use(const Workload& workload, const Layout& layout, size_t source) {
+  const BackendShape& shape = layout.shape;
+  // Lists wait longer for the GPU than for the host, unless a third window hides that.
+  const bool lacks_windows =
+      shape.windows < std::min<uint64_t>(3, divide_up(workload.rows, shape.window_rows));
+  if (workload.program.sources[source].is_list && lacks_windows) return BlockUse::kNone;
+  // A block that two windows share is read for each. That pays sooner if it is well compressed,
+  // since the host is then slow to decompress it.
+  const ColumnSurvey& column = workload.survey.columns[source];
+  const uint64_t rows = shape.window_rows / layout.lanes / layout.columns[source].stripes;
   const double blocks =
-      column.stored_bytes_per_row * static_cast<double>(rows_at_a_time) / SnappyBlocks::kBytes;
+      column.stored_bytes_per_row * static_cast<double>(rows) / SnappyBlocks::kBytes;
   return blocks >= (column.compression < 0.9 ? 0.5 : 4) ? BlockUse::kAll : BlockUse::kDictionaries;
 }
 
@@ -152,9 +159,10 @@ void Budget::measure_lists(Layout& layout) const {
         std::min<double>(stored / stored_bytes * shape.workers / layout.lanes, layout.most_stripes);
     const double parts = stored * static_cast<double>(lane_rows) / kSmallestStripe;
     column.stripes = static_cast<uint32_t>(std::max(std::min(threads + 0.5, parts), 1.0));
-    if (4 * parts >= 1 && layout.most_stripes > 1)
+    if (4 * parts >= 1 && layout.most_stripes > 2) {
       column.turns = static_cast<uint32_t>(
           std::clamp<double>(std::ceil((threads + 0.5) / column.stripes), 1, shape.windows));
+    }
     if (2 * surveys[i].mean.values > kPieceRows) {
       column.heap_block = std::min(divide_up(lane_rows, column.stripes), kLongRowsInBlock) *
                           static_cast<uint64_t>(workload_.heap_bytes(i));
@@ -187,12 +195,7 @@ void Budget::measure(Layout& layout) const {
     const std::optional<WholePage>& page = workload_.survey.columns[i].whole_page;
     uint64_t& page_slot = layout.columns[i].page_slot;
     if (shape.takes_pages && page) page_slot = round_up(pages::IndexedPage::kept_bytes(*page), 256);
-    // Lists wait longer for the GPU than for the host, unless a third window hides that.
-    const bool is_waiting = workload_.program.sources[i].is_list && shape.windows == 2;
-    if (may_take_blocks_ && !is_waiting)
-      layout.columns[i].block_use =
-          block_use(workload_.survey.columns[i],
-                    shape.window_rows / layout.lanes / layout.columns[i].stripes);
+    if (may_take_blocks_) layout.columns[i].block_use = block_use(workload_, layout, i);
     layout.scratch_offset += cursors * (footprint.dictionary_slot() + page_slot);
     cursor_host_bytes += cursors * (footprint.pages + TableCursor::kBytes);
     layout.thread_allowance = std::max(layout.thread_allowance, footprint.thread);
@@ -297,13 +300,14 @@ Layout Budget::grown(Layout layout, const Limits& limits) const {
   grow(slab_batches, on_cpu ? 0 : batches_in(largest_slab));
   grow(overlaps, is_large && layout.shape.takes_pages ? 1 : 0);
   grow(buffering, is_large ? BackendShape::kMostBuffering - 1 : 0);
-  grow(window_rows, rows);
+  grow(window_rows, on_cpu ? rows : rows / 4 * 3);
   // Remote files are fetched for one cursor a column and lane.
   grow(most_stripes, workload_.survey.is_remote ? 1 : threads);
   grow(windows, std::min<uint64_t>(3, window_count()));
   grow(overlaps, is_large && !on_cpu ? 1 : 0);
   grow(slabs, 4);
   grow(buffering, is_large ? BackendShape::kMostBuffering : 0);
+  grow(window_rows, rows);
   grow(slabs, on_cpu ? 4 : 8);
   return layout;
 }

@@ -65,20 +65,30 @@ LaneReader::LaneReader(const Workload& workload, const Layout& layout, const Win
 
 std::vector<uint64_t> LaneReader::estimate(const WindowPlan& plan, uint64_t number) {
   constexpr uint64_t kCostOfAChunk = 4 * kKiB;
+  // A large page is read from its start, and most writers end one at 1 MiB.
+  constexpr uint64_t kCostOfASeek = 512 * kKiB;
   std::vector<uint64_t> costs;
   costs.reserve(cursors_.size());
   for (Cursor& cursor : cursors_) {
     uint64_t& cost = costs.emplace_back();
     const std::optional<size_t> column = workload_.program.sources[cursor.source].column;
-    const double row_bytes = workload_.survey.columns[cursor.source].stored_bytes_per_row + 0.5;
+    const ColumnSurvey& survey = workload_.survey.columns[cursor.source];
+    const auto bytes_of = [&](uint64_t rows) {
+      return static_cast<uint64_t>((survey.stored_bytes_per_row + 0.5) * static_cast<double>(rows));
+    };
     cursor.for_each_stretch(
         plan, number, layout_.columns[cursor.source], [&](const Stretch& stretch) {
-          cost += static_cast<uint64_t>(row_bytes * static_cast<double>(stretch.rows.size()));
+          cost += bytes_of(stretch.rows.size());
+          if (!column) return;
           const uint64_t row = stretch.rows.begin;
           Range& group = cursor.estimated_group;
-          if (!column || (row >= group.begin && row < group.end)) return;
-          group = workload_.catalog.group_around(row);
-          cost += kCostOfAChunk + workload_.catalog.dictionary_bytes(row, *column);
+          if (row < group.begin || row >= group.end) {
+            group = workload_.catalog.group_around(row);
+            cost += kCostOfAChunk + workload_.catalog.dictionary_bytes(row, *column);
+          }
+          const bool seeks = std::exchange(cursor.estimated_end, stretch.rows.end) != row;
+          if (seeks && !survey.whole_page)
+            cost += std::min(bytes_of(row - group.begin), kCostOfASeek);
         });
   }
   return costs;

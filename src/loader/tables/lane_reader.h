@@ -43,6 +43,7 @@ class LaneReader {
     uint8_t* dictionary;
     uint64_t last_upload = 0;
     Range estimated_group{};
+    uint64_t estimated_end = 0;
   };
 
   const Workload& workload_;
