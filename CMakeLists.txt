@@ -63,6 +63,12 @@ if(CMAKE_CUDA_COMPILER_LOADED)
   target_link_libraries(stoker PRIVATE stoker_cuda_runtime)
 endif()
 
+if(STOKER_SANITIZE)  # Only here, since clang-tidy cannot read GCC's precompiled headers.
+  target_precompile_headers(stoker PRIVATE <algorithm> <atomic> <chrono> <condition_variable> <deque>
+                            <functional> <map> <memory> <mutex> <optional> <span> <sstream> <thread>
+                            <variant> <vector>)
+endif()
+
 include(cmake/Package.cmake)
 
 if(STOKER_PYTHON)

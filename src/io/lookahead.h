@@ -11,17 +11,27 @@ namespace stoker {
 /// system's own read-ahead.
 class Lookahead {
  public:
-  /// With a `limit`, nothing past that is read, since nobody may want it.
-  explicit Lookahead(uint64_t limit = UINT64_MAX) : limit_(limit) {}
+  enum class Reach : uint8_t {
+    /// It is left to the system.
+    kNone,
+    /// Nothing past the reader's part is read, since nobody may want it.
+    kOwnPart,
+    kBeyond,
+  };
+
+  Lookahead() = default;
+  /// The reader's part of the file is bytes [begin, end).
+  Lookahead(Reach reach, uint64_t begin, uint64_t end)
+      // The readers of small parts would only repeat each other's hints.
+      : reach_(reach == Reach::kBeyond && end - begin < kShortStep ? Reach::kNone : reach),
+        limit_(reach == Reach::kBeyond ? UINT64_MAX : end) {}
 
   /// To be called before reading these bytes.
   void cover(const File& file, uint64_t offset, uint64_t count) {
-    if (!file.is_cold()) return;
-    const bool is_limited = limit_ != UINT64_MAX;
-    // The system may cut a longer hint short, which matters more once its own read-ahead is off.
-    const uint64_t step = is_limited ? 128 * kKiB : 512 * kKiB;
+    if (reach_ == Reach::kNone || !file.is_cold()) return;
+    const uint64_t step = reach_ == Reach::kOwnPart ? kShortStep : 4 * kShortStep;
     if (offset < start_ || offset > announced_) {
-      if (is_limited) file.expect_jumps();
+      if (reach_ == Reach::kOwnPart) file.expect_jumps();
       start_ = announced_ = offset;
     }
     for (; announced_ < std::min(offset + count + 4 * step, limit_); announced_ += step)
@@ -29,7 +39,11 @@ class Lookahead {
   }
 
  private:
-  uint64_t limit_;
+  /// The system may cut a longer hint short, which matters more once its own read-ahead is off.
+  static constexpr uint64_t kShortStep = 128 * kKiB;
+
+  Reach reach_ = Reach::kNone;
+  uint64_t limit_ = 0;
   uint64_t start_ = 0;
   uint64_t announced_ = 0;
 };

@@ -46,8 +46,7 @@ inline void step(const uint8_t* stored, uint64_t& place) {
 }
 
 /// Each step waits for the last, so several walks go at once, from guessed starts. The true one
-/// soon falls in with each of them, and can then jump to its end. Returns a place short of the
-/// limit.
+/// soon falls in with each of them, and can then jump to its end.
 uint64_t leap(const uint8_t* stored, uint64_t place, SnappyPlace limit) {
   constexpr uint32_t kWalks = 8;
   // The last bytes are left out, since the limit on the size most likely lies there.

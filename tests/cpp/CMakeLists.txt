@@ -17,6 +17,9 @@ target_compile_definitions(stoker_tests PRIVATE STOKER_FIXTURES="${fixtures}")
 target_link_libraries(stoker_tests PRIVATE stoker stoker_system_libraries GTest::gtest_main
                                            ${snappy_library})
 stoker_warnings(stoker_tests)
+if(STOKER_SANITIZE)
+  target_precompile_headers(stoker_tests PRIVATE <gtest/gtest.h> <filesystem> <random>)
+endif()
 
 include(GoogleTest)
 gtest_discover_tests(stoker_tests DISCOVERY_MODE PRE_TEST

@@ -10,8 +10,8 @@
 
 namespace stoker::cuda {
 
-/// A table pipeline's GPU work, on one stream in the order of the calls. Uploads collect until a
-/// landing area is full or something needs their rows.
+/// A table pipeline's GPU work. What is done to a window takes effect in the order of the calls.
+/// Uploads collect until a landing area is full or something needs their rows.
 ///
 /// A driver call takes about 10 us and blocks other threads' calls. So work is only queued, until
 /// `launch_waiting` or a wait for it. Thread-safe; the context must be current.

@@ -44,7 +44,7 @@ class ParquetCatalog::Cursor final : public TableCursor {
          CursorContext& context, uint32_t lane)
       : catalog_(catalog),
         column_(read.column),
-        is_sparse_(context.is_sparse),
+        reach_(context.reach),
         files_(context.files),
         remote_(context.remote),
         ahead_(context.remote != nullptr ? context.remote->follow(lane, column_) : nullptr),
@@ -62,7 +62,7 @@ class ParquetCatalog::Cursor final : public TableCursor {
     if (remote_ != nullptr) remote_->prepare(rows.begin);
     // The file may be written to at any time, so it is checked after each read.
     try {
-      pages_.read({&file_->file(), stored.leaf, stored.chunk, stored.group->rows, is_sparse_}, rows,
+      pages_.read({&file_->file(), stored.leaf, stored.chunk, stored.group->rows, reach_}, rows,
                   workspace, sink);
     } catch (const DataError&) {
       file_->check();
@@ -88,7 +88,7 @@ class ParquetCatalog::Cursor final : public TableCursor {
 
   const ParquetCatalog& catalog_;
   size_t column_;
-  bool is_sparse_;
+  Lookahead::Reach reach_;
   OpenFiles& files_;
   RemoteReading* remote_;
   std::unique_ptr<RemoteReader> ahead_;

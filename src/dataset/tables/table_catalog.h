@@ -32,8 +32,7 @@ struct CursorContext {
   Ledger& ledger;
   /// Null if nothing is fetched ahead.
   RemoteReading* remote;
-  /// As in `ChunkSource`.
-  bool is_sparse = false;
+  Lookahead::Reach reach = Lookahead::Reach::kNone;
 };
 
 struct ColumnRead {

@@ -73,7 +73,7 @@ void ColumnCursor::enter(const ChunkSource& source, uint64_t row, EntrySink& sin
   source_ = source;
   header_guess_.kept_bytes = 0;
   blocks_.close();
-  lookahead_ = Lookahead(source.is_sparse ? source.chunk->end : UINT64_MAX);
+  lookahead_ = Lookahead(source.reach, source.chunk->begin, source.chunk->end);
   dictionary_page_.reset();
   dictionary_size_.reset();
   is_streaming_ = false;

@@ -36,8 +36,7 @@ struct ChunkSource {
   const Leaf* leaf = nullptr;
   const Chunk* chunk = nullptr;
   Range rows;  // Of the row group, in the dataset.
-  /// Much of the file is not wanted, so nothing is read ahead past the chunk.
-  bool is_sparse = false;
+  Lookahead::Reach reach = Lookahead::Reach::kNone;
 };
 
 /// Reads one column as entries. Going on from the last row read is free; any other row is a seek.

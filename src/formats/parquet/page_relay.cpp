@@ -73,9 +73,9 @@ bool PageRelay::give(const Entries& entries, const ReadContext& context, const C
   Origin origin = Origin::kKept;
   if (!is_with_sink_) {
     origin = piece->rows < rows_left() ? Origin::kNewToKeep : Origin::kNew;
-    // It may be kept in either form.
+    // Snappy may be kept in either form.
     WholePage as_stored = page_;
-    as_stored.codec = WholePage::Codec::kNone;
+    if (page_.codec == WholePage::Codec::kSnappy) as_stored.codec = WholePage::Codec::kNone;
     if (origin == Origin::kNewToKeep && !(pages.can_keep(page_) && pages.can_keep(as_stored)))
       return false;
     if (!read(pages.room_for(page_, origin), context, chunk, next)) return false;

@@ -56,7 +56,7 @@ class Skimmer {
 };
 
 /// Takes whole runs with headers of one or two bytes, of which levels have very many, and stops at
-/// anything else. Their kinds are hard to predict, so it does not branch on them.
+/// anything else.
 template <class Add>
 void take_short_runs(Skimmer& skimmer, uint32_t width, uint32_t count, uint32_t& taken, Add& add) {
   const Bytes bytes = skimmer.at_hand();

@@ -43,7 +43,8 @@ LaneReader::LaneReader(const Workload& workload, const Layout& layout, const Win
       windows_(arena),
       window_bytes_(window.bytes),
       context_(workload.catalog, index, ledger, remote) {
-  context_.is_sparse = workload.skips_many_bytes();
+  context_.reach =
+      workload.skips_many_bytes() ? Lookahead::Reach::kOwnPart : Lookahead::Reach::kBeyond;
   for (uint32_t i = 0; i < layout.shape.windows; ++i)
     heaps_.emplace_back(Room::kWindow,
                         std::span(arena + i * window.bytes + window.heap.begin, window.heap.bytes));
