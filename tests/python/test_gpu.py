@@ -12,7 +12,7 @@ import pytest
 import stoker
 from conftest import has_jpeg_engines
 from helpers import MIB, eventually, load
-from records import jpeg
+from records import frame, jpeg
 
 torch = pytest.importorskip("torch")
 import stoker.torch  # noqa: E402
@@ -197,14 +197,14 @@ def test_arrays_go_to_other_libraries_without_a_copy(numbered):
     assert cupy.from_dlpack(array).tolist() == [0, 1, 2, 3, 4]
 
 
-def test_the_engines_do_not_stall_beside_training(write_images):
+def test_the_engines_do_not_stall_beside_training(tmp_path):
     torchvision = pytest.importorskip("torchvision")
     if not has_jpeg_engines():
         pytest.skip("this GPU may have no JPEG engines")
     images = [jpeg(375, 300 + 8 * i, i, subsampling=i % 2 * 2, quality=95) for i in range(32)]
     image = stoker.Image("image", size=224, dtype="bfloat16", decoder="hardware")
-    dataset = stoker.Dataset([write_images(images * 128) for _ in range(2)])
-    loader = stoker.torch.Loader(dataset, 256, image, shuffle=True, repeat=True, memory="512MiB")
+    (tmp_path / "a").write_bytes(b"".join(frame({"image": each}) for each in images) * 128)
+    loader = stoker.torch.Loader(tmp_path, 256, image, shuffle=True, repeat=True, memory="512MiB")
     model = torchvision.models.resnet50().to("cuda", memory_format=torch.channels_last)
     for batch in itertools.islice(loader, 150):
         with torch.autocast("cuda", torch.bfloat16):
