@@ -148,7 +148,7 @@ def watch_epochs(shards: list[photos.Shard], epochs: int) -> list[int]:
     """The most that GPU memory has grown by in each epoch."""
     start_gpu()
     before = gauges.device_bytes()
-    epoch = contenders.stoker_torch(shards, "outliers", "auto", device="cuda", memory="512MiB")
+    epoch = contenders.stoker_torch(shards, "outliers", "hardware", device="cuda", memory="512MiB")
     return [max(gauges.device_bytes() for _ in epoch()) - before for _ in range(epochs)]
 
 
