@@ -110,6 +110,54 @@ def test_layouts_and_options(converted, content, options, expected):
     assert converted(content, **options).to_pydict() == expected
 
 
+IMAGES = "".join(f"img{i}.jpg,{('cat', 'dog')[i % 2]}\n" for i in range(1, 20))
+PEOPLE = "".join(f"Ann{letter},{city}\n" for letter in "abcdefgh" for city in ("Oslo", "Rome"))
+
+
+@pytest.mark.parametrize(
+    ("first", "rest"),
+    [
+        (",0", "0,0.25\n1,0.5\n"),
+        (",0", "0,7\n1,0\n"),
+        ("0", "0.25\n0.5\n"),
+        ("Country,2022,2021,2020", "Peru,1.5,2.5,3.5\nChad,4.5,5.5,6.5\n"),
+        ("Country,2022", "Peru,34\nChad,2000\nMali,22\n"),
+        ("user,1,2,3", "ann,1,5,3\nbob,4,2,2\n"),
+        ("sample,400,410", "a,0.5,0.25\nb,0.1,0.75\n"),
+        ("img0.jpg,zebra", IMAGES),
+        ("img0.jpg,sea lion", IMAGES),
+        ("Bob,Paris", PEOPLE),
+    ],
+    ids=lambda text: text[:24],
+)
+def test_a_doubtful_first_row_takes_an_option(converted, first, rest):
+    content = f"{first}\n{rest}"
+    with pytest.raises(stoker.DataError, match=r"line 1: .* could be names or data"):
+        converted(content)
+    assert len(converted(content, header=False)) == content.count("\n")
+    assert converted(content, header=True).column_names[-1] == first.split(",")[-1]
+
+
+@pytest.mark.parametrize(
+    ("first", "rest", "is_header"),
+    [
+        ("file,animal", IMAGES, True),
+        ("person,city", PEOPLE, True),
+        ("Name,City", PEOPLE, True),
+        ("Species,Island", "Adelie,Dream\nGentoo,Biscoe\n" * 8, True),
+        ("img0.jpg,cat", IMAGES, False),
+        ("img0.jpg,0", "img1.jpg,1\nimg2.jpg,2\n", False),
+        ("Heat,1995", "Up,2009\nJaws,1975\n", False),
+        ("1,2,3", "4,5,6\n", False),
+        ("0,0", "0.1,0.25\n", False),
+        ("2024-01-02,5", "2024-01-03,5.5\n", False),
+    ],
+    ids=lambda value: str(value)[:24],
+)
+def test_a_clear_first_row_needs_none(converted, first, rest, is_header):
+    assert len(converted(f"{first}\n{rest}")) == rest.count("\n") + (not is_header)
+
+
 @pytest.mark.parametrize(
     ("usual", "last", "kind", "value"),
     [
