@@ -216,6 +216,27 @@ def test_quoted_fields_run_across_blocks(converted, small_blocks):
     assert converted("id,text\r\n" + rows).to_pydict() == {"id": list(range(40)), "text": texts}
 
 
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("separator", "\t,|")
+@pytest.mark.parametrize("labels", ["101", "aba"])
+def test_stray_quotes_do_not_swallow_rows(converted, small_blocks, labels, separator, line_end):
+    texts = ['"It was great.', "Then it was dull." * 5, 'I left early."']
+    rows = [("label", "text"), *zip(labels, texts, strict=True), ("1", "ok")]
+    content = line_end.join(map(separator.join, rows))
+    with pytest.raises(stoker.DataError, match=r"line 2: .*'It was.* 3 lines.*--no-quotes"):
+        converted(content, header=True)
+    assert converted(content, header=True, quotes=False)["text"].to_pylist() == [*texts, "ok"]
+    assert converted(content, header=True, quotes=True)["text"][0].as_py() == content.split('"')[1]
+
+
+@pytest.mark.parametrize(
+    ("start", "text"),
+    [("Ann,", "Main St\nSalem, MA"), ("1,", "Flat 2\n12, Main St"), ("1\t", "if x:\n\tgo()")],
+)
+def test_quoted_text_may_have_as_many_separators_as_a_row(converted, start, text):
+    assert converted(f'a{start[-1]}b\n{start}"{text}"\n', header=True)["b"].to_pylist() == [text]
+
+
 @given(
     texts=st.lists(st.text('a é",;|\t\r\n', max_size=5), min_size=1, max_size=20),
     separator=st.sampled_from(",;|\t"),
@@ -341,6 +362,12 @@ def test_the_command_passes_on_its_options(save, output):
     assert main(["convert", str(source), str(output), *options.split()]) == 0
     expected = pa.table({"a": ['"é'], "b": [1.234], "c": pa.nulls(1, pa.bool_())})
     assert pq.ParquetFile(output).read().equals(expected)
+
+
+def test_the_command_can_insist_on_quotes(save, output):
+    command = ["convert", str(save('a\tb\n1\t"x\n2\ty"\n')), str(output)]
+    assert (main(command), main([*command, "--quotes"])) == (1, 0)
+    assert pq.ParquetFile(output).read().to_pydict() == {"a": [1], "b": ["x\n2\ty"]}
 
 
 def test_files_are_replaced_only_when_asked(save, output, capsys):

@@ -48,7 +48,7 @@ def add_command(parser: argparse.ArgumentParser) -> None:
     add("--skip-rows", type=int, metavar="N", help="lines above the header or the first row")
     add("--decimal", metavar="MARK", help="point or comma")
     add("--null", action="append", metavar="TEXT", help="a missing value; may be repeated")
-    add("--no-quotes", dest="quotes", action="store_false", help='take " as any other character')
+    add("--quotes", action=argparse.BooleanOptionalAction, help='whether " encloses fields')
     add("--overwrite", action="store_true", help="replace OUT if it exists")
     parser.set_defaults(run=run)
 

@@ -3,7 +3,7 @@
 import io
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 import pyarrow as pa
@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from stoker.convert._layout import Layout
+from stoker.convert._quotes import refuse_swallowed_rows
 from stoker.convert._text import Record, TextReader, count_line_ends, fault, open_text
 from stoker.convert._values import matches
 
@@ -93,6 +94,7 @@ def _split_strictly(layout: Layout, records: Iterator[Record]) -> Block:
         if record.is_empty and width > 1:
             empty_rows += 1
             continue
+        refuse_swallowed_rows(layout, record)
         row = record.fields or [""]
         if len(row) != width:
             cause = f"{len(row)} field(s), where {width} are expected"
@@ -126,7 +128,8 @@ def _refuse_second_header(layout: Layout, block: Block) -> None:
 def read_blocks(layout: Layout) -> Iterator[Block]:
     with open_text(layout.path, layout.encoding, layout.skipped_lines) as reader:
         if layout.header is not None:
-            next(layout.dialect.records(layout.path, reader, reader.next_line), None)
+            for header in islice(layout.dialect.records(layout.path, reader, reader.next_line), 1):
+                refuse_swallowed_rows(layout, header)
         while True:
             first_line = reader.next_line
             text = reader.read_lines(BLOCK_CHARACTERS)

@@ -114,7 +114,7 @@ def convert(
     skip_rows: int | None = None,
     decimal: str | None = None,
     nulls: Iterable[str] = (),
-    quotes: bool = True,
+    quotes: bool | None = None,
     overwrite: bool = False,
     progress: Callable[[str, int], None] | None = None,
 ) -> Conversion:

@@ -29,6 +29,7 @@ class Layout:
     skipped_lines: int
     header: tuple[str, ...] | None
     names: tuple[str, ...]
+    trusts_quotes: bool  # Even where they enclose what looks like rows.
 
 
 def parse_separator(text: str) -> str:
@@ -129,7 +130,7 @@ def detect_layout(
     *,
     separator: str | None,
     encoding: str | None,
-    quotes: bool,
+    quotes: bool | None,
     header: bool | None,
     names: Sequence[str] | None,
     skip_rows: int | None,
@@ -143,7 +144,7 @@ def detect_layout(
         text, first_line = text[excel_hint.end() :], first_line + 1
 
     candidates = separator or _DETECTED_SEPARATORS
-    samples = [_split(path, text, first_line, candidate, quotes) for candidate in candidates]
+    samples = [_split(path, text, first_line, each, quotes is not False) for each in candidates]
     if not all(sample.records for sample in samples):
         raise DataError(f"{path} is empty" + (f" after line {skip_rows}" if skip_rows else ""))
     sample = _choose_sample(path, samples)
@@ -167,4 +168,6 @@ def detect_layout(
     # Without a header, the empty lines at the top are rows like any others.
     skipped_lines = line - 1 if header else first_line - 1
     header_fields = tuple(first) if header else None
-    return Layout(path, encoding, sample.dialect, skipped_lines, header_fields, tuple(names))
+    return Layout(
+        path, encoding, sample.dialect, skipped_lines, header_fields, tuple(names), bool(quotes)
+    )
