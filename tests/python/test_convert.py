@@ -8,8 +8,10 @@ import os
 import signal
 import subprocess
 import sys
+from unittest import mock
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
@@ -263,6 +265,7 @@ ROWS = 'a,b\n1,"two\nlines"\n\n' + "1,x\n" * 40  # The next line is 45.
         (ROWS + "a,b\n", {}, "line 45: the header appears again"),
         (ROWS.encode() + b"1,\xe9\n", {}, "line 45: byte 0xe9 .*--encoding"),
         (ROWS + "300,x\n", {"types": {"a": "int8"}}, "line 45: '300' in column 'a'"),
+        ("a,b\n1,2\n3,300\n", {"types": {"*": "int8"}}, "line 3: '300' in column 'b'"),
         (ROWS + "0x10,x\n", {"types": {"a": "int64"}}, "line 45: '0x10'"),
         (ROWS + "1.000,x\n", {"types": {"a": "int64"}}, "line 45: '1.000'.*--decimal"),
         (ROWS + "1e50,x\n", {"types": {"a": "float32"}}, "line 45: '1e50'"),
@@ -318,6 +321,21 @@ def test_row_groups_are_bounded_and_load(save, output, small_blocks, monkeypatch
     convert(save("user.id\n" + "".join(f"{i}\n" for i in range(500))), output)
     assert 5 <= pq.read_metadata(output).num_row_groups <= 8
     assert stoker.Loader(output, 500, "user.id").peek().tolist() == list(range(500))
+
+
+def test_calls_to_arrow_do_not_grow_with_the_columns(converted, monkeypatch):
+    columns = [("1.5", "2"), ("3", ""), ("x", "y"), ("true", "NA"), ("2024-01-02", ""), ("1", "01")]
+    expected = [[1.5, 2], [3, None], ["x", "y"], [True, None]]
+    expected += [[datetime.date(2024, 1, 2), None], ["1", "01"]]
+    search = mock.Mock(wraps=pc.match_substring_regex)
+    monkeypatch.setattr(pc, "match_substring_regex", search)
+    calls = []
+    for copies in (1, 500):
+        content = "\n".join(",".join(row * copies) for row in zip(*columns, strict=True))
+        assert list(converted(content, header=False).to_pydict().values()) == expected * copies
+        calls.append(search.call_count)
+        search.reset_mock()
+    assert calls[0] == calls[1]
 
 
 def test_raw_criteo_logs(public_data, output):

@@ -16,6 +16,9 @@ from stoker.convert._text import Record, TextReader, count_line_ends, fault, ope
 from stoker.convert._values import matches
 
 BLOCK_CHARACTERS = 2 << 20
+# Splitting a block has a cost per column, so wide tables get larger blocks.
+_COLUMNS_PER_STEP = 2500
+_MOST_STEPS = 4
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,7 @@ def _split_with_arrow(layout: Layout, text: str, first_line: int) -> Block | Non
         return None
     if len(table) != count_line_ends(text) + (text[-1] not in "\r\n"):
         return None
-    columns = {name: table[name].combine_chunks() for name in layout.names}
+    columns = dict(zip(layout.names, table.combine_chunks().to_batches()[0].columns, strict=True))
     if _has_empty_row(list(columns.values())):
         return None
     return Block(layout.path, range(first_line, first_line + len(table)), columns)
@@ -126,14 +129,15 @@ def _refuse_second_header(layout: Layout, block: Block) -> None:
 
 
 def read_blocks(layout: Layout) -> Iterator[Block]:
+    size = BLOCK_CHARACTERS * min(1 + len(layout.names) // _COLUMNS_PER_STEP, _MOST_STEPS)
     with open_text(layout.path, layout.encoding, layout.skipped_lines) as reader:
         if layout.header is not None:
             for header in islice(layout.dialect.records(layout.path, reader, reader.next_line), 1):
                 refuse_swallowed_rows(layout, header)
         while True:
             first_line = reader.next_line
-            text = reader.read_lines(BLOCK_CHARACTERS)
-            if len(text) < BLOCK_CHARACTERS:
+            text = reader.read_lines(size)
+            if len(text) < size:
                 text = text.rstrip("\r\n")  # Blank lines at the end of the file are not rows.
             if not text:
                 return

@@ -10,21 +10,14 @@ from pathlib import Path
 from reprlib import repr as abbreviate
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from stoker._errors import DataError
 from stoker.convert._blocks import Block, read_blocks
 from stoker.convert._inference import infer_types
 from stoker.convert._layout import Layout, detect_layout, parse_separator
 from stoker.convert._output import check_output, write_parquet
-from stoker.convert._text import fault
-from stoker.convert._values import (
-    MISSING_MARKERS,
-    ColumnType,
-    blank_out,
-    first_refused,
-    parse_type_name,
-)
+from stoker.convert._parsing import parse_block
+from stoker.convert._values import parse_type_name
 
 _PathLike = str | os.PathLike[str]
 _DECIMAL_MARKS = {None: None, ".": ".", "point": ".", ",": ",", "comma": ","}
@@ -83,23 +76,6 @@ def _assign_types(names: Sequence[str], types: Mapping[str, str]) -> dict[str, s
 def _unnamed_columns(layout: Layout) -> set[str]:
     pairs = zip(layout.names, layout.header or (), strict=False)
     return {name for name, field in pairs if not field.strip()}
-
-
-def _parse_column(block: Block, name: str, kind: ColumnType, nulls: frozenset[str]) -> pa.Array:
-    fields = block.columns[name]
-    if kind.name == "string":
-        return pc.if_else(blank_out(fields, nulls).is_null(), None, fields) if nulls else fields
-    values = blank_out(fields, nulls | MISSING_MARKERS)
-    try:
-        return kind.parse(values)
-    except pa.ArrowInvalid:
-        row = first_refused(values, kind.accepts)
-    value = values[row].as_py()
-    fixes = "give the column another type, or pass --null if that means a missing value"
-    if kind.decimal is None and ("," in value or "." in value):
-        fixes = f"pass --decimal point or --decimal comma if it has thousands, {fixes}"
-    cause = f"{abbreviate(value)} in column {name!r} does not fit {kind.name}; {fixes}"
-    raise fault(block.path, block.lines[row], cause)
 
 
 def convert(
@@ -167,10 +143,7 @@ def convert(
     columns = {name: kind for name, kind in inference.types.items() if name not in padding}
     schema = pa.schema({name: kind.arrow_type for name, kind in columns.items()})
     batches = (
-        pa.record_batch(
-            [_parse_column(block, name, kind, null_markers) for name, kind in columns.items()],
-            schema=schema,
-        )
+        pa.record_batch(parse_block(block, columns, null_markers), schema=schema)
         for block in blocks("writing")
     )
     write_parquet(Path(output), schema, batches, overwrite)

@@ -35,13 +35,14 @@ def _gather_row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[list[pa.Re
     group: list[pa.RecordBatch] = []
     rows = size = 0
     for batch in batches:
-        if group and (rows + len(batch) > ROW_GROUP_ROWS or size + batch.nbytes > ROW_GROUP_BYTES):
+        batch_size = batch.get_total_buffer_size()
+        if group and (rows + len(batch) > ROW_GROUP_ROWS or size + batch_size > ROW_GROUP_BYTES):
             yield group
             group.clear()
             rows = size = 0
         group.append(batch)
         rows += len(batch)
-        size += batch.nbytes
+        size += batch_size
     if rows:
         yield group
 

@@ -99,15 +99,16 @@ class ColumnType:
         return result
 
     def to_plain_notation(self, values: pa.Array) -> pa.Array:
-        """Rewrites 1.234,5 or 1,234.5 as 1234.5."""
+        """Rewrites 1.234,5 or 1,234.5 as 1234.5, and empties a value that is grouped wrongly."""
         if pc.string_is_ascii(values).false_count:
             values = pc.replace_substring(values, "\N{MINUS SIGN}", "-")
         if self.decimal is None:
             return values
         group_mark = "[" + ("," if self.decimal == "." else ".") + "'\u2019\u00a0\u202f]"
-        grouped = values.filter(pc.match_substring_regex(values, group_mark))
-        if len(grouped):
+        grouped = pc.match_substring_regex(values, group_mark)
+        if grouped.true_count:
             whole_part = rf"[+-]?[1-9]\d{{0,2}}({group_mark}\d{{3}})+"
-            _require(matches(grouped, rf"{whole_part}([{self.decimal}]\d*)?"))
+            in_threes = matches(values, rf"{whole_part}([{self.decimal}]\d*)?")
+            values = pc.if_else(pc.and_not(grouped, in_threes), "", values)
             values = pc.replace_substring_regex(values, group_mark, "")
         return values if self.decimal == "." else pc.replace_substring(values, ",", ".")

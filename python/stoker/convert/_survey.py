@@ -1,0 +1,129 @@
+"""Finds the types that fit all the values of each column."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pyarrow.compute as pc
+
+from stoker.convert._blocks import Block
+from stoker.convert._cells import Cells
+from stoker.convert._values import MISSING_MARKERS, ColumnType, blank_out, first_refused, matches
+
+# These are stricter than parsing, so that ids are not taken for numbers: no leading zeros
+# (00001234), no phone numbers (+4930123456), no hexadecimal that looks like an exponent
+# (12345e67), and no integer that a float would round.
+_NUMBER_FORMS = {
+    "int64": r"-?(0|[1-9]\d*)|\+(0|[1-9]\d{0,6})",
+    "uint64": r"0|[1-9]\d*|\+(0|[1-9]\d{0,6})",
+    "float64": (
+        r"-?(0|[1-9]\d{0,14})|\+(0|[1-9]\d{0,6})"
+        r"|[+-]?(((0|[1-9]\d*)\.\d*|\.\d+)([eE][+-]?\d+)?|\d+[eE][+-]\d+|[1-9][eE]\d{1,3})"
+        r"|[+-]?(?i:inf|infinity|nan)"
+    ),
+}
+_DATE = r"\d{4}-\d\d-\d\d"
+_OTHER_FORMS = {
+    "bool": "(?i:true|false)",
+    "date": _DATE,
+    "timestamp": _DATE + r"([T ][\d:]+(\.\d{0,6})?)?",
+    "timestamp_ns": _DATE + r"([T ][\d:.]+)?",
+    "timestamp_utc": _DATE + r"[T ][\d:]+(\.\d{0,6})?[Z+-].*",
+    "timestamp_ns_utc": _DATE + r"[T ][\d:.]+[Z+-].*",
+}
+_FITS_EVERY_NUMBER_TYPE = r"0|[1-9]\d{0,14}"
+_DECIMAL_OR_GROUP_MARK = "[^\\w+\N{MINUS SIGN}-]"
+_LOOKS_NUMERIC = r"\W*\d[\W\d]*"
+
+
+@dataclass(frozen=True)
+class Example:
+    path: Path
+    line: int
+    value: str
+
+
+class ColumnSurvey:
+    """Keeps the types that fit every value so far, the preferred one first."""
+
+    def __init__(self, name: str, decimal: str | None) -> None:
+        self.name = name
+        self.candidates = [
+            *(ColumnType(number, mark) for mark in decimal or ".," for number in _NUMBER_FORMS),
+            *map(ColumnType, _OTHER_FORMS),
+        ]
+        self.is_empty = True
+        self.has_values = False
+        self.has_plain_integers = False
+        self.first_with_mark: Example | None = None
+        self.turned_to_text: Example | None = None
+
+    def example(self, block: Block, row: int) -> Example:
+        return Example(block.path, block.lines[row], block.columns[self.name][row].as_py().strip())
+
+
+def _first_refusals(kind: ColumnType, cells: Cells) -> dict[int, int]:
+    if kind.accepts(cells.values):
+        return {}
+    columns = list(cells.first_rows())
+    if len(columns) == 1:
+        return {columns[0]: int(cells.rows[first_refused(cells.values, kind.accepts)])}
+    halves = columns[: len(columns) // 2], columns[len(columns) // 2 :]
+    return _first_refusals(kind, cells.of(halves[0])) | _first_refusals(kind, cells.of(halves[1]))
+
+
+def _find_misfits(kind: ColumnType, cells: Cells) -> dict[int, int]:
+    """The columns that do not fit `kind`, each with the first row that shows it."""
+    if kind.name in _NUMBER_FORMS:
+        has_form = matches(kind.to_plain_notation(cells.values), _NUMBER_FORMS[kind.name])
+    else:
+        has_form = matches(cells.values, _OTHER_FORMS[kind.name])
+    misfits = cells.unless(has_form).first_rows()
+    # Parsing does not say which value it refuses, so it gets only what the form leaves open.
+    refused = _first_refusals(kind, cells.where(has_form))
+    return misfits | {column: min(row, misfits.get(column, row)) for column, row in refused.items()}
+
+
+def _narrow(surveys: Sequence[ColumnSurvey], present: Cells, unusual: Cells) -> dict[int, int]:
+    """Drops the candidates that do not fit. Returns the row at which a column lost its last."""
+    holders: dict[ColumnType, list[int]] = {}
+    for column in present.first_rows():
+        for kind in surveys[column].candidates:
+            holders.setdefault(kind, []).append(column)
+    rows: dict[int, int] = {}
+    for kind, columns in holders.items():
+        cells = unusual if kind.name in _NUMBER_FORMS else present
+        for column, row in _find_misfits(kind, cells.of(columns)).items():
+            surveys[column].candidates.remove(kind)
+            rows[column] = max(row, rows.get(column, 0))
+    return {column: row for column, row in rows.items() if not surveys[column].candidates}
+
+
+def survey_block(surveys: Sequence[ColumnSurvey], block: Block, nulls: frozenset[str]) -> None:
+    surveys = [survey for survey in surveys if survey.candidates]
+    if not surveys:
+        return
+    fields = Cells.join([block.columns[survey.name] for survey in surveys])
+    unseen = fields.of(column for column, survey in enumerate(surveys) if survey.is_empty)
+    for column in unseen.where(blank_out(unseen.values, nulls | {""}).is_valid()).first_rows():
+        surveys[column].is_empty = False
+
+    values = blank_out(fields.values, nulls | MISSING_MARKERS)
+    present = replace(fields, values=values).where(values.is_valid())
+    unusual = present.unless(matches(present.values, _FITS_EVERY_NUMBER_TYPE))
+    counts, unusual_counts = present.counts(), unusual.counts()
+
+    lost_at = _narrow(surveys, present, unusual)
+    text = present.of(lost_at)
+    numeric_counts = text.where(matches(text.values, _LOOKS_NUMERIC)).counts()
+    for column, row in lost_at.items():
+        if surveys[column].has_values or numeric_counts.get(column, 0) > counts[column] / 2:
+            surveys[column].turned_to_text = surveys[column].example(block, row)
+    for column, count in counts.items():
+        surveys[column].has_values = True
+        surveys[column].has_plain_integers |= count > unusual_counts.get(column, 0)
+
+    unmarked = unusual.of(i for i, survey in enumerate(surveys) if not survey.first_with_mark)
+    marked = unmarked.where(pc.match_substring_regex(unmarked.values, _DECIMAL_OR_GROUP_MARK))
+    for column, row in marked.first_rows().items():
+        surveys[column].first_with_mark = surveys[column].example(block, row)
