@@ -5,6 +5,7 @@ import gzip
 import io
 import lzma
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -200,6 +201,65 @@ def test_what_a_number_would_change_stays_text(converted, small_blocks, usual, l
     assert table["x"].to_pylist() == [usual] * 30 + [last]
 
 
+def table_text(separator, **columns):
+    content = io.StringIO()
+    rows = zip(*(values.split() for values in columns.values()), strict=True)
+    csv.writer(content, delimiter=separator).writerows([columns, *rows])
+    return content.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("separator", "ids", "score", "decimal", "numbers"),
+    [
+        (",", "3,17 5 2,10", "1.250", "comma", [3.17, 5, 2.1]),
+        ("\t", "8,20 8,2 8,2", "1.250", "comma", [8.2] * 3),
+        ("\t", "101,205,330 417 120,999", "1.250", "point", [101205330, 417, 120999]),
+        (",", "3,17 5 2,1", "0.5", "comma", [3.17, 5, 2.1]),
+        (";", "3,17 5 2,10", "0.5", "comma", [3.17, 5, 2.1]),
+    ],
+)
+def test_lists_of_ids_stay_text(save, output, converted, separator, ids, score, decimal, numbers):
+    content = table_text(separator, ids=ids, score=f"{score} " * 3)
+    (note,) = convert(save(content), output).notes
+    assert re.match(f"ids is text .*'{ids.split()[0]}'.*line 2.*--decimal {decimal}", note)
+    assert pq.read_table(output).to_pydict() == {"ids": ids.split(), "score": [float(score)] * 3}
+    assert converted(content, decimal=decimal)["ids"].to_pylist() == numbers
+
+
+@pytest.mark.parametrize(("separator", "ids"), [(",", "3,17 5"), ("\t", "3,17 5"), (";", "2,10 5")])
+@pytest.mark.parametrize("score", ["1.250", "1,250"])
+def test_what_could_be_a_list_rescales_no_other_column(converted, separator, ids, score):
+    with pytest.raises(stoker.DataError, match=f"line 2: '{score}' in column 'score'.*--decimal"):
+        converted(table_text(separator, ids=ids, score=f"{score} {score}"))
+
+
+@pytest.mark.parametrize(
+    ("separator", "texts", "other", "numbers", "other_number"),
+    [
+        (";", "1,5 2", "1.250", [1.5, 2], 1250),
+        (";", "2,50 2", "7", [2.5, 2], 7),
+        ("\t", "1,5 2,25", "7", [1.5, 2.25], 7),
+        (",", "1,50 2,25", "7", [1.5, 2.25], 7),
+        (",", "2,50 2 2,05", "1.250", [2.5, 2, 2.05], 1250),
+        ("\t", "101,205,330 1,200", "7", [101205330, 1200], 7),
+        ("\t", "101,205,330 120,000", "7", [101205330, 120000], 7),
+        (",", "120,500 135,250", "0.5", [120500, 135250], 0.5),
+        ("\t", "1,5 1.234", "1.250", [1.5, 1234], 1250),
+        (",", "0.5 1,234.5", "7", [0.5, 1234.5], 7),
+        (",", "1,234.5 7", "1.250", [1234.5, 7], 1.25),
+    ],
+)
+def test_numbers_with_commas_are_named(
+    save, output, converted, small_blocks, separator, texts, other, numbers, other_number
+):
+    texts, numbers = texts.split()[:1] * 20 + texts.split(), numbers[:1] * 20 + numbers
+    content = table_text(separator, x=" ".join(texts), y=f"{other} " * len(texts))
+    (note,) = convert(save(content), output).notes
+    assert re.search("comma.* in x.*--types x=string", note)
+    assert pq.read_table(output).to_pydict() == {"x": numbers, "y": [other_number] * len(texts)}
+    assert converted(content, types={"*": "string"})["x"].to_pylist() == texts
+
+
 def test_given_types(converted):
     types = {"c2": "string", "c*": "hex32", "n": "int8", "x": "float32"}
     table = converted("n;x;c1;c2\n007;0,5;12345e67;1\n2.0;;0xFFffffff;2\n", types=types)
@@ -367,8 +427,9 @@ def test_the_command_says_what_it_found(save, output, capsys):
         "int8         id",
         "string       zip",
         "float64      price",
+        "note         the decimal mark is a comma in price; "
+        "to keep the text, pass --types price=string",
         f"note         zip is text because of '01067' ({source}, line 5)",
-        "note         the decimal mark is a comma in price",
         "note         left out 1 empty row(s)",
     ]
 

@@ -36,6 +36,9 @@ class Cells:
     def unless(self, condition: pa.Array) -> "Cells":
         return self.where(pc.invert(condition))
 
+    def having(self, pattern: str) -> "Cells":
+        return self.where(pc.match_substring_regex(self.values, pattern))
+
     def of(self, columns: Iterable[int]) -> "Cells":
         return self._keep(np.isin(self.columns, list(columns)))
 

@@ -149,8 +149,6 @@ def convert(
     write_parquet(Path(output), schema, batches, overwrite)
 
     notes = list(inference.notes)
-    if with_commas := [name for name in columns if columns[name].decimal == ","]:
-        notes.append(f"the decimal mark is a comma in {', '.join(with_commas)}")
     if padding:
         notes.append(f"left out {len(padding):,} column(s) with no name and no values")
     if empty_rows["writing"]:

@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from reprlib import repr as abbreviate
+from shlex import quote
 
 from stoker.convert._blocks import Block
-from stoker.convert._survey import ColumnSurvey, survey_block
+from stoker.convert._commas import Trait, could_be_lists, unlike_decimals, unlike_thousands
+from stoker.convert._survey import ColumnSurvey, Example, survey_block
 from stoker.convert._text import fault
 from stoker.convert._values import ColumnType
 
@@ -15,13 +17,35 @@ def _readings(survey: ColumnSurvey) -> dict[str | None, ColumnType]:
     return {candidate.decimal: candidate for candidate in reversed(survey.candidates)}
 
 
-def _proven_decimal(survey: ColumnSurvey) -> str | None:
+def _only_decimal(survey: ColumnSurvey) -> str | None:
     readings = list(_readings(survey).values())
     return readings[0].decimal if len(readings) == 1 and readings[0].is_float else None
 
 
-def _choose(survey: ColumnSurvey, decimal: str | None, separators: set[str]) -> ColumnType:
-    """`decimal` is the mark that was given, or that the other columns use."""
+def _proven_decimal(survey: ColumnSurvey, semicolons: bool) -> str | None:
+    """The mark that the other columns may rely on, which 3,17 alone does not show."""
+    mark, traits = _only_decimal(survey), survey.comma_traits
+    if mark == "," and could_be_lists(traits):
+        is_even = not unlike_decimals(traits, survey.has_plain_integers)
+        return mark if semicolons and is_even else None
+    return mark
+
+
+def _holds_lists(survey: ColumnSurvey, proven: set[str], semicolons: bool) -> bool:
+    """Whether lists of ids explain the column's commas better than numbers do."""
+    traits = survey.comma_traits
+    if not survey.candidates or not could_be_lists(traits):
+        return False
+    if _only_decimal(survey) != ",":
+        return unlike_thousands(traits)
+    doubts = unlike_decimals(traits, survey.has_plain_integers) + ("." in proven)
+    return "," not in proven and doubts > semicolons
+
+
+def _choose(
+    survey: ColumnSurvey, decimal: str | None, separators: set[str], commas_elsewhere: bool
+) -> ColumnType:
+    """`decimal` is the mark that was given, or that the other columns prove."""
     if survey.is_empty:
         return ColumnType("float64")
     if not (survey.has_values and survey.candidates):
@@ -38,7 +62,9 @@ def _choose(survey: ColumnSurvey, decimal: str | None, separators: set[str]) -> 
     example = survey.first_with_mark
     # Semicolons come from places where 1.234 is over a thousand, and 234 beside 1.234
     # suggests the same.
-    points_are_decimal = separators == {","} or not (";" in separators or survey.has_plain_integers)
+    points_are_decimal = not commas_elsewhere and (
+        separators == {","} or not (";" in separators or survey.has_plain_integers)
+    )
     if "," not in example.value and (points_are_decimal or "." not in example.value):
         return readings["."]
     raise fault(
@@ -49,11 +75,32 @@ def _choose(survey: ColumnSurvey, decimal: str | None, separators: set[str]) -> 
     )
 
 
-def _note(survey: ColumnSurvey) -> str | None:
-    if example := survey.turned_to_text:
-        where = f"{example.path}, line {example.line}"
-        return f"{survey.name} is text because of {abbreviate(example.value)} ({where})"
-    return None
+def _explain_text(name: str, example: Example) -> str:
+    where = f"{example.path}, line {example.line}"
+    return f"{name} is text because of {abbreviate(example.value)} ({where})"
+
+
+def _explain_lists(survey: ColumnSurvey) -> str:
+    assert survey.first_with_mark
+    mark = "comma" if _only_decimal(survey) == "," else "point"
+    return (
+        f"{_explain_text(survey.name, survey.first_with_mark)}, which could be a list; "
+        f"pass --decimal {mark} if it is a number"
+    )
+
+
+def _explain_commas(surveys: Iterable[ColumnSurvey], types: Mapping[str, ColumnType]) -> list[str]:
+    roles: dict[str, list[str]] = {}
+    for survey in surveys:
+        if types[survey.name].decimal == ",":
+            roles.setdefault("the decimal mark is a comma", []).append(survey.name)
+        elif types[survey.name].decimal and Trait.COMMA in survey.comma_traits:
+            roles.setdefault("commas group thousands", []).append(survey.name)
+    return [
+        f"{role} in {', '.join(names)}; "
+        f"to keep the text, pass --types {quote(names[0] + '=string')}"
+        for role, names in roles.items()
+    ]
 
 
 @dataclass(frozen=True)
@@ -80,13 +127,21 @@ def infer_types(
     for block in blocks if surveys else ():
         survey_block(list(surveys.values()), block, nulls)
 
-    proven = {_proven_decimal(survey) for survey in surveys.values()} - {None}
-    usual_decimal = next(iter(proven)) if len(proven) == 1 else decimal
-    types = {name: ColumnType(type_name or "string", decimal) for name, type_name in given.items()}
-    for name, survey in surveys.items():
-        found = _choose(survey, usual_decimal, separators)
-        types[name] = ColumnType(given[name] or found.name, found.decimal)
+    semicolons = ";" in separators
+    marks = [decimal] if decimal else [_proven_decimal(s, semicolons) for s in surveys.values()]
+    proven = set(filter(None, marks))
+    usual_decimal = next(iter(proven)) if len(proven) == 1 else None
     inferred = [survey for name, survey in surveys.items() if given[name] is None]
+    lists = {s.name: s for s in inferred if not decimal and _holds_lists(s, proven, semicolons)}
+    others = [survey for name, survey in surveys.items() if name not in lists]
+    commas_elsewhere = not proven and any(_only_decimal(survey) == "," for survey in others)
+
+    types = {name: ColumnType(type_name or "string", decimal) for name, type_name in given.items()}
+    for survey in others:
+        found = _choose(survey, usual_decimal, separators, commas_elsewhere)
+        types[survey.name] = ColumnType(given[survey.name] or found.name, found.decimal)
     empty_columns = [survey.name for survey in inferred if survey.is_empty]
-    notes = [note for survey in inferred if (note := _note(survey))]
+    # Changed values come first, as the command shows only so many notes.
+    notes = [*_explain_commas(others, types), *map(_explain_lists, lists.values())]
+    notes += [_explain_text(s.name, s.turned_to_text) for s in inferred if s.turned_to_text]
     return Inference(types, empty_columns, notes)

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import pyarrow.compute as pc
-
 from stoker.convert._blocks import Block
 from stoker.convert._cells import Cells
+from stoker.convert._commas import Trait
 from stoker.convert._values import MISSING_MARKERS, ColumnType, blank_out, first_refused, matches
 
 # These are stricter than parsing, so that ids are not taken for numbers: no leading zeros
@@ -55,6 +54,7 @@ class ColumnSurvey:
         self.is_empty = True
         self.has_values = False
         self.has_plain_integers = False
+        self.comma_traits: set[Trait] = set()
         self.first_with_mark: Example | None = None
         self.turned_to_text: Example | None = None
 
@@ -99,6 +99,18 @@ def _narrow(surveys: Sequence[ColumnSurvey], present: Cells, unusual: Cells) -> 
     return {column: row for column, row in rows.items() if not surveys[column].candidates}
 
 
+def _record_marks(surveys: Sequence[ColumnSurvey], block: Block, cells: Cells) -> None:
+    unmarked = cells.of(i for i, survey in enumerate(surveys) if not survey.first_with_mark)
+    for column, row in unmarked.having(_DECIMAL_OR_GROUP_MARK).first_rows().items():
+        surveys[column].first_with_mark = surveys[column].example(block, row)
+    with_commas = cells.having(",")
+    for trait in Trait:
+        lacking = (i for i, survey in enumerate(surveys) if trait not in survey.comma_traits)
+        searched = cells if trait is Trait.NO_LIST else with_commas
+        for column in searched.of(lacking).having(trait.value).first_rows() if searched else ():
+            surveys[column].comma_traits.add(trait)
+
+
 def survey_block(surveys: Sequence[ColumnSurvey], block: Block, nulls: frozenset[str]) -> None:
     surveys = [survey for survey in surveys if survey.candidates]
     if not surveys:
@@ -122,8 +134,4 @@ def survey_block(surveys: Sequence[ColumnSurvey], block: Block, nulls: frozenset
     for column, count in counts.items():
         surveys[column].has_values = True
         surveys[column].has_plain_integers |= count > unusual_counts.get(column, 0)
-
-    unmarked = unusual.of(i for i, survey in enumerate(surveys) if not survey.first_with_mark)
-    marked = unmarked.where(pc.match_substring_regex(unmarked.values, _DECIMAL_OR_GROUP_MARK))
-    for column, row in marked.first_rows().items():
-        surveys[column].first_with_mark = surveys[column].example(block, row)
+    _record_marks(surveys, block, unusual)
