@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
@@ -49,6 +50,8 @@ struct Extent {
   double string_bytes = 0;
   /// Lists inside the outermost.
   double inner_lists = 0;
+
+  static constexpr std::array kParts{&Extent::values, &Extent::string_bytes, &Extent::inner_lists};
 };
 
 struct ColumnExtent {

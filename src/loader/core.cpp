@@ -4,6 +4,7 @@
 
 #include "base/fork.h"
 #include "base/text.h"
+#include "base/threads.h"
 #include "dataset/catalog.h"
 #include "loader/options.h"
 
@@ -60,7 +61,7 @@ void LoaderCore::place(const Placement& placement) {
   check_placement(placement, options_.device);
   Progress progress(rows_, batching_of(options_, placement), options_.repeat);
   progress.set_epoch(progress_.shown(0).epoch);
-  progress_ = progress;
+  progress_ = std::move(progress);
   options_.placement = placement;
 }
 
@@ -87,7 +88,7 @@ std::optional<Delivery> LoaderCore::try_fetch(const Position& position, Relief& 
     if (auto delivery = engine_->pipeline()->take(Clock::now() + kWaitSlice)) return delivery;
   } catch (const Shortfall& shortfall) {
     engine_->stop();
-    planner_->cover(shortfall);
+    cover(shortfall, lock, hooks);
     relief.squeezes = 0;
   } catch (const OutOfMemoryError& error) {
     engine_->stop();
@@ -98,6 +99,21 @@ std::optional<Delivery> LoaderCore::try_fetch(const Position& position, Relief& 
   }
   call_unlocked(hooks.poll, lock);
   return std::nullopt;
+}
+
+// Sizing may read the files for some seconds, so it can be interrupted.
+void LoaderCore::cover(const Shortfall& shortfall, Lock& lock, const WaitHooks& hooks) {
+  struct Overtaken : std::exception {};
+  const uint64_t pass = latest_pass_;
+  const WaitScope waiting([&] {
+    call_unlocked(hooks.poll, lock);
+    if (is_closed_ || latest_pass_ != pass) throw Overtaken();
+  });
+  try {
+    planner_->cover(shortfall);
+  } catch (const Overtaken&) {  // NOLINT(bugprone-empty-catch)
+    // A state may have been loaded meanwhile. What still falls short will do so again.
+  }
 }
 
 // Takes one step, from the least disruptive to the most.
@@ -241,7 +257,7 @@ void LoaderCore::load_state(const LoaderState& state) {
   if (state.shuffle) planner_->adopt(geometry);
 
   engine_->stop();
-  progress_ = progress;
+  progress_ = std::move(progress);
   options_.seed = state.seed;
   ++latest_pass_;
   pass_is_live_ = false;

@@ -56,6 +56,7 @@ class LoaderCore {
   /// Waits a short while for the batch at `position`. The lock may be released meanwhile.
   std::optional<Delivery> try_fetch(const Position& position, Relief& relief, Lock& lock,
                                     const WaitHooks& hooks);
+  void cover(const Shortfall& shortfall, Lock& lock, const WaitHooks& hooks);
   void relieve(const OutOfMemoryError& error, Relief& relief, Lock& lock, const WaitHooks& hooks);
   void count(Delivery& delivery, const Position& position);
 

@@ -44,4 +44,31 @@ void RowRoom::make_ample(const RecordProgram& program, const RowSpread& spread, 
   window_slack = std::max(2 * window_slack, (is_outgrown ? 4 : 2) * clumped);
 }
 
+std::vector<RowRoom> RowRoom::last_resorts(const RecordProgram& program, const RowSpread& spread,
+                                           uint64_t rows, bool is_outgrown,
+                                           const std::function<Census()>& take_census) const {
+  RowRoom guessed = *this;
+  guessed.make_ample(program, spread, rows, is_outgrown);
+  if (census) return {guessed};
+  // This one owes nothing to the rows met so far, so the next loader will arrive at it too.
+  RowRoom measured(program, spread);
+  measured.make_ample(program, spread, rows, false);
+  guessed.census = measured.census = std::make_shared<const Census>(take_census());
+  if (measured.census->is_whole()) return {measured};
+  return {measured, guessed};
+}
+
+void RowRoom::fit(const RecordProgram& program, const RowSpread& spread, const Geometry& geometry,
+                  uint64_t rows, uint64_t heap) {
+  window_slack += heap - std::min(heap, heap_bytes(rows, spread));
+  const uint64_t batch_rows = program.scalars.batch_rows;
+  std::vector<ColumnExtent> extents;
+  for (const Slot& slot : program.slots) {
+    Extent most = census->in_batch(slot.column, batch_rows, geometry);
+    for (const auto part : Extent::kParts) most.*part /= static_cast<double>(batch_rows);
+    extents.push_back({most, most});
+  }
+  list_room = std::max(list_room, ample_list_room(program, extents));
+}
+
 }  // namespace stoker

@@ -1,7 +1,11 @@
 #pragma once
 
+#include <functional>
+#include <memory>
+
 #include "backend/records/record_program.h"
 #include "base/arena.h"
+#include "loader/census.h"
 
 namespace stoker {
 
@@ -37,14 +41,25 @@ struct RowRoom {
   /// For a shortfall of a batch's lists, or of a window's heap of `heap` bytes.
   void enlarge(const RoomShortfall& shortfall, const RecordProgram& program,
                const RowSpread& spread, uint64_t heap);
-  /// Makes it what should be enough for all of a table of so many rows.
-  void make_ample(const RecordProgram& program, const RowSpread& spread, uint64_t rows,
-                  bool is_outgrown);
+  /// For a table of so many rows, once growing no longer fits: the rooms to try in turn. The last
+  /// should be enough for all of it.
+  std::vector<RowRoom> last_resorts(const RecordProgram& program, const RowSpread& spread,
+                                    uint64_t rows, bool is_outgrown,
+                                    const std::function<Census()>& take_census) const;
+  /// Makes it enough, by its census, for any batch, and for a window of `rows` that take `heap`.
+  void fit(const RecordProgram& program, const RowSpread& spread, const Geometry& geometry,
+           uint64_t rows, uint64_t heap);
 
   uint64_t window_bytes_per_row = 0;
   /// What a window has beside its rows' mean, for large ones.
   uint64_t window_slack = 0;
   uint64_t list_room = 0;
+  /// Once a budget has proved tight. Windows then stay at their smallest.
+  std::shared_ptr<const Census> census;
+
+ private:
+  void make_ample(const RecordProgram& program, const RowSpread& spread, uint64_t rows,
+                  bool is_outgrown);
 };
 
 /// A kept batch must not pin much more than its size, so ragged tensors that may be large lie in an

@@ -5,12 +5,33 @@
 #include <numeric>
 #include <set>
 
+#include "base/peaks.h"
 #include "plan/order.h"
 #include "plan/position.h"
 #include "plan/share.h"
 
 namespace stoker {
 namespace {
+
+TEST(Peaks, BoundEveryStretchClosely) {
+  constexpr uint64_t kSizes = 50'000;
+  constexpr uint64_t kCut = 20'011;
+  std::vector<uint64_t> before{0};
+  std::array<Peaks, 2> parts;
+  for (uint64_t i = 0; i < kSizes; ++i) {
+    const uint64_t size = 1'000'000 / (1 + random_at(7, i) % 100'000);
+    parts[i < kCut ? 0 : 1].add(size);
+    before.push_back(before.back() + size);
+  }
+  for (Peaks& part : parts) part.cut();
+  parts[0].merge(parts[1]);
+  for (const uint64_t count : {1, 2, 100, 4096, 5000, 49'999}) {
+    uint64_t most = 0;
+    for (uint64_t i = count; i <= kSizes; ++i) most = std::max(most, before[i] - before[i - count]);
+    EXPECT_GE(parts[0].bound(count, 3), most) << count;
+    EXPECT_LE(parts[0].bound(count, 3), 3 * most) << count;
+  }
+}
 
 TEST(Permutation, IsABijection) {
   for (const uint32_t size : {1, 2, 3, 64, 65, 1000, 4096, 70'001}) {

@@ -200,15 +200,3 @@ def test_lists_go_by_the_host_if_the_device_has_too_little(write):
     table = pa.table({"x": lists_of(np.full(40_000, 100), "int64")})
     options = {"shuffle": True, "shuffle_rows": 40_000, "memory": "16MiB", "host_memory": "256MiB"}
     assert_matches_arrow(write(table), table, device="cuda", **options)
-
-
-def test_the_budget_named_for_one_long_list_lasts(write):
-    path = write({"x": lists_of(np.array([1] * 3000 + [1_000_000] + [1] * 3000), "int64")})
-    memory, errors = 1, 0
-    while errors < 3:
-        try:
-            load(path, stoker.Padded("x", 4), memory=memory)
-            break
-        except stoker.BudgetError as error:
-            memory, errors = error.required, errors + 1
-    assert errors == 2  # At construction, and on meeting it.

@@ -249,8 +249,10 @@ def test_a_budget_outgrown_mid_epoch_names_one_that_lasts(write, tmp_path, forma
     feature = stoker.Padded("x", 4) if shuffle else "x"
     with pytest.raises(stoker.BudgetError) as at_first:
         stoker.Loader(path, 64, feature, shuffle=shuffle, memory=1)
+    memory = 6 * MIB if format == "parquet" else at_first.value.required
+    loader = stoker.Loader(path, 64, feature, shuffle=shuffle, memory=memory)
     with pytest.raises(stoker.BudgetError) as later:
-        list(stoker.Loader(path, 64, feature, shuffle=shuffle, memory=at_first.value.required))
+        list(loader)
     loader = stoker.Loader(path, 64, feature, shuffle=shuffle, memory=later.value.required)
     assert len(list(loader)) == len(loader)
 

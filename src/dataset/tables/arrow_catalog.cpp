@@ -103,7 +103,6 @@ void ArrowCatalog::read_schema(ArrowArrayStream& stream) {
 
 uint64_t ArrowCatalog::sample() {
   constexpr uint64_t kRows = 256;
-  constexpr std::array kParts = {&Extent::values, &Extent::string_bytes, &Extent::inner_lists};
   const uint64_t count = std::min(kRows, rows());
   const auto scratch = std::make_unique<PieceScratch>();
   uint64_t hash = rows();
@@ -117,14 +116,14 @@ uint64_t ArrowCatalog::sample() {
       const uint64_t row = proportion(rows(), i, count);
       read(column, {row, row + 1}, *scratch, sampler);
       const Extent found = std::exchange(sampler.total, {});
-      for (const auto part : kParts) {
+      for (const auto part : Extent::kParts) {
         total.*part += found.*part;
         most.*part = std::max(most.*part, found.*part);
       }
     }
     // The largest row that was met stands only for itself.
     Extent& mean = means_.emplace_back();
-    for (const auto part : kParts) {
+    for (const auto part : Extent::kParts) {
       mean.*part =
           (total.*part - most.*part) / static_cast<double>(std::max<uint64_t>(count, 2) - 1) +
           most.*part / static_cast<double>(std::max<uint64_t>(rows(), 1));

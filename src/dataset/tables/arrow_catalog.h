@@ -17,6 +17,7 @@ class ArrowCatalog final : public TableCatalog {
   FileFormat format() const override { return FileFormat::kArrow; }
   Range group_around(uint64_t /*row*/) const override { return {0, rows()}; }
   uint64_t dictionary_bytes(uint64_t /*row*/, size_t /*column*/) const override { return 0; }
+  double row_cost(uint64_t /*row*/, size_t column) const override { return means_[column].values; }
   ColumnSurvey survey(const std::vector<Range>& segments, const ColumnRead& read,
                       const SurveyDepth& depth) const override;
   std::unique_ptr<TableCursor> make_cursor(const ColumnRead& read,

@@ -118,4 +118,12 @@ uint64_t ParquetCatalog::dictionary_bytes(uint64_t row, size_t column) const {
   return chunk != nullptr ? chunk->dictionary_bytes : 0;
 }
 
+double ParquetCatalog::row_cost(uint64_t row, size_t column) const {
+  const Group& group = group_of(row);
+  const parquet::Chunk* const chunk = find(group, column).chunk;
+  if (chunk == nullptr) return 1;
+  return static_cast<double>(chunk->decompressed_bytes + chunk->entries) /
+         static_cast<double>(group.rows.size());
+}
+
 }  // namespace stoker

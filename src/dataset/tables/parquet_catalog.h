@@ -18,6 +18,7 @@ class ParquetCatalog final : public TableCatalog {
   FileFormat format() const override { return FileFormat::kParquet; }
   Range group_around(uint64_t row) const override { return group_of(row).rows; }
   uint64_t dictionary_bytes(uint64_t row, size_t column) const override;
+  double row_cost(uint64_t row, size_t column) const override;
   ColumnSurvey survey(const std::vector<Range>& segments, const ColumnRead& read,
                       const SurveyDepth& depth) const override;
   std::unique_ptr<TableCursor> make_cursor(const ColumnRead& read,

@@ -72,6 +72,8 @@ class TableCatalog : public Catalog {
   virtual Range group_around(uint64_t row) const = 0;
   /// The bytes that must be read before any row of that group's column.
   virtual uint64_t dictionary_bytes(uint64_t row, size_t column) const = 0;
+  /// The mean work of passing over a row of that group's column: its entries, and bytes to be read.
+  virtual double row_cost(uint64_t row, size_t column) const = 0;
 
   /// Each of `segments` lies in one group.
   virtual ColumnSurvey survey(const std::vector<Range>& segments, const ColumnRead& read,

@@ -51,32 +51,57 @@ void RecordBudget::cover_room(const RoomShortfall& shortfall, Facts& facts) cons
   }
 }
 
+bool RecordBudget::settles(const Facts& facts) try {
+  settle(facts);
+  return true;
+} catch (const BudgetError&) {
+  return false;
+}
+
 void RecordBudget::settle_or_explain(const Facts& facts, bool is_outgrown) {
   Facts exact = facts;
   exact.reading.footprints = known_.footprints;
-  for (const Facts& attempt : {facts, exact}) {
-    try {
-      return settle(attempt);
-    } catch (const BudgetError&) {  // NOLINT(bugprone-empty-catch)
-    }
-  }
-  settle(made_ample(facts, is_outgrown));
+  if (settles(facts) || settles(exact)) return;
+  if (!workload_.sizes.is_bounded) return settle_by_census(exact, is_outgrown);
+  settle(is_outgrown ? with_largest_records(facts) : facts);
 }
 
-RecordBudget::Facts RecordBudget::made_ample(Facts facts, bool is_outgrown) const {
-  const RecordProgram& program = workload_.program;
+RecordBudget::Facts RecordBudget::with_largest_records(Facts facts) const {
   const RowSizes& sizes = workload_.sizes;
-  const uint64_t lists = ample_list_room(program, sizes.extents);
-  workload_.source->resurvey(facts.reading);
-  if (sizes.is_bounded) {
-    if (!is_outgrown) return facts;
-    if (facts.list_room > facts_.list_room) facts.list_room = std::max(facts.list_room, lists);
-    if (facts.window_bytes_per_row > facts_.window_bytes_per_row) {
-      facts.window_bytes_per_row = std::max(facts.window_bytes_per_row, sizes.large);
-    }
-    return facts;
+  if (facts.list_room > facts_.list_room)
+    facts.list_room = std::max(facts.list_room, ample_list_room(workload_.program, sizes.extents));
+  if (facts.window_bytes_per_row > facts_.window_bytes_per_row)
+    facts.window_bytes_per_row = std::max(facts.window_bytes_per_row, sizes.large);
+  return facts;
+}
+
+void RecordBudget::settle_by_census(Facts facts, bool is_outgrown) {
+  const RecordProgram& program = workload_.program;
+  const auto take_census = [&] {
+    return Census(workload_.dataset, workload_.source->segments().front(), program.slots, true);
+  };
+  const std::vector<RowRoom> rooms =
+      facts.last_resorts(program, workload_.sizes, workload_.rows, is_outgrown, take_census);
+  const uint64_t assembling = most_assembling_bytes(*rooms.front().census, program.slots);
+  const ReadRoom surveyed = workload_.source->thorough_room();
+  for (size_t i = 0; i < surveyed.footprints.size(); ++i) {
+    parquet::Footprint footprint = surveyed.footprints[i];
+    footprint.thread += assembling;
+    facts.reading.footprints[i].cover(footprint);
   }
-  facts.make_ample(program, sizes, workload_.rows, is_outgrown);
+  for (const RowRoom& room : rooms) {
+    static_cast<RowRoom&>(facts) = room;
+    if (settles(facts)) return;
+  }
+  settle(facts);
+}
+
+RecordBudget::Facts RecordBudget::fitted(Facts facts, const Geometry& geometry) const {
+  if (!facts.census) return facts;
+  const RecordProgram& program = workload_.program;
+  const uint64_t rows = std::max<uint64_t>(geometry.window_rows, 1);
+  facts.fit(program, workload_.sizes, geometry, rows,
+            most_cell_bytes(*facts.census, program.slots, rows, geometry.places));
   return facts;
 }
 
@@ -90,11 +115,15 @@ Geometry RecordBudget::default_geometry(uint64_t memory) const {
                       !workload_.program.images.empty(), options_, memory);
 }
 
-void RecordBudget::settle(const Facts& facts) {
+void RecordBudget::settle(const Facts& given) {
+  const auto geometry_for = [&](uint64_t memory) {
+    return given.adopted.value_or(default_geometry(memory));
+  };
   const auto least_for = [&](uint64_t memory) {
-    return smallest(facts.adopted.value_or(default_geometry(memory)), facts);
+    return smallest(geometry_for(memory), fitted(given, geometry_for(memory)));
   };
   const uint64_t nominal = options_.memory.value_or(kDefaultMemory);
+  const Facts facts = fitted(given, geometry_for(nominal));
   const RecordLayout enough = grown(least_for(nominal), facts, kUnlimited, true);
   const Limits limits =
       choose_limits(options_, enough.need, workload_.source->demand(enough.lanes).best_room());
@@ -102,7 +131,7 @@ void RecordBudget::settle(const Facts& facts) {
       options_, limits, [&](uint64_t memory) { return least_for(memory).need; },
       [&](uint64_t memory) { return explain(least_for(memory), facts); });
   layout_ = grown(least_for(nominal), facts, limits, false);
-  geometry_ = facts.adopted.value_or(default_geometry(nominal));
+  geometry_ = geometry_for(nominal);
   limits_ = limits;
   facts_ = facts;
 }

@@ -75,8 +75,11 @@ class RecordBudget {
   void cover_room(const RoomShortfall& shortfall, Facts& facts) const;
   /// Its error names a budget that should be enough for the rest of the data too.
   void settle_or_explain(const Facts& facts, bool is_outgrown);
-  Facts made_ample(Facts facts, bool is_outgrown) const;
-  void settle(const Facts& facts);
+  Facts with_largest_records(Facts facts) const;
+  void settle_by_census(Facts facts, bool is_outgrown);
+  Facts fitted(Facts facts, const Geometry& geometry) const;
+  bool settles(const Facts& facts);
+  void settle(const Facts& given);
   Geometry default_geometry(uint64_t memory) const;
 
   RecordLayout smallest(const Geometry& geometry, const Facts& facts) const;

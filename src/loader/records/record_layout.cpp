@@ -175,8 +175,9 @@ RecordLayout RecordBudget::grown(RecordLayout layout, const Facts& facts, const 
   const uint64_t chunk = even_part(batch_rows, best_chunk_rows(layout, threads));
   const Feeding feeding = feeding_of(layout.decoder);
   const uint32_t calls = has_decoders && workload_.rows > chunk ? feeding.calls : 0;
-  const uint64_t in_order =
-      options_.shuffle ? 0 : std::min(workload_.rows, std::max(8 * kMiB / mean, 2 * chunk));
+  const uint64_t in_order = options_.shuffle || facts.census
+                                ? 0
+                                : std::min(workload_.rows, std::max(8 * kMiB / mean, 2 * chunk));
   const uint64_t large_side = has_decoders ? typical.large_side : 0;
   const uint64_t steps = divide_up(workload_.rows, batch_rows);
 

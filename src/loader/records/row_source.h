@@ -111,8 +111,8 @@ class RowSource {
   virtual void sample(uint32_t slot, const Sampler& sampler) const = 0;
 
   virtual ReadRoom first_room() const = 0;
-  /// Adds what a slower look at the metadata shows.
-  virtual void resurvey(ReadRoom& /*room*/) const {}
+  /// What a slower look at the metadata shows.
+  virtual ReadRoom thorough_room() const { return first_room(); }
   virtual uint64_t lane_bytes(const ReadRoom& room) const = 0;
   virtual uint64_t thread_bytes(const ReadRoom& room) const = 0;
 
@@ -131,6 +131,11 @@ class RowSource {
 /// The dataset and the slots must outlive what these return.
 std::unique_ptr<RowSource> record_source(const Dataset& dataset, const std::vector<Slot>& slots);
 std::unique_ptr<RowSource> table_source(const Dataset& dataset, const std::vector<Slot>& slots);
+
+/// The most that a table's rows take of a window's heap, and of a thread's own memory.
+uint64_t most_cell_bytes(const Census& census, const std::vector<Slot>& slots, uint64_t window_rows,
+                         uint32_t lanes);
+uint64_t most_assembling_bytes(const Census& census, const std::vector<Slot>& slots);
 
 /// Names the column too, if the error is a `BadCell`.
 [[noreturn]] void throw_row_error(const Catalog& catalog, const std::vector<Slot>& slots,

@@ -16,6 +16,11 @@ double heap_bytes(const ColumnType& type, const Extent& mean) {
          mean.values * (type.is_string ? 4 : size_of(type.item_dtype()));
 }
 
+/// For some rows that hold `all`: with every allowance for rounding, and a flag for each item.
+uint64_t most_bytes(const ColumnType& type, const Extent& all, uint64_t rows) {
+  return static_cast<uint64_t>(heap_bytes(type, all) * 9 / 8 + all.values) + 8 * rows;
+}
+
 class TableSource final : public RowSource {
  public:
   TableSource(const Dataset& dataset, const std::vector<Slot>& slots)
@@ -59,11 +64,7 @@ class TableSource final : public RowSource {
   }
 
   ReadRoom first_room() const override { return room_for(survey_); }
-
-  void resurvey(ReadRoom& room) const override {
-    const ReadRoom found = room_for(look(kThoroughSurvey));
-    for (size_t i = 0; i < slots_.size(); ++i) room.footprints[i].cover(found.footprints[i]);
-  }
+  ReadRoom thorough_room() const override { return room_for(look(kThoroughSurvey)); }
 
   uint64_t lane_bytes(const ReadRoom& room) const override { return TableSupply::lane_bytes(room); }
   uint64_t thread_bytes(const ReadRoom& room) const override {
@@ -152,6 +153,23 @@ class TableSource final : public RowSource {
 
 std::unique_ptr<RowSource> table_source(const Dataset& dataset, const std::vector<Slot>& slots) {
   return std::make_unique<TableSource>(dataset, slots);
+}
+
+uint64_t most_cell_bytes(const Census& census, const std::vector<Slot>& slots, uint64_t window_rows,
+                         uint32_t lanes) {
+  uint64_t bytes = 0;
+  for (const Slot& slot : slots)
+    bytes += most_bytes(slot.type, census.in_window(slot.column, window_rows, lanes), window_rows);
+  return bytes;
+}
+
+// A list is put together in buffers that grow by half, beside their old selves.
+uint64_t most_assembling_bytes(const Census& census, const std::vector<Slot>& slots) {
+  uint64_t bytes = 0;
+  for (const Slot& slot : slots) {
+    if (!slot.type.lists.empty()) bytes += most_bytes(slot.type, census.in_any(slot.column, 1), 1);
+  }
+  return bytes * 5 / 2;
 }
 
 }  // namespace stoker

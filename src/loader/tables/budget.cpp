@@ -114,8 +114,15 @@ void Budget::settle_or_explain(Facts facts, bool is_outgrown) {
   for (size_t i = 0; i < found.size(); ++i) known_[i].cover(found[i]);
   facts.footprints = known_;
   if (settles()) return;
-  if (workload_.has_lists())
-    facts.room.make_ample(workload_.features, workload_.spread, workload_.rows, is_outgrown);
+  if (!workload_.has_lists()) return settle(facts);
+  const auto take_census = [&] {
+    return Census(workload_.dataset, workload_.survey.segments, workload_.features.slots, false);
+  };
+  for (const RowRoom& room : facts.room.last_resorts(workload_.features, workload_.spread,
+                                                     workload_.rows, is_outgrown, take_census)) {
+    facts.room = room;
+    if (settles()) return;
+  }
   settle(facts);
 }
 
@@ -222,6 +229,11 @@ Layout Budget::smallest(const Geometry& geometry, const Facts& facts) const {
   layout.lanes = geometry.places;
   layout.footprints = facts.footprints;
   layout.room = facts.room;
+  if (const Census* const census = facts.room.census.get()) {
+    const uint64_t rows = layout.shape.window_rows;
+    layout.room.fit(workload_.features, workload_.spread, geometry, rows,
+                    workload_.most_heap_bytes(*census, rows, layout.lanes));
+  }
   layout.fetch_room = workload_.survey.demand(layout.lanes).least_room();
   measure(layout);
   return layout;
@@ -263,8 +275,10 @@ Layout Budget::grown(Layout layout, const Limits& limits) const {
   const uint32_t threads = most_workers();
   // Without shuffling, more than this no longer makes threads or dictionaries work better.
   constexpr uint64_t kWindowBytes = 32 * kMiB;
-  const uint64_t rows =
-      options_.shuffle ? 0 : std::min(workload_.rows, kWindowBytes / window_row_bytes(workload_));
+  const bool is_tight = layout.room.census != nullptr;
+  const uint64_t rows = options_.shuffle || is_tight
+                            ? 0
+                            : std::min(workload_.rows, kWindowBytes / window_row_bytes(workload_));
   // Small batches share a slab, and a launch. Keeping one then pins no more than the slab.
   const auto batches_in = [&](uint64_t bytes) {
     if (!program.keys.empty()) return uint64_t{1};
@@ -302,7 +316,7 @@ Layout Budget::grown(Layout layout, const Limits& limits) const {
   grow(buffering, is_large ? BackendShape::kMostBuffering - 1 : 0);
   grow(window_rows, on_cpu ? rows : rows / 4 * 3);
   // Remote files are fetched for one cursor a column and lane.
-  grow(most_stripes, workload_.survey.is_remote ? 1 : threads);
+  grow(most_stripes, workload_.survey.is_remote || is_tight ? 1 : threads);
   grow(windows, std::min<uint64_t>(3, window_count()));
   grow(overlaps, is_large && !on_cpu ? 1 : 0);
   grow(slabs, 4);
@@ -341,6 +355,7 @@ void Budget::settle(const Facts& facts) {
   limits_ = limits;
   geometry_ = facts.adopted.value_or(default_geometry(nominal));
   facts_ = facts;
+  facts_.room = layout_.room;
 }
 
 Layout Budget::layout(uint32_t squeezes) const {

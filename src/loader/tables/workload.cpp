@@ -28,6 +28,19 @@ double Workload::heap_bytes(size_t source) const {
   return column.is_list ? survey.columns[source].mean.values * size_of(column.dtype) : 0;
 }
 
+// A lane's first few long lists can take four times their size, since they move as they grow.
+uint64_t Workload::most_heap_bytes(const Census& census, uint64_t window_rows,
+                                   uint32_t lanes) const {
+  double bytes = 0;
+  for (const SourceColumn& source : program.sources) {
+    if (!source.is_list || !source.column) continue;
+    const double items = census.in_window(*source.column, window_rows, lanes).values;
+    const double moving = std::min(items, census.in_any(*source.column, 8 * lanes).values);
+    bytes += (1.25 * items + 3 * moving) * size_of(source.dtype);
+  }
+  return static_cast<uint64_t>(bytes);
+}
+
 double Workload::stored_bytes_per_row() const {
   double bytes = 0;
   for (const ColumnSurvey& column : survey.columns) bytes += column.stored_bytes_per_row;

@@ -13,6 +13,7 @@ struct Workload {
   std::vector<size_t> columns() const;
   /// What a row takes of a window's heap, on average.
   double heap_bytes(size_t source) const;
+  uint64_t most_heap_bytes(const Census& census, uint64_t window_rows, uint32_t lanes) const;
   double stored_bytes_per_row() const;
   /// Whether the columns that are not read take a good part of the files.
   bool skips_many_bytes() const;

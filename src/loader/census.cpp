@@ -1,0 +1,163 @@
+#include "loader/census.h"
+
+#include <algorithm>
+#include <mutex>
+#include <numeric>
+
+#include "backend/entries/entry_decoder.h"
+#include "base/threads.h"
+#include "dataset/tables/table_catalog.h"
+#include "stoker/error.h"
+
+namespace stoker {
+namespace {
+
+class RowMeasurer final : public EntrySink {
+ public:
+  RowMeasurer(bool has_strings, const CancelFlag& cancelled)
+      : has_strings_(has_strings), cancelled_(cancelled) {}
+
+  void add_rows(const Entries& entries) override {
+    stop_if(cancelled_);
+    const Piece& piece = entries.piece;
+    const bool has_strings = has_strings_ && piece.count > 0;
+    const uint8_t* const levels = has_strings ? decoder_.levels(piece) : nullptr;
+    const uint32_t* indices = has_strings && !entries.strings ? decoder_.indices(piece) : nullptr;
+    const size_t depth = entries.stored->item_levels.size();
+    for (uint32_t i = 0; i < piece.rows; ++i) {
+      const size_t repetition = entries.repetitions != nullptr ? entries.repetitions[i] : 0;
+      if (repetition == 0) end_row();
+      ++values_;
+      inner_lists_ += depth - std::min(depth, std::max<size_t>(repetition, 1));
+      if (!has_strings || levels[i] != piece.defined_level) continue;
+      string_bytes_ += indices != nullptr ? looked_up(*indices++) : entries.strings->next();
+    }
+  }
+
+  void add_dictionary(const Entries& entries, uint32_t first_entry) override {
+    stop_if(cancelled_);
+    dictionary_.resize(has_strings_ ? first_entry : 0);
+    for (uint32_t i = 0; has_strings_ && i < entries.piece.count; ++i)
+      dictionary_.push_back(entries.strings->next());
+  }
+
+  const Census::ColumnPeaks& finish() {
+    end_row();
+    for (Peaks& peaks : peaks_) peaks.cut();
+    return peaks_;
+  }
+
+ private:
+  uint64_t looked_up(uint32_t entry) const {
+    return entry < dictionary_.size() ? dictionary_[entry] : 0;
+  }
+
+  void end_row() {
+    if (values_ == 0) return;
+    const std::array sizes{&values_, &string_bytes_, &inner_lists_};
+    for (size_t i = 0; i < sizes.size(); ++i) peaks_[i].add(std::exchange(*sizes[i], 0));
+  }
+
+  bool has_strings_;
+  const CancelFlag& cancelled_;
+  Ledger ledger_;
+  Allowance allowance_{UINT64_MAX, ledger_};
+  EntryDecoder decoder_{allowance_};
+  LargeVector<uint32_t> dictionary_;
+  uint64_t values_ = 0;
+  uint64_t string_bytes_ = 0;
+  uint64_t inner_lists_ = 0;
+  Census::ColumnPeaks peaks_;
+};
+
+struct Part {
+  size_t column;
+  Range rows;
+  double row_cost;
+};
+
+/// Keeps what takes a few seconds to read, the heaviest rows first. Returns whether that is all.
+bool keep_affordable(std::vector<Part>& parts, bool is_remote) {
+  double left = is_remote ? 64 * kMiB : 2048 * kMiB;
+  const double opening = is_remote ? kMiB / 4 : 64 * kKiB;
+  std::ranges::stable_sort(parts, std::greater{}, &Part::row_cost);
+  for (size_t i = 0; i < parts.size(); ++i) {
+    Part& part = parts[i];
+    const double cost = part.row_cost * static_cast<double>(part.rows.size());
+    if (cost > left) {
+      const auto rows = static_cast<uint64_t>(std::max(left, 0.0) / (part.row_cost + 1));
+      part.rows.end = std::min(part.rows.end, part.rows.begin + rows);
+      parts.resize(rows > 0 ? i + 1 : i);
+      return false;
+    }
+    left -= cost + opening;
+  }
+  return true;
+}
+
+}  // namespace
+
+Census::Census(const Dataset& dataset, const std::vector<Range>& segments,
+               const std::vector<Slot>& slots, bool has_strings) {
+  const TableCatalog& catalog = *as_table(dataset);
+  const auto counts_strings = [&](size_t column) {
+    return has_strings && catalog.columns()[column].is_string;
+  };
+  std::vector<Part> parts;
+  for (const Slot& slot : slots) {
+    if (slot.type.lists.empty() && !counts_strings(slot.column)) continue;
+    if (!columns_.try_emplace(slot.column).second) continue;
+    for (const Range& rows : segments)
+      parts.push_back({slot.column, rows, catalog.row_cost(rows.begin, slot.column)});
+  }
+  is_whole_ = keep_affordable(parts, catalog.has_remote_files());
+
+  std::mutex mutex;
+  const auto measure = [&](size_t i, const CancelFlag& cancelled) {
+    const Part& part = parts[i];
+    RowMeasurer measurer(counts_strings(part.column), cancelled);
+    try {
+      catalog.glance({part.column}, part.rows, measurer);
+    } catch (const DataError&) {  // NOLINT(bugprone-empty-catch)
+      // Damage is reported when its rows are loaded.
+    }
+    const ColumnPeaks& found = measurer.finish();
+    const std::lock_guard lock(mutex);
+    for (size_t k = 0; k < found.size(); ++k) columns_.at(part.column)[k].merge(found[k]);
+  };
+  parallel_for(parts.size(), WaitScope::poll, measure, bound_of(catalog.files()));
+
+  for (const Range& rows : segments) shortest_.push_back(rows.size());
+  std::ranges::sort(shortest_);
+  std::partial_sum(shortest_.begin(), shortest_.end(), shortest_.begin());
+}
+
+Extent Census::bound(size_t column, uint64_t rows, uint64_t spare) const {
+  Extent most;
+  const auto found = columns_.find(column);
+  for (size_t i = 0; found != columns_.end() && i < Extent::kParts.size(); ++i)
+    most.*Extent::kParts[i] = static_cast<double>(found->second[i].bound(rows, spare));
+  return most;
+}
+
+// A place gives the end of one run, some whole segments, and the start of another run.
+Extent Census::in_window(size_t column, uint64_t rows, uint32_t places) const {
+  const auto whole = std::ranges::upper_bound(shortest_, rows) - shortest_.begin();
+  return bound(column, rows, 4 * places + whole);
+}
+
+Extent Census::in_batch(size_t column, uint64_t rows, const Geometry& geometry) const {
+  const uint64_t window_rows = geometry.window_rows;
+  if (window_rows == 0) return in_window(column, rows, 1);
+  Extent most = in_any(column, rows);
+  const Extent windows = in_window(column, (rows / window_rows + 2) * window_rows, geometry.places);
+  // A random sample of a window: twice its share, and then at least the sixteen largest rows.
+  const double share = static_cast<double>(rows) / static_cast<double>(window_rows);
+  const Extent window = in_window(column, window_rows, geometry.places);
+  const Extent luck = in_window(column, rows, std::max(geometry.places, 4U));
+  for (const auto part : Extent::kParts)
+    most.*part = std::min({most.*part, windows.*part, 2 * share * window.*part + luck.*part});
+  return most;
+}
+
+}  // namespace stoker

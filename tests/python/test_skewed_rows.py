@@ -1,0 +1,96 @@
+"""Footers give only the mean size of rows, yet the budget that an error names must work."""
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import stoker
+from helpers import MIB, offsets_of, run_python
+
+ROWS = 30_000
+HEAVY_TAIL = np.minimum(np.random.default_rng(0).pareto(1.05, ROWS) * 4, 300_000).astype(int)
+LENGTHS = {
+    "heavy tail": HEAVY_TAIL,
+    "sorted": np.sort(HEAVY_TAIL),
+    "giants": np.where(np.arange(ROWS) % 10_000 == 9000, np.arange(ROWS) * 30, 2),
+}
+
+
+def column_of(lengths, kind):
+    offsets = offsets_of(lengths)
+    letters = (np.arange(offsets[-1]) % 26 + 97).astype(np.uint8)
+    if kind == "string":
+        return pa.LargeStringArray.from_buffers(
+            len(lengths), *map(pa.py_buffer, (offsets, letters))
+        )
+    items = column_of(np.ones_like(letters), "string") if kind == "words" else letters.astype("i4")
+    return pa.LargeListArray.from_arrays(offsets, items)
+
+
+def required(source, features, **options):
+    with pytest.raises(stoker.BudgetError) as raised:
+        stoker.Loader(source, 256, features, memory=1, **options)
+    return raised.value.required
+
+
+def assert_lasts(source, features, lengths, memory, **options):
+    with stoker.Loader(source, 256, features, memory=memory, **options) as loader:
+        assert sum(int(batch[-1].sum()) for batch in loader) == lengths.sum()
+        assert loader.stats().peak_host_bytes <= memory
+
+
+@pytest.mark.parametrize("shuffle", [False, True])
+@pytest.mark.parametrize("kind", ["numbers", "string", "words"])
+@pytest.mark.parametrize("shape", LENGTHS)
+def test_the_first_budget_named_lasts(write, shape, kind, shuffle):
+    path = write({"x": column_of(LENGTHS[shape], kind)}, row_group_size=7000)
+    features = ("x", stoker.Length("x"))
+    memory = required(path, features, shuffle=shuffle)
+    assert_lasts(path, features, LENGTHS[shape], memory, shuffle=shuffle)
+
+
+def test_so_does_that_for_a_table_in_memory():
+    table, features = (
+        pa.table({"x": column_of(LENGTHS["giants"], "numbers")}),
+        (stoker.Length("x"),),
+    )
+    assert_lasts(table, features, LENGTHS["giants"], required(table, features))
+
+
+def test_a_heavy_tail_does_not_make_it_grow_with_the_table(write):
+    path = write({"x": column_of(HEAVY_TAIL.clip(0, 1000), "numbers")})
+    small, large = (required([path] * copies, "x", shuffle=True) for copies in (10, 300))
+    assert large < 2 * small < 128 * MIB
+
+
+def test_a_table_too_large_to_measure_has_its_heaviest_groups_measured(write):
+    usual = write({"x": column_of(np.full(10, 2), "numbers")}, "usual.parquet")
+    lengths = np.array([2] * 5000 + [1_000_000])
+    heavy = write({"x": column_of(lengths, "numbers")}, "heavy.parquet")
+    dataset = stoker.Dataset([usual] * 40_000 + [heavy])
+    features = ("x", stoker.Length("x"))
+    memory = required(dataset, features)
+    assert_lasts(dataset[-6000:], features, np.append(lengths, [2] * 999), memory)
+
+
+def test_measuring_can_be_interrupted(write):
+    path = write({"x": column_of(np.array([2] * 100 + [3_000_000] + [2] * 100_000), "numbers")})
+    script = """
+        import os, signal, sys, stoker
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})  # So that it takes seconds.
+        dataset = stoker.Dataset([sys.argv[1]] * 2000)
+        loader = stoker.Loader(dataset, 256, "x", memory="16MiB")
+        def save_and_interrupt(*_):
+            print(loader.state_dict()["step"], end=" ")
+            raise KeyboardInterrupt
+        signal.signal(signal.SIGALRM, save_and_interrupt)
+        signal.setitimer(signal.ITIMER_REAL, 0.2)
+        try:
+            try:
+                next(iter(loader))
+            except stoker.BudgetError:
+                signal.pause()
+        except KeyboardInterrupt as interrupt:
+            print(interrupt.__context__)
+    """
+    assert run_python(script, path) == "0 None"
