@@ -19,7 +19,7 @@ class Lz4 final : public Decompressor {
   explicit Lz4(bool hadoop_frames) : hadoop_frames_(hadoop_frames) {}
 
   void reset(uint64_t stored, uint64_t size) override {
-    stored_ = stored;
+    stored_ = unframed_ = stored;
     size_ = size;
     step_ = Step::kStart;
     frame_left_ = block_left_ = 0;
@@ -67,10 +67,14 @@ class Lz4 final : public Decompressor {
   }
 
   bool read_framing(Bytes& input) {
+    // After a write that is larger than its buffer, Hadoop ends with a frame of nothing.
+    const bool is_last_word = framed_ && frame_left_ == 0 && unframed_ == 4 && input.size() == 4;
+    if (is_last_word && big_endian_32(input) == 0) input = {};
     const size_t length = frame_left_ == 0 ? 8 : 4;
     if (!framed_ || input.size() < length) return false;
     if (frame_left_ == 0) frame_left_ = big_endian_32(input);
     block_left_ = big_endian_32(input.subspan(length - 4));
+    unframed_ -= length + block_left_;
     input = input.subspan(length);
     return true;
   }
@@ -132,6 +136,8 @@ class Lz4 final : public Decompressor {
   bool framed_ = false;
   Step step_ = Step::kStart;
   uint64_t stored_ = 0;
+  /// The stored bytes after the current block.
+  uint64_t unframed_ = 0;
   uint64_t size_ = 0;
   uint64_t frame_left_ = 0;
   uint64_t block_left_ = 0;

@@ -61,6 +61,11 @@ std::string with_hadoop_lz4(const std::string& text) {
   return stored;
 }
 
+/// As Hadoop writes a page that is larger than its buffer.
+std::string with_hadoop_lz4_and_empty_frame(const std::string& text) {
+  return with_hadoop_lz4(text) + big_endian(0);
+}
+
 struct Format {
   Codec codec;
   std::string (*compress)(const std::string&);
@@ -69,6 +74,7 @@ struct Format {
 constexpr Format kFormats[] = {{Codec::kSnappy, with_snappy},
                                {Codec::kLz4, with_lz4},
                                {Codec::kLz4Hadoop, with_hadoop_lz4},
+                               {Codec::kLz4Hadoop, with_hadoop_lz4_and_empty_frame},
                                {Codec::kLz4Hadoop, with_lz4}};
 
 TEST(Codec, StopsAndGoesOnAtAnyByte) {
