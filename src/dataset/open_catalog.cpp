@@ -72,8 +72,19 @@ void keep_images(std::vector<FoundFile>& files, const DatasetOptions& options) {
   });
 }
 
+/// Says so, if the file that the error names is sound but of another format.
+[[noreturn]] void throw_with_advice(const DataError& error, const std::vector<FoundFile>& files,
+                                    FileFormat format) {
+  const auto named = std::ranges::find_if(files, [&](const FoundFile& file) {
+    return std::string_view(error.what()).starts_with(file.path + ": ");
+  });
+  if (named == files.end() || detect_format(*named).value_or(format) == format) throw error;
+  throw DataError(concat(error.what(), ". It is of another format than the dataset's: name the ",
+                         "files that you want with a pattern, such as '*.tar' or '*.parquet'"));
+}
+
 std::shared_ptr<Catalog> make_catalog(std::vector<FoundFile> files, FileFormat format,
-                                      const std::function<void()>& poll) {
+                                      const std::function<void()>& poll) try {
   switch (format) {
     case FileFormat::kParquet:
       return std::make_shared<ParquetCatalog>(files, poll);
@@ -86,6 +97,9 @@ std::shared_ptr<Catalog> make_catalog(std::vector<FoundFile> files, FileFormat f
     default:
       throw std::invalid_argument("the 'arrow' format is for tables in memory, not for files");
   }
+} catch (const DataError& error) {
+  if (format == FileFormat::kImages) throw;
+  throw_with_advice(error, files, format);
 }
 
 }  // namespace

@@ -24,7 +24,7 @@ class Gzip final : public Decompressor {
 
   void reset(uint64_t /*stored*/, uint64_t /*size*/) override {
     inflateReset(&stream_);
-    ended_ = false;
+    ended_ = is_padded_ = false;
   }
 
   void run(Bytes& input, Output& output) override {
@@ -34,6 +34,14 @@ class Gzip final : public Decompressor {
     stream_.avail_out = static_cast<uInt>(output.end - output.at);
     // A page may hold several members, one after another.
     while (!ended_ || stream_.avail_in > 0) {
+      // Zeros may follow the last, as when bsdtar writes to a pipe.
+      if (ended_ && *stream_.next_in == 0) {
+        ++stream_.next_in;
+        --stream_.avail_in;
+        is_padded_ = true;
+        continue;
+      }
+      if (is_padded_) throw Malformed("gzip: there are zeros between two members");
       if (ended_) inflateReset(&stream_);
       const int status = inflate(&stream_, Z_NO_FLUSH);
       ended_ = status == Z_STREAM_END;
@@ -49,6 +57,7 @@ class Gzip final : public Decompressor {
  private:
   z_stream stream_{};
   bool ended_ = false;
+  bool is_padded_ = false;
 };
 
 class Zstd final : public Decompressor {

@@ -25,6 +25,12 @@ def test_labels_follow_the_sorted_folder_names(tmp_path, device):
     assert dataset[1:3].classes == dataset.classes
 
 
+def test_classes_given_as_sources_are_warned_about(tmp_path):
+    write_tiles(tmp_path, "n1/images/a.png", "n2/images/a.png")
+    with pytest.warns(UserWarning, match="every image is of the class 'images'.*n1 is itself"):
+        stoker.Dataset([tmp_path / "n1", tmp_path / "n2"])
+
+
 def test_other_files_are_passed_over(tmp_path):
     others = ["README.txt", "a/0.xml", "a/._1.png", "a/Thumbs.db", "__MACOSX/a/._1.png", ".git/x"]
     write_files(write_tiles(tmp_path, "a/1.png", "b/1.png"), dict.fromkeys(others, b"\0other"))

@@ -6,7 +6,7 @@ import tarfile
 import pytest
 
 import stoker
-from sources import rows_of, tile, tiles_of, write_tar
+from sources import rows_of, tile, tiles_of, write_files, write_tar
 
 
 def samples(numbers, folder=""):
@@ -67,6 +67,39 @@ def test_empty_and_joined_archives(tmp_path):
     assert rows_of(tmp_path / "shards", "cls") == [0, 1, 2, 3]
 
 
+@pytest.mark.filterwarnings("error")
+def test_the_padding_that_writers_add(tmp_path):
+    good = write_tar(tmp_path / "part", samples([0, 1])).read_bytes()
+    padded = {
+        "records": good.ljust(1 << 20, b"\0"),
+        "piped": gzip.compress(good).ljust(10_240, b"\0"),
+    }
+    assert rows_of(write_files(tmp_path / "shards", padded), "cls") == [0, 1, 0, 1]
+
+
+def test_a_hole_that_could_be_padding_is_warned_about(tmp_path):
+    good = write_tar(tmp_path / "shard", samples(range(100))).read_bytes()
+    (tmp_path / "shard").write_bytes(good[:20_480] + bytes(81_920) + good[102_400:])
+    with pytest.warns(UserWarning, match="shard: 81920 bytes of zeros .*samples are missing"):
+        assert len(stoker.Dataset(tmp_path / "shard")) == 60
+
+
+@pytest.mark.filterwarnings("error")
+def test_members_that_lie_apart_are_warned_about(tmp_path):
+    assert rows_of(write_tar(tmp_path / "again", samples([0, 1, 0])), "cls") == [0, 1, 0]
+    path = write_tar(tmp_path / "unsorted", sorted(samples([0, 1]), key=lambda m: m[0][2:]))
+    with pytest.warns(UserWarning, match=r"unsorted: member '0\.png' lies apart.*--sort=name"):
+        stoker.Dataset(path)
+
+
+@pytest.mark.parametrize("format", [None, "webdataset"])
+def test_tables_beside_the_shards(tmp_path, write, format):
+    write({"key": ["0"]}, "0.parquet")
+    write_tar(tmp_path / "0.tar", samples([0]))
+    with pytest.raises(stoker.DataError, match=r"another format.*'\*\.tar'"):
+        stoker.Dataset(tmp_path, format=format)
+
+
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
@@ -76,6 +109,8 @@ def test_empty_and_joined_archives(tmp_path):
         (lambda good: b"", "cut off"),
         (lambda good: good[:2048] + b"x" + good[2049:], "at byte 2048: .*checksum"),
         (lambda good: bytes(len(good)), "nothing but zeros"),
+        (lambda good: good[:4096] + bytes(5 << 20), "at byte 4096: .*download did not finish"),
+        (lambda good: gzip.compress(good) + bytes(9) + gzip.compress(good), "zeros between"),
         (lambda good: gzip.compress(good)[:-30], "cut off"),
         (lambda good: gzip.compress(good)[:-8] + bytes(8), "once decompressed"),
     ],

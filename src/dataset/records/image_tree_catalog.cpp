@@ -102,6 +102,12 @@ void ImageTreeCatalog::find_classes(const std::vector<FoundFile>& found) {
     if (!names.contains(class_of(file))) names.emplace(class_of(file));
   }
   classes_.assign(names.begin(), names.end());
+  if (classes_.size() > 1 || lies_in_root(found.front()) ||
+      root_of(found.front()) == root_of(found.back()))
+    return;
+  warn(concat("every image is of the class '", classes_.front(),
+              "', the folder below each source. If ", root_of(found.front()),
+              " is itself a class, name the folder above it"));
 }
 
 ColumnExtent ImageTreeCatalog::extent(size_t /*column*/) const {

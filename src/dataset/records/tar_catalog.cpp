@@ -46,6 +46,7 @@ void TarCatalog::add(DataFile file, tar::Scan scan) {
     throw DataError(
         concat(file.path, ": the members have more than ", tar::kMostExtensions, " extensions"));
   }
+  if (!scan.warning.empty() && warnings().empty()) warn(concat(file.path, ": ", scan.warning));
   for (const Range& sample : scan.samples) {
     bytes_ += sample.size();
     largest_record_ = std::max(largest_record_, sample.size());

@@ -96,15 +96,17 @@ std::string Members::read_text(uint64_t offset, uint64_t size) {
 std::optional<Member> Members::next() {
   constexpr size_t kKindAt = 156;
   Extensions extensions;
+  end_marks_.clear();
   for (uint64_t begin = offset_;;) {
     Block header{};
     const uint64_t found = input_.read(offset_, kBlockBytes, header.data());
     if (found == 0) return std::nullopt;
     if (found < kBlockBytes) throw CutOff();
-    is_at_end_mark_ = header == Block{};
     // Archives that were joined have end marks between them.
-    if (is_at_end_mark_) {
-      begin = offset_ += kBlockBytes;
+    if (header == Block{}) {
+      if (end_marks_.empty() || end_marks_.back().end != offset_)
+        end_marks_.push_back({offset_, 0});
+      end_marks_.back().end = begin = offset_ += kBlockBytes;
       continue;
     }
     if (!is_header(header))

@@ -3,8 +3,10 @@
 #include <array>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "base/byte_cursor.h"
+#include "stoker/dataset.h"
 
 // POSIX tar, with pax headers and GNU's long names and sizes. Everything throws `Malformed`.
 namespace stoker::tar {
@@ -42,15 +44,15 @@ class Members {
   std::optional<Member> next();
   /// Of the next header.
   uint64_t offset() const { return offset_; }
-  /// Whether the last block read was one of those that end an archive.
-  bool is_at_end_mark() const { return is_at_end_mark_; }
+  /// The blocks of zeros, which end an archive, that `next` last passed over.
+  const std::vector<Range>& end_marks() const { return end_marks_; }
 
  private:
   std::string read_text(uint64_t offset, uint64_t size);
 
   Input& input_;
   uint64_t offset_ = 0;
-  bool is_at_end_mark_ = false;
+  std::vector<Range> end_marks_;
 };
 
 }  // namespace stoker::tar

@@ -1,8 +1,9 @@
 #include "formats/tar/samples.h"
 
 #include <algorithm>
-
+#include <bit>
 #include <set>
+#include <unordered_set>
 
 #include "base/text.h"
 #include "formats/image/header.h"
@@ -78,6 +79,23 @@ Cell parse_class(Bytes bytes, size_t slot) {
   return Cell::number(static_cast<uint64_t>(*number));
 }
 
+enum class Zeros : uint8_t { kPadding, kDoubtful, kDamage };
+
+/// Of so many blocks at the end of an archive of so many in all. Two mark the end, and the rest
+/// fill a record, whose size the writer chose: 20 blocks by default, or else mostly a power of two.
+Zeros judge_zeros(uint64_t zeros, uint64_t blocks) {
+  constexpr uint64_t kUsualRecord = 20;
+  constexpr uint64_t kMostInRecord = 8192;
+  if (zeros <= 2 * kUsualRecord + 1) return Zeros::kPadding;  // An empty archive may follow it.
+  Zeros verdict = Zeros::kDamage;
+  for (uint64_t record = zeros - 1; record <= kMostInRecord; ++record) {
+    if (blocks % record != 0) continue;
+    if (std::has_single_bit(record)) return Zeros::kPadding;
+    verdict = Zeros::kDoubtful;
+  }
+  return verdict;
+}
+
 class Scanner {
  public:
   Scanner(const File& file, Scan& scan, const CancelFlag& cancelled)
@@ -87,15 +105,42 @@ class Scanner {
 
   void run() {
     while (const std::optional<Member> member = members_.next()) {
+      check_end_marks();
       if (const std::optional<NameParts> parts = split_name(member->name)) add(*member, *parts);
       offset_ = members_.offset();
     }
-    if (!members_.is_at_end_mark()) throw CutOff();
+    const std::vector<Range>& marks = members_.end_marks();
+    if (marks.empty() || marks.back().end != members_.offset()) throw CutOff();
+    if (offset_ > 0) check_end_marks();
   }
 
  private:
+  void check_end_marks() {
+    for (const Range& zeros : members_.end_marks()) {
+      const uint64_t bytes = zeros.end - std::exchange(archive_begin_, zeros.end);
+      const Zeros verdict = judge_zeros(zeros.size() / kBlockBytes, bytes / kBlockBytes);
+      if (verdict == Zeros::kPadding) continue;
+      scan_.warning =
+          concat(zeros.size(), " bytes of zeros are more than tar pads with: samples are ",
+                 "missing if the file is damaged, or its download did not finish");
+      if (verdict == Zeros::kDamage) throw Malformed(scan_.warning);
+    }
+  }
+
+  /// A key may name several samples, which then have the same extensions.
+  void note_name(const Member& member, const NameParts& parts, bool begins_sample) {
+    const size_t key = std::hash<std::string_view>()(parts.key);
+    const bool is_new = names_.insert(key ^ std::hash<std::string>()('.' + parts.extension)).second;
+    if (!begins_sample || keys_.insert(key).second || !is_new || !scan_.warning.empty()) return;
+    scan_.warning =
+        concat("member '", member.name, "' lies apart from the rest of its sample, and ",
+               "so makes a row of its own: make the archive with tar --sort=name");
+  }
+
   void add(const Member& member, const NameParts& parts) {
-    if (scan_.samples.empty() || parts.key != key_) {
+    const bool begins_sample = scan_.samples.empty() || parts.key != key_;
+    note_name(member, parts, begins_sample);
+    if (begins_sample) {
       key_ = parts.key;
       seen_.clear();
       scan_.samples.push_back({member.begin, member.begin});
@@ -127,6 +172,10 @@ class Scanner {
   uint64_t offset_ = 0;
   std::string key_;
   std::set<std::string> seen_;
+  uint64_t archive_begin_ = 0;
+  /// Hashes of those met so far.
+  std::unordered_set<size_t> keys_;
+  std::unordered_set<size_t> names_;
 };
 
 }  // namespace

@@ -30,6 +30,8 @@ struct Scan {
   /// Each sample's bytes, headers included, in the decompressed file.
   std::vector<Range> samples;
   std::map<std::string, ExtensionInfo, std::less<>> extensions;
+  /// Empty if nothing looks amiss.
+  std::string warning;
 };
 
 /// Reads every header, and the first bytes of every member. Throws `DataError`.
