@@ -38,7 +38,8 @@ std::optional<FileFormat> detect_format(const FoundFile& found) {
   const std::optional<Packing> records = tfrecord::detect(file);
   if (records == Packing::kPlain) return FileFormat::kTFRecord;
   if (tar::detect(file)) return FileFormat::kWebDataset;
-  if (head.starts_with("PAR1") || head.starts_with("PARE")) return FileFormat::kParquet;
+  if (head.starts_with("PAR1") || (head.starts_with("PARE") && !is_text(head)))
+    return FileFormat::kParquet;
   if (image::detect({reinterpret_cast<const uint8_t*>(head.data()), head.size()}))
     return FileFormat::kImages;
   if (!records) return std::nullopt;

@@ -15,7 +15,7 @@ namespace stoker {
 namespace {
 
 constexpr std::string_view kSignature = "Stoker metadata\n";
-constexpr uint64_t kVersion = 2;
+constexpr uint64_t kVersion = 3;
 
 Bytes as_bytes(std::string_view text) {
   return {reinterpret_cast<const uint8_t*>(text.data()), text.size()};
@@ -110,6 +110,7 @@ void ParquetCatalog::Group::transfer(Archive& archive) {
 void ParquetCatalog::FileSchema::transfer(Archive& archive) {
   std::map<size_t, size_t> sorted(places.begin(), places.end());
   archive(leaves, sorted);
+  if (archive.version >= 3) archive(shared_lists);
   if (archive.is_reading()) places.insert(sorted.begin(), sorted.end());
 }
 

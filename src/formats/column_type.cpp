@@ -33,8 +33,15 @@ std::optional<ColumnType> common_item(const ColumnType& first, const ColumnType&
   if (second.is_null()) return first;
   if (first.is_null()) return second;
   if (first.item == second.item && first.dtype == second.dtype) return first;
-  const std::string_view family = family_of(first);
-  if (family != family_of(second) || !first.dtype || !second.dtype) return std::nullopt;
+  // Only Arrow's writers note that integers are durations.
+  const auto is_duration_as_number = [](const ColumnType& one, const ColumnType& other) {
+    return family_of(one) == "duration" && family_of(other) == "number";
+  };
+  const bool drops_unit =
+      is_duration_as_number(first, second) || is_duration_as_number(second, first);
+  const std::string_view family = drops_unit ? "number" : family_of(first);
+  if ((!drops_unit && family != family_of(second)) || !first.dtype || !second.dtype)
+    return std::nullopt;
   ColumnType common = nanoseconds_in_unit(second) < nanoseconds_in_unit(first) ? second : first;
   if (family == "binary" || family == "decimal") common.item = family;
   if (family != "number") return common;
@@ -65,18 +72,22 @@ std::string ColumnType::describe() const {
 }
 
 std::optional<ColumnType> common_type(const ColumnType& first, const ColumnType& second) {
-  // Writers that infer types give a column of nothing but nulls no lists either.
-  if (second.is_null() && second.lists.empty()) return first;
-  if (first.is_null() && first.lists.empty()) return second;
   std::optional<ColumnType> common = common_item(first, second);
-  if (!common || first.lists.size() != second.lists.size()) return std::nullopt;
-  for (size_t level = 0; level < first.lists.size(); ++level) {
-    if (first.lists[level] != second.lists[level]) common->lists[level] = 0;
+  const bool is_deeper = second.lists.size() > first.lists.size();
+  const ColumnType& deep = is_deeper ? second : first;
+  const ColumnType& shallow = is_deeper ? first : second;
+  // Writers that infer types cannot see the lists inside nulls, or inside empty lists.
+  if (!common || (shallow.lists.size() < deep.lists.size() && !shallow.is_null()))
+    return std::nullopt;
+  common->lists = deep.lists;
+  for (size_t level = 0; level < shallow.lists.size(); ++level) {
+    if (shallow.lists[level] != deep.lists[level]) common->lists[level] = 0;
   }
   return common;
 }
 
 int64_t unit_factor(const ColumnType& stored, const ColumnType& wanted) {
+  if (family_of(wanted) == "number") return 1;
   return std::max<int64_t>(nanoseconds_in_unit(stored) / nanoseconds_in_unit(wanted), 1);
 }
 

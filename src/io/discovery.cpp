@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <deque>
 #include <filesystem>
 #include <optional>
 #include <set>
@@ -45,14 +46,10 @@ class Search {
       match(base / parts[0], parts.subspan(1));
     } else if (fs::is_directory(base)) {
       if (!root_) set_root(base);
-      const bool any_depth = parts[0] == "**";
-      if (any_depth) match(base, parts.subspan(1));
+      if (parts[0] == "**") return match_at_any_depth(base, parts.subspan(1));
       for (const fs::directory_entry& entry : entries_of(base)) {
-        if (any_depth) {
-          if (entry.is_directory() && !entry.is_symlink()) match(entry, parts);
-        } else if (fnmatch(parts[0].c_str(), entry.path().filename().c_str(), FNM_NOESCAPE) == 0) {
+        if (fnmatch(parts[0].c_str(), entry.path().filename().c_str(), FNM_NOESCAPE) == 0)
           match(entry, parts.subspan(1));
-        }
       }
     }
   }
@@ -66,6 +63,21 @@ class Search {
   }
 
  private:
+  // Links come last, so that a folder is found once, and by its own path if it has one here.
+  void match_at_any_depth(const fs::path& base, std::span<const std::string> parts) {
+    std::set<fs::path> seen;
+    for (std::deque<fs::path> waiting{base}; !waiting.empty();) {
+      const fs::path folder = std::move(waiting.front());
+      waiting.pop_front();
+      if (!seen.insert(fs::canonical(folder)).second) continue;
+      match(folder, parts);
+      for (const fs::directory_entry& entry : entries_of(folder)) {
+        if (entry.is_directory())
+          entry.is_symlink() ? waiting.push_back(entry) : waiting.push_front(entry);
+      }
+    }
+  }
+
   void set_root(const fs::path& folder) {
     root_ = folder == "/" ? 0 : static_cast<uint32_t>(folder.native().size());
   }
@@ -163,10 +175,13 @@ void search_all(const std::vector<Named>& named, Underscores underscores,
 
 bool is_data(const std::string& folder, const std::string& name, Underscores underscores,
              Discovery& found) {
-  if (name == "_delta_log" || name == ".hoodie") {
+  const bool is_stream = name == "_spark_metadata";
+  if (is_stream || name == "_delta_log" || name == ".hoodie") {
     std::string warning =
-        concat(folder, " is a Delta or Hudi table, whose log is not read: rows ",
-               "that were deleted or replaced load too, unless you list its live files");
+        concat(folder, is_stream ? " is the output of a Spark stream" : " is a Delta or Hudi table",
+               ", whose log is not read: rows that were ",
+               is_stream ? "never committed" : "deleted or replaced",
+               " load too, unless you list its live files");
     if (std::ranges::count(found.warnings, warning) == 0)
       found.warnings.push_back(std::move(warning));
   }

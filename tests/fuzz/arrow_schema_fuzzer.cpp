@@ -24,8 +24,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   // As in the seed: a number, a list, and a list of lists.
   std::vector<parquet::Leaf> leaves(3);
   for (size_t i = 0; i < leaves.size(); ++i) leaves[i].type.lists.resize(i);
-  parquet::mark_fixed_lists({reinterpret_cast<const char*>(data), size}, leaves);
-  parquet::mark_fixed_lists(to_base64({data, size}), leaves);
+  leaves[0].type.hold(DType::kInt64);
+  parquet::add_arrow_types({reinterpret_cast<const char*>(data), size}, leaves);
+  parquet::add_arrow_types(to_base64({data, size}), leaves);
   for (size_t i = 0; i < leaves.size(); ++i) {
     require(leaves[i].type.lists.size() == i, "the leaves keep their depth");
   }

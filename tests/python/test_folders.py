@@ -65,6 +65,7 @@ def test_partitions_as_pyarrow_writes_them(tmp_path, device):
     [
         (["007", "12"], "int64", [7, 12]),
         (["007", "x"], "string", [b"007", b"x"]),
+        (["NULL", "x"], "string", [b"NULL", b"x"]),
         (["1", "9223372036854775808"], "string", [b"1", b"9223372036854775808"]),
         (["1.5", "2024-01-31"], "string", [b"1.5", b"2024-01-31"]),
         (["", "5%", "5%2", "5%zz%41"], "string", [b"", b"5%", b"5%2", b"5%zzA"]),
@@ -84,6 +85,12 @@ def test_the_default_partition_is_null(write, tmp_path, device):
     assert rows_of(tmp_path, stoker.Column("k", fill=-1), device=device) == [1, -1, -1]
     with pytest.raises(stoker.DataError, match=r"PARTITION__/0\.parquet: column 'k', row 0.*fill"):
         load(tmp_path, "k", device=device)
+
+
+def test_null_among_integer_partitions(write, tmp_path):
+    write({"x": [1]}, "k=1/0.parquet")
+    write({"x": [2]}, "k=NULL/0.parquet")
+    assert rows_of(tmp_path, stoker.Column("k", fill=-1)) == [1, -1]
 
 
 def test_partitions_are_features_like_any_other(write, tmp_path, device):
@@ -116,10 +123,11 @@ def test_a_stored_column_wins_over_its_folder(write, tmp_path):
     assert_same(load(tmp_path, "k"), np.array([5, 2]))
 
 
-def test_a_delta_table_is_warned_about(write, tmp_path):
+@pytest.mark.parametrize(("log", "kind"), [("_delta_log", "Delta"), ("_spark_metadata", "stream")])
+def test_a_folder_with_a_log_is_warned_about(write, tmp_path, log, kind):
     write({"x": [1]})
-    write_files(tmp_path, {"_delta_log/00000000000000000000.json": b"{}"})
-    with pytest.warns(UserWarning, match="Delta.*log is not read"):
+    write_files(tmp_path, {f"{log}/0": b"{}"})
+    with pytest.warns(UserWarning, match=f"{kind}.*log is not read"):
         assert len(stoker.Dataset(tmp_path)) == 1
 
 
@@ -195,6 +203,7 @@ def test_a_column_is_widened_to_hold_every_file(
     [
         [pa.timestamp("ms"), pa.timestamp("ns"), pa.timestamp("us")],
         [pa.time32("ms"), pa.time64("us")],
+        [pa.duration("s"), pa.duration("ns"), pa.duration("ms"), pa.duration("us")],
     ],
 )
 def test_times_take_the_finest_unit(write, tmp_path, device, kinds):
@@ -205,6 +214,12 @@ def test_times_take_the_finest_unit(write, tmp_path, device, kinds):
     assert stoker.Dataset(tmp_path).schema["t"].endswith(f"[{finest.unit}]")
     whole = pa.concat_tables(table.cast(pa.schema({"t": finest})) for table in tables)
     assert_matches_arrow(tmp_path, whole, device=device)
+
+
+def test_durations_beside_plain_integers_are_as_stored(write, tmp_path):
+    write({"t": pa.array([5], pa.duration("ms"))}, "0.parquet")
+    write({"t": [6]}, "1.parquet")
+    assert (stoker.Dataset(tmp_path).schema, rows_of(tmp_path, "t")) == ({"t": "int64"}, [5, 6])
 
 
 def test_an_integer_that_another_files_floats_would_round(write, tmp_path, device):
@@ -232,6 +247,7 @@ def test_decimals_and_list_sizes_may_differ(write, tmp_path, device):
     [
         ({"x": ["a"]}, "'x' is string here, but int64"),
         ({"x": [[1]]}, "'x' is list<int64> here, but int64"),
+        ({"x": [[None]]}, "'x' is list<null> here, but int64"),
         ({"x": [True]}, "'x' is bool here, but int64"),
         ({"x": pa.array([1], pa.uint64())}, "'x' is uint64 here, but int64"),
         ({"x": pa.array([1], pa.timestamp("ms"))}, r"'x' is timestamp\[ms\] here, but int64"),
@@ -256,6 +272,15 @@ def test_odd_characters_in_paths(write, tmp_path, name):
         assert (dataset.files, rows_of(dataset, "x")) == ([str(path)], [1])
 
 
+def test_any_depth_follows_links_and_finds_a_folder_once(write, tmp_path):
+    write({"x": [1]}, "table/v1/0.parquet")
+    write({"x": [2]}, "elsewhere/deep/0.parquet")
+    for link, target in [("latest", "v1"), ("v2", "../elsewhere"), ("v1/loop", "..")]:
+        (tmp_path / "table" / link).symlink_to(target)
+    files = stoker.Dataset(tmp_path / "table/**/*.parquet").files
+    assert files == [f"{tmp_path}/table/{name}/0.parquet" for name in ("v1", "v2/deep")]
+
+
 def test_ranges_of_numbers_in_braces(write, tmp_path):
     for day in (9, 10):
         for part in range(8, 12):
@@ -272,6 +297,7 @@ def test_ranges_of_numbers_in_braces(write, tmp_path):
         ("day_0", b"0\t5\t\t68fd1e64\r\n"),
         ("windows", "größe;preis\r\n1;2,5\r\n".encode("cp1252")),
         ("excel", "id\tprice\r\n1\t2\r\n".encode("utf-16")),
+        ("like_parquet", b"PARENT_ID,child\n1,2\n"),
         ("like_zlib", b"x^2,y\n1,2\n"),
         ("day_0.gz", gzip.compress(b"0\t5\t\t68fd1e64\n" * 1000)),
         ("a.csv.bz2", bz2.compress(b"id\n1\n")),

@@ -1,5 +1,6 @@
 """What earlier releases stored must still open. The archives are never made again."""
 
+import itertools
 import pickle
 import zipfile
 from pathlib import Path
@@ -18,8 +19,7 @@ def extract(version, folder):
         archive.extractall(folder)
 
 
-@pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize(("version", "kind"), [*itertools.product([1, 2], KINDS), (3, "evolved")])
 def test_a_pickle(tmp_path, monkeypatch, version, kind):
     extract(version, tmp_path)
     monkeypatch.chdir(tmp_path)  # The pickles name their files through /proc/self/cwd.

@@ -22,6 +22,9 @@ ParquetCatalog::ParquetCatalog(const std::vector<FoundFile>& found,
   });
   if (schemas_.empty()) file_schemas_[0] = &adopt(std::move(first_leaves), found[0].path);
   add_partitions();
+  if (schemas_.size() == 1) return;
+  drop_placeholders();
+  find_guides();
 }
 
 void ParquetCatalog::add(DataFile file, parquet::Footer& footer) {
@@ -110,7 +113,9 @@ ParquetCatalog::Stored ParquetCatalog::find(const Group& group, size_t column) c
   if (found == schema.places.end()) return {&group};
   const parquet::Leaf& leaf = schema.leaves[found->second];
   if (leaf.type.is_null() && leaf.item_levels.empty()) return {&group};
-  return {&group, &leaf, &group.chunks[found->second]};
+  const auto shared = schema.shared_lists.find(column);
+  return {&group, &leaf, &group.chunks[found->second],
+          shared != schema.shared_lists.end() ? shared->second : 0};
 }
 
 uint64_t ParquetCatalog::dictionary_bytes(uint64_t row, size_t column) const {

@@ -44,6 +44,9 @@ class ParquetCatalog final : public TableCatalog {
     std::vector<parquet::Leaf> leaves;
     /// For each of the catalog's columns that it has, its place among `leaves`.
     std::unordered_map<size_t, size_t> places;
+    /// For a column that it lacks, inside lists that it has: how many. The column's place is then
+    /// that of another field in them, its guide.
+    std::map<size_t, size_t> shared_lists{};
 
     void transfer(Archive& archive);
   };
@@ -68,6 +71,8 @@ class ParquetCatalog final : public TableCatalog {
     const Group* group;
     const parquet::Leaf* leaf = nullptr;
     const parquet::Chunk* chunk = nullptr;
+    /// If not 0, they are a guide's.
+    size_t shared_lists = 0;
   };
 
   bool is_unchanged(const DataFile& known, const File& opened) const override {
@@ -79,6 +84,8 @@ class ParquetCatalog final : public TableCatalog {
   /// Adds the column, or widens the one of its name. Returns its number.
   size_t merge(const ColumnType& type, const std::string& path);
   void add_partitions();
+  void drop_placeholders();
+  void find_guides();
 
   const Group& group_of(uint64_t row) const;
   Stored find(const Group& group, size_t column) const;

@@ -3,6 +3,7 @@
 #include <map>
 #include <utility>
 
+#include "dataset/tables/absent_field.h"
 #include "dataset/tables/parquet_catalog.h"
 #include "dataset/tables/partitions.h"
 #include "stoker/error.h"
@@ -62,8 +63,14 @@ class ParquetCatalog::Cursor final : public TableCursor {
     if (remote_ != nullptr) remote_->prepare(rows.begin);
     // The file may be written to at any time, so it is checked after each read.
     try {
-      pages_.read({&file_->file(), stored.leaf, stored.chunk, stored.group->rows, reach_}, rows,
-                  workspace, sink);
+      const parquet::ChunkSource source{&file_->file(), stored.leaf, stored.chunk,
+                                        stored.group->rows, reach_};
+      if (stored.shared_lists == 0) {
+        pages_.read(source, rows, workspace, sink);
+      } else {
+        AbsentField nulls(catalog_.columns()[column_], *stored.leaf, stored.shared_lists, sink);
+        pages_.read(source, rows, workspace, nulls);
+      }
     } catch (const DataError&) {
       file_->check();
       throw;

@@ -21,6 +21,9 @@ std::string percent_decoded(std::string_view text) {
   return decoded;
 }
 
+/// What DuckDB used to write for a null. Among strings it may be just that.
+constexpr std::string_view kNullText = "NULL";
+
 class RepeatedString final : public StringReader {
  public:
   explicit RepeatedString(std::string_view text) : text_(text) {}
@@ -38,7 +41,7 @@ ColumnType Partition::type() const {
   ColumnType column{key};
   if (value && parse_integer(*value)) {
     column.hold(DType::kInt64);
-  } else if (value) {
+  } else if (value && value != kNullText) {
     column.hold_strings("string");
   }
   return column;
@@ -75,7 +78,8 @@ void add_constant_rows(const std::optional<std::string>& value, const ColumnType
   piece.format = {.file_size = 4, .size = 4};
   piece.defined_level = 1;
   RepeatedString string(value ? std::string_view(*value) : "");
-  if (!value) {
+  const bool is_null = !value || (!type.is_string && value == kNullText);
+  if (is_null) {
     piece.levels = {nullptr, &kZeros, 0, 1};
   } else if (type.is_string) {
     stored.type = type;
@@ -89,7 +93,7 @@ void add_constant_rows(const std::optional<std::string>& value, const ColumnType
   }
   for (piece.first_row = rows.begin; piece.first_row < rows.end; piece.first_row += piece.rows) {
     piece.rows = static_cast<uint32_t>(std::min<uint64_t>(kPieceRows, rows.end - piece.first_row));
-    piece.count = value ? piece.rows : 0;
+    piece.count = is_null ? 0 : piece.rows;
     sink.add_rows(entries);
   }
 }

@@ -1,23 +1,37 @@
 #include "formats/parquet/arrow_schema.h"
 
 #include "base/portable.h"
+#include "base/text.h"
 
 // Field and type numbers are those of Arrow's Message.fbs and Schema.fbs.
 namespace stoker::parquet {
 namespace {
 
-using Sizes = std::vector<uint32_t>;
+struct ArrowLeaf {
+  /// The sizes of the lists around it.
+  std::vector<uint32_t> lists;
+  /// Empty unless it is a duration.
+  std::string_view unit;
+};
 
-std::vector<uint8_t> from_base64(std::string_view text) {
+constexpr uint8_t kNoDigit = 64;
+constexpr auto kDigitValues = [] {
   constexpr std::string_view kDigits =
       "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  std::array<uint8_t, 256> values{};
+  values.fill(kNoDigit);
+  for (uint8_t i = 0; i < kNoDigit; ++i) values[static_cast<uint8_t>(kDigits[i])] = i;
+  return values;
+}();
+
+std::vector<uint8_t> from_base64(std::string_view text) {
   std::vector<uint8_t> bytes;
   uint32_t bits = 0;
   uint32_t count = 0;
   for (const char digit : text.substr(0, text.find('='))) {
-    const size_t value = kDigits.find(digit);
-    if (value == std::string_view::npos) throw Malformed("not base 64");
-    bits = (bits & 0xff) << 6 | static_cast<uint32_t>(value);
+    const uint8_t value = kDigitValues[static_cast<uint8_t>(digit)];
+    if (value == kNoDigit) throw Malformed("not base 64");
+    bits = (bits & 0xff) << 6 | value;
     count += 6;
     if (count >= 8) bytes.push_back(static_cast<uint8_t>(bits >> (count -= 8)));
   }
@@ -38,9 +52,9 @@ class FlatBuffer {
   uint64_t follow(uint64_t position) const { return position + at<uint32_t>(position); }
 
   template <class T>
-  T scalar(uint64_t table, uint32_t field) const {
+  T scalar(uint64_t table, uint32_t field, T absent = 0) const {
     const uint64_t position = find(table, field);
-    return position == 0 ? 0 : at<T>(position);
+    return position == 0 ? absent : at<T>(position);
   }
 
   uint64_t child(uint64_t table, uint32_t field) const {
@@ -65,8 +79,7 @@ class Walker {
   Walker(Bytes message, size_t most_leaves)
       : buffer_(message), visits_left_(message.size() / 4), most_leaves_(most_leaves) {}
 
-  /// For each leaf, the sizes of the lists around it.
-  std::vector<Sizes> run() && {
+  std::vector<ArrowLeaf> run() && {
     constexpr uint32_t kHeader = 2;
     constexpr uint32_t kFields = 1;
     visit_all(buffer_.child(buffer_.child(buffer_.follow(0), kHeader), kFields), 0);
@@ -83,6 +96,7 @@ class Walker {
 
   void visit(uint64_t field, uint32_t depth) {
     enum : uint8_t { kList = 12, kFixed = 16, kMap = 17, kLarge = 21, kView = 25, kLargeView = 26 };
+    constexpr uint8_t kDuration = 18;
     constexpr uint32_t kKind = 2;
     constexpr uint32_t kType = 3;
     constexpr uint32_t kChildren = 5;
@@ -97,33 +111,49 @@ class Walker {
     if (kind == kList || kind == kMap || kind == kLarge || kind == kView || kind == kLargeView) {
       lists_.push_back(0);
     }
-    if (visit_all(buffer_.child(field, kChildren), depth) == 0) leaves_.push_back(lists_);
+    if (visit_all(buffer_.child(field, kChildren), depth) == 0)
+      leaves_.push_back({lists_, kind == kDuration ? unit_of(buffer_.child(field, kType)) : ""});
     lists_.resize(outer);
+  }
+
+  std::string_view unit_of(uint64_t duration) const {
+    constexpr std::array<std::string_view, 4> kUnits{"s", "ms", "us", "ns"};
+    const auto unit = buffer_.scalar<uint16_t>(duration, 0, 1);
+    if (unit >= kUnits.size()) throw Malformed("a duration has no known unit");
+    return kUnits[unit];
   }
 
   FlatBuffer buffer_;
   uint64_t visits_left_;
   size_t most_leaves_;
-  Sizes lists_;
-  std::vector<Sizes> leaves_;
+  std::vector<uint32_t> lists_;
+  std::vector<ArrowLeaf> leaves_;
 };
 
 }  // namespace
 
-void mark_fixed_lists(std::string_view encoded_schema, std::vector<Leaf>& leaves) {
-  std::vector<Sizes> sizes;
+void add_arrow_types(std::string_view encoded_schema, std::vector<Leaf>& leaves) {
+  const auto is_int64 = [](const Leaf& leaf) { return leaf.type.item == "int64"; };
+  const auto may_differ = [&](const Leaf& leaf) {
+    return is_int64(leaf) || !leaf.type.lists.empty();
+  };
+  if (std::ranges::none_of(leaves, may_differ)) return;
+  std::vector<ArrowLeaf> noted;
   try {
     const std::vector<uint8_t> bytes = from_base64(encoded_schema);
     // The message follows its length, and since Arrow 0.15 a marker before that.
     ByteCursor cursor(bytes);
     if (load<uint32_t>(cursor.take(4).data()) == UINT32_MAX) cursor.take(4);
-    sizes = Walker(cursor.take(cursor.remaining()), leaves.size()).run();
+    noted = Walker(cursor.take(cursor.remaining()), leaves.size()).run();
   } catch (const Malformed&) {
     return;
   }
-  if (sizes.size() != leaves.size()) return;
+  if (noted.size() != leaves.size()) return;
   for (size_t i = 0; i < leaves.size(); ++i) {
-    if (sizes[i].size() == leaves[i].type.lists.size()) leaves[i].type.lists = sizes[i];
+    ColumnType& type = leaves[i].type;
+    if (noted[i].lists.size() == type.lists.size()) type.lists = noted[i].lists;
+    if (!noted[i].unit.empty() && is_int64(leaves[i]))
+      type.item = concat("duration[", noted[i].unit, "]");
   }
 }
 

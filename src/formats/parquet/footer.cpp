@@ -181,9 +181,7 @@ Footer parse_footer(Bytes bytes, uint64_t data_end) {
     if (id == 8) throw Encrypted();
   });
   if (!leaves || !groups) throw Malformed("it lacks the schema or the row groups");
-  if (std::ranges::any_of(*leaves, [](const Leaf& leaf) { return !leaf.item_levels.empty(); })) {
-    mark_fixed_lists(arrow_schema, *leaves);
-  }
+  if (!arrow_schema.empty()) add_arrow_types(arrow_schema, *leaves);
 
   Footer footer{std::move(*leaves), {}, hash_bytes(bytes, data_end)};
   for (const StatedGroup& stated : *groups) {

@@ -128,16 +128,21 @@ class Flattener {
     }
     const SchemaElement& element = take();
     std::string& name = leaf.type.name;
+    const auto outer = static_cast<uint32_t>(name.size());
     if (role == Role::kField) name += concat(depth == 1 ? "" : ".", element.name);
     if (role == Role::kKey) name += ".key";
     if (role == Role::kValue) name += ".value";
+    if (depth > 1 && name.size() > outer) leaf.struct_names.push_back(outer);
     name_bytes_ += name.size();
     if (name_bytes_ > kMostNameBytes) {
       throw Malformed(
           concat("the columns' names are above the limit of ", format_bytes(kMostNameBytes)));
     }
     if (element.repetition != Repetition::kRequired) ++leaf.defined_level;
-    if (element.repetition == Repetition::kRepeated) leaf.item_levels.push_back(leaf.defined_level);
+    if (element.repetition == Repetition::kRepeated) {
+      leaf.item_levels.push_back(leaf.defined_level);
+      leaf.list_names.push_back(static_cast<uint32_t>(name.size()));
+    }
     if (leaf.item_levels.size() > kDeepestLists) {
       throw Malformed(concat("column '", name, "' is nested too deeply: the limit is ",
                              kDeepestLists, " lists"));

@@ -28,6 +28,10 @@ struct Leaf : StoredColumn {
   ValueFormat format{.file_size = 4, .size = 4};
   /// Of fixed-length byte arrays.
   uint32_t fixed_length = 0;
+  /// How much of its name is that of each list around it, and of each struct or map. These serve to
+  /// match files, and are not in stored metadata.
+  std::vector<uint32_t> list_names{};
+  std::vector<uint32_t> struct_names{};
 
   bool operator==(const Leaf&) const = default;
 };

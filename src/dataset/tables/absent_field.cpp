@@ -1,0 +1,50 @@
+#include "dataset/tables/absent_field.h"
+
+#include "formats/packed.h"
+
+namespace stoker {
+namespace {
+
+void pass_over_strings(const Entries& entries) {
+  for (uint32_t i = 0; entries.strings != nullptr && i < entries.piece.count; ++i)
+    entries.strings->next();
+}
+
+}  // namespace
+
+AbsentField::AbsentField(const ColumnType& absent, const StoredColumn& guide, size_t shared_lists,
+                         EntrySink& sink)
+    : shared_lists_(shared_lists), sink_(sink) {
+  stored_.type.lists = absent.lists;
+  std::vector<uint8_t>& levels = stored_.item_levels = guide.item_levels;
+  levels.resize(shared_lists);
+  while (levels.size() < absent.lists.size()) levels.push_back(levels.back() + 2);
+  stored_.defined_level = levels.back() + 1;
+}
+
+void AbsentField::add_rows(const Entries& entries) {
+  pass_over_strings(entries);
+  const Piece& guide = entries.piece;
+  const uint64_t item_level = stored_.item_levels[shared_lists_ - 1];
+  uint32_t count = 0;
+  for (uint32_t i = 0; i < guide.rows; ++i) {
+    if (entries.repetitions[i] > shared_lists_) continue;
+    const uint64_t level = guide.count < guide.rows ? unpack_at(guide.levels, i) : item_level;
+    levels_[count] = static_cast<uint8_t>(std::min(level, item_level));
+    repetitions_[count++] = entries.repetitions[i];
+  }
+  if (count == 0) return;
+  static constexpr PackedRun kBytes{0, 0, 0, 8};
+  const Piece piece{.levels = {levels_.data(), &kBytes, count, 1},
+                    .format = {.file_size = 4, .size = 4},
+                    .first_row = guide.first_row,
+                    .rows = count,
+                    .defined_level = stored_.defined_level};
+  sink_.add_rows({piece, &stored_, repetitions_.data(), entries.ends_row});
+}
+
+void AbsentField::add_dictionary(const Entries& entries, uint32_t /*first_entry*/) {
+  pass_over_strings(entries);
+}
+
+}  // namespace stoker
