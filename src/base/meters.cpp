@@ -27,7 +27,7 @@ struct Ranges {
 };
 
 // Made as the library loads: a first use on some thread could be caught halfway by a fork.
-const Ranges kRanges;
+const Ranges kRanges;  // NOLINT(bugprone-throwing-static-initialization)
 
 }  // namespace
 

@@ -41,6 +41,7 @@ uint32_t usable_cores() {
   if (std::FILE* limits = std::fopen("/sys/fs/cgroup/cpu.max", "re")) {
     uint64_t quota = 0;
     uint64_t period = 0;
+    // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): the kernel wrote them.
     if (std::fscanf(limits, "%" SCNu64 " %" SCNu64, &quota, &period) == 2 && period > 0) {
       cores = std::min(cores, divide_up(quota, period));
     }

@@ -115,7 +115,7 @@ TEST(Loader, ClosingFromAnotherThreadEndsAnEndlessLoop) {
 }
 
 TEST(Loader, AnInterruptedWaitLosesNoRows) {
-  struct Interrupt {};
+  struct Interrupt : std::exception {};
   Loader loader(Dataset({fixture("groups.parquet")}), all_features(), shuffled(50'000, 4));
   Iterator batches = loader.iterate();
   EXPECT_THROW(batches.next({[] { throw Interrupt(); }, {}}), Interrupt);

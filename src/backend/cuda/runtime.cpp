@@ -61,6 +61,7 @@ const Driver& driver() {
 }
 
 // Destructors use it, during exit too, so a failure is left for the next call to report.
+// NOLINTBEGIN(bugprone-exception-escape): there is a context only once the driver is loaded.
 ContextScope::ContextScope(CUcontext context) noexcept
     : pushed_(driver().push_context(context) == CUDA_SUCCESS) {
   if (pushed_) cudaThreadExchangeStreamCaptureMode(&mode_);
@@ -72,6 +73,7 @@ ContextScope::~ContextScope() {
   CUcontext popped = nullptr;
   driver().pop_context(&popped);
 }
+// NOLINTEND(bugprone-exception-escape)
 
 Event make_event(unsigned flags) {
   cudaEvent_t event = nullptr;
