@@ -122,6 +122,26 @@ def test_types_that_were_inferred_from_no_values(write, tmp_path, device):
     )
 
 
+def test_a_file_of_nothing_but_an_inferred_null(write, tmp_path):
+    write({"user": [None]}, "0.parquet")
+    write({"user": [{"age": 9}]}, "1.parquet")
+    assert rows_of(tmp_path, "user.age", fill=0) == [0, 9]
+
+
+def test_a_new_field_in_lists_of_another_size(write, tmp_path):
+    pairs = pa.list_(pa.struct({"a": pa.int8(), "b": pa.int8()}), 2)
+    write({"e": pa.array([[{"a": 1, "b": 2}] * 2], pairs)}, "0.parquet")
+    write({"e": [[{"a": 1}] * 3]}, "1.parquet")
+    assert rows_of(tmp_path, "e.b", fill=0) == [[2, 2], [0, 0, 0]]
+
+
+def test_one_name_for_fields_in_different_lists(write, tmp_path):
+    write({"a": [{"b": [None]}]}, "0.parquet")
+    write({"a": [[{"b": [1]}]]}, "1.parquet")
+    with pytest.raises(stoker.DataError, match=r"0\.parquet: the schemas disagree: column 'a.b'"):
+        stoker.Dataset(tmp_path)
+
+
 def test_a_dot_in_a_name_makes_no_struct(write, tmp_path):
     write({"id": [0], "user": [None]}, "0.parquet")
     write({"id": [1], "user.age": [9]}, "1.parquet")

@@ -262,4 +262,8 @@ def test_random_schemas_layouts_budgets_and_ranks(
 
     with pytest.raises(stoker.BudgetError) as from_metadata:
         make(0, memory=1)
-    assert epoch(from_metadata.value.required + spare) == list(range(first, rows))
+    try:
+        seen = epoch(from_metadata.value.required + spare)
+    except stoker.BudgetError as from_lists:  # Metadata gives only their mean length.
+        seen = epoch(from_lists.required)
+    assert seen == list(range(first, rows))

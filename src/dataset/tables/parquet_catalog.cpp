@@ -56,9 +56,13 @@ const ParquetCatalog::FileSchema& ParquetCatalog::adopt(std::vector<parquet::Lea
       throw DataError(concat(path, ": two columns are named '", type.name, "'"));
     }
   }
-  // It would be all nulls, and is far more likely a stray file.
-  if (known_columns > 0 && !schema.leaves.empty() &&
-      columns_.size() == known_columns + schema.leaves.size()) {
+  // It would be all nulls, and is far more likely a stray file. But nulls may stand for a struct.
+  const auto has_types = [](std::span<const ColumnType> some) {
+    return !std::ranges::all_of(some, &ColumnType::is_null);
+  };
+  if (columns_.size() == known_columns + schema.leaves.size() &&
+      has_types(std::span(columns_).first(known_columns)) &&
+      has_types(std::span(columns_).subspan(known_columns))) {
     throw DataError(
         concat(path, ": the schemas disagree: it has no column in common with ", origins_.front()));
   }

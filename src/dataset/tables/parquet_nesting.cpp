@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "dataset/tables/parquet_catalog.h"
+#include "stoker/error.h"
 
 // How the structs and lists of a `ParquetCatalog`'s files are matched, where they differ.
 namespace stoker {
@@ -74,14 +75,24 @@ void ParquetCatalog::find_guides() {
     for (const auto& [column, leaf] : whole) {
       const size_t depth = leaf->item_levels.size();
       const auto own = schema.places.find(column);
-      if (own != schema.places.end() && cost(own->second).first == depth) continue;
+      const size_t own_depth = own != schema.places.end() ? cost(own->second).first : 0;
+      if (own_depth == depth) continue;
       for (size_t shared = depth; shared > 0; --shared) {
         const auto found = lists.find(list_around(*leaf, shared - 1));
         if (found == lists.end()) continue;
         schema.places[column] = found->second;
         schema.shared_lists[column] = shared;
+        const std::vector<uint32_t>& sizes = schema.leaves[found->second].type.lists;
+        for (size_t level = 0; level < shared; ++level) {
+          if (columns_[column].lists[level] != sizes[level]) columns_[column].lists[level] = 0;
+        }
         break;
       }
+      if (own_depth == 0 || schema.shared_lists.contains(column)) continue;
+      const size_t file = std::ranges::find(file_schemas_, &schema) - file_schemas_.begin();
+      throw DataError(concat(files()[file].path, ": the schemas disagree: column '",
+                             leaf->type.name,
+                             "' lies in other lists here than in the other files"));
     }
   }
 }
