@@ -77,11 +77,12 @@ def test_the_padding_that_writers_add(tmp_path):
     assert rows_of(write_files(tmp_path / "shards", padded), "cls") == [0, 1, 0, 1]
 
 
-def test_a_hole_that_could_be_padding_is_warned_about(tmp_path):
+def test_each_hole_that_could_be_padding_is_warned_about(tmp_path):
     good = write_tar(tmp_path / "shard", samples(range(100))).read_bytes()
-    (tmp_path / "shard").write_bytes(good[:20_480] + bytes(81_920) + good[102_400:])
-    with pytest.warns(UserWarning, match="shard: 81920 bytes of zeros .*samples are missing"):
-        assert len(stoker.Dataset(tmp_path / "shard")) == 60
+    holed = good[:20_480] + bytes(81_920) + good[102_400:]
+    with pytest.warns(UserWarning, match="81920 bytes of zeros .*samples are missing") as caught:
+        assert len(stoker.Dataset(write_files(tmp_path / "holed", {"0": holed, "1": holed}))) == 120
+    assert len(caught) == 2
 
 
 @pytest.mark.filterwarnings("error")
@@ -109,7 +110,7 @@ def test_tables_beside_the_shards(tmp_path, write, format):
         (lambda good: b"", "cut off"),
         (lambda good: good[:2048] + b"x" + good[2049:], "at byte 2048: .*checksum"),
         (lambda good: bytes(len(good)), "nothing but zeros"),
-        (lambda good: good[:4096] + bytes(5 << 20), "at byte 4096: .*download did not finish"),
+        (lambda good: good[:4096] + bytes(1_024_000), "at byte 4096: .*download did not finish"),
         (lambda good: gzip.compress(good) + bytes(9) + gzip.compress(good), "zeros between"),
         (lambda good: gzip.compress(good)[:-30], "cut off"),
         (lambda good: gzip.compress(good)[:-8] + bytes(8), "once decompressed"),

@@ -1,6 +1,7 @@
 #include "dataset/records/tar_catalog.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/text.h"
 #include "dataset/scan_files.h"
@@ -46,7 +47,10 @@ void TarCatalog::add(DataFile file, tar::Scan scan) {
     throw DataError(
         concat(file.path, ": the members have more than ", tar::kMostExtensions, " extensions"));
   }
-  if (!scan.warning.empty() && warnings().empty()) warn(concat(file.path, ": ", scan.warning));
+  if (!scan.zeros_warning.empty()) warn(concat(file.path, ": ", scan.zeros_warning));
+  // Shards are made alike, so one example is enough.
+  if (!scan.order_warning.empty() && !std::exchange(has_warned_of_order_, true))
+    warn(concat(file.path, ": ", scan.order_warning));
   for (const Range& sample : scan.samples) {
     bytes_ += sample.size();
     largest_record_ = std::max(largest_record_, sample.size());

@@ -38,6 +38,7 @@ class TarCatalog final : public RecordCatalog {
 
   std::vector<Shard> shards_;
   std::map<std::string, tar::ExtensionInfo> extensions_;
+  bool has_warned_of_order_ = false;
 };
 
 }  // namespace stoker

@@ -86,12 +86,13 @@ enum class Zeros : uint8_t { kPadding, kDoubtful, kDamage };
 Zeros judge_zeros(uint64_t zeros, uint64_t blocks) {
   constexpr uint64_t kUsualRecord = 20;
   constexpr uint64_t kMostInRecord = 8192;
+  constexpr uint64_t kMostInOddRecord = 256;  // Some larger one divides nearly any length.
   if (zeros <= 2 * kUsualRecord + 1) return Zeros::kPadding;  // An empty archive may follow it.
   Zeros verdict = Zeros::kDamage;
   for (uint64_t record = zeros - 1; record <= kMostInRecord; ++record) {
     if (blocks % record != 0) continue;
     if (std::has_single_bit(record)) return Zeros::kPadding;
-    verdict = Zeros::kDoubtful;
+    if (record <= kMostInOddRecord) verdict = Zeros::kDoubtful;
   }
   return verdict;
 }
@@ -120,10 +121,10 @@ class Scanner {
       const uint64_t bytes = zeros.end - std::exchange(archive_begin_, zeros.end);
       const Zeros verdict = judge_zeros(zeros.size() / kBlockBytes, bytes / kBlockBytes);
       if (verdict == Zeros::kPadding) continue;
-      scan_.warning =
+      scan_.zeros_warning =
           concat(zeros.size(), " bytes of zeros are more than tar pads with: samples are ",
                  "missing if the file is damaged, or its download did not finish");
-      if (verdict == Zeros::kDamage) throw Malformed(scan_.warning);
+      if (verdict == Zeros::kDamage) throw Malformed(scan_.zeros_warning);
     }
   }
 
@@ -131,8 +132,9 @@ class Scanner {
   void note_name(const Member& member, const NameParts& parts, bool begins_sample) {
     const size_t key = std::hash<std::string_view>()(parts.key);
     const bool is_new = names_.insert(key ^ std::hash<std::string>()('.' + parts.extension)).second;
-    if (!begins_sample || keys_.insert(key).second || !is_new || !scan_.warning.empty()) return;
-    scan_.warning =
+    if (!begins_sample || keys_.insert(key).second || !is_new || !scan_.order_warning.empty())
+      return;
+    scan_.order_warning =
         concat("member '", member.name, "' lies apart from the rest of its sample, and ",
                "so makes a row of its own: make the archive with tar --sort=name");
   }

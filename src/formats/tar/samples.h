@@ -30,8 +30,9 @@ struct Scan {
   /// Each sample's bytes, headers included, in the decompressed file.
   std::vector<Range> samples;
   std::map<std::string, ExtensionInfo, std::less<>> extensions;
-  /// Empty if nothing looks amiss.
-  std::string warning;
+  /// Empty unless zeros may stand for lost samples, or a sample's members lie apart.
+  std::string zeros_warning;
+  std::string order_warning;
 };
 
 /// Reads every header, and the first bytes of every member. Throws `DataError`.
