@@ -2,6 +2,7 @@
 
 import gc
 import os
+import threading
 import time
 from pathlib import Path
 
@@ -15,8 +16,12 @@ from helpers import MIB, eventually, load, run_python, to_numpy
 
 
 def our_threads():
+    # The threads that a store starts, such as fsspec's, inherit the name of ours that called it.
+    pythons = {str(t.native_id) for t in threading.enumerate() if not t.name.startswith("Dummy")}
     names = []
     for task in Path("/proc/self/task").iterdir():
+        if task.name in pythons:
+            continue
         try:
             names.append((task / "comm").read_text())
         except OSError:
