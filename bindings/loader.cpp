@@ -78,6 +78,7 @@ void bind_options(nb::module_& module) {
       .def_rw("fill", &LoaderOptions::fill, nullable)
       .def_rw("narrow", &LoaderOptions::narrow)
       .def_rw("widen", &LoaderOptions::widen)
+      .def_rw("measures_rows", &LoaderOptions::measures_rows)
       .def_rw("caller_fences", &LoaderOptions::caller_fences)
       .def_rw("skip_bad_images", &LoaderOptions::skip_bad_images)
       .def("find_libraries_in", [](LoaderOptions& self, const nb::list& folders) {

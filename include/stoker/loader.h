@@ -50,6 +50,9 @@ struct LoaderOptions {
   bool skip_bad_images = false;
   /// Where to look for nvJPEG, before the system's own folders.
   std::vector<std::string> library_folders{};
+  /// Whether a `BudgetError` at construction waits for a table's rows to be measured. If not, its
+  /// budget goes by their mean size, and may later prove too small.
+  bool measures_rows = true;
 };
 
 /// Called on the thread that asks for a batch, with no lock held.

@@ -277,6 +277,7 @@ class LoaderOptions:
     widen: bool
     caller_fences: bool
     skip_bad_images: bool
+    measures_rows: bool
     def find_libraries_in(self, folders: list[str], /) -> None: ...
 
 class Stats: ...

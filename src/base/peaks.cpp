@@ -6,23 +6,34 @@
 #include <utility>
 
 namespace stoker {
+namespace {
+
+constexpr size_t kKept = 256;
+
+}  // namespace
 
 void Peaks::Scale::offer(uint64_t sum) {
-  constexpr size_t kKept = 256;
   if (sum <= floor) return;
   largest.push_back(sum);
-  if (largest.size() < 2 * kKept) return;
+  if (largest.size() == 2 * kKept) prune();
+}
+
+void Peaks::Scale::prune() {
+  if (largest.size() <= kKept) return;
   std::ranges::nth_element(largest, largest.begin() + kKept, std::greater{});
   floor = std::max(floor, largest[kKept]);
   largest.resize(kKept);
 }
 
 uint64_t Peaks::Scale::sum_of_largest(uint64_t blocks) const {
-  std::vector<uint64_t> sums = largest;
+  Scale kept = *this;
+  kept.prune();  // What is left then does not depend on when it was last pruned.
+  std::vector<uint64_t>& sums = kept.largest;
   const uint64_t known = std::min<uint64_t>(blocks, sums.size());
   std::ranges::nth_element(sums, sums.begin() + known, std::greater{});
-  return std::accumulate(sums.begin(), sums.begin() + known, (blocks - known) * floor,
-                         [&](uint64_t all, uint64_t sum) { return all + std::max(sum, floor); });
+  return std::accumulate(
+      sums.begin(), sums.begin() + known, (blocks - known) * kept.floor,
+      [&](uint64_t all, uint64_t sum) { return all + std::max(sum, kept.floor); });
 }
 
 void Peaks::add(uint64_t size) {

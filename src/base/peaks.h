@@ -13,7 +13,7 @@ class Peaks {
   void add(uint64_t size);
   /// Ends the open blocks, so that the next size begins one at every scale.
   void cut();
-  /// Both must have been cut.
+  /// Both must have been cut. The order of merging does not change the bounds.
   void merge(const Peaks& other);
 
   /// No `count` sizes sum to more, if they touch at most `spare` blocks beyond those that they
@@ -23,6 +23,7 @@ class Peaks {
  private:
   struct Scale {
     void offer(uint64_t sum);
+    void prune();
     uint64_t sum_of_largest(uint64_t blocks) const;
 
     std::vector<uint64_t> largest;

@@ -41,11 +41,12 @@ class RowMeasurer final : public EntrySink {
       dictionary_.push_back(entries.strings->next());
   }
 
-  const Census::ColumnPeaks& finish() {
+  void end_segment() {
     end_row();
     for (Peaks& peaks : peaks_) peaks.cut();
-    return peaks_;
   }
+
+  const Census::ColumnPeaks& peaks() const { return peaks_; }
 
  private:
   uint64_t looked_up(uint32_t entry) const {
@@ -70,11 +71,30 @@ class RowMeasurer final : public EntrySink {
   Census::ColumnPeaks peaks_;
 };
 
+/// One column of some segments that follow each other in one row group.
 struct Part {
   size_t column;
-  Range rows;
+  std::span<const Range> segments;
   double row_cost;
+  /// The segments' rows from here on are not read.
+  uint64_t end;
 };
+
+std::vector<std::span<const Range>> by_group(const TableCatalog& catalog,
+                                             std::span<const Range> segments) {
+  std::vector<std::span<const Range>> groups;
+  while (!segments.empty()) {
+    const uint64_t end = catalog.group_around(segments.front().begin).end;
+    size_t count = 1;
+    while (count < segments.size() && segments[count].begin >= segments[count - 1].end &&
+           segments[count].end <= end) {
+      ++count;
+    }
+    groups.push_back(segments.first(count));
+    segments = segments.subspan(count);
+  }
+  return groups;
+}
 
 /// Keeps what takes a few seconds to read, the heaviest rows first. Returns whether that is all.
 bool keep_affordable(std::vector<Part>& parts, bool is_remote) {
@@ -83,10 +103,11 @@ bool keep_affordable(std::vector<Part>& parts, bool is_remote) {
   std::ranges::stable_sort(parts, std::greater{}, &Part::row_cost);
   for (size_t i = 0; i < parts.size(); ++i) {
     Part& part = parts[i];
-    const double cost = part.row_cost * static_cast<double>(part.rows.size());
+    const uint64_t begin = part.segments.front().begin;
+    const double cost = part.row_cost * static_cast<double>(part.end - begin);
     if (cost > left) {
       const auto rows = static_cast<uint64_t>(std::max(left, 0.0) / (part.row_cost + 1));
-      part.rows.end = std::min(part.rows.end, part.rows.begin + rows);
+      part.end = std::min(part.end, begin + rows);
       parts.resize(rows > 0 ? i + 1 : i);
       return false;
     }
@@ -103,25 +124,33 @@ Census::Census(const Dataset& dataset, const std::vector<Range>& segments,
   const auto counts_strings = [&](size_t column) {
     return has_strings && catalog.columns()[column].is_string;
   };
+  const std::vector<std::span<const Range>> groups = by_group(catalog, segments);
   std::vector<Part> parts;
   for (const Slot& slot : slots) {
     if (slot.type.lists.empty() && !counts_strings(slot.column)) continue;
     if (!columns_.try_emplace(slot.column).second) continue;
-    for (const Range& rows : segments)
-      parts.push_back({slot.column, rows, catalog.row_cost(rows.begin, slot.column)});
+    for (const std::span<const Range> group : groups) {
+      parts.push_back({slot.column, group, catalog.row_cost(group.front().begin, slot.column),
+                       group.back().end});
+    }
   }
   is_whole_ = keep_affordable(parts, catalog.has_remote_files());
 
   std::mutex mutex;
   const auto measure = [&](size_t i, const CancelFlag& cancelled) {
     const Part& part = parts[i];
+    std::vector<Range> stretches;
+    for (const Range& rows : part.segments) {
+      if (rows.begin < part.end) stretches.push_back({rows.begin, std::min(rows.end, part.end)});
+    }
     RowMeasurer measurer(counts_strings(part.column), cancelled);
     try {
-      catalog.glance({part.column}, part.rows, measurer);
-    } catch (const DataError&) {  // NOLINT(bugprone-empty-catch)
-      // Damage is reported when its rows are loaded.
+      catalog.glance({part.column}, stretches, measurer, cancelled,
+                     [&] { measurer.end_segment(); });
+    } catch (const DataError&) {
+      measurer.end_segment();  // Damage is reported when its rows are loaded.
     }
-    const ColumnPeaks& found = measurer.finish();
+    const ColumnPeaks& found = measurer.peaks();
     const std::lock_guard lock(mutex);
     for (size_t k = 0; k < found.size(); ++k) columns_.at(part.column)[k].merge(found[k]);
   };

@@ -1,6 +1,7 @@
 #include "loader/planner.h"
 
 #include "backend/lists/flatten.h"
+#include "base/text.h"
 #include "dataset/tables/table_catalog.h"
 #include "loader/options.h"
 #include "stoker/error.h"
@@ -14,16 +15,31 @@ std::unique_ptr<Planner> make_planner(const Dataset& dataset, const std::vector<
   if (table == nullptr) return plan_records(dataset, features, options, hooks);
   const RecordProgram program(features, {table->columns(), table->caveat()},
                               program_options(options, dataset.size()));
-  if (!is_flat(program)) return plan_records(dataset, features, options, hooks);
+  const auto plan = [&](const LoaderOptions& given) {
+    return is_flat(program) ? plan_tables(dataset, program, given)
+                            : plan_records(dataset, features, given, hooks);
+  };
+  if (is_flat(program) && !program.reads_lists()) return plan(options);
+
+  LoaderOptions estimating = options;
+  estimating.measures_rows = false;
   try {
-    return plan_tables(dataset, program, options);
-  } catch (const BudgetError& error) {
-    if (!program.reads_lists()) throw;
-    // Putting lists together on the host takes less of a GPU's memory.
+    return plan(estimating);
+  } catch (const BudgetError& estimate) {
     try {
-      return plan_records(dataset, features, options, hooks);
-    } catch (const BudgetError&) {
-      throw error;
+      // Putting lists together on the host takes less of a GPU's memory.
+      if (is_flat(program)) return plan_records(dataset, features, estimating, hooks);
+    } catch (const BudgetError&) {  // NOLINT(bugprone-empty-catch)
+    }
+    if (!options.measures_rows) throw;
+    try {
+      return plan(options);
+    } catch (const BudgetError& error) {
+      if (error.required() < estimate.required() / 2 * 3) throw;
+      throw BudgetError(
+          concat(error.what(), ". That allows for the largest rows in any order; ",
+                 "if they are rare, as little as ", format_bytes(estimate.required()), " may do"),
+          error.required());
     }
   }
 }

@@ -45,11 +45,11 @@ void RowRoom::make_ample(const RecordProgram& program, const RowSpread& spread, 
 }
 
 std::vector<RowRoom> RowRoom::last_resorts(const RecordProgram& program, const RowSpread& spread,
-                                           uint64_t rows, bool is_outgrown,
+                                           uint64_t rows, Occasion occasion,
                                            const std::function<Census()>& take_census) const {
   RowRoom guessed = *this;
-  guessed.make_ample(program, spread, rows, is_outgrown);
-  if (census) return {guessed};
+  guessed.make_ample(program, spread, rows, occasion == Occasion::kOutgrown);
+  if (census || occasion == Occasion::kEstimate) return {guessed};
   // This one owes nothing to the rows met so far, so the next loader will arrive at it too.
   RowRoom measured(program, spread);
   measured.make_ample(program, spread, rows, false);

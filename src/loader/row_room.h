@@ -28,6 +28,10 @@ struct RowSpread {
   std::vector<ColumnExtent> extents;
 };
 
+/// Why a budget is being settled: on metadata alone, the same but with leave to read a table's
+/// rows, or because reading ran short.
+enum class Occasion : uint8_t { kEstimate, kStart, kOutgrown };
+
 /// The room for such rows in a window and a batch: what metadata suggests, or running has since
 /// shown.
 struct RowRoom {
@@ -44,7 +48,7 @@ struct RowRoom {
   /// For a table of so many rows, once growing no longer fits: the rooms to try in turn. The last
   /// should be enough for all of it.
   std::vector<RowRoom> last_resorts(const RecordProgram& program, const RowSpread& spread,
-                                    uint64_t rows, bool is_outgrown,
+                                    uint64_t rows, Occasion occasion,
                                     const std::function<Census()>& take_census) const;
   /// Makes it enough, by its census, for any batch, and for a window of `rows` that take `heap`.
   void fit(const RecordProgram& program, const RowSpread& spread, const Geometry& geometry,

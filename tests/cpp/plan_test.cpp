@@ -24,12 +24,16 @@ TEST(Peaks, BoundEveryStretchClosely) {
     before.push_back(before.back() + size);
   }
   for (Peaks& part : parts) part.cut();
+  Peaks other_way = parts[1];
+  other_way.merge(parts[0]);
   parts[0].merge(parts[1]);
   for (const uint64_t count : {1, 2, 100, 4096, 5000, 49'999}) {
     uint64_t most = 0;
     for (uint64_t i = count; i <= kSizes; ++i) most = std::max(most, before[i] - before[i - count]);
     EXPECT_GE(parts[0].bound(count, 3), most) << count;
     EXPECT_LE(parts[0].bound(count, 3), 3 * most) << count;
+    for (const uint64_t spare : {3, 300, 3000})
+      EXPECT_EQ(parts[0].bound(count, spare), other_way.bound(count, spare)) << count;
   }
 }
 

@@ -264,6 +264,6 @@ def test_random_schemas_layouts_budgets_and_ranks(
         make(0, memory=1)
     try:
         seen = epoch(from_metadata.value.required + spare)
-    except stoker.BudgetError as from_lists:  # Metadata gives only their mean length.
+    except stoker.BudgetError as from_lists:  # A last batch may be padded with a long one.
         seen = epoch(from_lists.required)
     assert seen == list(range(first, rows))

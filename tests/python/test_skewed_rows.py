@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 import stoker
-from helpers import MIB, offsets_of, run_python
+from helpers import MIB, load, offsets_of, run_python
 
 ROWS = 30_000
 HEAVY_TAIL = np.minimum(np.random.default_rng(0).pareto(1.05, ROWS) * 4, 300_000).astype(int)
@@ -55,6 +55,19 @@ def test_so_does_that_for_a_table_in_memory():
         (stoker.Length("x"),),
     )
     assert_lasts(table, features, LENGTHS["giants"], required(table, features))
+
+
+def test_a_split_and_many_row_groups_always_name_the_same_budget(write):
+    path = write({"x": column_of(HEAVY_TAIL, "words")}, row_group_size=300)
+    part, features = stoker.Dataset(path).split(0.5)[0], ("x", stoker.Length("x"))
+    (memory,) = {required(part, features, shuffle=True) for _ in range(5)}
+    assert_lasts(part, features, HEAVY_TAIL[load(part, stoker.RowIndex())], memory, shuffle=True)
+
+
+def test_the_message_also_gives_what_usual_rows_need(write):
+    path = write({"x": column_of(LENGTHS["giants"], "numbers")})
+    with pytest.raises(stoker.BudgetError, match=r"largest rows.*as little as \d(\.\d+)? MiB"):
+        stoker.Loader(path, 256, "x", memory=1)
 
 
 def test_a_heavy_tail_does_not_make_it_grow_with_the_table(write):

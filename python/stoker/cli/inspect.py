@@ -67,12 +67,20 @@ def _describe_layout(dataset: stoker.Dataset, storage: _core.Storage) -> str:
     )
 
 
+class _Estimator(stoker.Loader):
+    """Its errors go by metadata, where a loader's would read the sizes of the rows."""
+
+    def _configure(self, options: _core.LoaderOptions, features: list[Any]) -> _core.Export:
+        options.measures_rows = False
+        return super()._configure(options, features)
+
+
 def _smallest_budget(dataset: stoker.Dataset, *arguments: Any, **options: Any) -> int:
     """In whole MiB. A shuffle's needs move with its budget, so each guess is tried."""
     memory = 2**20
     while True:
         try:
-            stoker.Loader(dataset, *arguments, memory=memory, **options).close()
+            _Estimator(dataset, *arguments, memory=memory, **options).close()
         except stoker.BudgetError as error:
             memory = max(math.ceil(error.required / 2**20) * 2**20, memory + 2**20)
         else:

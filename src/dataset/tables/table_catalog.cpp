@@ -84,13 +84,23 @@ std::optional<double> TableCatalog::mean_string_length(size_t column, Range rows
 }
 
 void TableCatalog::glance(const ColumnRead& read, Range rows, EntrySink& sink) const {
+  const CancelFlag never = false;
+  glance(read, std::span(&rows, 1), sink, never, [] {});
+}
+
+void TableCatalog::glance(const ColumnRead& read, std::span<const Range> stretches, EntrySink& sink,
+                          const CancelFlag& cancelled,
+                          const std::function<void()>& after_each) const {
   Meters meters;
   StageClock clock;
-  const CancelFlag never = false;
   parquet::PageIndex index;
   CursorContext context(*this, index, meters.host, nullptr);
-  const auto workspace = std::make_unique<parquet::Workspace>(UINT64_MAX, meters, clock, never);
-  make_cursor(read, {UINT64_MAX, UINT64_MAX, UINT64_MAX}, context, 0)->read(rows, *workspace, sink);
+  const auto workspace = std::make_unique<parquet::Workspace>(UINT64_MAX, meters, clock, cancelled);
+  const auto cursor = make_cursor(read, {UINT64_MAX, UINT64_MAX, UINT64_MAX}, context, 0);
+  for (const Range& rows : stretches) {
+    cursor->read(rows, *workspace, sink);
+    after_each();
+  }
 }
 
 bool TableCatalog::has_images(size_t column) const {

@@ -84,6 +84,9 @@ class TableCatalog : public Catalog {
 
   /// Reads some rows of one group outside any pipeline, and so with no limit on memory.
   void glance(const ColumnRead& read, Range rows, EntrySink& sink) const;
+  /// The same for several stretches of it. `after_each` is called between them, and at the end.
+  void glance(const ColumnRead& read, std::span<const Range> stretches, EntrySink& sink,
+              const CancelFlag& cancelled, const std::function<void()>& after_each) const;
 
   /// Over the first entries of these rows of one group, nulls included; nothing if they are
   /// damaged.

@@ -21,13 +21,13 @@ RecordBudget::RecordBudget(const RecordWorkload& workload, const LoaderOptions& 
     if (sample.render_bytes <= DecodeGate::kEachThread) continue;
     facts.decode_room = std::max(facts.decode_room, sample.render_bytes);
   }
-  settle_or_explain(facts, false);
+  settle_or_explain(facts, options.measures_rows ? Occasion::kStart : Occasion::kEstimate);
 }
 
 void RecordBudget::adopt(const Geometry& geometry) {
   Facts facts = facts_;
   facts.adopted = geometry;
-  settle_or_explain(facts, false);
+  settle_or_explain(facts, Occasion::kEstimate);
 }
 
 void RecordBudget::cover(const Shortfall& shortfall) {
@@ -40,7 +40,7 @@ void RecordBudget::cover(const Shortfall& shortfall) {
   } else {
     cover_room(dynamic_cast<const RoomShortfall&>(shortfall), facts);
   }
-  settle_or_explain(facts, true);
+  settle_or_explain(facts, Occasion::kOutgrown);
 }
 
 void RecordBudget::cover_room(const RoomShortfall& shortfall, Facts& facts) const {
@@ -58,12 +58,12 @@ bool RecordBudget::settles(const Facts& facts) try {
   return false;
 }
 
-void RecordBudget::settle_or_explain(const Facts& facts, bool is_outgrown) {
+void RecordBudget::settle_or_explain(const Facts& facts, Occasion occasion) {
   Facts exact = facts;
   exact.reading.footprints = known_.footprints;
   if (settles(facts) || settles(exact)) return;
-  if (!workload_.sizes.is_bounded) return settle_by_census(exact, is_outgrown);
-  settle(is_outgrown ? with_largest_records(facts) : facts);
+  if (!workload_.sizes.is_bounded) return settle_table(exact, occasion);
+  settle(occasion == Occasion::kOutgrown ? with_largest_records(facts) : facts);
 }
 
 RecordBudget::Facts RecordBudget::with_largest_records(Facts facts) const {
@@ -75,14 +75,15 @@ RecordBudget::Facts RecordBudget::with_largest_records(Facts facts) const {
   return facts;
 }
 
-void RecordBudget::settle_by_census(Facts facts, bool is_outgrown) {
+void RecordBudget::settle_table(Facts facts, Occasion occasion) {
   const RecordProgram& program = workload_.program;
   const auto take_census = [&] {
     return Census(workload_.dataset, workload_.source->segments().front(), program.slots, true);
   };
   const std::vector<RowRoom> rooms =
-      facts.last_resorts(program, workload_.sizes, workload_.rows, is_outgrown, take_census);
-  const uint64_t assembling = most_assembling_bytes(*rooms.front().census, program.slots);
+      facts.last_resorts(program, workload_.sizes, workload_.rows, occasion, take_census);
+  const Census* const census = rooms.front().census.get();
+  const uint64_t assembling = census != nullptr ? most_assembling_bytes(*census, program.slots) : 0;
   const ReadRoom surveyed = workload_.source->thorough_room();
   for (size_t i = 0; i < surveyed.footprints.size(); ++i) {
     parquet::Footprint footprint = surveyed.footprints[i];

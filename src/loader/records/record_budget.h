@@ -74,9 +74,9 @@ class RecordBudget {
 
   void cover_room(const RoomShortfall& shortfall, Facts& facts) const;
   /// Its error names a budget that should be enough for the rest of the data too.
-  void settle_or_explain(const Facts& facts, bool is_outgrown);
+  void settle_or_explain(const Facts& facts, Occasion occasion);
   Facts with_largest_records(Facts facts) const;
-  void settle_by_census(Facts facts, bool is_outgrown);
+  void settle_table(Facts facts, Occasion occasion);
   Facts fitted(Facts facts, const Geometry& geometry) const;
   bool settles(const Facts& facts);
   void settle(const Facts& given);

@@ -69,13 +69,14 @@ Budget::Budget(const Workload& workload, const LoaderOptions& options)
       may_take_blocks_(options.device != DeviceKind::kCpu) {
   if (options.shuffle && workload.features.reads_lists())
     row_sizes_ = table_source(workload.dataset, workload.features.slots)->sizes();
-  settle_or_explain({std::nullopt, known_, {workload.features, workload.spread}}, false);
+  settle_or_explain({std::nullopt, known_, {workload.features, workload.spread}},
+                    options.measures_rows ? Occasion::kStart : Occasion::kEstimate);
 }
 
 void Budget::adopt(const Geometry& geometry) {
   Facts facts = facts_;
   facts.adopted = geometry;
-  settle_or_explain(facts, false);
+  settle_or_explain(facts, Occasion::kEstimate);
 }
 
 void Budget::cover(const Shortfall& shortfall) {
@@ -96,10 +97,10 @@ void Budget::cover(const Shortfall& shortfall) {
     facts.room.enlarge(dynamic_cast<const RoomShortfall&>(shortfall), workload_.features,
                        workload_.spread, layout_.shape.heap_bytes);
   }
-  settle_or_explain(facts, chunk == nullptr);
+  settle_or_explain(facts, chunk == nullptr ? Occasion::kOutgrown : Occasion::kStart);
 }
 
-void Budget::settle_or_explain(Facts facts, bool is_outgrown) {
+void Budget::settle_or_explain(Facts facts, Occasion occasion) {
   const auto settles = [&] {
     try {
       settle(facts);
@@ -119,7 +120,7 @@ void Budget::settle_or_explain(Facts facts, bool is_outgrown) {
     return Census(workload_.dataset, workload_.survey.segments, workload_.features.slots, false);
   };
   for (const RowRoom& room : facts.room.last_resorts(workload_.features, workload_.spread,
-                                                     workload_.rows, is_outgrown, take_census)) {
+                                                     workload_.rows, occasion, take_census)) {
     facts.room = room;
     if (settles()) return;
   }

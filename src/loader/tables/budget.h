@@ -79,7 +79,7 @@ class Budget {
     RowRoom room;
   };
 
-  void settle_or_explain(Facts facts, bool is_outgrown);
+  void settle_or_explain(Facts facts, Occasion occasion);
   void settle(const Facts& facts);
   Geometry default_geometry(uint64_t memory) const;
   Layout smallest(const Geometry& geometry, const Facts& facts) const;
