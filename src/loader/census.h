@@ -23,7 +23,7 @@ class Census {
   // The most that a column holds in some rows, in all.
   Extent in_any(size_t column, uint64_t rows) const { return bound(column, rows, rows); }
   Extent in_window(size_t column, uint64_t rows, uint32_t places) const;
-  /// With a shuffle, the bound fails for fewer than one batch in a billion.
+  /// With a shuffle, it holds for all but a vanishingly unlikely draw.
   Extent in_batch(size_t column, uint64_t rows, const Geometry& geometry) const;
 
   /// One for each part of an `Extent`.
