@@ -7,6 +7,7 @@
 #include "backend/entries/entry_decoder.h"
 #include "base/threads.h"
 #include "dataset/tables/table_catalog.h"
+#include "formats/dictionary_lengths.h"
 #include "stoker/error.h"
 
 namespace stoker {
@@ -30,15 +31,13 @@ class RowMeasurer final : public EntrySink {
       ++values_;
       inner_lists_ += depth - std::min(depth, std::max<size_t>(repetition, 1));
       if (!has_strings || levels[i] != piece.defined_level) continue;
-      string_bytes_ += indices != nullptr ? looked_up(*indices++) : entries.strings->next();
+      string_bytes_ += indices != nullptr ? dictionary_.of(*indices++) : entries.strings->next();
     }
   }
 
   void add_dictionary(const Entries& entries, uint32_t first_entry) override {
     stop_if(cancelled_);
-    dictionary_.resize(has_strings_ ? first_entry : 0);
-    for (uint32_t i = 0; has_strings_ && i < entries.piece.count; ++i)
-      dictionary_.push_back(entries.strings->next());
+    if (has_strings_) dictionary_.add(entries, first_entry);
   }
 
   void end_segment() {
@@ -49,10 +48,6 @@ class RowMeasurer final : public EntrySink {
   const Census::ColumnPeaks& peaks() const { return peaks_; }
 
  private:
-  uint64_t looked_up(uint32_t entry) const {
-    return entry < dictionary_.size() ? dictionary_[entry] : 0;
-  }
-
   void end_row() {
     if (values_ == 0) return;
     const std::array sizes{&values_, &string_bytes_, &inner_lists_};
@@ -64,7 +59,7 @@ class RowMeasurer final : public EntrySink {
   Ledger ledger_;
   Allowance allowance_{UINT64_MAX, ledger_};
   EntryDecoder decoder_{allowance_};
-  LargeVector<uint32_t> dictionary_;
+  DictionaryLengths dictionary_;
   uint64_t values_ = 0;
   uint64_t string_bytes_ = 0;
   uint64_t inner_lists_ = 0;

@@ -45,6 +45,13 @@ void require_room(const LoaderOptions& options, const Limits& limits,
                     required);
 }
 
+bool is_affordable(const std::function<void()>& settle) try {
+  settle();
+  return true;
+} catch (const BudgetError&) {
+  return false;
+}
+
 uint32_t default_threads(bool is_remote) {
   constexpr uint32_t kMost = 16;
   if (is_remote) return kMost;

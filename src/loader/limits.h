@@ -39,6 +39,9 @@ void require_room(const LoaderOptions& options, const Limits& limits,
                   const std::function<Limits(uint64_t memory)>& least_need,
                   const std::function<std::string(uint64_t memory)>& explain);
 
+/// Runs `settle`, and returns false in place of its `BudgetError`.
+bool is_affordable(const std::function<void()>& settle);
+
 /// The threads to use unless told otherwise, if there is work for them. Those that read remote
 /// files may be waiting, so there are more.
 uint32_t default_threads(bool is_remote);

@@ -181,3 +181,16 @@ def run_python(script, *arguments, **options):
     result = subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
     assert result.returncode == 0, result.stderr
     return result.stdout.strip()
+
+
+def run_interrupted(setup, script, *arguments):
+    """Runs `script` after `setup`, with a signal due that prints `loader`'s step and interrupts."""
+    alarm = """
+        import signal
+        def save_and_interrupt(*_):
+            print(loader.state_dict()["step"], end=" ")
+            raise KeyboardInterrupt
+        signal.signal(signal.SIGALRM, save_and_interrupt)
+        signal.setitimer(signal.ITIMER_REAL, 0.2)
+    """
+    return run_python("".join(map(textwrap.dedent, (setup, alarm, script))), *arguments)

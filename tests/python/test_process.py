@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import stoker
-from helpers import run_python
+from helpers import run_interrupted, run_python
 
 
 def test_importing_leaves_cuda_and_frameworks_alone():
@@ -18,22 +18,19 @@ def test_importing_leaves_cuda_and_frameworks_alone():
 
 def test_signal_handlers_run_during_a_wait_and_can_interrupt_it(wide, device):
     # A window of one row makes the batch take far longer than the test does.
-    script = """
-        import signal, sys, stoker
+    setup = """
+        import sys, stoker
         loader = stoker.Loader(
             sys.argv[1], 2_000_000, shuffle=True, shuffle_rows=1, device=sys.argv[2], threads=2
         )
-        def save_and_interrupt(*_):
-            print(loader.state_dict()["step"], end=" ")
-            raise KeyboardInterrupt
-        signal.signal(signal.SIGALRM, save_and_interrupt)
-        signal.setitimer(signal.ITIMER_REAL, 0.2)
+    """
+    script = """
         try:
             next(iter(loader))
         except KeyboardInterrupt:
             print(loader.stats().batches)
     """
-    assert run_python(script, wide, device) == "0 0"
+    assert run_interrupted(setup, script, wide, device) == "0 0"
 
 
 def test_exit_with_live_iterators_batches_and_daemon_threads(wide, device):

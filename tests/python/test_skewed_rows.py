@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 import stoker
-from helpers import MIB, load, offsets_of, run_python
+from helpers import MIB, load, offsets_of, run_interrupted
 
 ROWS = 30_000
 HEAVY_TAIL = np.minimum(np.random.default_rng(0).pareto(1.05, ROWS) * 4, 300_000).astype(int)
@@ -88,16 +88,13 @@ def test_a_table_too_large_to_measure_has_its_heaviest_groups_measured(write):
 
 def test_measuring_can_be_interrupted(write):
     path = write({"x": column_of(np.array([2] * 100 + [3_000_000] + [2] * 100_000), "numbers")})
-    script = """
+    setup = """
         import os, signal, sys, stoker
         os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})  # So that it takes seconds.
         dataset = stoker.Dataset([sys.argv[1]] * 2000)
         loader = stoker.Loader(dataset, 256, "x", memory="16MiB")
-        def save_and_interrupt(*_):
-            print(loader.state_dict()["step"], end=" ")
-            raise KeyboardInterrupt
-        signal.signal(signal.SIGALRM, save_and_interrupt)
-        signal.setitimer(signal.ITIMER_REAL, 0.2)
+    """
+    script = """
         try:
             try:
                 next(iter(loader))
@@ -106,4 +103,4 @@ def test_measuring_can_be_interrupted(write):
         except KeyboardInterrupt as interrupt:
             print(interrupt.__context__)
     """
-    assert run_python(script, path) == "0 None"
+    assert run_interrupted(setup, script, path) == "0 None"

@@ -1,6 +1,7 @@
 #include "dataset/tables/table_catalog.h"
 
 #include "base/text.h"
+#include "formats/dictionary_lengths.h"
 #include "formats/image/header.h"
 #include "formats/packed.h"
 #include "stoker/error.h"
@@ -41,7 +42,7 @@ class StringMeasurer final : public EntrySink {
     for (uint32_t i = 0; i < found.piece.count; ++i) {
       const uint64_t length = found.strings != nullptr
                                   ? found.strings->next()
-                                  : looked_up(unpack_at(found.piece.values, i));
+                                  : dictionary_.of(unpack_at(found.piece.values, i));
       bytes_ += length;
       longest_ = std::max(longest_, length);
     }
@@ -49,8 +50,8 @@ class StringMeasurer final : public EntrySink {
     if (entries_ >= kEnoughEntries) throw Enough();
   }
 
-  void add_dictionary(const Entries& found, uint32_t /*first_entry*/) override {
-    for (uint32_t i = 0; i < found.piece.count; ++i) dictionary_.push_back(found.strings->next());
+  void add_dictionary(const Entries& found, uint32_t first_entry) override {
+    dictionary_.add(found, first_entry);
   }
 
   /// One freak must not size everything.
@@ -60,11 +61,7 @@ class StringMeasurer final : public EntrySink {
   }
 
  private:
-  uint64_t looked_up(uint64_t entry) const {
-    return entry < dictionary_.size() ? dictionary_[entry] : 0;
-  }
-
-  LargeVector<uint32_t> dictionary_;
+  DictionaryLengths dictionary_;
   uint64_t entries_ = 0;
   uint64_t bytes_ = 0;
   uint64_t longest_ = 0;

@@ -51,11 +51,8 @@ void RecordBudget::cover_room(const RoomShortfall& shortfall, Facts& facts) cons
   }
 }
 
-bool RecordBudget::settles(const Facts& facts) try {
-  settle(facts);
-  return true;
-} catch (const BudgetError&) {
-  return false;
+bool RecordBudget::settles(const Facts& facts) {
+  return is_affordable([&] { settle(facts); });
 }
 
 void RecordBudget::settle_or_explain(const Facts& facts, Occasion occasion) {

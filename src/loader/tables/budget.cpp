@@ -101,14 +101,7 @@ void Budget::cover(const Shortfall& shortfall) {
 }
 
 void Budget::settle_or_explain(Facts facts, Occasion occasion) {
-  const auto settles = [&] {
-    try {
-      settle(facts);
-      return true;
-    } catch (const BudgetError&) {
-      return false;
-    }
-  };
+  const auto settles = [&] { return is_affordable([&] { settle(facts); }); };
   if (settles()) return;
   // Tries again with no margins, and so that the error's budget covers what is yet to be read.
   const std::vector<parquet::Footprint> found = workload_.resurvey(kThoroughSurvey).footprints();
