@@ -12,13 +12,14 @@ enum Kind : uint8_t { kLiteral, kCopy1, kCopy2, kCopy4 };
 
 constexpr uint32_t kLongestInlineLiteral = 60;
 constexpr uint32_t kShort = 16;
+constexpr uint32_t kLongestCopy = 64;
 
 /// What a tag byte says, arranged so that literals and copies take the same path.
 struct Tag {
   uint16_t offset_mask;  // Of the two bytes after the tag.
   uint16_t offset_high;
   uint8_t length;
-  /// The least offset that the short path can take. Too large for any, if the element is long.
+  /// The least offset that the quick path can take. Too large for any, if it takes no such element.
   uint32_t least_offset;
 };
 
@@ -31,13 +32,14 @@ constexpr std::array<Tag, 256> kTags = [] {
     if (kind == kCopy1) tag.offset_high = static_cast<uint16_t>(byte >> 5 << 8);
     if (kind != kLiteral) tag.offset_mask = kind == kCopy1 ? 0xff : 0xffff;
     tag.least_offset = kind == kLiteral ? 0 : tag.length;
-    if (tag.length > kShort || kind == kCopy4) tag.least_offset = UINT32_MAX;
+    if (kind == kCopy4 || (kind == kLiteral && tag.length > kLongestInlineLiteral))
+      tag.least_offset = UINT32_MAX;
   }
   return tags;
 }();
 
 /// Numeric pages are mostly very short elements in no predictable order, so this takes them
-/// without a branch on their kind. Stops at any other element, and near either end.
+/// without a branch on their kind. Stops at a long literal, an odd copy, and near either end.
 void copy_short_elements(Bytes& input, Output& output) {
   // Any tag is first read as a literal's, which may be 64 bytes long.
   constexpr size_t kLookAhead = 66;
@@ -48,7 +50,7 @@ void copy_short_elements(Bytes& input, Output& output) {
   uint8_t* out = output.at;
   uint8_t* const out_end = output.end;
   uint64_t byte = *in;
-  while (in < in_limit && out_end - out >= kShort) {
+  while (in < in_limit && out_end - out >= kLongestCopy) {
     const Tag& tag = kTags[byte];
     const uint64_t offset = (load<uint16_t>(in + 1) & tag.offset_mask) | tag.offset_high;
     if (offset < tag.least_offset || offset > static_cast<uint64_t>(out - history)) break;
@@ -73,6 +75,8 @@ void copy_short_elements(Bytes& input, Output& output) {
     from = kind == kLiteral ? literal : from;
 #endif
     store(out, load<std::array<uint8_t, kShort>>(from));
+    if (tag.length > kShort)
+      store(out + kShort, load<std::array<uint8_t, kLongestCopy - kShort>>(from + kShort));
     out += tag.length;
     in = next;
   }

@@ -20,15 +20,15 @@ void BlockRelay::rewind() {
 SnappyBlocks::Block BlockRelay::read(uint64_t number, uint8_t* room) {
   if (number < number_) rewind();
   for (; number_ < number; ++number_) {
-    start_ += (block_ ? *block_ : find_end(room)).end;
+    start_ += (block_ ? *block_ : find_end(room, false)).end;
     block_.reset();
   }
-  if (!block_) return block_.emplace(find_end(room));
+  if (!block_) return block_.emplace(find_end(room, true));
   context_.fetcher->read(*context_.file, stream_.offset + start_, {room, block_->end});
   return *block_;
 }
 
-SnappyBlocks::Block BlockRelay::find_end(uint8_t* room) {
+SnappyBlocks::Block BlockRelay::find_end(uint8_t* room, bool is_wanted) {
   constexpr uint32_t kReadMargin = 512;
   constexpr uint32_t kLongestHeader = 5;
   const uint64_t stored_left = stream_.stored - start_;
@@ -36,11 +36,20 @@ SnappyBlocks::Block BlockRelay::find_end(uint8_t* room) {
   const auto size = static_cast<uint32_t>(std::min<uint64_t>(size_left, kBytes));
   const uint64_t most = std::min<uint64_t>(stored_left, kRoom - kLongestHeader);
   const StageClock::Scope skimming(context_.fetcher->clock(), Stage::kDecompress);
+  // What hardly compresses is mostly long literals, which need not be read to be passed over.
+  const bool glances = !is_wanted && stream_.stored > stream_.size / 8 * 7;
+  uint64_t glance = kReadMargin;
   SnappyPlace place;
   uint32_t begin = 0;
   for (uint32_t have = 0; place.size < size || place.stored > have;) {
-    if (have == most || place.size > size) throw BlockRefusal();
-    const uint64_t likely = place.stored + proportion(size - place.size, stored_left, size_left);
+    if (have == most || place.stored > most || place.size > size) throw BlockRefusal();
+    if (glances && place.size == size) break;
+    uint64_t likely = place.stored + proportion(size - place.size, stored_left, size_left);
+    if (glances) {
+      glance = place.stored > have ? kReadMargin : 4 * glance;
+      have = std::max(have, place.stored);
+      likely = std::min(likely, have + glance);
+    }
     const auto wanted =
         static_cast<uint32_t>(std::min(std::max<uint64_t>(likely, have) + kReadMargin, most));
     context_.fetcher->read(*context_.file, stream_.offset + start_ + have,

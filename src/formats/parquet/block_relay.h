@@ -20,7 +20,8 @@ class BlockRelay final : public SnappyBlocks {
 
  private:
   void rewind();
-  Block find_end(uint8_t* room);
+  /// Only a block that `is_wanted` is left whole in `room`.
+  Block find_end(uint8_t* room, bool is_wanted);
 
   const ReadContext& context_;
   Stream stream_;

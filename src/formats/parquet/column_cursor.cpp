@@ -158,6 +158,8 @@ void ColumnCursor::advance(uint64_t row, EntrySink* sink) {
       continue;
     }
     if (page_.entries_left() == 0) {
+      // Other cursors may have marked the way meanwhile.
+      if (has_lists && sink == nullptr) jump_towards(row);
       if (open_next_page(sink != nullptr ? 0 : row)) continue;
       if (row_ < source_.rows.size()) throw Malformed("the column ends before its row group does");
       return;

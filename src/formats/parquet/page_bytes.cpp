@@ -107,14 +107,14 @@ void PageBytes::rewind() {
 
 void PageBytes::open(const Stream& stream) {
   start(stream);
-  if (stream.size > 0 && fits_whole(stream)) fill(stream.size);
+  if (stream.size > 0 && fits_whole(stream)) fill(stream.size, stream.size);
 }
 
 void PageBytes::open_section(PageBytes& page, uint64_t length) {
   if (length > page.remaining()) throw Truncated();
   const bool page_is_whole = page.base_ == 0 && page.filled_ == page.stream_.size;
   if (page_is_whole || length <= kPieceBytes) {
-    data_ = page.peek(length);
+    data_ = page.glance(length);
     if (!page_is_whole) {
       buffer_.reserve(length);
       data_ = static_cast<uint8_t*>(std::memcpy(buffer_.data(), data_, length));
@@ -141,13 +141,13 @@ void PageBytes::verify_ahead() {
   if (!ends_in_checksum_) return;
   while (filled_ < stream_.size) {
     position_ = filled_;
-    decompress_more();
+    decompress_more(stream_.size);
   }
   position_ = 0;
   rewind();
 }
 
-void PageBytes::fill(uint64_t count) {
+void PageBytes::fill(uint64_t count, uint64_t enough) {
   if (count > remaining()) throw Truncated();
   if (stream_.codec == Codec::kNone) {
     base_ = position_;
@@ -157,7 +157,7 @@ void PageBytes::fill(uint64_t count) {
   }
   while (filled_ < position_ + count) {
     try {
-      decompress_more();
+      decompress_more(enough);
     } catch (const FarReference&) {
       // Legal in Snappy, though no common writer reaches past the history. The whole page must then
       // be kept.
@@ -168,11 +168,11 @@ void PageBytes::fill(uint64_t count) {
   }
 }
 
-void PageBytes::decompress_more() {
-  const uint64_t end =
-      is_by_blocks() ? std::min(filled_ + SnappyBlocks::kBytes, stream_.size) : stream_.size;
-  const uint64_t history =
-      is_by_blocks() ? 0 : std::min(history_bytes(stream_.codec), filled_ - base_);
+void PageBytes::decompress_more(uint64_t enough) {
+  const uint64_t block_end = round_up(filled_ + 1, SnappyBlocks::kBytes);
+  const uint64_t end = is_by_blocks() ? std::min({block_end, enough, stream_.size}) : stream_.size;
+  const uint64_t history = is_by_blocks() ? filled_ % SnappyBlocks::kBytes
+                                          : std::min(history_bytes(stream_.codec), filled_ - base_);
   const uint64_t keep_from = std::min(position_, filled_ - history);
   uint8_t* const buffer = buffer_.data();
   std::memmove(buffer, buffer + (keep_from - base_), filled_ - keep_from);

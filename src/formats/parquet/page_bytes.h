@@ -93,10 +93,7 @@ class PageBytes {
   }
 
   /// The next `count` bytes or more, up to `kPieceBytes`. Valid until the next call.
-  const uint8_t* peek(uint64_t count) {
-    if (count > available() || position_ > filled_) fill(count);
-    return data_ + (position_ - base_);
-  }
+  const uint8_t* peek(uint64_t count) { return peek(count, stream_.size); }
 
   void skip(uint64_t count) {
     if (count > remaining()) throw Truncated();
@@ -104,16 +101,24 @@ class PageBytes {
   }
 
   uint32_t take_length() {
-    const auto length = load<uint32_t>(peek(4));
+    const auto length = load<uint32_t>(glance(4));
     position_ += 4;
     return length;
   }
 
  private:
+  /// Snappy's blocks are decompressed no further than `enough`.
+  const uint8_t* peek(uint64_t count, uint64_t enough) {
+    if (count > available() || position_ > filled_) fill(count, enough);
+    return data_ + (position_ - base_);
+  }
+  /// For a page's front. What follows may be passed over, or left to a GPU.
+  const uint8_t* glance(uint64_t count) { return peek(count, position_ + count + 2 * kKiB); }
+
   void start(const Stream& stream);
   void rewind();
-  void fill(uint64_t count);
-  void decompress_more();
+  void fill(uint64_t count, uint64_t enough);
+  void decompress_more(uint64_t enough);
   void decompress_into(Output& output);
   Decompressor& begin_stream(Bytes head, bool single_pass);
 
