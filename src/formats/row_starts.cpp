@@ -7,13 +7,14 @@ namespace stoker {
 
 void RowStarts::append(const uint8_t* levels, uint32_t count) {
   constexpr uint64_t kSevenBits = 0x7f7f7f7f7f7f7f7f;
+  Appender appender(*this);
   uint32_t i = 0;
   for (; i + 8 <= count; i += 8) {
     const auto eight = load<uint64_t>(levels + i);
     const uint64_t zeros = ~(((eight & kSevenBits) + kSevenBits) | eight | kSevenBits) >> 7;
-    append_bits(zeros * 0x0102040810204080 >> 56, 8);
+    appender.add(zeros * 0x0102040810204080 >> 56, 8);
   }
-  for (; i < count; ++i) append_bits(levels[i] == 0 ? 1 : 0, 1);
+  for (; i < count; ++i) appender.add(levels[i] == 0 ? 1 : 0, 1);
 }
 
 void RowStarts::take(uint32_t count, RowStarts& front) {
@@ -42,6 +43,13 @@ uint32_t RowStarts::find(uint32_t row) const {
   uint64_t bits = words_[word];
   for (; row > 0; --row) bits &= bits - 1;
   return 64 * word + std::countr_zero(bits);
+}
+
+uint32_t RowStarts::last_before(uint32_t end) const {
+  uint32_t word = end / 64;
+  uint64_t bits = words_[word] & low_bits(end % 64);
+  while (bits == 0) bits = words_[--word];
+  return 64 * word + std::bit_width(bits) - 1;
 }
 
 }  // namespace stoker

@@ -16,7 +16,7 @@ struct Starts {
     bits[size / 32] |= 1U << size % 32;
     count = starts.count_before(size);
     first = count > 0 ? starts.find(0) : size;
-    last = count > 0 ? starts.find(count - 1) : 0;
+    last = count > 0 ? starts.last_before(size) : 0;
   }
 
   std::array<uint32_t, ListPiece::kMostWords> bits;

@@ -72,7 +72,9 @@ Repetitions::Cut Repetitions::take(uint64_t rows, uint32_t most, PieceScratch& s
   } else if (begun > rows) {
     end_after(static_cast<uint32_t>(rows));
   } else if (!ends_row && begun > 1) {
-    end_after(begun - 1);
+    entries = starts_.last_before(entries);
+    --begun;
+    ends_row = true;
   }
   starts_.take(entries, scratch.row_starts);
   const uint8_t* const levels = needs_levels_ ? ahead_.data() + begin_ : nullptr;

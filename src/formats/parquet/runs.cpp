@@ -129,10 +129,10 @@ void HybridRuns::reset_to_bare_bits() {
 }
 
 template <class Add>
-Encoded HybridRuns::walk(PageBytes& bytes, uint32_t count, Add add) {
+Encoded HybridRuns::walk(PageBytes& bytes, uint32_t count, uint32_t width, Add add) {
   Skimmer skimmer(bytes, bit_phase_);
   for (uint32_t taken = 0; taken < count;) {
-    if (left_ == 0) take_short_runs(skimmer, width_, count, taken, add);
+    if (left_ == 0) take_short_runs(skimmer, width, count, taken, add);
     if (taken == count) break;
     while (left_ == 0) {
       const uint64_t header = skimmer.varint();
@@ -140,16 +140,17 @@ Encoded HybridRuns::walk(PageBytes& bytes, uint32_t count, Add add) {
       packed_ = (header & 1) != 0;
       left_ = packed_ ? (header >> 1) * 8 : header >> 1;
       if (packed_) continue;
-      const uint64_t bits = round_up(width_, 8);
+      const uint64_t bits = round_up(width, 8);
       repeated_ = load<uint32_t>(skimmer.advance(bits)) & ((uint64_t{1} << bits) - 1);
-      if (repeated_ >> width_ != 0) throw Malformed("a repeated value is wider than its run's");
+      if (repeated_ >> width != 0) throw Malformed("a repeated value is wider than its run's");
     }
     const auto length = static_cast<uint32_t>(std::min<uint64_t>(left_, count - taken));
-    const uint32_t width = packed_ ? width_ : 0;
+    const uint32_t packed_width = packed_ ? width : 0;
     const uint32_t bit = skimmer.bit();
-    skimmer.advance(uint64_t{length} * width);
+    skimmer.advance(uint64_t{length} * packed_width);
     add(skimmer.data(),
-        {packed_ ? 0 : repeated_, bit, static_cast<uint16_t>(taken), static_cast<uint8_t>(width)},
+        {packed_ ? 0 : repeated_, bit, static_cast<uint16_t>(taken),
+         static_cast<uint8_t>(packed_width)},
         length);
     left_ -= length;
     taken += length;
@@ -159,16 +160,17 @@ Encoded HybridRuns::walk(PageBytes& bytes, uint32_t count, Add add) {
 
 Encoded HybridRuns::take(PageBytes& bytes, uint32_t count, RunTable& table) {
   PackedRun* next = table.data();
-  Encoded runs =
-      walk(bytes, count, [&](const uint8_t*, const PackedRun& run, uint32_t) { *next++ = run; });
+  Encoded runs = walk(bytes, count, width_,
+                      [&](const uint8_t*, const PackedRun& run, uint32_t) { *next++ = run; });
   runs.runs = table.data();
   runs.run_count = static_cast<uint32_t>(next - table.data());
   return runs;
 }
 
-void HybridRuns::take(PageBytes& bytes, uint32_t count, RowStarts& starts) {
-  walk(bytes, count, [&](const uint8_t* data, const PackedRun& run, uint32_t length) {
-    starts.append(data, run, length);
+[[gnu::flatten]] void HybridRuns::take(PageBytes& bytes, uint32_t count, RowStarts& starts) {
+  RowStarts::Appender appender(starts);
+  walk(bytes, count, 1, [&](const uint8_t* data, const PackedRun& run, uint32_t length) {
+    appender.add_run(data, run, length);
   });
 }
 

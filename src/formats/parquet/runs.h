@@ -22,9 +22,10 @@ class HybridRuns {
   void take(PageBytes& bytes, uint32_t count, RowStarts& starts);
 
  private:
-  /// Calls `add(bytes, run, length)` for each run, and returns all their bytes.
+  /// Calls `add(bytes, run, length)` for each run, and returns all their bytes. The `width` is
+  /// passed so that it can be a constant.
   template <class Add>
-  Encoded walk(PageBytes& bytes, uint32_t count, Add add);
+  Encoded walk(PageBytes& bytes, uint32_t count, uint32_t width, Add add);
 
   uint32_t width_ = 0;
   bool packed_ = false;
