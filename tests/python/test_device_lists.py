@@ -148,6 +148,18 @@ def test_batches_of_very_different_sizes_are_whole_and_may_be_kept(write, device
     assert_same(np.concatenate([np.diff(batch.offsets) for batch in kept]), lengths)
 
 
+@pytest.mark.parametrize(("usual", "odd"), [(150, 1400), (700, 1), (150, 300), (1, 40)])
+def test_an_odd_batch_after_many_alike_is_whole(write, device, usual, odd):
+    lengths = np.repeat([*[usual] * 60, odd, usual, odd, odd, *[usual] * 3], 1000)
+    table = pa.table({"x": lists_of(lengths, "int8")})
+    values = table["x"].chunk(0).values.to_numpy()
+    feature = stoker.Ragged("x", dtype="int64")
+    loader = stoker.Loader(write(table), 1000, feature, device=device)
+    expected = np.split(values, np.cumsum(lengths)[999:-1:1000])
+    for batch, wanted in zip(loader, expected, strict=True):
+        assert_same(to_numpy(batch).values, wanted.astype(np.int64))
+
+
 def test_batches_before_one_over_its_capacity_are_delivered(write, device):
     path = write({"x": [[1]] * 900, "y": [[2]] * 777 + [[2] * 99] + [[2]] * 122})
     batches = iter(stoker.Loader(path, 300, stoker.Ragged(["x", "y"], capacity=600), device=device))

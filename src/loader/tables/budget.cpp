@@ -160,9 +160,10 @@ void Budget::measure_lists(Layout& layout) const {
         std::min<double>(stored / stored_bytes * shape.workers / layout.lanes, layout.most_stripes);
     const double parts = stored * static_cast<double>(lane_rows) / kSmallestStripe;
     column.stripes = static_cast<uint32_t>(std::max(std::min(threads + 0.5, parts), 1.0));
+    // A turn costs a dictionary, and reads the others' pages again, so they are as few as will do.
     if (4 * parts >= 1 && layout.most_stripes > 2) {
       column.turns = static_cast<uint32_t>(
-          std::clamp<double>(std::ceil((threads + 0.5) / column.stripes), 1, shape.windows));
+          std::clamp<double>(std::ceil(threads / column.stripes), 1, shape.windows));
     }
     if (2 * surveys[i].mean.values > kPieceRows) {
       column.heap_block = std::min(divide_up(lane_rows, column.stripes), kLongRowsInBlock) *

@@ -38,8 +38,9 @@ std::optional<Task> Dispatcher::next_window() {
   window.plan = take_window(order_, unplanned_);
   window.costs = reader_.estimate(window.plan, window.number);
   const uint64_t total = std::reduce(window.costs.begin(), window.costs.end());
-  window.bundle_cost =
-      std::clamp(total / 2 / layout_.shape.workers, kSmallestBundle, kLargestBundle);
+  // Bytes say less about what lists will cost, so their bundles are smaller.
+  const uint64_t bundles = uint64_t{layout_.shape.workers} * (layout_.shape.heap_bytes > 0 ? 4 : 2);
+  window.bundle_cost = std::clamp(total / bundles, kSmallestBundle, kLargestBundle);
   window.cursors_left = reader_.cursors();
   window.waiting.resize(reader_.cursors());
   std::iota(window.waiting.begin(), window.waiting.end(), 0);
