@@ -144,11 +144,11 @@ def run(
     return Result(rates, cores, growth.device, growth.host)
 
 
-def watch_epochs(shards: list[photos.Shard], epochs: int) -> list[int]:
+def watch_epochs(shards: list[photos.Shard], decoder: str, epochs: int) -> list[int]:
     """The most that GPU memory has grown by in each epoch."""
     start_gpu()
     before = gauges.device_bytes()
-    epoch = contenders.stoker_torch(shards, "outliers", "hardware", device="cuda", memory="512MiB")
+    epoch = contenders.stoker_torch(shards, "outliers", decoder, device="cuda", memory="512MiB")
     return [max(gauges.device_bytes() for _ in epoch()) - before for _ in range(epochs)]
 
 
@@ -220,8 +220,10 @@ def main() -> None:
         )
     print_table(results, on_gpu)
     if on_gpu and re.search(options.only, "outliers: Stoker"):
-        peaks = in_own_process(watch_epochs, shards_of("outliers", 1), 20)
-        print("\n`outliers` in 512MiB, GPU growth by epoch, MiB:", *(peak // MIB for peak in peaks))
+        print("\n`outliers` in 512MiB, GPU growth by epoch, MiB")
+        for decoder in STOKER_CORES:
+            peaks = in_own_process(watch_epochs, shards_of("outliers", 1), decoder, 20)
+            print(f"{decoder}:", *(peak // MIB for peak in peaks))
 
 
 if __name__ == "__main__":
