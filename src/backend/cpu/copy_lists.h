@@ -1,9 +1,10 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
+#include <cstring>
 #include <span>
 
+#include "backend/cpu/portable_isa.h"
 #include "base/portable.h"
 
 namespace stoker::cpu {
@@ -11,24 +12,53 @@ namespace stoker::cpu {
 /// A list of numbers may be read this many bytes past its end.
 constexpr uint32_t kListOverread = 32;
 
-/// Copies rows end to end. Most are short, so they go in blocks that may reach past their ends.
-inline void concatenate(const uint8_t* const* rows, const uint32_t* counts, uint32_t row_count,
-                        uint64_t size, std::span<uint8_t> out) {
-  using Block = std::array<uint8_t, kListOverread>;
-  uint8_t* to = out.data();
-  for (uint32_t i = 0; i < row_count; ++i) {
-    const uint64_t bytes = counts[i] * size;
-    if (bytes > 16 * sizeof(Block) || to + bytes + sizeof(Block) > out.data() + out.size()) {
-      std::copy_n(rows[i], bytes, to);
-    } else {
-      uint64_t done = 0;
-      do {
-        store(to + done, load<Block>(rows[i] + done));
-      } while ((done += sizeof(Block)) < bytes);
-    }
-    to += bytes;
+/// Lists of items of one size, wherever they lie. There is at least one.
+struct ScatteredLists {
+  bool are_adjacent() const {
+    bool adjacent = true;
+    for (uint32_t i = 1; i < rows; ++i) adjacent &= starts[i] == starts[i - 1] + bytes(i - 1);
+    return adjacent;
   }
-}
+
+  void prefetch() const {
+    constexpr uint64_t kMostPrefetched = 512;
+    for (uint32_t i = 0; i < rows; ++i) {
+      const uint64_t wanted = std::min(bytes(i), kMostPrefetched);
+      cpu::prefetch(starts[i], wanted);
+      cpu::prefetch(starts[i] + wanted + kListOverread / 2, 1);
+    }
+  }
+
+  /// Most are short, so they go in blocks that may reach past their ends.
+  void concatenate(std::span<uint8_t> out) const {
+    uint8_t* to = out.data();
+    if (are_adjacent()) {
+      std::copy_n(starts[0], out.size(), to);
+      return;
+    }
+    prefetch();
+    for (uint32_t i = 0; i < rows; ++i) {
+      const uint8_t* const from = starts[i];
+      const uint64_t wanted = bytes(i);
+      if (wanted > 16 * kListOverread || to + wanted + kListOverread > out.data() + out.size()) {
+        std::copy_n(from, wanted, to);
+      } else {
+        uint64_t done = 0;
+        do {
+          std::memcpy(to + done, from + done, kListOverread);
+        } while ((done += kListOverread) < wanted);
+      }
+      to += wanted;
+    }
+  }
+
+  uint64_t bytes(uint32_t row) const { return counts[row] * size; }
+
+  const uint8_t* const* starts;
+  const uint32_t* counts;
+  uint32_t rows;
+  uint64_t size;
+};
 
 /// If the sizes differ, from int32 to int64. Returns the end of what it wrote.
 inline uint8_t* copy_items(const uint8_t* items, uint64_t count, uint64_t from_size,

@@ -105,6 +105,14 @@ void scatter(const T* values, const uint32_t* places, uint32_t count, T* out) {
   for (; i < count; ++i) out[places[i]] = values[i];
 }
 
+inline uint32_t row_of_value(const Piece& piece, const uint32_t* levels, uint64_t value) {
+  uint32_t row = 0;
+  for (; row + 1 < piece.rows; ++row) {
+    if (levels[row] == piece.defined_level && value-- == 0) break;
+  }
+  return row;
+}
+
 template <class Isa, class T>
 Fault decode_as(const DecodeJob& job, DecodeScratch& scratch) {
   const Piece& piece = job.piece;
@@ -117,16 +125,21 @@ Fault decode_as(const DecodeJob& job, DecodeScratch& scratch) {
   if (piece.count < rows) {
     unpack_runs<Isa>(piece.levels, rows, scratch.indices);
     const uint32_t defined_level = piece.defined_level;
-    const uint64_t faulty_value = fault.row;
+    const uint32_t* const levels = scratch.indices;
     uint8_t* const nulls = job.nulls;
-    for (uint32_t row = 0, next = 0; row < rows; ++row) {
-      const bool defined = scratch.indices[row] == defined_level;
-      const uint32_t place = places ? places[row] : row;
-      out[place] = dense[next];
-      nulls[place] = defined ? 0 : 1;
-      if (next == faulty_value) fault.row = row;
-      next += defined ? 1 : 0;
+    if (places) {
+      for (size_t row = 0, next = 0; row < rows; ++row) {
+        const bool is_null = levels[row] != defined_level;
+        const uint32_t place = places[row];
+        out[place] = dense[next];
+        nulls[place] = is_null;
+        next += !is_null;
+      }
+    } else {
+      for (size_t row = 0; row < rows; ++row) nulls[row] = levels[row] != defined_level;
+      for (size_t row = 0, next = 0; row < rows; next += 1 - nulls[row++]) out[row] = dense[next];
     }
+    if (fault.kind != FaultKind::kNone) fault.row = row_of_value(piece, levels, fault.row);
   } else if (places) {
     scatter(dense, places, rows, out);
   }

@@ -83,13 +83,10 @@ void ListGatherer::stash_tile(const GatherJob& job, uint32_t key, Range rows, co
   const auto count = static_cast<uint32_t>(rows.size());
   std::array<const uint8_t*, kTileRows> starts;
   std::array<uint32_t, kTileRows> lengths;
-  constexpr uint64_t kMostPrefetched = 512;
-  const uint64_t stored_size = size_of(element.source);
   uint64_t items = 0;
   for (uint32_t i = 0; i < count; ++i) {
     const ListSpan span = lists.span(job.window_row(rows.begin + i));
     starts[i] = job.window + span.start;
-    prefetch(starts[i], std::min<uint64_t>(span.length * stored_size, kMostPrefetched));
     items += lengths[i] = span.length;
   }
 
@@ -101,9 +98,10 @@ void ListGatherer::stash_tile(const GatherJob& job, uint32_t key, Range rows, co
   if (base + items * size > stash.room) return;
 
   writer_.begin(element, stash.items + base);
+  const ScatteredLists tile{starts.data(), lengths.data(), count, size_of(element.source)};
   if (writer_.only_copies() && !lists.has_null_items())
-    return concatenate(starts.data(), lengths.data(), count, size,
-                       {stash.items + base, items * size});
+    return tile.concatenate({stash.items + base, items * size});
+  tile.prefetch();
   for (uint32_t i = 0; i < count; ++i)
     add_items(job.window, element, {static_cast<uint64_t>(starts[i] - job.window), lengths[i]});
   writer_.flush();

@@ -104,23 +104,15 @@ void RaggedBuilder::stash_flat(const Stashed& column, uint32_t index, const RowT
   if (writer.only_copies() && !source.is_promoted && !program_.slots[source.slot].type.is_string) {
     static constexpr std::array<uint8_t, cpu::kListOverread> kNothing{};
     std::array<const uint8_t*, RowTile::kMostRows> lists;
-    const uint8_t* end = cells[picks[0]].data;
-    bool are_adjacent = true;
     bool has_null_items = false;
     for (uint32_t i = 0; i < rows; ++i) {
       const Cell cell = cells[picks[i]];
-      __builtin_prefetch(cell.data);
       lists[i] = cell.data != nullptr ? cell.data : kNothing.data();
       counts[i] = cell.count;
       has_null_items |= cell.has_null_items;
-      are_adjacent &= std::exchange(end, lists[i] + cell.count * size) == lists[i];
     }
-    if (!has_null_items) {
-      const std::span out = allocate();
-      if (!are_adjacent) return cpu::concatenate(lists.data(), counts, rows, size, out);
-      std::copy_n(lists[0], out.size(), out.data());
-      return;
-    }
+    if (!has_null_items)
+      return cpu::ScatteredLists{lists.data(), counts, rows, size}.concatenate(allocate());
   }
   for (uint32_t i = 0; i < rows; ++i) counts[i] = writer.leaves_of(cells[picks[i]], source).count;
   writer.aim(allocate().data());
