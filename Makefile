@@ -42,6 +42,7 @@ bench:
 	"$(BIN)/python" benchmarks/cold.py
 	"$(BIN)/python" benchmarks/lists.py
 	"$(BIN)/python" benchmarks/layouts.py
+	"$(BIN)/python" benchmarks/small_files.py
 	"$(BIN)/python" benchmarks/ranks.py
 	"$(BIN)/python" benchmarks/remote.py
 	"$(BIN)/python" benchmarks/handoff.py
