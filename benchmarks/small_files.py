@@ -1,6 +1,7 @@
 """Open and read more and more small files, and watch the time, memory and file handles."""
 
 import argparse
+import resource
 import time
 from pathlib import Path
 
@@ -17,6 +18,8 @@ from gauges import MIB
 ROWS = 100
 COLUMNS = 10
 FILES_IN_STEP = 5000
+#: A limit holds throughout, where a count sees only the moments between batches.
+SPARE_HANDLES = 64
 
 
 def write_step(folder: Path, step: int) -> None:
@@ -30,6 +33,7 @@ def write_step(folder: Path, step: int) -> None:
 def measure(folders: list[Path]) -> list[str]:
     process = psutil.Process()
     handles = most_handles = process.num_fds()
+    resource.setrlimit(resource.RLIMIT_NOFILE, (handles + SPARE_HANDLES,) * 2)
     with gauges.Growth(on_gpu=False) as growth:
         start = time.perf_counter()
         dataset = stoker.Dataset(folders)
@@ -62,7 +66,7 @@ def main() -> None:
             write_step(folder, step)
     print(
         "| Files | Opening, s | An epoch, s | Growth once open, MiB | Most growth, MiB "
-        "| Most files open |\n|--:|--:|--:|--:|--:|--:|"
+        "| Files open in the epoch |\n|--:|--:|--:|--:|--:|--:|"
     )
     for steps in (1, 2, 4):
         figures = trial.in_own_process(measure, folders[:steps])
