@@ -5,6 +5,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 nanobind_add_module(_core NB_STATIC NOSTRIP NB_DOMAIN stoker NB_SUPPRESS_WARNINGS ${sources})
+target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(_core PRIVATE stoker)
 # Keeps our static CUDA runtime apart from a framework's.
 target_link_options(_core PRIVATE -Wl,--exclude-libs,ALL)

@@ -5,6 +5,28 @@
 #include "store.h"
 
 namespace stoker::python {
+namespace {
+
+void bind_options(nb::module_& module) {
+  using namespace nb::literals;
+  nb::class_<DatasetOptions>(module, "DatasetOptions")
+      .def(
+          "__init__",
+          [](DatasetOptions* self, std::optional<FileFormat> format, const nb::list& stores,
+             const nb::str& cache, bool index_pages, const std::optional<nb::str>& split,
+             const std::optional<nb::list>& classes, const nb::dict& types) {
+            DatasetOptions options{format, {}, to_stores(stores), from_text(cache), index_pages};
+            if (split) options.split = from_text(*split);
+            if (classes) options.classes = from_texts(*classes);
+            for (const auto& [name, type] : types)
+              options.types[from_text(nb::str(name))] = from_text(nb::str(type));
+            new (self) DatasetOptions(std::move(options));
+          },
+          nb::kw_only(), "format"_a.none(), "stores"_a, "cache"_a, "index_pages"_a,
+          "split"_a.none(), "classes"_a.none(), "types"_a);
+}
+
+}  // namespace
 
 void bind_dataset(nb::module_& module) {
   nb::enum_<FileFormat>(module, "FileFormat")
@@ -13,6 +35,7 @@ void bind_dataset(nb::module_& module) {
       .value("webdataset", FileFormat::kWebDataset)
       .value("images", FileFormat::kImages)
       .value("arrow", FileFormat::kArrow);
+  bind_options(module);
   nb::class_<ArrowTable>(module, "ArrowTable")
       .def(nb::init<>())
       .def("read", &ArrowTable::read)
@@ -21,17 +44,13 @@ void bind_dataset(nb::module_& module) {
           [](const ArrowTable& self, nb::handle /*schema*/) { return self.replay(); },
           nb::arg("requested_schema") = nb::none());
   nb::class_<Dataset>(module, "Dataset")
-      .def_static(
-          "open",
-          [](const nb::list& sources, std::optional<FileFormat> format, const nb::list& stores,
-             const nb::str& cache, bool index_pages) {
-            const std::vector<std::string> paths = from_texts(sources);
-            DatasetOptions options{format, {}, to_stores(stores), from_text(cache), index_pages};
-            WithoutGil unlocked;
-            options.poll = [&] { unlocked.check_signals(); };
-            return Dataset(paths, options);
-          },
-          nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg())
+      .def_static("open",
+                  [](const nb::list& sources, DatasetOptions options) {
+                    const std::vector<std::string> paths = from_texts(sources);
+                    WithoutGil unlocked;
+                    options.poll = [&] { unlocked.check_signals(); };
+                    return Dataset(paths, options);
+                  })
       .def_static("from_metadata",
                   [](const nb::bytes& metadata, const nb::list& stores) {
                     const std::string_view bytes(metadata.c_str(), metadata.size());

@@ -2,6 +2,7 @@
 #include <nanobind/stl/string.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "store.h"
 
 namespace stoker::python {
@@ -45,6 +46,9 @@ NB_MODULE(_core, module) {
   using namespace stoker::python;
   nb::set_leak_warnings(false);  // Daemon threads may hold loaders at exit.
   bind_errors(module);
+  module.def("quote", [](const nb::str& text) { return to_text(stoker::quote(from_text(text))); });
+  module.def("quote_path",
+             [](const nb::str& path) { return to_text(stoker::quote_path(from_text(path))); });
   bind_dataset(module);
   bind_features(module);
   bind_image(module);

@@ -6,6 +6,8 @@
 #include <cerrno>
 #include <cstring>
 
+#include "base/text.h"
+
 namespace stoker::python {
 namespace {
 
@@ -61,7 +63,8 @@ class PythonStore final : public Store {
     const auto data =
         nb::cast<nb::bytes>(ask(nb::make_tuple("read", to_text(object.url), to_text(object.version),
                                                object.size, offset, offset + out.size())));
-    if (data.size() != out.size()) throw IoError(object.url + ": a reply was cut short", EIO);
+    if (data.size() != out.size())
+      throw IoError(quote_path(object.url) + ": a reply was cut short", EIO);
     std::memcpy(out.data(), data.data(), out.size());
   }
 

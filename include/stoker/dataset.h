@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -48,6 +49,12 @@ struct DatasetOptions {
   /// Reads remote Parquet files that have no offset index once through, and keeps where their pages
   /// are, so that a reader can start inside a row group without fetching its front.
   bool index_pages = false;
+  /// The split to take where a folder holds several, such as "train"; or "all" to join them.
+  std::optional<std::string> split{};
+  /// The names of an image tree's labels, in order.
+  std::optional<std::vector<std::string>> classes{};
+  /// The types of partition columns, by name: "string", "int64", "float64", "bool" or "date".
+  std::map<std::string, std::string> types{};
 };
 
 /// Some or all rows of a set of files, or of a table in memory. Immutable, and cheap to copy.

@@ -15,6 +15,9 @@ namespace stoker {
 
 using Scalar = std::variant<int64_t, uint64_t, double>;
 
+/// How numbers are got from a string: `kBytes` gives one for each of its bytes.
+enum class Decode : uint8_t { kBytes };
+
 /// What happens to each value: `fill`, `offset`, arithmetic or an id, and then the cast to `dtype`.
 struct ValueOptions {
   std::optional<Scalar> fill{};
@@ -26,6 +29,8 @@ struct ValueOptions {
   /// Makes an id: a string's XXH64, or an integer, modulo this.
   std::optional<uint64_t> buckets{};
   std::shared_ptr<const Vocabulary> vocabulary{};
+  /// Without it, a string takes no option but those that make an id.
+  std::optional<Decode> decode{};
 };
 
 /// Shape (B,); or (B, n) for lists of a fixed size, and a `Ragged` for other lists and strings.

@@ -18,16 +18,25 @@ class ArrowTable:
     def read(self, stream: object, /) -> Dataset: ...
     def __arrow_c_stream__(self, requested_schema: object = None) -> object: ...
 
-class Dataset:
-    @staticmethod
-    def open(
-        sources: list[str],
+def quote(text: str, /) -> str: ...
+def quote_path(path: str, /) -> str: ...
+
+class DatasetOptions:
+    def __init__(
+        self,
+        *,
         format: FileFormat | None,
         stores: list[Any],
         cache: str,
         index_pages: bool,
-        /,
-    ) -> Dataset: ...
+        split: str | None,
+        classes: list[str] | None,
+        types: dict[str, str],
+    ) -> None: ...
+
+class Dataset:
+    @staticmethod
+    def open(sources: list[str], options: DatasetOptions, /) -> Dataset: ...
     @staticmethod
     def from_metadata(metadata: bytes, stores: list[Any], /) -> Dataset: ...
     def metadata(self) -> bytes: ...

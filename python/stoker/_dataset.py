@@ -1,39 +1,11 @@
 """The rows of a set of files, or of a table in memory."""
 
-import os
 import warnings
 from collections.abc import Iterable, Mapping
-from typing import Any, Protocol, TypeAlias, runtime_checkable
+from typing import Any
 
-from stoker import _arguments, _core, _remote
-
-
-@runtime_checkable
-class ArrowStream(Protocol):
-    """A table or data frame of pyarrow, pandas, Polars, DuckDB and the like."""
-
-    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
-
-
-PathLike: TypeAlias = "str | os.PathLike[str]"
-Source: TypeAlias = "PathLike | Iterable[PathLike] | ArrowStream"
-
-
-def _paths(source: Source) -> list[str]:
-    if isinstance(source, str | bytes | os.PathLike):
-        items: list[Any] = [source]
-    # A frame that is too old to offer a stream would give its column names.
-    elif isinstance(source, Iterable) and not hasattr(type(source), "columns"):
-        items = list(source)
-    else:
-        raise TypeError(
-            "a source is a path, folder or glob, a list of them, or a table with "
-            f"__arrow_c_stream__, not a {type(source).__name__}"
-        )
-    paths = [os.path.expanduser(os.fsdecode(item)) for item in items]
-    if any("\0" in path for path in paths):
-        raise ValueError("a path cannot hold a null character")
-    return paths
+from stoker import _arguments, _core, _remote, _sources
+from stoker._sources import ArrowStream, PathLike, Source
 
 
 def _picklable(table: _core.ArrowTable) -> Any:
@@ -58,6 +30,11 @@ class Dataset:
             whose buffers are kept and must not change.
         format: `"parquet"`, `"tfrecord"`, `"webdataset"` for tar shards, `"images"` for a folder
             for each class, or `"arrow"` for a table in memory. By default, the content tells.
+        split: The split to take where a folder holds several, such as `"train"`. `"all"` joins
+            them.
+        classes: The names of an image tree's labels, in order.
+        types: The types of partition columns, by name: `"string"`, `"int64"`, `"float64"`, `"bool"`
+            or `"date"`. By default, the values tell.
         storage_options: For fsspec, which reads URLs. A pickle holds them, keys included.
         cache: A local file that keeps the metadata. It is written again if the files have changed.
         index_pages: Reads remote Parquet files that have no offset index once through, to find
@@ -75,6 +52,9 @@ class Dataset:
         source: "Source | Dataset",
         *,
         format: str | None = None,
+        split: str | None = None,
+        classes: Iterable[str] | None = None,
+        types: Mapping[str, str] | None = None,
         storage_options: Mapping[str, Any] | None = None,
         cache: "PathLike | None" = None,
         index_pages: bool = False,
@@ -83,10 +63,13 @@ class Dataset:
         if storage_options is not None and not isinstance(storage_options, Mapping):
             raise TypeError(f"storage_options is a dict, not a {type(storage_options).__name__}")
         if isinstance(source, Dataset | ArrowStream) and (
-            storage_options or cache is not None or index_pages
+            storage_options
+            or index_pages
+            or any(x is not None for x in (split, classes, types, cache))
         ):
             raise ValueError(
-                "index_pages, storage_options and cache are for a source that names files"
+                "split, classes, types, index_pages, storage_options and cache are for a source "
+                "that names files"
             )
         if isinstance(source, Dataset):
             self._native, self._table, self._stores = source._native, source._table, source._stores
@@ -96,7 +79,7 @@ class Dataset:
                 raise ValueError(f"format={format!r} is for files, not for a table in memory")
             self._read(source)
             return
-        paths = _paths(source)
+        paths = _sources.paths_of(source)
         connections = _remote.Connections(storage_options or {})
         self._stores = tuple(
             _remote.Store(path, connections) if _remote.is_url(path) else None for path in paths
@@ -106,12 +89,19 @@ class Dataset:
         paths = [
             store.url if store else path for path, store in zip(paths, self._stores, strict=True)
         ]
-        cache_path = "" if cache is None else _paths([cache])[0]
+        cache_path = "" if cache is None else _sources.paths_of([cache])[0]
         if _remote.is_url(cache_path):
             raise ValueError("the cache must be a local file")
-        self._native = _core.Dataset.open(
-            paths, kind, list(self._stores), cache_path, bool(index_pages)
+        options = _core.DatasetOptions(
+            format=kind,
+            stores=list(self._stores),
+            cache=cache_path,
+            index_pages=bool(index_pages),
+            split=_sources.split_name(split),
+            classes=_sources.class_names(classes),
+            types=_sources.partition_types(types),
         )
+        self._native = _core.Dataset.open(paths, options)
         for warning in self._native.warnings():
             warnings.warn(warning, stacklevel=2)
 

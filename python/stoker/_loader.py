@@ -11,10 +11,12 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from stoker import _arguments, _core, _state, _stats
-from stoker._dataset import Dataset, Source
+from stoker._dataset import Dataset
 from stoker._errors import Error
 from stoker._features import Feature
+from stoker._iterator import BatchIterator
 from stoker._lists import nest_ragged
+from stoker._sources import Source
 from stoker._structure import flatten
 
 _Self = TypeVar("_Self", bound="Loader")
@@ -217,7 +219,7 @@ class Loader:
     def __iter__(self) -> Iterator[Any]:
         """Costs nothing. The iterator's first `next()` retires earlier ones."""
         self._check_share()
-        return _Iterator(self)
+        return BatchIterator(self)
 
     def __len__(self) -> int:
         """The steps in a whole epoch, which are the same on every rank."""
@@ -306,20 +308,3 @@ class Loader:
     def steps_left(self) -> int:
         """The batches still to come in that epoch, which are the same on every rank."""
         return _state.steps_left(self._placed().state(0))
-
-
-class _Iterator:
-    def __init__(self, loader: Loader) -> None:
-        self._loader = loader
-        self._native = loader._native.iterate()
-
-    def __iter__(self) -> "_Iterator":
-        return self
-
-    def __next__(self) -> Any:
-        loader = self._loader
-        loader._placed()
-        tensors = self._native.next(loader._export, loader._free_device_memory)
-        if tensors is None:
-            raise StopIteration
-        return loader._finish(tensors)

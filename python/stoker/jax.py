@@ -6,9 +6,10 @@ import jax
 import jax.dlpack
 
 from stoker import _arguments, _core, _loader
-from stoker._dataset import Dataset, Source
+from stoker._dataset import Dataset
 from stoker._errors import Error
 from stoker._features import Feature
+from stoker._sources import Source
 
 __all__ = ["Loader"]
 

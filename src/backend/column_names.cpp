@@ -27,7 +27,7 @@ size_t ColumnNames::find(const std::string& name) const {
   if (!fields.empty())
     refuse_column(name, "name its fields, such as " + nearest_names(name, fields));
   throw std::invalid_argument(
-      concat("there is no column '", name, "'; ",
+      concat("there is no column ", quote(name), "; ",
              names.empty() ? "the dataset has none" : "the nearest names are ",
              nearest_names(name, names), caveat_));
 }

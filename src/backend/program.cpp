@@ -27,10 +27,10 @@ class Compiler {
     for (const Column& column : stack.columns) {
       elements.push_back(value(column.name, merged(column.options, stack.options)));
       if (elements.back().result != elements.front().result) {
-        throw std::invalid_argument(concat("a Stack of mixed types needs a dtype: '",
-                                           stack.columns.front().name, "' is ",
-                                           name_of(elements.front().result), " and '", column.name,
-                                           "' is ", name_of(elements.back().result)));
+        throw std::invalid_argument(
+            concat("a Stack of mixed types needs a dtype: ", quote(stack.columns.front().name),
+                   " is ", name_of(elements.front().result), " and ", quote(column.name), " is ",
+                   name_of(elements.back().result)));
       }
     }
     add(elements, elements.size(), true);

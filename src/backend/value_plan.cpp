@@ -134,7 +134,7 @@ DType deliverable(DType type, const ProgramOptions& options) {
 }
 
 void refuse_column(const std::string& name, const std::string& cause) {
-  throw std::invalid_argument(concat("column '", name, "': ", cause));
+  throw std::invalid_argument(concat("column ", quote(name), ": ", cause));
 }
 
 std::string explain_capacity(uint64_t capacity) {

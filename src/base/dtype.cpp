@@ -22,7 +22,7 @@ DType parse_dtype(std::string_view name) {
     if (kNames[i] == name) return static_cast<DType>(i);
     known += concat(i == 0 ? "" : ", ", kNames[i]);
   }
-  throw std::invalid_argument(concat("dtype '", name, "' is not one of ", known));
+  throw std::invalid_argument(concat("dtype ", quote(name), " is not one of ", known));
 }
 
 }  // namespace stoker

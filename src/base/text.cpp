@@ -37,6 +37,19 @@ std::string_view take_number(std::string_view& text) {
   return digits;
 }
 
+/// The bytes of the control character that `text` starts with, or 0. Unicode's own controls, line
+/// separators and changes of direction count, since a terminal obeys them too.
+size_t control_length(std::string_view text) {
+  const auto is_within = [text](std::string_view first, std::string_view last) {
+    return text.size() >= first.size() && text >= first && text.substr(0, last.size()) <= last;
+  };
+  if (text < " " || text[0] == '\x7f') return 1;
+  if (is_within("\xc2\x80", "\xc2\x9f")) return 2;
+  const bool turns = is_within("\xe2\x80\xa8", "\xe2\x80\xae") ||  // NOLINT(misc-misleading-*)
+                     is_within("\xe2\x81\xa6", "\xe2\x81\xa9");    // NOLINT(misc-misleading-*)
+  return turns ? 3 : 0;
+}
+
 }  // namespace
 
 std::string format_bytes(uint64_t bytes) {
@@ -50,6 +63,31 @@ std::string format_bytes(uint64_t bytes) {
   return concat(tenths / 10, tenths % 10 == 0 ? "" : concat(".", tenths % 10), " ", kUnits[unit]);
 }
 
+std::string quote(std::string_view text) {
+  std::string plain = "'";
+  std::string escaped = "$'";
+  bool has_controls = false;
+  for (size_t i = 0; i < text.size(); ++i) {
+    plain += text[i] == '\'' ? R"('"'"')" : text.substr(i, 1);
+    const size_t length = control_length(text.substr(i));
+    if (length == 0)
+      escaped += concat(text[i] == '\'' || text[i] == '\\' ? "\\" : "", text.substr(i, 1));
+    for (const unsigned char byte : text.substr(i, length))
+      escaped += concat("\\", byte / 64, byte / 8 % 8, byte % 8);
+    has_controls |= length > 0;
+    i += std::max<size_t>(length, 1) - 1;
+  }
+  return (has_controls ? escaped : plain) + "'";
+}
+
+std::string quote_path(std::string_view path) {
+  const auto is_safe = [](char c) {
+    return is_digit(c) || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') ||
+           std::string_view("@%+=:,./-_").find(c) != std::string_view::npos;
+  };
+  return !path.empty() && std::ranges::all_of(path, is_safe) ? std::string(path) : quote(path);
+}
+
 std::string nearest_names(std::string_view name, const std::vector<std::string>& names) {
   std::vector<std::pair<size_t, size_t>> ranked;
   ranked.reserve(names.size());
@@ -57,7 +95,7 @@ std::string nearest_names(std::string_view name, const std::vector<std::string>&
   std::ranges::sort(ranked);
   std::string text;
   for (size_t i = 0; i < std::min<size_t>(ranked.size(), 3); ++i) {
-    text += concat(i == 0 ? "'" : ", '", names[ranked[i].second], "'");
+    text += concat(i == 0 ? "" : ", ", quote(names[ranked[i].second]));
   }
   return text;
 }

@@ -27,6 +27,11 @@ std::string concat(const Parts&... parts) {
 /// For example "1.5 MiB".
 std::string format_bytes(uint64_t bytes);
 
+/// A name as the shell reads it back: in quotes, and with control characters escaped.
+std::string quote(std::string_view text);
+/// The same, but a path that needs no quotes gets none.
+std::string quote_path(std::string_view path);
+
 /// Up to three of `names` that look most like `name`, quoted and joined by commas.
 std::string nearest_names(std::string_view name, const std::vector<std::string>& names);
 

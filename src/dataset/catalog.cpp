@@ -3,12 +3,13 @@
 #include <algorithm>
 
 #include "base/random.h"
+#include "base/text.h"
 #include "stoker/error.h"
 
 namespace stoker {
 
 void Catalog::add_file(DataFile file, uint64_t row_count) {
-  if (row_count >= kMostRows - rows()) throw DataError(file.path + ": too many rows");
+  if (row_count >= kMostRows - rows()) throw DataError(quote_path(file.path) + ": too many rows");
   file.rows = {rows(), rows() + row_count};
   add_rows(row_count, file.hash);
   files_.push_back(std::move(file));
@@ -17,6 +18,10 @@ void Catalog::add_file(DataFile file, uint64_t row_count) {
 void Catalog::add_rows(uint64_t row_count, uint64_t hash) {
   rows_ += row_count;
   hash_ = random_at(hash_, hash);
+}
+
+std::string Catalog::name() const {
+  return files_.empty() ? "the table in memory" : quote_path(files_.front().path);
 }
 
 size_t Catalog::file_of(uint64_t row) const {
@@ -35,7 +40,7 @@ void Catalog::attach(const Stores& stores) {
     if (!file.remote) continue;
     RemoteObject object = *file.remote;
     if (object.source < stores.size()) object.store = stores[object.source];
-    if (!object.store) throw std::invalid_argument(file.path + " needs a store");
+    if (!object.store) throw std::invalid_argument(quote_path(file.path) + " needs a store");
     file.remote = std::make_shared<const RemoteObject>(std::move(object));
   }
 }
@@ -44,7 +49,7 @@ void Catalog::attach(const Stores& stores) {
 void Catalog::verify(size_t file, const File& opened) const {
   const DataFile& known = files_[file];
   if (opened.stamp().size != known.stamp.size || !is_unchanged(known, opened)) {
-    throw DataError(known.path + ": the file has changed since the dataset was opened");
+    throw DataError(quote_path(known.path) + ": the file has changed since the dataset was opened");
   }
 }
 

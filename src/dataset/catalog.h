@@ -76,7 +76,7 @@ class Catalog {
   void warn(std::string warning) { warnings_.push_back(std::move(warning)); }
 
   /// The first file, or what stands for it, in messages.
-  std::string name() const { return files_.empty() ? "the table in memory" : files_.front().path; }
+  std::string name() const;
   /// For example "/data/a.parquet: column 'x', row 7", where rows count from the file's first.
   virtual std::string locate(Place place, std::optional<size_t> column) const = 0;
 

@@ -55,7 +55,7 @@ std::string explain_unknown_format(const FoundFile& found) {
   const std::string name = lower_case(path.substr(path.rfind('/') + 1));
   const bool is_named_table =
       name.find(".csv") != std::string::npos || name.find(".tsv") != std::string::npos;
-  std::string cause = concat(path,
+  std::string cause = concat(quote_path(path),
                              ": not a Parquet file, since it does not start with 'PAR1'; nor "
                              "a TFRecord file, since record 0 ",
                              "at byte 0 has no length with a matching CRC checksum; nor a "
@@ -63,8 +63,8 @@ std::string explain_unknown_format(const FoundFile& found) {
   if (!is_text(head) && !is_named_table) return cause;
   return concat(
       cause,
-      ". It looks like text. If it is a CSV or TSV table, convert it once with: stoker convert '",
-      path, "' OUT.parquet");
+      ". It looks like text. If it is a CSV or TSV table, convert it once with: stoker convert ",
+      quote(path), " OUT.parquet");
 }
 
 }  // namespace stoker

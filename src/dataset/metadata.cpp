@@ -15,7 +15,7 @@ namespace stoker {
 namespace {
 
 constexpr std::string_view kSignature = "Stoker metadata\n";
-constexpr uint64_t kVersion = 3;
+constexpr uint64_t kVersion = 4;
 
 Bytes as_bytes(std::string_view text) {
   return {reinterpret_cast<const uint8_t*>(text.data()), text.size()};

@@ -66,7 +66,7 @@ void keep_images(std::vector<FoundFile>& files, const DatasetOptions& options) {
     const std::optional<FileFormat> format = detect_format(file);
     if (!format || format == FileFormat::kImages || options.format)
       return format != FileFormat::kImages;
-    throw DataError(concat(file.path,
+    throw DataError(concat(quote_path(file.path),
                            ": this data file lies among images: name the files that you ",
                            "want with a glob, or pass format='images' to pass over it"));
   });
@@ -76,7 +76,7 @@ void keep_images(std::vector<FoundFile>& files, const DatasetOptions& options) {
 [[noreturn]] void throw_with_advice(const DataError& error, const std::vector<FoundFile>& files,
                                     FileFormat format) {
   const auto named = std::ranges::find_if(files, [&](const FoundFile& file) {
-    return std::string_view(error.what()).starts_with(file.path + ": ");
+    return std::string_view(error.what()).starts_with(quote_path(file.path) + ": ");
   });
   if (named == files.end() || detect_format(*named).value_or(format) == format) throw error;
   throw DataError(concat(error.what(), ". It is of another format than the dataset's: name the ",

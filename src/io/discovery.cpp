@@ -141,8 +141,9 @@ void expand(const std::string& source, Search search) {
   }
   search.match("/", parts);
   if (std::move(search).finish()) return;
-  if (fs::is_directory(source)) throw IoError(concat(source, ": no data file in folder"), ENOENT);
-  if (is_pattern(source)) throw IoError(concat(source, ": no file matches"), ENOENT);
+  if (fs::is_directory(source))
+    throw IoError(concat(quote_path(source), ": no data file in folder"), ENOENT);
+  if (is_pattern(source)) throw IoError(concat(quote_path(source), ": no file matches"), ENOENT);
   throw_io_error(source, ENOENT);
 }
 
@@ -159,7 +160,7 @@ void search_all(const std::vector<Named>& named, Underscores underscores,
     const std::function<void()> check = [&] { stop_if(cancelled); };
     if (!origin.store) return expand(source, Search(parts[i], underscores, check));
     if (!find_remote_files(source, origin, underscores, parts[i]))
-      throw IoError(source + ": no data file is there", ENOENT);
+      throw IoError(quote_path(source) + ": no data file is there", ENOENT);
   };
   const bool has_remote =
       std::ranges::any_of(named, [](const Named& one) { return one.origin.store != nullptr; });

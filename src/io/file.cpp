@@ -16,7 +16,7 @@ namespace stoker {
 namespace {
 
 FileStamp stamp_from(const struct stat& status, const std::string& path) {
-  if (!S_ISREG(status.st_mode)) throw DataError(concat(path, ": not a regular file"));
+  if (!S_ISREG(status.st_mode)) throw DataError(concat(quote_path(path), ": not a regular file"));
   return {static_cast<uint64_t>(status.st_size),
           status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec};
 }
@@ -24,7 +24,7 @@ FileStamp stamp_from(const struct stat& status, const std::string& path) {
 }  // namespace
 
 void throw_io_error(const std::string& path, int code) {
-  throw IoError(concat(path, ": ", std::generic_category().message(code)), code);
+  throw IoError(concat(quote_path(path), ": ", std::generic_category().message(code)), code);
 }
 
 File::File(const FoundFile& found, RemoteReader* reader)
@@ -97,7 +97,7 @@ void File::announce(uint64_t offset, uint64_t count) const {
 void File::read(uint64_t offset, std::span<uint8_t> out) const {
   if (remote_) {
     if (offset + out.size() <= stamp_at_open_.size) return reader_->read(remote_, offset, out);
-    throw DataError(concat(path_, ": the file ends before byte ", offset + out.size()));
+    throw DataError(concat(quote_path(path_), ": the file ends before byte ", offset + out.size()));
   }
   if (!is_cold() && !out.empty()) {
     const iovec whole{out.data(), out.size()};
@@ -110,7 +110,8 @@ void File::read(uint64_t offset, std::span<uint8_t> out) const {
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) throw_io_error(path_, errno);
     if (count == 0) {
-      throw DataError(concat(path_, ": the file has changed: it now ends before byte ", offset));
+      throw DataError(
+          concat(quote_path(path_), ": the file has changed: it now ends before byte ", offset));
     }
     offset += static_cast<uint64_t>(count);
     out = out.subspan(static_cast<size_t>(count));

@@ -7,10 +7,11 @@ from typing import Any
 import tensorflow as tf
 
 from stoker import _core, _loader, _private
-from stoker._dataset import Dataset, Source
+from stoker._dataset import Dataset
 from stoker._errors import Error, OutOfMemoryError
 from stoker._features import Feature
 from stoker._lists import RaggedBatch
+from stoker._sources import Source
 from stoker.tensorflow import _devices
 from stoker.tensorflow._iterators import Iterator, Keras2Iterator, Keras3Iterator
 from stoker.tensorflow._prepare import require_prepared

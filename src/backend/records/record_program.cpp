@@ -59,8 +59,9 @@ class Compiler {
           sources.emplace_back(list_source(slot_for(column, is_list), value));
       if (source.depth != sources.front().depth ||
           source.values.element.result != sources.front().values.element.result) {
-        refuse_column(name, concat("to be joined with '", ragged.names.front(), "', it needs as ",
-                                   "many levels of lists, and the same type or a dtype"));
+        refuse_column(name,
+                      concat("to be joined with ", quote(ragged.names.front()), ", it needs as ",
+                             "many levels of lists, and the same type or a dtype"));
       }
       if (ragged.capacity) require_flat(name, source, "capacity");
     }

@@ -70,8 +70,8 @@ ImageTreeCatalog::ImageTreeCatalog(std::vector<FoundFile> found,
   for (size_t i = 0; i < found.size(); ++i) {
     const uint64_t size = stamps[i].size;
     if (size > kLargestRecord) {
-      throw DataError(
-          concat(found[i].path, ": the file is above the limit of ", format_bytes(kLargestRecord)));
+      throw DataError(concat(quote_path(found[i].path), ": the file is above the limit of ",
+                             format_bytes(kLargestRecord)));
     }
     const auto label =
         std::ranges::lower_bound(classes_, class_of(found[i]), std::less<>()) - classes_.begin();
@@ -91,7 +91,8 @@ void ImageTreeCatalog::pass_over_strays(std::vector<FoundFile>& found) {
   if (first == found.end()) return;
   const std::string path = first->path;
   const size_t count = std::erase_if(found, is_stray);
-  warn(concat(path, count > 1 ? concat(" and ", count - 1, " more images lie") : " lies",
+  warn(concat(quote_path(path),
+              count > 1 ? concat(" and ", count - 1, " more images lie") : " lies",
               " beside the class folders, and so ", count > 1 ? "are" : "is", " passed over"));
 }
 
@@ -105,8 +106,8 @@ void ImageTreeCatalog::find_classes(const std::vector<FoundFile>& found) {
   if (classes_.size() > 1 || lies_in_root(found.front()) ||
       root_of(found.front()) == root_of(found.back()))
     return;
-  warn(concat("every image is of the class '", classes_.front(),
-              "', the folder below each source. If ", root_of(found.front()),
+  warn(concat("every image is of the class ", quote(classes_.front()),
+              ", the folder below each source. If ", root_of(found.front()),
               " is itself a class, name the folder above it"));
 }
 
@@ -119,8 +120,8 @@ std::unique_ptr<RecordParser> ImageTreeCatalog::make_parser(std::span<const Slot
 }
 
 std::string ImageTreeCatalog::locate(Place place, std::optional<size_t> column) const {
-  return concat(files()[place.row].path,
-                column ? concat(": column '", columns()[*column].name, "'") : "");
+  return concat(quote_path(files()[place.row].path),
+                column ? concat(": column ", quote(columns()[*column].name)) : "");
 }
 
 }  // namespace stoker

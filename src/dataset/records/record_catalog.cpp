@@ -82,9 +82,9 @@ bool RecordCatalog::reads_through(Range before, Range after) const {
 std::string RecordCatalog::locate(Place place, std::optional<size_t> column) const {
   const size_t file = file_of(place.row);
   return concat(
-      files()[file].path, ": ",
+      quote_path(files()[file].path), ": ",
       tfrecord::describe_place(place.row - files()[file].rows.begin, place.offset, packing(file)),
-      column ? concat(": column '", columns()[*column].name, "'") : "");
+      column ? concat(": column ", quote(columns()[*column].name)) : "");
 }
 
 uint64_t RecordCatalog::sample_hash(const File& file) {

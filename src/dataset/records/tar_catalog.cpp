@@ -44,13 +44,13 @@ void TarCatalog::add(DataFile file, tar::Scan scan) {
             ours.has_images || theirs.has_images};
   }
   if (extensions_.size() > tar::kMostExtensions) {
-    throw DataError(
-        concat(file.path, ": the members have more than ", tar::kMostExtensions, " extensions"));
+    throw DataError(concat(quote_path(file.path), ": the members have more than ",
+                           tar::kMostExtensions, " extensions"));
   }
-  if (!scan.zeros_warning.empty()) warn(concat(file.path, ": ", scan.zeros_warning));
+  if (!scan.zeros_warning.empty()) warn(concat(quote_path(file.path), ": ", scan.zeros_warning));
   // Shards are made alike, so one example is enough.
   if (!scan.order_warning.empty() && !std::exchange(has_warned_of_order_, true))
-    warn(concat(file.path, ": ", scan.order_warning));
+    warn(concat(quote_path(file.path), ": ", scan.order_warning));
   for (const Range& sample : scan.samples) {
     bytes_ += sample.size();
     largest_record_ = std::max(largest_record_, sample.size());

@@ -45,7 +45,7 @@ void TFRecordCatalog::add(DataFile file, tfrecord::Scan scan) {
   try {
     schema_.merge(scan.schema);
   } catch (const Malformed& error) {
-    throw DataError(concat(file.path, ": ", error.what()));
+    throw DataError(concat(quote_path(file.path), ": ", error.what()));
   }
   const tfrecord::RecordIndex& index = scan.index;
   if (index.records() > 0) {

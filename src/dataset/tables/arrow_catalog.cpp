@@ -96,7 +96,7 @@ void ArrowCatalog::read_schema(ArrowArrayStream& stream) {
   for (const arrow::Column& column : stored_) {
     columns_.push_back(column.type);
     if (!names.insert(column.type.name).second) {
-      throw DataError(concat(name(), ": two columns are named '", column.type.name, "'"));
+      throw DataError(concat(name(), ": two columns are named ", quote(column.type.name)));
     }
   }
 }

@@ -30,7 +30,7 @@ ParquetCatalog::ParquetCatalog(const std::vector<FoundFile>& found,
 void ParquetCatalog::add(DataFile file, parquet::Footer& footer) {
   uint64_t end = rows();
   for (parquet::RowGroup& group : footer.groups) {
-    if (group.rows >= kMostRows - end) throw DataError(file.path + ": too many rows");
+    if (group.rows >= kMostRows - end) throw DataError(quote_path(file.path) + ": too many rows");
     groups_.push_back(
         {{end, end + group.rows}, files().size(), std::move(group.chunks), group.offset_indexes});
     end += group.rows;
@@ -53,7 +53,7 @@ const ParquetCatalog::FileSchema& ParquetCatalog::adopt(std::vector<parquet::Lea
   for (size_t i = 0; i < schema.leaves.size(); ++i) {
     const ColumnType& type = schema.leaves[i].type;
     if (!schema.places.emplace(merge(type, path), i).second) {
-      throw DataError(concat(path, ": two columns are named '", type.name, "'"));
+      throw DataError(concat(quote_path(path), ": two columns are named ", quote(type.name)));
     }
   }
   // It would be all nulls, and is far more likely a stray file. But nulls may stand for a struct.
@@ -63,8 +63,9 @@ const ParquetCatalog::FileSchema& ParquetCatalog::adopt(std::vector<parquet::Lea
   if (columns_.size() == known_columns + schema.leaves.size() &&
       has_types(std::span(columns_).first(known_columns)) &&
       has_types(std::span(columns_).subspan(known_columns))) {
-    throw DataError(
-        concat(path, ": the schemas disagree: it has no column in common with ", origins_.front()));
+    throw DataError(concat(quote_path(path),
+                           ": the schemas disagree: it has no column in common with ",
+                           origins_.front()));
   }
   return schema;
 }
@@ -73,15 +74,15 @@ size_t ParquetCatalog::merge(const ColumnType& type, const std::string& path) {
   const auto [found, is_new] = by_name_.emplace(type.name, columns_.size());
   const size_t column = found->second;
   if (is_new) {
-    if (column + 1 >= kMostColumns) throw DataError(path + ": too many columns");
+    if (column + 1 >= kMostColumns) throw DataError(quote_path(path) + ": too many columns");
     columns_.push_back(type);
     origins_.push_back(path);
   }
   const std::optional<ColumnType> common = common_type(columns_[column], type);
   if (!common) {
-    throw DataError(concat(path, ": the schemas disagree: column '", type.name, "' is ",
-                           type.describe(), " here, but ", columns_[column].describe(), " in ",
-                           origins_[column]));
+    throw DataError(concat(quote_path(path), ": the schemas disagree: column ", quote(type.name),
+                           " is ", type.describe(), " here, but ", columns_[column].describe(),
+                           " in ", origins_[column]));
   }
   if (*common != std::exchange(columns_[column], *common)) origins_[column] = path;
   return column;

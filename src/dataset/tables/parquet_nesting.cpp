@@ -37,7 +37,7 @@ void ParquetCatalog::drop_placeholders() {
     numbers.push_back(is_struct && type.is_null() ? kDropped : kept.size());
     if (numbers.back() == kDropped) continue;
     if (is_struct) {
-      warn(concat(origins_[column], ": column '", type.name, "' is ", type.describe(),
+      warn(concat(origins_[column], ": column ", quote(type.name), " is ", type.describe(),
                   " here, but has fields in other files, where it loads as null"));
     }
     kept.push_back(type);
@@ -90,9 +90,9 @@ void ParquetCatalog::find_guides() {
       }
       if (own_depth == 0 || schema.shared_lists.contains(column)) continue;
       const size_t file = std::ranges::find(file_schemas_, &schema) - file_schemas_.begin();
-      throw DataError(concat(files()[file].path, ": the schemas disagree: column '",
-                             leaf->type.name,
-                             "' lies in other lists here than in the other files"));
+      throw DataError(concat(quote_path(files()[file].path), ": the schemas disagree: column ",
+                             quote(leaf->type.name),
+                             " lies in other lists here than in the other files"));
     }
   }
 }

@@ -116,10 +116,10 @@ bool TableCatalog::has_images(size_t column) const {
 }
 
 std::string TableCatalog::locate(Place place, std::optional<size_t> column) const {
-  const std::string named = column ? concat("column '", columns()[*column].name, "', ") : "";
+  const std::string named = column ? concat("column ", quote(columns()[*column].name), ", ") : "";
   if (files().empty()) return concat(name(), ": ", named, "row ", place.row);
   const DataFile& file = files()[file_of(place.row)];
-  return concat(file.path, ": ", named, "row ", place.row - file.rows.begin);
+  return concat(quote_path(file.path), ": ", named, "row ", place.row - file.rows.begin);
 }
 
 }  // namespace stoker

@@ -96,7 +96,7 @@ std::optional<Step> describe_list(std::string_view format) {
 /// Any array may have nulls, so each adds a definition level, and a list one more for its items.
 void visit(const ArrowSchema& schema, Column column, bool is_map, std::vector<Column>& columns) {
   if (column.steps.size() > kMostSteps || column.item_levels.size() > kDeepestLists) {
-    throw Malformed(concat("column '", column.type.name, "' is nested too deeply"));
+    throw Malformed(concat("column ", quote(column.type.name), " is nested too deeply"));
   }
   const std::string_view format = schema.format;
   ++column.defined_level;

@@ -22,8 +22,8 @@ bool leaves_in_blocks(BlockUse use, const ChunkSource& source, EntrySink& sink) 
 }  // namespace
 
 void throw_page_error(const File& file, const Leaf& leaf, uint64_t offset, const Malformed& error) {
-  throw DataError(concat(file.path(), ": column '", leaf.type.name, "': bad page at byte ", offset,
-                         ": ", error.what()));
+  throw DataError(concat(quote_path(file.path()), ": column ", quote(leaf.type.name),
+                         ": bad page at byte ", offset, ": ", error.what()));
 }
 
 Workspace::Workspace(uint64_t allowance, Meters& meters, StageClock& clock,

@@ -114,7 +114,7 @@ StatedGroup read_row_group(ThriftReader& reader) {
 
 Chunk check_chunk(const StatedChunk& stated, const Leaf& leaf, uint64_t rows, uint64_t data_end) {
   const auto fail = [&](const std::string& cause) {
-    throw Malformed(concat("column '", leaf.type.name, "' ", cause));
+    throw Malformed(concat("column ", quote(leaf.type.name), " ", cause));
   };
   if (stated.physical != leaf.physical) fail("is stored as another type than the schema's");
   const uint64_t entries = stated.chunk.entries;
@@ -206,7 +206,9 @@ std::string read_magic(const File& file, uint64_t offset) {
 }
 
 void check_magic(const File& file, uint64_t size) {
-  const auto fail = [&](const char* cause) { throw DataError(concat(file.path(), ": ", cause)); };
+  const auto fail = [&](const char* cause) {
+    throw DataError(concat(quote_path(file.path()), ": ", cause));
+  };
   if (size == 0) fail("not a Parquet file: it is empty");
   const std::string head = size < kMagic.size() ? "" : read_magic(file, 0);
   if (head == kEncryptedMagic) throw Encrypted();
@@ -254,9 +256,9 @@ Footer read_footer(const File& file) {
     file.read(size - kTrailerBytes - length, bytes);
     return parse_footer(bytes, size - kTrailerBytes - length);
   } catch (const Encrypted& error) {
-    throw DataError(concat(file.path(), ": ", error.what()));
+    throw DataError(concat(quote_path(file.path()), ": ", error.what()));
   } catch (const Malformed& error) {
-    throw DataError(concat(file.path(), ": bad Parquet footer: ", error.what()));
+    throw DataError(concat(quote_path(file.path()), ": bad Parquet footer: ", error.what()));
   }
 }
 

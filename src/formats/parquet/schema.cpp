@@ -28,7 +28,7 @@ void describe_integer(Leaf& leaf, const Annotation& annotation, int64_t file_siz
   const int64_t bits = annotated ? annotation.bits : 8 * file_size;
   if (bits != 8 * file_size && (file_size == 8 || (bits != 8 && bits != 16))) {
     throw Malformed(
-        concat("column '", leaf.type.name, "' has an impossible width of ", bits, " bits"));
+        concat("column ", quote(leaf.type.name), " has an impossible width of ", bits, " bits"));
   }
   load_as(leaf, parse_dtype(concat(annotation.is_signed ? "int" : "uint", bits)), file_size);
   std::string& item = leaf.type.item;
@@ -56,7 +56,7 @@ void describe_decimal(Leaf& leaf, const Annotation& annotation) {
 void describe_values(Leaf& leaf, const SchemaElement& element) {
   if (leaf.physical == Physical::kFixedByteArray) {
     if (element.length < 1 || element.length > INT32_MAX) {
-      throw Malformed(concat("column '", leaf.type.name, "' has an impossible fixed length"));
+      throw Malformed(concat("column ", quote(leaf.type.name), " has an impossible fixed length"));
     }
     leaf.fixed_length = static_cast<uint32_t>(element.length);
   }
@@ -144,7 +144,7 @@ class Flattener {
       leaf.list_names.push_back(static_cast<uint32_t>(name.size()));
     }
     if (leaf.item_levels.size() > kDeepestLists) {
-      throw Malformed(concat("column '", name, "' is nested too deeply: the limit is ",
+      throw Malformed(concat("column ", quote(name), " is nested too deeply: the limit is ",
                              kDeepestLists, " lists"));
     }
 

@@ -123,7 +123,8 @@ std::optional<Member> Members::next() {
     if (!is_extension) {
       std::string name = std::exchange(extensions, {}).name.value_or(name_in(header));
       if (kind == '1' || kind == '2' || kind == 'S') {
-        throw Malformed(concat("member '", name, "' is a link or sparse, and so lacks its data: ",
+        throw Malformed(concat("member ", quote(name),
+                               " is a link or sparse, and so lacks its data: ",
                                "make the archive with --dereference --hard-dereference"));
       }
       if ((kind == '0' || kind == '\0' || kind == '7') && !name.ends_with('/')) {

@@ -135,7 +135,7 @@ class Scanner {
     if (!begins_sample || keys_.insert(key).second || !is_new || !scan_.order_warning.empty())
       return;
     scan_.order_warning =
-        concat("member '", member.name, "' lies apart from the rest of its sample, and ",
+        concat("member ", quote(member.name), " lies apart from the rest of its sample, and ",
                "so makes a row of its own: make the archive with tar --sort=name");
   }
 
@@ -151,10 +151,10 @@ class Scanner {
     sample.end = member.data + member.size;
     if (sample.size() > kLargestRecord) {
       throw Malformed(
-          concat("sample '", key_, "' is above the limit of ", format_bytes(kLargestRecord)));
+          concat("sample ", quote(key_), " is above the limit of ", format_bytes(kLargestRecord)));
     }
     if (!seen_.insert(parts.extension).second) {
-      throw Malformed(concat("member '", member.name, "' comes twice in its sample"));
+      throw Malformed(concat("member ", quote(member.name), " comes twice in its sample"));
     }
     ExtensionInfo& info = scan_.extensions[parts.extension];
     if (scan_.extensions.size() > kMostExtensions) {
@@ -208,7 +208,7 @@ Scan scan(const File& file, const CancelFlag& cancelled) {
       throw Malformed("the file holds nothing but zeros");
     }
   } catch (const Malformed& error) {
-    throw DataError(concat(file.path(), ": bad tar member at byte ", scanner.offset(),
+    throw DataError(concat(quote_path(file.path()), ": bad tar member at byte ", scanner.offset(),
                            result.packing == Packing::kCompressed ? " once decompressed: " : ": ",
                            error.what()));
   }

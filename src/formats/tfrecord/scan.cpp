@@ -76,7 +76,7 @@ Scan scan_every_record(const File& file, Packing packing, const CancelFlag& canc
       scan.index.add(*size, has_images);
     }
   } catch (const Malformed& error) {
-    throw DataError(concat(file.path(), ": ",
+    throw DataError(concat(quote_path(file.path()), ": ",
                            describe_place(scan.index.records(), scan.index.bytes(), packing), ": ",
                            error.what()));
   }
