@@ -21,19 +21,21 @@ void bind_value_options(nb::module_& module) {
         for (const nb::bytes& value : values) strings.emplace_back(value.c_str(), value.size());
         return Vocabulary(strings);
       });
+  nb::enum_<Decode>(module, "Decode").value("bytes", Decode::kBytes);
   nb::class_<ValueOptions>(module, "ValueOptions")
       .def(
           "__init__",
           [](ValueOptions* self, std::optional<Scalar> fill, std::optional<Scalar> offset,
              bool log1p, std::optional<double> mean, std::optional<double> std,
              std::optional<std::string_view> dtype, std::optional<uint64_t> buckets,
-             std::shared_ptr<Vocabulary> vocabulary) {
+             std::shared_ptr<Vocabulary> vocabulary, std::optional<Decode> decode) {
             const auto type = dtype ? std::optional(parse_dtype(*dtype)) : std::nullopt;
-            new (self)
-                ValueOptions{fill, offset, log1p, mean, std, type, buckets, std::move(vocabulary)};
+            new (self) ValueOptions{
+                fill, offset, log1p, mean, std, type, buckets, std::move(vocabulary), decode};
           },
           nb::kw_only(), "fill"_a.none(), "offset"_a.none(), "log1p"_a, "mean"_a.none(),
-          "std"_a.none(), "dtype"_a.none(), "buckets"_a.none(), "vocabulary"_a.none());
+          "std"_a.none(), "dtype"_a.none(), "buckets"_a.none(), "vocabulary"_a.none(),
+          "decode"_a.none());
 }
 
 }  // namespace

@@ -62,7 +62,8 @@ def real(name: str, value: Any) -> float:
 def choice(name: str, value: Any, choices: type[_Choice]) -> _Choice:
     if not isinstance(value, str) or value not in choices.__members__:
         *others, last = map(repr, choices.__members__)
-        raise ValueError(f"{name} must be {', '.join(others)} or {last}, not {value!r}")
+        allowed = f"{', '.join(others)} or {last}" if others else last
+        raise ValueError(f"{name} must be {allowed}, not {value!r}")
     return choices[value]
 
 

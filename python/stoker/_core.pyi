@@ -98,6 +98,9 @@ class Vocabulary:
     @staticmethod
     def of_strings(values: list[bytes], /) -> Vocabulary: ...
 
+class Decode(enum.Enum):
+    bytes = 0
+
 class ValueOptions:
     def __init__(
         self,
@@ -110,6 +113,7 @@ class ValueOptions:
         buckets: int | None,
         vocabulary: Vocabulary | None,
         dtype: str | None,
+        decode: Decode | None,
     ) -> None: ...
 
 class Column:

@@ -9,6 +9,7 @@ from stoker import _arguments, _core
 from stoker._vocabulary import Vocabulary
 
 PER_COLUMN = ("fill", "offset", "mean", "std", "buckets")
+SHARED = ("decode", "log1p", "vocabulary", "dtype")
 
 
 class Feature(ABC):
@@ -31,6 +32,7 @@ class Feature(ABC):
 class ValueOptions:
     """What happens to each value. `Column` describes the options."""
 
+    decode: str | None = None
     fill: float | None = None
     offset: float | None = None
     log1p: bool = False
@@ -44,7 +46,9 @@ class ValueOptions:
         vocabulary = Vocabulary.of(self.vocabulary)
         if vocabulary is not None and self.buckets is not None:
             raise ValueError("pass buckets or vocabulary, not both")
+        decode = self.decode
         return _core.ValueOptions(
+            decode=None if decode is None else _arguments.choice("decode", decode, _core.Decode),
             fill=_arguments.number("fill", self.fill),
             offset=_arguments.number("offset", self.offset),
             log1p=_arguments.flag("log1p", self.log1p),
@@ -73,14 +77,18 @@ class Column(ValueOptions, Feature):
     Lists of a fixed size give `(B, n)`, and other lists and strings what `Ragged` does.
 
     Attributes:
-        fill: Replaces a null. Without it: the loader's `fill`, or NaN in a float, or an error.
+        decode: `"bytes"` takes a string as a number for each byte. Without it, a string takes only
+            the options that make an id.
+        fill: Replaces a null or NaN. Without it: the loader's `fill`, or NaN in a float, or an
+            error.
         offset: Is added.
         log1p: Takes `log(1 + max(x, 0))`.
         mean: With `std`, takes `(x - mean) / std`.
         buckets: In place of those three, makes an id: a string's XXH64, or an integer, modulo this.
         vocabulary: Or makes an id of 1 + the position among these values, and 0 for any other.
         dtype: The result's type. By default the column's, float32 after `log1p`, `mean` or `std`,
-            or int64 for an id. A cast to an integer type that would change a value is an error.
+            or int64 for an id. A cast to an integer type that would change a value is an error,
+            as is one that would make a finite value infinite.
     """
 
     name: str
@@ -96,7 +104,7 @@ def spread_options(
     columns = [item if isinstance(item, Column) else Column(item) for item in items]
     if not columns:
         raise ValueError(f"a {type(feature).__name__} needs at least one column")
-    shared = {option: getattr(feature, option) for option in ("log1p", "vocabulary", "dtype")}
+    shared = {option: getattr(feature, option) for option in SHARED}
     for option in PER_COLUMN:
         values = getattr(feature, option)
         if not isinstance(values, tuple):
@@ -126,6 +134,7 @@ class Stack(Feature):
 
     names: Iterable[str | Column]
     _: KW_ONLY
+    decode: str | None = None
     fill: float | Iterable[float] | None = None
     offset: float | Iterable[float] | None = None
     log1p: bool = False

@@ -1,6 +1,7 @@
 """The values that `vocabulary=` takes."""
 
 from collections.abc import Iterable
+from decimal import Decimal
 from functools import cached_property
 from numbers import Integral
 from typing import Any
@@ -38,10 +39,12 @@ class Vocabulary(tuple[Any, ...]):
                     for value in self
                 ]
             )
-        if not all(issubclass(kind, Integral) for kind in kinds):
+        if not all(issubclass(kind, Integral | Decimal) for kind in kinds):
             names = ", ".join(sorted(kind.__name__ for kind in kinds))
             raise TypeError(f"a vocabulary holds either integers or strings, not {names}")
         integers = list(map(int, self))
+        if Decimal in kinds and integers != list(self):
+            raise ValueError("a vocabulary's decimals must be whole numbers")
         if min(integers) < -(2**63) or max(integers) >= 2**64:
             raise ValueError("a vocabulary's integers must fit in 64 bits")
         return _core.Vocabulary.of_integers(integers)

@@ -2,6 +2,8 @@
 
 #include "backend/fault.h"
 #include "backend/floats.h"
+#include "formats/column_type.h"
+#include "formats/piece.h"
 
 // From a column's value to a tensor's, one at a time. This defines what the value options mean.
 namespace stoker {
@@ -38,14 +40,25 @@ struct Element {
   bool has_offset = false;
   bool log1p = false;
   bool standardise = false;
-  /// A finite value must stay finite.
+  /// The framework has no 64-bit types, and `result` stands for one.
   bool narrowed = false;
+  bool fills_nan = false;
+  /// Unless it is `kNone`, a value may be `unfit`.
+  Recast recast = Recast::kNone;
   uint32_t column = 0;  // In the window.
   uint32_t classes = 0;
   double mean = 0;
   double std = 1;
+  /// `kUnfit`, or the id that it gets.
+  uint64_t unfit = kUnfit;
   Number fill{};
   Number offset{};
+
+  /// Whether `shortcut` holds for every value, with no need to look at it.
+  STOKER_SHARED bool takes_any_value() const { return !fills_nan && recast == Recast::kNone; }
+  STOKER_SHARED bool only_copies() const {
+    return shortcut == Shortcut::kCopy && takes_any_value();
+  }
 };
 
 STOKER_SHARED bool is_row_fact(const Element& element) {
@@ -92,19 +105,31 @@ STOKER_SHARED uint64_t indicator(DType type, bool on) {
   return is_float(type) ? round_to(type, 1) : 1;
 }
 
-STOKER_SHARED uint64_t finish_real(const Element& element, double value, FaultKind& fault) {
+STOKER_SHARED bool is_nan(DType type, uint64_t bits) {
+  return is_float(type) ? without_sign(type, bits) > infinity_of(type) : bits == kIntegerNan;
+}
+
+STOKER_SHARED uint64_t finish_real(const Element& element, double value, bool was_finite,
+                                   FaultKind& fault) {
   if (element.log1p) value = clamped_log1p(value, element.result);
   if (element.standardise) value = (value - element.mean) / element.std;
-  constexpr double kRoundsToInfinity = 0x1.ffffffp127;
-  if (element.narrowed && ::fabs(value) >= kRoundsToInfinity && ::fabs(value) < HUGE_VAL) {
-    fault = FaultKind::kLossyCast;
-  }
-  return round_to(element.result, value);
+  const uint64_t bits = round_to(element.result, value);
+  if (was_finite && without_sign(element.result, bits) == infinity_of(element.result))
+    fault = FaultKind::kInfiniteCast;
+  return bits;
 }
 
 /// The result's bits for a value of the source column; for `kOneHot`, the class.
 STOKER_SHARED uint64_t evaluate(const Element& element, uint64_t bits, bool is_null, bool stand_in,
                                 FaultKind& fault) {
+  if (!is_null && !element.takes_any_value()) {
+    is_null = element.fills_nan && is_nan(element.source, bits);
+    if (element.recast != Recast::kNone &&
+        (bits == element.unfit || (bits == kIntegerNan && !is_null))) {
+      fault = bits == element.unfit ? FaultKind::kUnfitValue : FaultKind::kLossyCast;
+      return 0;
+    }
+  }
   if (!is_null && element.shortcut == Shortcut::kCopy) return bits;
   if (!is_null && element.shortcut == Shortcut::kInt32ToInt64) {
     return static_cast<uint64_t>(int64_t{static_cast<int32_t>(bits)});
@@ -119,6 +144,14 @@ STOKER_SHARED uint64_t evaluate(const Element& element, uint64_t bits, bool is_n
   }
 
   Number number = is_null ? element.fill : number_from(element.source, bits);
+  const bool was_finite = ::fabs(number.real) < HUGE_VAL;
+  // A sum of floats could round to a whole number.
+  if (element.has_offset && !is_float(element.result) && !element.offset.is_real &&
+      !make_integer(number)) {
+    fault =
+        element.operation == Operation::kOneHot ? FaultKind::kClassRange : FaultKind::kLossyCast;
+    return 0;
+  }
   if (element.has_offset && (number.is_real || element.offset.is_real)) {
     number = {0, number.as_real() + element.offset.as_real(), true};
   } else if (element.has_offset) {
@@ -134,7 +167,7 @@ STOKER_SHARED uint64_t evaluate(const Element& element, uint64_t bits, bool is_n
       return 0;
     }
   } else if (is_float(element.result)) {
-    return finish_real(element, number.as_real(), fault);
+    return finish_real(element, number.as_real(), was_finite, fault);
   } else if (!fits(number, element.result)) {
     fault =
         element.has_offset && !number.is_real ? FaultKind::kOffsetOverflow : FaultKind::kLossyCast;

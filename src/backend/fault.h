@@ -9,10 +9,11 @@ namespace stoker {
 enum class FaultKind : uint8_t {
   kNone,
   kDictionaryIndex,
-  kTimestampRange,
+  kUnfitValue,
   kNull,
   kOffsetOverflow,
   kLossyCast,
+  kInfiniteCast,
   kClassRange,
   kStrayEntry,
   kListLength,

@@ -50,6 +50,16 @@ STOKER_SHARED uint64_t round_to(DType type, double value) {
   return type == DType::kFloat16 ? to_half(value) : to_bfloat16(value);
 }
 
+STOKER_SHARED uint64_t infinity_of(DType type) {
+  if (type == DType::kFloat32) return 0x7f800000;
+  if (type == DType::kFloat64) return 0x7ff0000000000000;
+  return type == DType::kFloat16 ? 0x7c00 : 0x7f80;
+}
+
+STOKER_SHARED uint64_t without_sign(DType type, uint64_t bits) {
+  return bits & (infinity_of(type) | (infinity_of(type) - 1));
+}
+
 /// log(1 + x) for finite x >= 0, within 3 units in the last place. Unlike the C library's, it has
 /// no branch, so loops over it are vectorised.
 STOKER_SHARED float quick_log1p(float x) {

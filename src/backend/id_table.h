@@ -45,6 +45,7 @@ STOKER_SHARED uint64_t find_slot(const Vocabulary::Arrays& vocabulary, Value val
 /// An `IdMap` as plain data, which may be a device's.
 struct IdTable {
   STOKER_SHARED uint64_t of_integer(__int128 integer) const {
+    if (may_be_unfit && integer == kUnfit) return UINT64_MAX;
     integer += offset;
     if (buckets == 0) return vocabulary.integers.empty() ? 0 : look_up(integer);
     if (integer >> 64 == 0) return static_cast<uint64_t>(integer) % buckets;
@@ -65,6 +66,7 @@ struct IdTable {
   __int128 offset = 0;
   uint64_t buckets = 0;
   Vocabulary::Arrays vocabulary{};
+  bool may_be_unfit = false;
 };
 
 /// The bytes of a piece of `Coding::kStrings` begin with a word for each string: where it ends

@@ -1,11 +1,22 @@
 #include "backend/ids.h"
 
 #include "base/hash.h"
+#include "formats/partition_value.h"
 
 namespace stoker {
 
+// Dates and booleans are hashed as text, but a vocabulary of integers can only mean their numbers.
+std::optional<int64_t> IdMap::integer_named(Bytes string) const {
+  if (vocabulary && vocabulary->has_strings()) return std::nullopt;
+  const std::string_view text(reinterpret_cast<const char*>(string.data()), string.size());
+  if (!vocabulary) return plain_integer(text);
+  const PartitionType type = infer_partition_type(text);
+  if (type == PartitionType::kString || type == PartitionType::kFloat64) return std::nullopt;
+  return parse_partition_value(text, type);
+}
+
 uint64_t IdMap::of_current(StringReader& strings, uint64_t length) const {
-  if (vocabulary && length > vocabulary->longest_string()) return 0;
+  if (vocabulary && !parses_strings && length > vocabulary->longest_string()) return 0;
   const Bytes first = length > 0 ? strings.take() : Bytes{};
   if (first.size() == length) return of_string(first);
   if (vocabulary) {

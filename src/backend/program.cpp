@@ -40,14 +40,14 @@ class Compiler {
     if (one_hot.classes < 1 || one_hot.classes > kMostClasses) {
       refuse_column(one_hot.name, concat("classes must be from 1 to ", kMostClasses));
     }
-    Element element =
-        reading(source_of_values(columns_.find(one_hot.name), {}), {Operation::kOneHot});
+    const size_t column = columns_.find(one_hot.name);
+    const ColumnType type = columns_.read_for(column, {.dtype = DType::kInt64});
+    Element element = reading(source_of_values(column, type, {}), element_of(type, options_.fill));
+    element.operation = Operation::kOneHot;
     element.result = deliverable(one_hot.dtype, options_);
     element.classes = static_cast<uint32_t>(one_hot.classes);
     element.has_offset = one_hot.offset != 0;
     element.offset = {one_hot.offset};
-    element.has_fill = options_.fill.has_value();
-    if (options_.fill) element.fill = to_number(*options_.fill);
     add({element}, element.classes, true);
   }
 
@@ -57,7 +57,7 @@ class Compiler {
     const bool is_number = type.lists.empty() && !type.is_string && !type.is_loose;
     const SourceColumn presence{column, DType::kInt64, View::kPresence};
     Element element =
-        reading(is_number ? source_of_values(column, {}) : presence, {Operation::kPresent});
+        reading(is_number ? source_of_values(column, type, {}) : presence, {Operation::kPresent});
     element.result = DType::kBool;
     add({element}, 1, false);
   }
@@ -101,14 +101,14 @@ class Compiler {
   }
 
  private:
-  SourceColumn source_of_values(size_t column, const IdMap& ids) const {
-    const ColumnType& type = columns_[column];
+  static SourceColumn source_of_values(size_t column, const ColumnType& type, const IdMap& ids) {
     if ((!type.lists.empty() && !type.is_loose) || (type.is_string && !ids)) {
-      refuse_column(type.name, concat("its type is ", type.describe(), ", not a number; see ",
-                                      type.lists.empty() ? "buckets= and vocabulary=, or " : "",
-                                      "Ragged and Padded"));
+      refuse_column(type.name,
+                    concat("its type is ", type.describe(), ", not a number; see ",
+                           type.lists.empty() ? "buckets= and vocabulary=, or " : "",
+                           "Ragged and Padded", type.is_string ? " with decode='bytes'" : ""));
     }
-    return {column, ids ? ids.dtype() : type.item_dtype(), View::kValues, ids};
+    return {column, ids ? ids.dtype() : type.item_dtype(), View::kValues, ids, false, type.reading};
   }
 
   Element reading(const SourceColumn& source, Element element) {
@@ -119,8 +119,9 @@ class Compiler {
 
   Element value(const std::string& name, const ValueOptions& options) {
     const size_t column = columns_.find(name);
-    const ValuePlan plan = plan_values(columns_[column], options, options_);
-    return reading(source_of_values(column, plan.ids), plan.element);
+    const ColumnType type = columns_.read_for(column, options);
+    const ValuePlan plan = plan_values(type, options, options_);
+    return reading(source_of_values(column, type, plan.ids), plan.element);
   }
 
   void add_row_fact(Operation operation, DType dtype) {

@@ -65,6 +65,7 @@ struct SourceColumn {
   IdMap ids{};
   /// Its rows are lists of `dtype`.
   bool is_list = false;
+  Reading reading = Reading::kOwn;
 
   /// What a window has for each row, apart from its heap.
   uint32_t row_size() const { return is_list ? 8 : size_of(dtype); }

@@ -21,7 +21,14 @@ struct ValuePlan {
   Element element;
 };
 
-/// Throws `std::invalid_argument` for options that do not suit the column.
+/// How to decode a column so that no value is changed, or refused, before these options need it.
+Reading reading_for(const ColumnType& column, const ValueOptions& value);
+
+/// The start of a recipe: how to take the column's values, and what replaces the missing ones.
+Element element_of(const ColumnType& column, const std::optional<Scalar>& fill);
+
+/// `column` is as `reading_for` has it read. Throws `std::invalid_argument` for options that do not
+/// suit it.
 ValuePlan plan_values(const ColumnType& column, const ValueOptions& value,
                       const ProgramOptions& options);
 

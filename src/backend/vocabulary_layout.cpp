@@ -27,7 +27,8 @@ uint64_t bytes_of(const Vocabulary* vocabulary) {
 VocabularyLayout::VocabularyLayout(const Program& program, uint64_t room) {
   std::vector<const Vocabulary*> wanted;
   for (const SourceColumn& source : program.sources) {
-    if (source.ids.vocabulary) wanted.push_back(source.ids.vocabulary.get());
+    if (source.ids.vocabulary && !source.ids.parses_strings)
+      wanted.push_back(source.ids.vocabulary.get());
   }
   std::ranges::stable_sort(wanted, {}, bytes_of);
   for (const Vocabulary* vocabulary : wanted) {
@@ -43,6 +44,7 @@ VocabularyLayout::VocabularyLayout(const Program& program, uint64_t room) {
 }
 
 bool VocabularyLayout::makes_ids(const SourceColumn& source) const {
+  if (source.ids.parses_strings) return false;
   return source.ids.buckets > 0 || firsts_.contains(source.ids.vocabulary.get());
 }
 
@@ -51,7 +53,7 @@ std::vector<IdTable> VocabularyLayout::tables(const Program& program, const uint
   for (const SourceColumn& source : program.sources) {
     IdTable& table = tables.emplace_back(makes_ids(source) ? source.ids.table() : IdTable{});
     const auto first = firsts_.find(source.ids.vocabulary.get());
-    if (first == firsts_.end()) continue;
+    if (first == firsts_.end() || !makes_ids(source)) continue;
     const Copy* copy = &copies_[first->second];
     for_each_array(table.vocabulary, [&]<class T>(std::span<T>& array) {
       array = {reinterpret_cast<T*>(device + copy++->offset), array.size()};

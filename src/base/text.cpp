@@ -4,7 +4,11 @@
 #include <array>
 #include <cctype>
 #include <charconv>
+#include <climits>
+#include <clocale>
 #include <cmath>
+#include <cwchar>
+#include <cwctype>
 #include <numeric>
 
 namespace stoker {
@@ -106,6 +110,24 @@ std::string lower_case(std::string_view text) {
     if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
   }
   return lower;
+}
+
+std::string fold_case(std::string_view text) {
+  static const locale_t unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  const locale_t before = uselocale(unicode);
+  std::string folded;
+  for (size_t at = 0; at < text.size();) {
+    std::mbstate_t state{};
+    wchar_t letter = 0;
+    const size_t length = std::mbrtowc(&letter, &text[at], text.size() - at, &state);
+    const bool is_letter = length > 0 && length <= MB_LEN_MAX;
+    std::array<char, MB_LEN_MAX> bytes{text[at]};
+    const auto lowered = static_cast<wchar_t>(std::towlower(std::towupper(letter)));
+    folded.append(bytes.data(), is_letter ? std::wcrtomb(bytes.data(), lowered, &state) : 1);
+    at += is_letter ? length : 1;
+  }
+  uselocale(before);
+  return folded;
 }
 
 std::optional<int64_t> parse_integer(std::string_view text) {

@@ -38,6 +38,9 @@ std::string nearest_names(std::string_view name, const std::vector<std::string>&
 /// Only ASCII letters change.
 std::string lower_case(std::string_view text);
 
+/// The same for UTF-8 names that differ only in case, in any alphabet.
+std::string fold_case(std::string_view text);
+
 /// Nothing unless all of the text is a decimal integer.
 std::optional<int64_t> parse_integer(std::string_view text);
 

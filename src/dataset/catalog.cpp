@@ -35,6 +35,12 @@ std::shared_ptr<const File> Catalog::open(size_t file, RemoteReader* reader) con
   return opened;
 }
 
+void Catalog::set_types(const std::map<std::string, std::string>& types) {
+  if (types.empty()) return;
+  throw std::invalid_argument(
+      concat("types= is for the partition columns of Parquet files, and ", name(), " is not one"));
+}
+
 void Catalog::attach(const Stores& stores) {
   for (DataFile& file : files_) {
     if (!file.remote) continue;

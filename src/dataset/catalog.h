@@ -107,8 +107,13 @@ class Catalog {
   /// Finds the pages of remote files that have no index of their own.
   virtual void index_pages(const std::function<void()>& /*poll*/) {}
 
+  /// Gives the partition columns their types: these, or else those that their values show.
+  virtual void set_types(const std::map<std::string, std::string>& types);
+
   /// Writes the catalog, or reads into a blank one, whose remote files then need their stores.
   virtual void transfer(Archive& archive);
+  /// For one that release 0.1 stored: whether opening its files today might give another.
+  virtual bool is_outdated() const { return !warnings_.empty(); }
   void attach(const Stores& stores);
 
  protected:

@@ -35,6 +35,7 @@ static void transfer(Archive& archive, Range& range) { archive(range.begin, rang
 
 static void transfer(Archive& archive, ColumnType& type) {
   archive(type.name, type.item, type.dtype, type.is_string, type.lists, type.is_loose);
+  if (archive.version >= 4) archive(type.recast, type.is_inferred, type.ignores_case, type.fault);
 }
 
 static void transfer(Archive& archive, RemoteObject& object) {
@@ -114,6 +115,32 @@ void ParquetCatalog::FileSchema::transfer(Archive& archive) {
   if (archive.is_reading()) places.insert(sorted.begin(), sorted.end());
 }
 
+// It held all decimals as floats, and did not note which numbers might not fit their column.
+void ParquetCatalog::retype_from_version_3() {
+  for (FileSchema& schema : schemas_) {
+    for (parquet::Leaf& leaf : schema.leaves) {
+      const ValueFormat& format = leaf.format;
+      if (format.conversion == Conversion::kTruncate || !leaf.type.dtype) continue;
+      if (format.conversion == Conversion::kInt96) {
+        leaf.type.recast = Recast::kInt96;
+      } else {
+        leaf.type.hold_decimals(
+            std::atoi(
+                &leaf.type.item[leaf.type.item.find('(') + 1]),  // NOLINT(bugprone-unchecked-*)
+            format.scale, format.file_size);
+      }
+    }
+  }
+  const std::vector<ColumnType> before = columns_;
+  merge_types();
+  for (size_t i = 0; i < columns_.size(); ++i) {
+    // Partitions and guides had their say in these too.
+    columns_[i].lists = before[i].lists;
+    if (before[i].item.starts_with("decimal") || !columns_[i].fault.empty()) continue;
+    columns_[i] = common_type(before[i], columns_[i]).value_or(before[i]);
+  }
+}
+
 void ParquetCatalog::transfer(Archive& archive) {
   Catalog::transfer(archive);
   std::unordered_map<const FileSchema*, size_t> numbers{{nullptr, 0}};
@@ -125,6 +152,10 @@ void ParquetCatalog::transfer(Archive& archive) {
   if (!archive.is_reading()) return;
   for (const size_t number : chosen)
     file_schemas_.push_back(number == 0 ? nullptr : &schemas_.at(number - 1));
+  for (size_t file = chosen.size(); file-- > 0;) {
+    if (chosen[file] > 0) schemas_[chosen[file] - 1].first_file = file;
+  }
+  if (archive.version < 4) retype_from_version_3();
 }
 
 void RecordCatalog::transfer(Archive& archive) {
@@ -184,6 +215,7 @@ std::shared_ptr<Catalog> load_metadata(std::string_view bytes, const Stores& sto
   if (listing.value_or(made_from) != made_from) return nullptr;
   std::shared_ptr<Catalog> catalog = blank_catalog(format);
   archive(*catalog);
+  if (listing && archive.version < kVersion && catalog->is_outdated()) return nullptr;
   catalog->attach(stores);
   return catalog;
 }

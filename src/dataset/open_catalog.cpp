@@ -107,7 +107,7 @@ std::shared_ptr<Catalog> make_catalog(std::vector<FoundFile> files, FileFormat f
 std::shared_ptr<const Catalog> open_catalog(const std::vector<std::string>& sources,
                                             const DatasetOptions& options) {
   const WaitScope waiting(options.poll);
-  return through_cache(sources, options, [&] {
+  const std::shared_ptr<Catalog> opened = through_cache(sources, options, [&] {
     auto [found, format] = discover(sources, options);
     if (format == FileFormat::kImages) keep_images(found.files, options);
     if (found.files.empty())
@@ -117,12 +117,16 @@ std::shared_ptr<const Catalog> open_catalog(const std::vector<std::string>& sour
     for (std::string& warning : found.warnings) catalog->warn(std::move(warning));
     return catalog;
   });
+  opened->set_types(options.types);
+  return opened;
 }
 
 std::shared_ptr<const Catalog> reopen_catalog(std::vector<FoundFile> files,
                                               const DatasetOptions& options) {
   const FileFormat format = choose_format(files, options);
-  return make_catalog(std::move(files), format, options.poll);
+  const std::shared_ptr<Catalog> opened = make_catalog(std::move(files), format, options.poll);
+  opened->set_types(options.types);
+  return opened;
 }
 
 }  // namespace stoker

@@ -11,6 +11,12 @@ namespace stoker {
 
 constexpr uint32_t kDeepestLists = 32;
 
+/// Why a column's numbers are not all stored as its `dtype`, so that one may not fit it.
+enum class Recast : uint8_t { kNone, kDecimal, kInt96, kMerged };
+
+/// What a feature has a column decoded to, where the column's own type would lose something.
+enum class Reading : uint8_t { kOwn, kRounded, kSigned, kUnsigned, kText };
+
 /// A column of any format: numbers or strings, inside some levels of lists.
 struct ColumnType {
   std::string name;
@@ -23,9 +29,22 @@ struct ColumnType {
   std::vector<uint32_t> lists{};
   /// The files do not say if it holds one value a row or a list, so features may take it as either.
   bool is_loose = false;
+  Recast recast = Recast::kNone;
+  Reading reading = Reading::kOwn;
+  /// Its values are folders' names, from which its type was inferred.
+  bool is_inferred = false;
+  /// Files spell its name with other capitals, so any will find it.
+  bool ignores_case = false;
+  /// If not empty, the message of the `DataError` that a feature gets for naming it.
+  std::string fault{};
 
   void hold(DType type) { item = name_of(*(dtype = type)); }
   void hold_strings(std::string kind);
+  /// For decimals that are stored in `bytes` each. Whole ones are integers.
+  void hold_decimals(int64_t precision, int64_t scale, uint64_t bytes);
+  ColumnType read_as(Reading wanted) const;
+
+  bool is_loadable() const { return dtype && fault.empty(); }
 
   /// For a column that can be loaded.
   DType item_dtype() const { return dtype.value_or(DType::kFloat32); }
@@ -37,7 +56,8 @@ struct ColumnType {
   bool operator==(const ColumnType&) const = default;
 };
 
-/// The type that holds the values of both; nothing if there is none.
+/// The type that holds the values of both; nothing if there is none. Where there are more than two,
+/// durations must come first.
 std::optional<ColumnType> common_type(const ColumnType& first, const ColumnType& second);
 
 /// What a time of `stored` is multiplied by to be one of `wanted`; 1 for any other value.

@@ -43,6 +43,12 @@ enum class Coding : uint8_t {
 
 enum class Conversion : uint8_t { kTruncate, kIntegerDecimal, kBigEndianDecimal, kInt96 };
 
+/// What is decoded in place of a value that its column's type cannot hold, and of a NaN among
+/// integers. A fault is raised only where a batch uses one, so a dictionary or a row that is left
+/// out raises none. Both are NaNs as floats, and are arbitrary as integers.
+constexpr uint64_t kUnfit = 0x7ffb'2d1c'9e47'a365;
+constexpr uint64_t kIntegerNan = kUnfit + 1;
+
 /// How a value in the file becomes a value of its column's type.
 struct ValueFormat {
   double divisor = 1;  // For decimals: ten to the power of `scale`.
@@ -50,6 +56,8 @@ struct ValueFormat {
   uint8_t file_size = 0;
   uint8_t size = 0;
   Conversion conversion = Conversion::kTruncate;
+  /// What any other conversion gives: int64, uint64 or float64.
+  DType result = DType::kFloat64;
 
   bool operator==(const ValueFormat&) const = default;
 };

@@ -109,7 +109,8 @@ def arrow_values(column):
     if isinstance(column, pa.ChunkedArray):
         column = column.combine_chunks()
     if pa.types.is_decimal(column.type):
-        return np.array([float(value or 0) for value in column.to_pylist()])
+        number = int if column.type.scale == 0 else float
+        return np.array([number(value or 0) for value in column.to_pylist()])
     if pa.types.is_temporal(column.type):
         column = column.view(pa.int32() if column.type.bit_width == 32 else pa.int64())
     values = column.drop_null().to_numpy(zero_copy_only=False)
@@ -135,7 +136,7 @@ def assert_column(actual, column):
         strings = column.cast(pa.large_binary()).fill_null(b"").to_pylist()
         assert_same(actual.offsets, offsets_of([len(string) for string in strings]))
         assert_same(actual.values, np.frombuffer(b"".join(strings), np.uint8))
-    elif pa.types.is_decimal(kind):
+    elif pa.types.is_decimal(kind) and kind.scale > 0:
         assert actual.dtype == np.float64
         np.testing.assert_allclose(actual, arrow_values(column), rtol=1e-15)
     else:

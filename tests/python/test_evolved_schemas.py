@@ -1,5 +1,6 @@
-"""Files whose structs and lists differ, because fields were added or types were inferred."""
+"""Files whose columns differ, because fields were added or renamed, or types were inferred."""
 
+import itertools
 import pickle
 
 import numpy as np
@@ -139,7 +140,7 @@ def test_one_name_for_fields_in_different_lists(write, tmp_path):
     write({"a": [{"b": [None]}]}, "0.parquet")
     write({"a": [[{"b": [1]}]]}, "1.parquet")
     with pytest.raises(stoker.DataError, match=r"0\.parquet: the schemas disagree: column 'a.b'"):
-        stoker.Dataset(tmp_path)
+        stoker.Loader(tmp_path, 1, "a.b")
 
 
 def test_a_dot_in_a_name_makes_no_struct(write, tmp_path):
@@ -151,5 +152,82 @@ def test_a_dot_in_a_name_makes_no_struct(write, tmp_path):
 def test_a_number_that_became_a_struct(write, tmp_path):
     write({"id": [0], "x": [0.5]}, "0.parquet")
     write({"id": [1], "x": [{"a": 1}]}, "1.parquet")
-    with pytest.warns(UserWarning, match=r"0\.parquet: column 'x' is float64 here, but has fields"):
-        assert rows_of(tmp_path, ("x", "x.a"), fill=0) == ([0.5, 0], [0, 1])
+    assert rows_of(tmp_path, "id") == [0, 1]
+    for name in ("x", "x.a"):
+        with pytest.raises(
+            stoker.DataError,
+            match=r"0\.parquet: .*'x' is float64 here, but has fields in .*1\.parquet",
+        ):
+            stoker.Loader(tmp_path, 1, name)
+
+
+@pytest.mark.parametrize(
+    ("second", "cause"),
+    [
+        ({"x": ["a"]}, "'x' is string here, but int64"),
+        ({"x": [[1]]}, "'x' is list<int64> here, but int64"),
+        ({"x": [[None]]}, "'x' is list<null> here, but int64"),
+        ({"x": [True]}, "'x' is bool here, but int64"),
+        ({"x": pa.array([1], pa.uint64())}, "'x' is uint64 here, but int64"),
+        ({"x": pa.array([1], pa.timestamp("ms"))}, r"'x' is timestamp\[ms\] here, but int64"),
+    ],
+)
+def test_a_conflict_is_an_error_only_where_its_column_is_used(write, tmp_path, second, cause):
+    write({"x": [1], "id": [0]}, "a.parquet")
+    write({**second, "id": [1]}, "b.parquet")
+    dataset = pickle.loads(pickle.dumps(stoker.Dataset(tmp_path)))
+    assert (dataset.loadable_columns, rows_of(dataset, "id")) == (["id"], [0, 1])
+    for features in ("x", stoker.Present("x"), None):
+        with pytest.raises(stoker.DataError, match=rf"b\.parquet: .*{cause} .*a\.parquet"):
+            stoker.Loader(dataset, 1, features)
+
+
+def test_a_file_with_no_column_in_common(write, tmp_path):
+    write({"x": [1]}, "a.parquet")
+    write({"y": [1]}, "b.parquet")
+    with pytest.raises(stoker.DataError, match=r"b\.parquet: .*no column in common .*a\.parquet"):
+        stoker.Dataset(tmp_path)
+
+
+def test_plain_numbers_beside_durations_of_several_units(write):
+    kinds = (pa.duration("s"), pa.duration("ms"), pa.int64())
+    files = [write({"t": pa.array([1], kind), "id": [i]}, str(i)) for i, kind in enumerate(kinds)]
+    for order in itertools.permutations(range(3)):
+        dataset = stoker.Dataset([files[i] for i in order])
+        assert rows_of(dataset, "id") == list(order)
+        with pytest.raises(stoker.DataError, match=r"'t' is int64 here, but duration.*other units"):
+            stoker.Loader(dataset, 1, "t")
+
+
+def test_two_columns_of_one_name(write):
+    table = pa.table([[1], [2], [3], [{"b": 4}], [5]], names=["x", "id", "x", "a", "a.b"])
+    for source in (table, write(table)):
+        assert rows_of(source, "id") == [2]
+        for name in ("x", "a.b"):
+            with pytest.raises(stoker.DataError, match=f"two columns are named '{name}'"):
+                stoker.Loader(source, 1, name)
+
+
+def test_names_that_differ_only_in_case(write, tmp_path, device):
+    write({"price": [1], "Цена": [2], "items": [[{"id": 3}] * 2]}, "0.parquet")
+    write({"Price": [4], "цена": [5], "Items": [[{"ID": 6, "cost": 7}]]}, "1.parquet")
+    dataset = pickle.loads(pickle.dumps(stoker.Dataset(tmp_path)))
+    assert list(dataset.schema) == ["price", "Цена", "items.id", "Items.cost"]
+    features = ("price", "Price", "цена", "items.id", "Items.cost")
+    assert rows_of(dataset, features, fill=0, device=device) == (
+        [1, 4],
+        [1, 4],
+        [2, 5],
+        [[3, 3], [6]],
+        [[0, 0], [7]],
+    )
+
+
+def test_names_that_one_file_tells_apart_by_case(write, tmp_path):
+    write({"id": [0], "ab": [1]}, "0.parquet")
+    write({"id": [1], "ab": [2], "AB": [3]}, "1.parquet")
+    assert rows_of(tmp_path, ("ab", "AB"), fill=0) == ([1, 2], [0, 3])
+    write({"id": [2], "Ab": [4]}, "2.parquet")
+    assert rows_of(tmp_path, "id") == [0, 1, 2]
+    with pytest.raises(stoker.DataError, match=r"2\.parquet: .*'Ab' could be either"):
+        stoker.Loader(tmp_path, 1, "ab")

@@ -9,7 +9,6 @@ from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 import pytest
 
@@ -31,96 +30,6 @@ def test_a_spark_folder(write, tmp_path, device):
         [-1, -1, 2, 2, 10, 10],
         [b"a", b"a", b"b", b"b", b"a", b"a"],
     )
-
-
-def test_partitions_as_pyarrow_writes_them(tmp_path, device):
-    places = ["a/b", "x=y", "100%", "a b+c", "é☃", "[*]?", "7", None]
-    table = pa.table(
-        {
-            "id": np.arange(24_000),
-            "place": places * 3000,
-            "hour": pa.array([2**40, None, -3] * 8000),
-        }
-    )
-    ds.write_dataset(
-        table,
-        tmp_path,
-        format="parquet",
-        partitioning=["place", "hour"],
-        partitioning_flavor="hive",
-    )
-    features = ("id", "place", stoker.Present("place"), "hour")
-    ids, place, present, hour = rows_of(
-        tmp_path, features, 5000, fill=9, shuffle=True, device=device
-    )
-    expected = table.take(ids).to_pydict()
-    assert sorted(ids) == list(range(24_000))
-    assert place == [(text or "").encode() for text in expected["place"]]
-    assert present == [text is not None for text in expected["place"]]
-    assert hour == [value or 9 for value in expected["hour"]]
-
-
-@pytest.mark.parametrize(
-    ("values", "kind", "rows"),
-    [
-        (["007", "12"], "int64", [7, 12]),
-        (["007", "x"], "string", [b"007", b"x"]),
-        (["NULL", "x"], "string", [b"NULL", b"x"]),
-        (["1", "9223372036854775808"], "string", [b"1", b"9223372036854775808"]),
-        (["1.5", "2024-01-31"], "string", [b"1.5", b"2024-01-31"]),
-        (["", "5%", "5%2", "5%zz%41"], "string", [b"", b"5%", b"5%2", b"5%zzA"]),
-    ],
-)
-def test_the_type_of_a_partition(write, values, kind, rows):
-    files = [write({"x": [1]}, f"k%3A1={value}/0.parquet") for value in values]
-    for order in (1, -1):
-        dataset = stoker.Dataset(files[::order])
-        assert dataset.schema["k:1"] == kind
-        assert rows_of(dataset, "k:1") == rows[::order]
-
-
-def test_the_default_partition_is_null(write, tmp_path, device):
-    write({"x": [1]}, "k=1/0.parquet")
-    write({"x": [2, 3]}, "k=__HIVE_DEFAULT_PARTITION__/0.parquet")
-    assert rows_of(tmp_path, stoker.Column("k", fill=-1), device=device) == [1, -1, -1]
-    with pytest.raises(stoker.DataError, match=r"PARTITION__/0\.parquet: column 'k', row 0.*fill"):
-        load(tmp_path, "k", device=device)
-
-
-def test_null_among_integer_partitions(write, tmp_path):
-    write({"x": [1]}, "k=1/0.parquet")
-    write({"x": [2]}, "k=NULL/0.parquet")
-    assert rows_of(tmp_path, stoker.Column("k", fill=-1)) == [1, -1]
-
-
-def test_partitions_are_features_like_any_other(write, tmp_path, device):
-    write({"x": [1, 2]}, "n=7/site=b/0.parquet")
-    write({"x": [3]}, "n=8/site=z/0.parquet")
-    features = (
-        stoker.Stack(["x", "n"]),
-        stoker.Column("n", buckets=4),
-        stoker.Column("site", vocabulary=["a", "b"]),
-    )
-    assert rows_of(tmp_path, features, device=device) == (
-        [[1, 7], [2, 7], [3, 8]],
-        [3, 3, 0],
-        [2, 2, 0],
-    )
-
-
-def test_which_folders_are_partitions(write, tmp_path):
-    path = write({"x": [1]}, "run=1/table/a=2/plain/b=3/c=4/0.parquet")
-    table = tmp_path / "run=1/table"
-    for source, keys in [(table, "abc"), (table / "**/*.parquet", "abc"), (path, "bc")]:
-        dataset = stoker.Dataset(source)
-        assert list(dataset.schema) == ["x", *keys]
-        assert pickle.loads(pickle.dumps(dataset)).schema == dataset.schema
-
-
-def test_a_stored_column_wins_over_its_folder(write, tmp_path):
-    write({"x": [1], "k": pa.array([5], pa.int32())}, "k=1/0.parquet")
-    write({"x": [2]}, "k=2/0.parquet")
-    assert_same(load(tmp_path, "k"), np.array([5, 2]))
 
 
 @pytest.mark.parametrize(("log", "kind"), [("_delta_log", "Delta"), ("_spark_metadata", "stream")])
@@ -240,25 +149,6 @@ def test_decimals_and_list_sizes_may_differ(write, tmp_path, device):
     write({"d": [Decimal("1.5")], "l": pa.array([[1, 2]], pa.list_(pa.int64(), 2))}, "0.parquet")
     write({"d": [Decimal("0.125")], "l": pa.array([[3]], pa.list_(pa.int64(), 1))}, "1.parquet")
     assert rows_of(tmp_path, ("d", "l"), device=device) == ([1.5, 0.125], [[1, 2], [3]])
-
-
-@pytest.mark.parametrize(
-    ("second", "cause"),
-    [
-        ({"x": ["a"]}, "'x' is string here, but int64"),
-        ({"x": [[1]]}, "'x' is list<int64> here, but int64"),
-        ({"x": [[None]]}, "'x' is list<null> here, but int64"),
-        ({"x": [True]}, "'x' is bool here, but int64"),
-        ({"x": pa.array([1], pa.uint64())}, "'x' is uint64 here, but int64"),
-        ({"x": pa.array([1], pa.timestamp("ms"))}, r"'x' is timestamp\[ms\] here, but int64"),
-        ({"y": [1]}, "no column in common"),
-    ],
-)
-def test_files_that_cannot_be_one_table(write, tmp_path, second, cause):
-    write({"x": [1]}, "a.parquet")
-    write(second, "b.parquet")
-    with pytest.raises(stoker.DataError, match=rf"b\.parquet: .*{cause} .*a\.parquet"):
-        stoker.Dataset(tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cfloat>
 
 #include "backend/cpu/kernels.h"
 #include "backend/cpu/portable_isa.h"
@@ -129,7 +130,10 @@ inline bool convert_to_reals(const Element& element, const Tile& tile, ConvertSc
     const double std = element.std;
     for (uint32_t i = 0; i < rows; ++i) values[i] = (values[i] - mean) / std;
   }
-  if (element.narrowed && any_above(values, rows, kQuickLogLimit)) return false;
+  const double safe_limit = element.result == DType::kFloat16   ? 65504
+                            : element.result == DType::kFloat64 ? DBL_MAX
+                                                                : kQuickLogLimit;
+  if ((element.standardise || !element.log1p) && any_above(values, rows, safe_limit)) return false;
 
   if (element.result == DType::kFloat32) {
     round_all<uint32_t>(values, rows, out, [](double x) { return to_float_bits(x); });
@@ -143,8 +147,40 @@ inline bool convert_to_reals(const Element& element, const Tile& tile, ConvertSc
   return true;
 }
 
-inline bool convert_quickly(const Element& element, const Tile& tile, ConvertScratch& scratch,
+inline bool has_marks(const Element& element, const Tile& tile) {
+  return with_size(size_of(element.source), [&]<class T>(T found) {
+    const auto* const values = reinterpret_cast<const T*>(tile.values);
+    const auto unfit = static_cast<T>(element.unfit);
+    for (uint32_t i = 0; i < tile.rows; ++i)
+      found |=
+          (values[i] == unfit ? 1U : 0U) | (values[i] == static_cast<T>(kIntegerNan) ? 1U : 0U);
+    return found != 0;
+  });
+}
+
+/// Returns the tile's null flags, with those of its NaNs set too.
+inline const uint8_t* nulls_and_nans(DType type, const Tile& tile, uint8_t* __restrict flags) {
+  const uint32_t rows = tile.rows;
+  const bool has_nans = with_size(size_of(type), [&]<class T>(T found) {
+    const auto* __restrict values = reinterpret_cast<const T*>(tile.values);
+    const auto mask = static_cast<T>(without_sign(type, UINT64_MAX));
+    const auto infinity = static_cast<T>(infinity_of(type));
+    for (uint32_t i = 0; i < rows; ++i) found |= (values[i] & mask) > infinity ? 1U : 0U;
+    if (found == 0) return false;
+    for (uint32_t i = 0; i < rows; ++i) flags[i] = (values[i] & mask) > infinity ? 1 : 0;
+    return true;
+  });
+  if (!has_nans) return tile.nulls;
+  if (tile.nulls) fill_nulls(tile, uint8_t{1}, flags);
+  return flags;
+}
+
+inline bool convert_quickly(const Element& element, const Tile& stored, ConvertScratch& scratch,
                             uint8_t* out) {
+  Tile tile = stored;
+  if (element.recast != Recast::kNone && has_marks(element, tile)) return false;
+  if (element.fills_nan && is_float(element.source))
+    tile.nulls = nulls_and_nans(element.source, tile, scratch.nulls);
   if (element.operation == Operation::kListLength) return false;
   if (element.operation == Operation::kPresent) {
     std::memset(out, 1, tile.rows);

@@ -23,6 +23,7 @@ struct alignas(64) DecodeScratch {
 struct alignas(64) ConvertScratch {
   int64_t integers[kTileRows];
   double reals[kTileRows];
+  uint8_t nulls[kTileRows];
 };
 
 struct Scratch : DecodeScratch, ConvertScratch {

@@ -70,10 +70,13 @@ __global__ void __launch_bounds__(kThreads)
                                 : tensor_offset(program.tensors, t, job.batch_rows);
     const bool one_hot = program.elements[tensor.first_element].operation == Operation::kOneHot;
     const bool is_padded = tensor.kind == TensorPlan::Kind::kPadded;
-    for (uint32_t i = blockIdx.z * kThreads + threadIdx.x; i < rows * tensor.width;
-         i += gridDim.z * kThreads) {
-      const uint32_t row = i / tensor.width;
-      const uint32_t place = i - row * tensor.width;
+    // The row and place advance apart, since their product may not fit in 32 bits.
+    const uint32_t step = gridDim.z * kThreads;
+    const uint32_t start = blockIdx.z * kThreads + threadIdx.x;
+    const uint32_t row_step = step / tensor.width;
+    const uint32_t place_step = step - row_step * tensor.width;
+    uint32_t row = start / tensor.width;
+    for (uint32_t place = start - row * tensor.width; row < rows;) {
       const uint32_t index = tensor.first_element + (one_hot || is_padded ? 0 : place);
       const Element& element = program.elements[index];
       FaultKind kind = FaultKind::kNone;
@@ -86,6 +89,9 @@ __global__ void __launch_bounds__(kThreads)
       }
       uint8_t* const out = job.slab + batches[row] * program.batch_bytes + offset;
       store_sized(out + (uint64_t{batch_rows[row]} * tensor.width + place) * size, size, bits);
+      place += place_step;
+      row += row_step + (place >= tensor.width ? 1 : 0);
+      place -= place >= tensor.width ? tensor.width : 0;
     }
   }
   if (program.key_count == 0) count_tile(rows, job, state, report);

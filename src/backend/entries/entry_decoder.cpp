@@ -2,38 +2,47 @@
 
 #include <algorithm>
 
-#include "base/text.h"
+#include "backend/piece_values.h"
 
 namespace stoker {
 namespace {
 
+uint64_t widened(Number number, const ColumnType& wanted) {
+  const DType to = wanted.item_dtype();
+  if (!is_float(to)) {
+    if (number.real != number.real) return kIntegerNan;
+    return fits(number, to) ? static_cast<uint64_t>(number.integer) : kUnfit;
+  }
+  if (number.is_real) return round_to(to, number.real);
+  const uint64_t bits = from_whole_number(DType::kFloat64, number.integer);
+  const bool is_exact = static_cast<__int128>(reinterpret_bits<double>(bits)) == number.integer;
+  return is_exact || wanted.reading == Reading::kRounded ? bits : kUnfit;
+}
+
 void widen(const ColumnType& stored, const ColumnType& wanted, const uint8_t* numbers,
            uint64_t count, uint8_t* out) {
   const DType from = stored.item_dtype();
-  const DType to = wanted.item_dtype();
+  const uint32_t size = size_of(wanted.item_dtype());
   const int64_t factor = unit_factor(stored, wanted);
   for (uint64_t i = 0; i < count; ++i) {
     Number number = number_from(from, load_sized(numbers + i * size_of(from), size_of(from)));
     number.integer *= factor;
-    const bool is_exact =
-        is_float(to) ? number.is_real || static_cast<__int128>(number.as_real()) == number.integer
-                     : fits(number, to);
-    if (!is_exact) {
-      throw Malformed(concat("a value of type ", stored.item, " would change as ", wanted.item,
-                             ", which other files make the column's type"));
-    }
-    store_sized(
-        out + i * size_of(to), size_of(to),
-        is_float(to) ? round_to(to, number.as_real()) : static_cast<uint64_t>(number.integer));
+    store_sized(out + i * size, size, widened(number, wanted));
   }
 }
 
 }  // namespace
 
-bool EntryDecoder::is_as_stored(const Entries& entries, const ColumnType& column) {
+std::optional<ValueFormat> EntryDecoder::direct_format(const Entries& entries,
+                                                       const ColumnType& column) {
   const ColumnType& stored = entries.stored->type;
-  return stored.dtype == column.dtype &&
-         (stored.item == column.item || unit_factor(stored, column) == 1);
+  ValueFormat format = entries.piece.format;
+  format.result = column.item_dtype();
+  const bool converts =
+      format.conversion != Conversion::kTruncate && column.reading != Reading::kOwn;
+  const bool is_as_stored = stored.dtype == column.dtype &&
+                            (stored.item == column.item || unit_factor(stored, column) == 1);
+  return converts || is_as_stored ? std::optional(format) : std::nullopt;
 }
 
 EntryDecoder::Buffers& EntryDecoder::buffers() {
@@ -52,9 +61,14 @@ void EntryDecoder::decode(const Entries& entries, const ColumnType& column,
                           const uint8_t* dictionary, uint8_t* out) {
   Piece piece = entries.piece;
   if (piece.count == 0) return;
-  const bool is_looked_up = piece.coding == Coding::kDictionary;
-  if (is_looked_up) piece.format = plain_format(column.item_dtype());
-  if (is_looked_up || is_as_stored(entries, column)) return run(piece, dictionary, out);
+  const std::optional<ValueFormat> format = piece.coding == Coding::kDictionary
+                                                ? plain_format(column.item_dtype())
+                                                : direct_format(entries, column);
+  if (format) {
+    piece.format = *format;
+    return run(piece, dictionary, out);
+  }
+  piece.format.result = entries.stored->type.item_dtype();
   run(piece, nullptr, spare());
   widen(entries.stored->type, column, spare(), piece.count, out);
 }

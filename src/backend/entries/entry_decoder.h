@@ -13,8 +13,8 @@ class EntryDecoder {
 
   explicit EntryDecoder(Allowance& allowance) : memory_(allowance) {}
 
-  /// Whether the file's numbers need no widening to be the column's.
-  static bool is_as_stored(const Entries& entries, const ColumnType& column);
+  /// The format that decodes the file's numbers as the column's; nothing if they need widening.
+  static std::optional<ValueFormat> direct_format(const Entries& entries, const ColumnType& column);
 
   /// Writes the numbers that are not null, in the column's type, which any dictionary has too.
   void decode(const Entries& entries, const ColumnType& column, const uint8_t* dictionary,

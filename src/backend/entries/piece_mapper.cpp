@@ -4,9 +4,11 @@ namespace stoker {
 
 Piece PieceMapper::map(const Entries& entries) {
   Piece piece = entries.piece;
-  if (!column_.is_string && !source_.ids && piece.count > 0 &&
-      EntryDecoder::is_as_stored(entries, column_)) {
-    return piece;
+  if (!column_.is_string && !source_.ids && piece.count > 0) {
+    if (const std::optional<ValueFormat> format = EntryDecoder::direct_format(entries, column_)) {
+      piece.format = *format;
+      return piece;
+    }
   }
   piece.format = plain_format(source_.dtype);
   if (piece.count == 0 || piece.coding == Coding::kDictionary) return piece;
@@ -17,7 +19,7 @@ Piece PieceMapper::map(const Entries& entries) {
 }
 
 std::optional<Piece> PieceMapper::map_unread(const Entries& entries) {
-  const bool goes_untouched = !column_.is_string && EntryDecoder::is_as_stored(entries, column_) &&
+  const bool goes_untouched = !column_.is_string && EntryDecoder::direct_format(entries, column_) &&
                               (!source_.ids || sink_makes_ids_);
   if (!goes_untouched && entries.piece.coding != Coding::kDictionary) return std::nullopt;
   return map(entries);
@@ -31,7 +33,9 @@ Piece PieceMapper::leave_ids_to_sink(const Entries& entries) {
     uint8_t* const packed = decoder_.string_room();
     piece.values = {packed, nullptr, source_.ids.pack(*entries.strings, piece.count, packed)};
     piece.coding = Coding::kStrings;
-  } else if (!EntryDecoder::is_as_stored(entries, column_)) {
+  } else if (const auto format = EntryDecoder::direct_format(entries, column_)) {
+    piece.format = *format;
+  } else {
     piece.format = plain_format(piece.integers);
     piece.values = {decoder_.numbers(entries, column_, nullptr), nullptr,
                     piece.count * piece.format.size};

@@ -36,8 +36,9 @@ class Flattener {
 
  private:
   SourceColumn source_of(const ListSource& source) const {
-    return {features_.slots[source.slot].column, source.values.element.source, View::kValues,
-            source.values.ids, !source.is_promoted};
+    const Slot& slot = features_.slots[source.slot];
+    return {slot.column,       source.values.element.source, View::kValues,
+            source.values.ids, !source.is_promoted,          slot.type.reading};
   }
 
   Element reading(const ListSource& source) {

@@ -31,7 +31,7 @@ class Compiler {
     if ((type.lists.empty() || type.is_loose) && (!type.is_string || is_id)) {
       return add(OutputKind::kScalars, scalars_, column);
     }
-    const ListSource source = list_source(slot_for(number, false), column.options);
+    const ListSource source = list_source(number, false, column.options);
     if (source.depth > 1 || !type.has_fixed_shape()) return add_ragged({source}, std::nullopt);
     add(OutputKind::kPadded, program_.padded, {source, type.lists.front(), 0, Keep::kFirst, true});
   }
@@ -55,8 +55,7 @@ class Compiler {
       // A loose column is a list even if each record has one value, but a capacity can only mean
       // one string's bytes.
       const bool is_list = !ragged.capacity || is_flat_list(column, value);
-      const ListSource& source =
-          sources.emplace_back(list_source(slot_for(column, is_list), value));
+      const ListSource& source = sources.emplace_back(list_source(column, is_list, value));
       if (source.depth != sources.front().depth ||
           source.values.element.result != sources.front().values.element.result) {
         refuse_column(name,
@@ -75,7 +74,7 @@ class Compiler {
     }
     const size_t column = columns_.find(padded.name);
     const ListSource source =
-        list_source(slot_for(column, is_flat_list(column, padded.options)), padded.options);
+        list_source(column, is_flat_list(column, padded.options), padded.options);
     require_flat(padded.name, source, "Padded");
     Element constant;
     constant.result = source.values.element.result;
@@ -107,7 +106,7 @@ class Compiler {
       if (!source.column) continue;
       const bool is_list = source.view == View::kPresence ||
                            (source.view == View::kLength && is_flat_list(*source.column, {}));
-      program_.scalar_slots.push_back(slot_for(*source.column, is_list));
+      program_.scalar_slots.push_back(slot_for(*source.column, is_list, source.reading));
     }
   }
 
@@ -139,7 +138,8 @@ class Compiler {
     return !type.is_string || !type.lists.empty() || value.buckets || value.vocabulary;
   }
 
-  ListSource list_source(uint32_t slot, const ValueOptions& value) const {
+  ListSource list_source(size_t column, bool is_list, const ValueOptions& value) {
+    const uint32_t slot = slot_for(column, is_list, reading_for(columns_[column], value));
     const Slot& read = program_.slots[slot];
     const ValuePlan values = plan_values(read.type, value, options_);
     const uint32_t depth = read.depth() - (read.type.is_string && values.ids ? 1 : 0);
@@ -152,11 +152,11 @@ class Compiler {
   }
 
   /// `is_list` matters only to a loose column.
-  uint32_t slot_for(size_t column, bool is_list) {
-    ColumnType type = columns_[column];
+  uint32_t slot_for(size_t column, bool is_list, Reading reading = Reading::kOwn) {
+    ColumnType type = columns_[column].read_as(reading);
     if (type.is_loose) type.lists.resize(is_list ? 1 : 0);
     const auto [slot, is_new] =
-        slots_.try_emplace({column, type.lists.size()}, program_.slots.size());
+        slots_.try_emplace({column, type.lists.size(), reading}, program_.slots.size());
     if (is_new) program_.slots.push_back({column, std::move(type)});
     return slot->second;
   }
@@ -164,7 +164,7 @@ class Compiler {
   RecordProgram& program_;
   const ColumnNames& columns_;
   const ProgramOptions& options_;
-  std::map<std::pair<size_t, size_t>, uint32_t> slots_;
+  std::map<std::tuple<size_t, size_t, Reading>, uint32_t> slots_;
   std::vector<Feature> scalars_;
 };
 

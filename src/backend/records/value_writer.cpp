@@ -21,7 +21,7 @@ void ValueWriter::begin(const Element& element, uint8_t* out) {
   ids_ = nullptr;
   element_ = &element;
   hashes_strings_ = false;
-  only_copies_ = element.shortcut == Shortcut::kCopy;
+  only_copies_ = element.only_copies();
   size_ = size_of(element.source);
   out_ = out;
   gathered_ = 0;

@@ -1,7 +1,7 @@
 #include "dataset/tables/arrow_catalog.h"
 
 #include <algorithm>
-#include <set>
+#include <map>
 #include <system_error>
 
 #include "base/hash.h"
@@ -92,13 +92,19 @@ void ArrowCatalog::read_schema(ArrowArrayStream& stream) {
     throw DataError(concat(name(), ": ", error.what()));
   }
   if (stored_.size() >= kMostColumns) throw DataError(name() + ": too many columns");
-  std::set<std::string_view> names;
-  for (const arrow::Column& column : stored_) {
-    columns_.push_back(column.type);
-    if (!names.insert(column.type.name).second) {
-      throw DataError(concat(name(), ": two columns are named ", quote(column.type.name)));
+  std::map<std::string, size_t> numbers;
+  std::vector<arrow::Column> distinct;
+  for (arrow::Column& column : stored_) {
+    const auto [known, is_new] = numbers.emplace(column.type.name, columns_.size());
+    if (is_new) {
+      columns_.push_back(column.type);
+      distinct.push_back(std::move(column));
+    } else {
+      columns_[known->second].fault =
+          concat(name(), ": two columns are named ", quote(column.type.name));
     }
   }
+  stored_ = std::move(distinct);
 }
 
 uint64_t ArrowCatalog::sample() {

@@ -3,13 +3,14 @@
 #include <deque>
 #include <unordered_map>
 
+#include "dataset/tables/name_matcher.h"
 #include "dataset/tables/table_catalog.h"
 #include "formats/parquet/page_table.h"
 
 namespace stoker {
 
 /// The footers of Parquet files. The columns are those of all files that have rows, in the order
-/// that they first come in, and then the partitions.
+/// that they first come in, and then the partitions, which `set_types` adds.
 class ParquetCatalog final : public TableCatalog {
  public:
   ParquetCatalog() = default;
@@ -34,7 +35,9 @@ class ParquetCatalog final : public TableCatalog {
   Excerpt excerpt(Range rows, const Selection& selection, Bytes index, uint64_t block_bytes,
                   parquet::PageIndex& pages) const override;
   void index_pages(const std::function<void()>& poll) override;
+  void set_types(const std::map<std::string, std::string>& types) override;
   void transfer(Archive& archive) override;
+  bool is_outdated() const override;
 
  private:
   class Cursor;
@@ -47,6 +50,7 @@ class ParquetCatalog final : public TableCatalog {
     /// For a column that it lacks, inside lists that it has: how many. The column's place is then
     /// that of another field in them, its guide.
     std::map<size_t, size_t> shared_lists{};
+    size_t first_file = 0;
 
     void transfer(Archive& archive);
   };
@@ -80,12 +84,20 @@ class ParquetCatalog final : public TableCatalog {
   }
 
   void add(DataFile file, parquet::Footer& footer);
-  const FileSchema& adopt(std::vector<parquet::Leaf> leaves, const std::string& path);
-  /// Adds the column, or widens the one of its name. Returns its number.
-  size_t merge(const ColumnType& type, const std::string& path);
-  void add_partitions();
-  void drop_placeholders();
-  void find_guides();
+  const FileSchema& adopt(std::vector<parquet::Leaf> leaves, size_t file);
+
+  void match_columns();
+  void name_columns(const NameMatcher& names);
+  void merge_types();
+  void match_structs(const NameMatcher& names);
+  void find_guides(const NameMatcher& names);
+  /// Returns each partition column's values, with the first file that has each.
+  std::map<size_t, std::map<std::string, size_t>> add_partitions();
+  /// For a column that some files store, and others have as a partition.
+  void merge_folders(size_t column, const std::map<std::string, size_t>& values);
+  void retype_from_version_3();
+  /// Keeps the column's first fault, which names that file.
+  void spoil(size_t column, size_t file, const std::string& cause);
 
   const Group& group_of(uint64_t row) const;
   Stored find(const Group& group, size_t column) const;
@@ -95,9 +107,6 @@ class ParquetCatalog final : public TableCatalog {
   /// Null for a file with no rows.
   std::vector<const FileSchema*> file_schemas_;
   std::vector<Group> groups_;
-  std::unordered_map<std::string, size_t> by_name_;
-  /// For each column, a file that gave it its type. Both are needed only while files are added.
-  std::vector<std::string> origins_;
 };
 
 }  // namespace stoker

@@ -30,13 +30,6 @@ class Largest {
   size_t count_;
 };
 
-std::optional<std::string> partition_value(const FoundFile& file, const std::string& key) {
-  for (Partition& partition : partitions_of(file)) {
-    if (partition.key == key) return std::move(partition.value);
-  }
-  return std::nullopt;
-}
-
 }  // namespace
 
 class ParquetCatalog::Cursor final : public TableCursor {
@@ -45,6 +38,7 @@ class ParquetCatalog::Cursor final : public TableCursor {
          CursorContext& context, uint32_t lane)
       : catalog_(catalog),
         column_(read.column),
+        as_text_(read.as_text),
         reach_(context.reach),
         files_(context.files),
         remote_(context.remote),
@@ -83,9 +77,11 @@ class ParquetCatalog::Cursor final : public TableCursor {
     const ColumnType& type = catalog_.columns()[column_];
     const bool is_stored = catalog_.file_schemas_[file]->places.contains(column_);
     try {
+      const std::optional<PartitionType> kind =
+          as_text_ ? PartitionType::kString : partition_type(type);
       add_constant_rows(
-          is_stored ? std::nullopt : partition_value(catalog_.files()[file], type.name), type, rows,
-          sink);
+          is_stored || !kind ? std::nullopt : partition_value(catalog_.files()[file], type),
+          kind.value_or(PartitionType::kString), rows, sink);
     } catch (const Malformed& error) {
       throw DataError(catalog_.locate({rows.begin}, column_) + ": " + error.what());
     } catch (const OverAllowance& over) {
@@ -95,6 +91,7 @@ class ParquetCatalog::Cursor final : public TableCursor {
 
   const ParquetCatalog& catalog_;
   size_t column_;
+  bool as_text_;
   Lookahead::Reach reach_;
   OpenFiles& files_;
   RemoteReading* remote_;
@@ -163,7 +160,7 @@ ColumnSurvey ParquetCatalog::survey(const std::vector<Range>& segments, const Co
   result.stored_bytes_per_row = bytes / rows;
   if (bytes > 0) result.compression = static_cast<double>(result.file_bytes) / bytes;
   result.mean.values = entries / rows;
-  if (type.is_string && read.use.keeps_strings) {
+  if (read.use.keeps_strings) {
     // Dictionaries and shared prefixes hide what strings take, unless they are large even so.
     const bool is_worth_a_look = chunks > 0 && bytes < entries * kKiB;
     const double length =

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <set>
 
 #include "base/text.h"
 
@@ -37,16 +38,6 @@ class RepeatedString final : public StringReader {
 
 }  // namespace
 
-ColumnType Partition::type() const {
-  ColumnType column{key};
-  if (value && parse_integer(*value)) {
-    column.hold(DType::kInt64);
-  } else if (value && value != kNullText) {
-    column.hold_strings("string");
-  }
-  return column;
-}
-
 std::vector<Partition> partitions_of(const FoundFile& file) {
   std::vector<Partition> partitions;
   std::string_view path = file.path;
@@ -69,31 +60,74 @@ std::vector<Partition> partitions_of(const FoundFile& file) {
   return partitions;
 }
 
-void add_constant_rows(const std::optional<std::string>& value, const ColumnType& type, Range rows,
+std::optional<std::string> partition_value(const FoundFile& file, const ColumnType& column) {
+  std::vector<Partition> all = partitions_of(file);
+  auto found = std::ranges::find(all, column.name, &Partition::key);
+  if (found == all.end() && column.ignores_case) {
+    found = std::ranges::find(all, fold_case(column.name),
+                              [](const Partition& partition) { return fold_case(partition.key); });
+  }
+  if (found == all.end() || (!column.is_string && found->value == kNullText)) return std::nullopt;
+  return std::move(found->value);
+}
+
+std::optional<PartitionType> partition_type(const ColumnType& column) {
+  if (!column.dtype || !column.lists.empty()) return std::nullopt;
+  if (column.is_string) return PartitionType::kString;
+  for (const PartitionType type : {PartitionType::kBool, PartitionType::kDate,
+                                   PartitionType::kInt64, PartitionType::kFloat64}) {
+    const std::optional<ColumnType> common = common_type(column, partition_column({}, type));
+    if (common && is_float(*column.dtype) == (type == PartitionType::kFloat64)) return type;
+  }
+  return std::nullopt;
+}
+
+std::optional<PartitionType> common_partition_type(const std::map<std::string, size_t>& values) {
+  std::set<PartitionType> types;
+  for (const auto& [text, file] : values) {
+    if (text != kNullText) types.insert(infer_partition_type(text));
+  }
+  if (types.empty()) return std::nullopt;
+  const bool has_floats = types.contains(PartitionType::kFloat64);
+  if (has_floats) types.erase(PartitionType::kInt64);
+  if (types.size() > 1 || types.contains(PartitionType::kString)) return PartitionType::kString;
+  std::set<std::optional<int64_t>> numbers;
+  for (const auto& [text, file] : values) {
+    constexpr int64_t kExact = int64_t{1} << 53;
+    const int64_t integer = has_floats ? plain_integer(text).value_or(0) : 0;
+    if (integer > kExact || integer < -kExact) return PartitionType::kString;
+    numbers.insert(parse_partition_value(text, *types.begin()));
+  }
+  return numbers.size() == values.size() ? *types.begin() : PartitionType::kString;
+}
+
+bool suits(const std::string& value, PartitionType type) {
+  return type == PartitionType::kString || value == kNullText || parse_partition_value(value, type);
+}
+
+void add_constant_rows(const std::optional<std::string>& value, PartitionType type, Range rows,
                        EntrySink& sink) {
   constexpr PackedRun kZeros{};
-  StoredColumn stored{{}, {}, 1};
+  const StoredColumn stored{value ? partition_column({}, type) : ColumnType{}, {}, 1};
   Entries entries{{}, &stored};
   Piece& piece = entries.piece;
   piece.format = {.file_size = 4, .size = 4};
   piece.defined_level = 1;
   RepeatedString string(value ? std::string_view(*value) : "");
-  const bool is_null = !value || (!type.is_string && value == kNullText);
-  if (is_null) {
+  if (!value) {
     piece.levels = {nullptr, &kZeros, 0, 1};
-  } else if (type.is_string) {
-    stored.type = type;
+  } else if (type == PartitionType::kString) {
     entries.strings = &string;
   } else {
-    stored.type.hold(DType::kInt64);
-    piece.format = {.file_size = 8, .size = 8};
+    piece.format.file_size = piece.format.size =
+        static_cast<uint8_t>(size_of(stored.type.item_dtype()));
     piece.coding = Coding::kDelta;
-    piece.start = static_cast<uint64_t>(parse_integer(*value).value_or(0));
+    piece.start = static_cast<uint64_t>(parse_partition_value(*value, type).value_or(0));
     piece.values = {nullptr, &kZeros, 0, 1};
   }
   for (piece.first_row = rows.begin; piece.first_row < rows.end; piece.first_row += piece.rows) {
     piece.rows = static_cast<uint32_t>(std::min<uint64_t>(kPieceRows, rows.end - piece.first_row));
-    piece.count = is_null ? 0 : piece.rows;
+    piece.count = value ? piece.rows : 0;
     sink.add_rows(entries);
   }
 }

@@ -103,7 +103,8 @@ void TableCatalog::glance(const ColumnRead& read, std::span<const Range> stretch
 bool TableCatalog::has_images(size_t column) const {
   constexpr uint64_t kRows = 64;
   const ColumnType& type = columns()[column];
-  if (type.item != "binary" || !type.lists.empty() || rows() == 0) return false;
+  if (type.item != "binary" || !type.is_loadable() || !type.lists.empty() || rows() == 0)
+    return false;
   try {
     ImageSpotter spotter;
     glance({column}, {0, std::min(kRows, group_around(0).end)}, spotter);

@@ -38,6 +38,8 @@ struct CursorContext {
 struct ColumnRead {
   size_t column = 0;
   parquet::ColumnUse use{};
+  /// For a partition column: its folders' names, whatever its type.
+  bool as_text = false;
 };
 
 /// How many of each column's largest chunks to look at.

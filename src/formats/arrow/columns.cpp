@@ -42,8 +42,7 @@ Step describe_decimal(Column& column, const char* format) {
   int bits = 128;
   std::sscanf(format, "d:%4d,%4d,%4d", &precision, &scale, &bits);  // NOLINT(bugprone-unchecked-*)
   if (scale < 0 || scale > kLargestScale || bits < 8 || bits > 256) return refuse(column, format);
-  hold(column, DType::kFloat64);
-  column.type.item = concat("decimal(", precision, ", ", scale, ")");
+  column.type.hold_decimals(precision, scale, bits / 8);
   column.format = {std::pow(10.0, scale), static_cast<uint8_t>(scale),
                    static_cast<uint8_t>(bits / 8), 8, Conversion::kBigEndianDecimal};
   return {Layout::kDecimals, column.format.file_size};

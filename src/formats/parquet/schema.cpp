@@ -38,19 +38,17 @@ void describe_integer(Leaf& leaf, const Annotation& annotation, int64_t file_siz
 }
 
 void describe_decimal(Leaf& leaf, const Annotation& annotation) {
-  const uint64_t width = leaf.physical == Physical::kByteArray ? kWidestDecimal : leaf.fixed_length;
-  leaf.type.dtype.reset();
-  if (leaf.physical == Physical::kInt32 || leaf.physical == Physical::kInt64) {
-    load_as(leaf, DType::kFloat64, leaf.physical == Physical::kInt32 ? 4 : 8,
-            Conversion::kIntegerDecimal);
-  } else if (width >= 1 && width <= kWidestDecimal) {
-    load_as(leaf, DType::kFloat64, width, Conversion::kBigEndianDecimal);
-  }
   const int64_t scale = annotation.scale;
-  if (scale < 0 || scale > kLargestScale) leaf.type.dtype.reset();
-  leaf.format.scale = static_cast<uint8_t>(scale);
-  leaf.format.divisor = std::pow(10.0, static_cast<double>(scale));
-  leaf.type.item = concat("decimal(", annotation.precision, ", ", scale, ")");
+  const bool is_integer = leaf.physical == Physical::kInt32 || leaf.physical == Physical::kInt64;
+  uint64_t width = leaf.physical == Physical::kByteArray ? kWidestDecimal : leaf.fixed_length;
+  if (is_integer) width = leaf.physical == Physical::kInt32 ? 4 : 8;
+  const bool is_loadable =
+      width >= 1 && width <= kWidestDecimal && scale >= 0 && scale <= kLargestScale;
+  leaf.type.hold_decimals(annotation.precision, scale, width);
+  if (!is_loadable) return leaf.type.dtype.reset();
+  leaf.format = {std::pow(10.0, static_cast<double>(scale)), static_cast<uint8_t>(scale),
+                 static_cast<uint8_t>(width), 8,
+                 is_integer ? Conversion::kIntegerDecimal : Conversion::kBigEndianDecimal};
 }
 
 void describe_values(Leaf& leaf, const SchemaElement& element) {
@@ -73,6 +71,7 @@ void describe_values(Leaf& leaf, const SchemaElement& element) {
     case Physical::kInt96:
       load_as(leaf, DType::kInt64, 12, Conversion::kInt96);
       leaf.type.item = "timestamp[ns]";
+      leaf.type.recast = Recast::kInt96;
       return;
     case Physical::kFloat:
       return load_as(leaf, DType::kFloat32, 4);

@@ -11,7 +11,9 @@ namespace stoker {
 class TableSupply final : public RowSupply {
  public:
   static ColumnRead read_of(const Slot& slot) {
-    return {slot.column, {size_of(slot.type.item_dtype()), slot.type.is_string}};
+    return {slot.column,
+            {size_of(slot.type.item_dtype()), slot.type.is_string},
+            slot.type.reading == Reading::kText};
   }
   static uint32_t feeds_in_lane(size_t slots, uint32_t lanes);
   static uint64_t lane_bytes(const ReadRoom& room);

@@ -110,8 +110,8 @@ void LaneReader::read(uint32_t cursor, const WindowPlan& plan, uint64_t number, 
   };
   if (!source.column) return for_each_stretch([&](Range rows) { add_row_numbers(rows, worker); });
 
-  PieceMapper numbers(workload_.catalog.columns()[*source.column], source, worker.makes_ids(source),
-                      decoder, worker, worker.pages(), column.block_use);
+  PieceMapper numbers(workload_.types[own.source], source, worker.makes_ids(source), decoder,
+                      worker, worker.pages(), column.block_use);
   ListFeeder lists(numbers, worker, size_of(source.dtype), windows_ + window * window_bytes_,
                    heaps_[window], column.heap_block);
   try {

@@ -4,6 +4,18 @@
 #include "backend/lists/flatten.h"
 
 namespace stoker {
+namespace {
+
+std::vector<ColumnType> types_of(const Program& program, const Catalog& catalog) {
+  std::vector<ColumnType> types(program.sources.size());
+  for (size_t i = 0; i < types.size(); ++i) {
+    const SourceColumn& source = program.sources[i];
+    if (source.column) types[i] = catalog.columns()[*source.column].read_as(source.reading);
+  }
+  return types;
+}
+
+}  // namespace
 
 Workload::Workload(Dataset source, RecordProgram flat_features)
     : dataset(std::move(source)),
@@ -11,6 +23,7 @@ Workload::Workload(Dataset source, RecordProgram flat_features)
       rows(dataset.size()),
       features(std::move(flat_features)),
       program(flatten(features)),
+      types(types_of(program, catalog)),
       survey(resurvey(kQuickSurvey)) {
   double mean = 0;
   std::map<std::optional<size_t>, Extent> means;
@@ -72,7 +85,8 @@ std::vector<size_t> Workload::columns() const {
 
 std::optional<ColumnRead> Workload::read_of(const SourceColumn& source) {
   if (!source.column) return std::nullopt;
-  return ColumnRead{*source.column, {size_of(source.dtype), false}};
+  return ColumnRead{
+      *source.column, {size_of(source.dtype), false}, source.reading == Reading::kText};
 }
 
 Survey Workload::resurvey(const SurveyDepth& depth) const {
@@ -85,7 +99,8 @@ Survey Workload::resurvey(const SurveyDepth& depth) const {
     most_thread = std::max(most_thread, column.footprint.thread);
   for (size_t i = 0; i < reads.size(); ++i) {
     const SourceColumn& source = program.sources[i];
-    if (source.ids || source.view != View::kValues || found.columns[i].is_widened) {
+    if (source.ids || source.view != View::kValues || found.columns[i].is_widened ||
+        types[i].recast == Recast::kMerged) {
       found.columns[i].footprint.thread = most_thread + EntryDecoder::footprint();
     }
   }

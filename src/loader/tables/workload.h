@@ -26,6 +26,8 @@ struct Workload {
   uint64_t rows;
   RecordProgram features;
   Program program;
+  /// For each of the program's sources, its column as it is decoded.
+  std::vector<ColumnType> types;
   /// Has an entry for each of the program's sources.
   Survey survey;
   /// Of the lists.
