@@ -17,7 +17,7 @@ export NO_GCE_CHECK := true
 export RAY_USAGE_STATS_ENABLED := 0
 export DATA
 
-.PHONY: demo test quick bench lint format sanitize fuzz wheel clean
+.PHONY: demo test quick bench lint style tidy format sanitize fuzz wheel clean
 .NOTPARALLEL:
 
 demo:
@@ -50,13 +50,18 @@ ifdef PHOTOS
 	"$(BIN)/python" benchmarks/images.py "$(PHOTOS)"
 endif
 
-lint:
+lint: style tidy
+
+style:
 	@scripts/setup.sh test lint
 	@scripts/build.sh -DSTOKER_TESTS=ON
 	@"$(BIN)/clang-format" --dry-run --Werror $(CXX_SOURCES)
 	"$(BIN)/ruff" check
 	"$(BIN)/ruff" format --check
 	"$(BIN)/mypy"
+
+# It reads the compile commands that `style` leaves.
+tidy:
 	scripts/tidy.sh
 
 format:
