@@ -15,6 +15,6 @@ install(DIRECTORY include/stoker TYPE INCLUDE COMPONENT development)
 install(EXPORT stoker NAMESPACE stoker:: FILE stoker-targets.cmake
         DESTINATION ${package_folder} COMPONENT development)
 
-write_basic_package_version_file(stoker-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(stoker-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES cmake/stoker-config.cmake ${PROJECT_BINARY_DIR}/stoker-config-version.cmake
         DESTINATION ${package_folder} COMPONENT development)

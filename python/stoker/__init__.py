@@ -12,7 +12,7 @@ from stoker._lists import Length, Padded, Ragged, RaggedBatch
 from stoker._loader import Loader
 from stoker._stats import Stats
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Array",
