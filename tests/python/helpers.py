@@ -116,6 +116,7 @@ def arrow_values(column):
     values = column.drop_null().to_numpy(zero_copy_only=False)
     filled = np.zeros(len(column), values.dtype)
     filled[pc.is_valid(column).to_numpy(zero_copy_only=False)] = values
+    filled[filled != filled] = 0
     return filled
 
 

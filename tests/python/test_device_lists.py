@@ -212,3 +212,17 @@ def test_lists_go_by_the_host_if_the_device_has_too_little(write):
     table = pa.table({"x": lists_of(np.full(40_000, 100), "int64")})
     options = {"shuffle": True, "shuffle_rows": 40_000, "memory": "16MiB", "host_memory": "256MiB"}
     assert_matches_arrow(write(table), table, device="cuda", **options)
+
+
+@pytest.mark.gpu
+def test_a_tile_of_rows_with_more_values_than_32_bits_count():
+    import torch
+
+    rows, width = 128, 2**25 + 3
+    items = np.zeros(rows * width, "int8")  # Pages that are never written take no memory.
+    items[-width:] = 2
+    nulls = pa.array(np.arange(rows) < rows - 1)
+    table = pa.table({"x": pa.FixedSizeListArray.from_arrays(items, width, mask=nulls)})
+    with stoker.Loader(table, rows, "x", fill=1, device="cuda", memory="16GiB") as loader:
+        low, high = torch.from_dlpack(next(iter(loader))).aminmax(dim=1)
+    assert low.tolist() == high.tolist() == [1] * (rows - 1) + [2]

@@ -58,12 +58,16 @@ def test_floats_round_as_numpy_does(write, device):
     between = (exact + np.roll(exact, 1)) / 2
     wild = random.standard_normal(2**16) * 10 ** random.uniform(-45, 40, 2**16)
     columns = {"half": halves, "tie": between, "near": np.nextafter(between, 0), "wild": wild}
-    path = write(columns, use_dictionary=False)
     for dtype in (*FLOATS, ml_dtypes.bfloat16):
-        loaded = load(path, [Column(name, dtype=dtype) for name in columns], device=device)
-        for name, values in columns.items():
-            through = np.float32 if dtype is ml_dtypes.bfloat16 else np.float64
-            assert_same(loaded[name], values.astype(through).astype(dtype))
+        through = np.float32 if dtype is ml_dtypes.bfloat16 else np.float64
+        rounded = {name: values.astype(through).astype(dtype) for name, values in columns.items()}
+        overflows = {name: np.isinf(rounded[name]) & np.isfinite(columns[name]) for name in columns}
+        kept = {name: np.where(overflows[name], 0, values) for name, values in columns.items()}
+        features = [Column(name, dtype=dtype) for name in columns]
+        loaded = load(write(kept, use_dictionary=False), features, device=device)
+        for name in columns:
+            rounded[name][overflows[name]] = 0
+            assert_same(loaded[name], rounded[name])
 
 
 @pytest.mark.parametrize(

@@ -198,7 +198,7 @@ def test_what_cannot_be_read():
     with pytest.raises(ValueError, match="single column"):
         stoker.Dataset(pa.chunked_array([[1]]))
     with pytest.raises(ValueError, match="two columns are named 'x'"):
-        stoker.Dataset(pa.table([[1], [2]], names=["x", "x"]))
+        stoker.Loader(pa.table([[1], [2]], names=["x", "x"]), 1)
     with pytest.raises(ValueError, match="for files"):
         stoker.Dataset(pa.table({"x": [1]}), format="parquet")
     with pytest.raises(TypeError, match="not a LazyFrame"):

@@ -129,7 +129,7 @@ def test_a_stored_column_wins_over_its_folder(write, tmp_path):
 )
 def test_a_value_has_one_id_whatever_lies_beside_it(write, device, value, id_, number, others):
     own, text = (write({"s": ["a"]}, f"k={name}/0.parquet") for name in (value, "017"))
-    hashed = [xxhash.xxh64_intdigest(name) % 1_000_003 for name in (value, "017")]
+    hashed = [xxhash.xxh64_intdigest(name.encode()) % 1_000_003 for name in (value, "017")]
     features = (
         stoker.Column("k", buckets=1_000_003),
         stoker.Column("k", vocabulary=["017", value]),
@@ -163,7 +163,7 @@ def test_types_fix_a_partition(write, tmp_path, device):
         ) == (
             [1, 12],
             [b"17", b"18"],
-            [xxhash.xxh64_intdigest(text) % 99 for text in ("17", "18")],
+            [xxhash.xxh64_intdigest(text) % 99 for text in (b"17", b"18")],
         )
     with pytest.raises(ValueError, match=r"column 'month'.*types="):
         stoker.Loader(inferred, 1, stoker.Column("month", dtype="int64"))

@@ -1,6 +1,7 @@
 """What earlier releases stored must still open. The archives are never made again."""
 
 import itertools
+import os
 import pickle
 import zipfile
 from pathlib import Path
@@ -10,6 +11,7 @@ import pytest
 import stoker
 from corpus import epoch
 from services import CloudStorage, new_service
+from sources import rows_of
 
 KINDS = ["lists", "partitions", "compressed_records", "indexed_records", "tar", "tree"]
 
@@ -40,3 +42,39 @@ def test_a_cache_of_version_2_keeps_the_way_to_remote_pages(tmp_path, monkeypatc
         assert service.downloaded == 0
         assert epoch(stored[-20_000:]) == epoch(stoker.Dataset(path)[-20_000:])
         assert service.downloaded < 0.2 * path.stat().st_size
+
+
+@pytest.fixture
+def typed(tmp_path, monkeypatch):
+    """Decimals, INT96 and partitions, whose types release 0.1 chose in another way."""
+    with zipfile.ZipFile(Path(__file__).parent / "stored/types_v3.zip") as archive:
+        archive.extractall(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    for path in tmp_path.rglob("*.parquet"):
+        os.utime(path, (0, 0))  # A cache knows its files by their times.
+
+
+def assert_exact(dataset):
+    assert rows_of(dataset, ("id", "small", "price")) == ([2**53 + 1, 5], [-3, 4], [1.5, 2])
+    assert rows_of(dataset, stoker.Column("t", dtype="float64")) == [0, 253_402_214_400e9]
+    with pytest.raises(stoker.DataError, match=r"b\.parquet: column 't', row 0: .*INT96"):
+        rows_of(dataset, "t")
+
+
+def test_a_pickle_keeps_its_partitions_and_gains_exact_values(typed):
+    stored = pickle.loads(Path("typed.pickle").read_bytes())
+    for dataset in (stored, pickle.loads(pickle.dumps(stored))):
+        assert rows_of(dataset, ("month", "day")) == ([1, 2], [b"2024-01-01", b"2024-02-01"])
+        assert_exact(dataset)
+
+
+def test_a_cache_is_used_and_gives_what_the_files_do(typed):
+    before = Path("typed.cache").read_bytes()
+    cached = stoker.Dataset("/proc/self/cwd/typed", cache="typed.cache")
+    assert Path("typed.cache").read_bytes() == before
+    assert cached.schema == stoker.Dataset("typed").schema
+    assert_exact(cached)
+
+
+def test_a_cache_that_tells_names_apart_by_case_is_made_again(typed):
+    assert rows_of(stoker.Dataset("/proc/self/cwd/cased", cache="cased.cache"), "price") == [1, 2]
