@@ -93,6 +93,7 @@ static void transfer(Archive& archive, FeatureInfo& feature) {
 
 void Schema::transfer(Archive& archive) {
   archive(features_, by_name_[0], by_name_[1], records_, is_sampled_);
+  if (archive.version >= 4) archive(refuses_unseen_);
 }
 
 void RecordIndex::transfer(Archive& archive) {

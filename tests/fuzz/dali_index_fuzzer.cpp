@@ -28,7 +28,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   static const File file(write_scratch("records", three_records()));
   write_scratch("records.idx", {data, size});
   const CancelFlag never = false;
-  const tfrecord::Scan scan = tfrecord::scan(file, 16, never);
+  const tfrecord::Scan scan = tfrecord::scan(file, never);
   require(scan.index.records() == 3 && scan.index.bytes() == 3 * kRecordBytes,
           "the records are found, whatever the index says");
   require(scan.index_path.empty() != scan.warning.empty(), "an index is used or warned of");

@@ -14,7 +14,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const CancelFlag never = false;
   tfrecord::Scan scan;
   try {
-    scan = tfrecord::scan(file, 4, never);
+    scan = tfrecord::scan(file, never);
   } catch (const DataError&) {
     return 0;
   }

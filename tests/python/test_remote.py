@@ -12,6 +12,7 @@ import pytest
 import stoker
 from corpus import KINDS, assert_same_dataset, contents, epoch, open_loader, write_corpus
 from helpers import load, run_python
+from records import dali_index, write_records
 from stores import Gateway, new_bucket, web_folder
 
 
@@ -121,6 +122,23 @@ def test_a_remote_index_is_looked_at(bucket, tmp_path):
         assert len(stoker.Dataset(url, storage_options=bucket.options)) == 600
 
 
+def test_what_an_index_hides_is_an_error(bucket, tmp_path):
+    rows = [{"id": i, "pad": bytes(5000 + i)} for i in range(100)]
+    rows[3]["rare"] = 1.0
+    write_records(tmp_path / "data/a", rows)
+    (tmp_path / "data/a.idx").write_text(dali_index(rows))
+    url = bucket.upload(tmp_path / "data")
+    dataset = stoker.Dataset(url, storage_options=bucket.options)
+    assert load(dataset, "id").tolist() == list(range(100))
+    with pytest.raises(stoker.DataError, match=r"record 3 .*'rare' is not in the schema.*\.idx"):
+        load(dataset)
+    with pytest.raises(ValueError, match="schema is from a sample"):
+        load(dataset, "rare")
+    bucket.put("data/a.idx", dali_index([*rows[:3], rows[4], rows[3], *rows[5:]]).encode())
+    with pytest.raises(stoker.DataError, match=r"record 3 .*a\.idx does not match"):
+        load(stoker.Dataset(url, storage_options=bucket.options), "id")
+
+
 def test_local_and_remote_files_in_one_list(bucket, numbered):
     folder = numbered(3, 4)
     sources = [bucket.upload(folder / "1.parquet"), folder / "0.parquet"]
@@ -173,6 +191,7 @@ def test_local_files_need_no_fsspec_and_urls_say_what_to_install(numbered):
         import sys
         sys.modules["fsspec"] = None
         import stoker
+from records import dali_index, write_records
         print(len(stoker.Dataset(sys.argv[1])))
         try:
             stoker.Dataset("memory://a.parquet")

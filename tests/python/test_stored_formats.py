@@ -31,6 +31,17 @@ def test_a_pickle(tmp_path, monkeypatch, version, kind):
     assert epoch(stored, shuffle=True) == epoch(fresh, shuffle=True)
 
 
+def test_rows_that_are_now_refused_stay_in_a_pickle_but_not_in_a_cache(tmp_path, monkeypatch):
+    extract("3_scattered", tmp_path)
+    monkeypatch.chdir(tmp_path)
+    os.utime("scattered.tar", (1, 1))  # The time that the cache knows.
+    stored = pickle.loads(Path("scattered.pickle").read_bytes())
+    labels = stoker.Loader(stored, 9, stoker.Column("cls", fill=-1)).peek()
+    assert labels.tolist() == [0, 1, -1, -1, -1]
+    with pytest.raises(stoker.DataError, match="lies apart"):
+        stoker.Dataset("/proc/self/cwd/scattered.tar", cache="scattered.cache")
+
+
 @pytest.mark.parametrize("name", ["offset_index", "walked_pages"])
 def test_a_cache_of_version_2_keeps_the_way_to_remote_pages(tmp_path, monkeypatch, name):
     extract(2, tmp_path)

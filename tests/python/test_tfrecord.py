@@ -239,29 +239,46 @@ def test_a_stale_index_is_ignored_with_a_warning(tmp_path, stale):
         assert load(tmp_path, "id").tolist() == list(range(100))
 
 
-def test_an_index_that_is_only_sampled_is_still_never_misread(tmp_path):
+def test_an_index_hides_nothing_in_a_local_file(tmp_path):
     rows = counted(400, padding=5000)
-    path = write_records(tmp_path / "a", rows)
-    index = tmp_path / "a.idx"
-    index.write_text(dali_index([*rows[:3], rows[4], rows[3], *rows[5:]]))
-    (tmp_path / "empty").touch()
-    many = [path] + [tmp_path / "empty"] * 5000
-    with pytest.raises(stoker.DataError, match=r"record 3 .*a\.idx does not match"):
-        load(many, "id")
-    with pytest.raises(ValueError, match="schema is from a sample"):
-        load(many, "rare")
-    os.utime(index, (1, 1))
-    with pytest.warns(UserWarning, match="ignored"):
-        assert load(many, "id").tolist() == list(range(400))
-
-
-def test_an_index_hides_no_rare_feature_of_small_records(tmp_path):
-    rows = [{"id": 1}] * 100 + [{"id": [1, 2], "rare": 1.0}] + [{"id": 1}] * 900
+    rows[3] |= {"id": [1, 2], "rare": 1.0}
     path = write_records(tmp_path / "a", rows)
     (tmp_path / "a.idx").write_text(dali_index(rows))
     (tmp_path / "empty").touch()
     dataset = stoker.Dataset([path] + [tmp_path / "empty"] * 5000)
-    assert dataset.schema == {"id": "list<int64>", "rare": "float32"}
+    assert dataset.schema == {"id": "list<int64>", "pad": "binary", "rare": "float32"}
+
+
+def test_a_change_of_kind_spoils_only_those_values(tmp_path):
+    write_records(tmp_path / "0", [{"id": 0, "x": 1}, {"id": 1, "x": b"1"}])
+    write_records(tmp_path / "1", [{"id": 2, "x": 1.5}, {"id": 3, "x": 2}])
+    dataset = stoker.Dataset(tmp_path)
+    assert load(dataset, "id").tolist() == [0, 1, 2, 3]
+    assert [load(part, "x").tolist() for part in (dataset[:1], dataset[3:])] == [[1], [2]]
+    with pytest.raises(stoker.DataError, match=r"/1: record 0 .*'x'.*float32 values here"):
+        load(dataset[2:], "x")
+
+
+def test_names_that_differ_in_case_between_files_are_one_column(tmp_path):
+    write_records(tmp_path / "0", [{"Score": 1.0, "n": 1}])
+    write_records(tmp_path / "1", [{"score": 2.0, "n": 2, "N": 3}])
+    dataset = pickle.loads(pickle.dumps(stoker.Dataset(tmp_path)))
+    assert load(dataset, "score").tolist() == [1, 2]
+    batch = load(dataset, fill=0)
+    assert {name: values.tolist() for name, values in batch.items()} == {
+        "N": [0, 3],
+        "Score": [1, 2],
+        "n": [1, 2],
+    }
+
+
+@pytest.mark.parametrize("message", [field(7, b"other"), field(1, example({"a": 1}))])
+def test_other_messages_are_not_empty_examples(tmp_path, message):
+    write_records(tmp_path / "0", [example({}, {})])
+    assert len(stoker.Dataset(tmp_path)) == 1
+    write_records(tmp_path / "1", [message])
+    with pytest.raises(stoker.DataError, match=r"/1: .*some other message"):
+        stoker.Dataset(tmp_path)
 
 
 def test_side_files_of_tensorflow_datasets_are_passed_over(tmp_path):
@@ -325,6 +342,9 @@ def test_other_writers_files_give_tensorflows_values(public_data):
     if not importlib.util.find_spec("tensorflow"):
         pytest.skip("TensorFlow is not installed")
     paths = [path for path in (public_data / "tfrecord").iterdir() if path.is_file()]
+    paths.remove(lists_of_examples := public_data / "tfrecord/ranking_elwc.tfrecord")
+    with pytest.raises(stoker.DataError, match="some other message"):
+        stoker.Dataset(lists_of_examples)
     for path, rows in json.loads(run_python(TENSORFLOW_ORACLE, *paths)).items():
         dataset = stoker.Dataset(path)
         assert set(dataset.schema) == {name for row in rows for name in row}

@@ -77,20 +77,102 @@ def test_the_padding_that_writers_add(tmp_path):
     assert rows_of(write_files(tmp_path / "shards", padded), "cls") == [0, 1, 0, 1]
 
 
-def test_each_hole_that_could_be_padding_is_warned_about(tmp_path):
+@pytest.mark.parametrize(
+    ("begin", "end"),
+    [(20_480, 102_400), (20_480, 24_576), (32_768, 65_536), (194_560, 215_040), (143_360, 215_040)],
+)
+def test_zeros_in_place_of_samples(tmp_path, begin, end):
     good = write_tar(tmp_path / "shard", samples(range(100))).read_bytes()
-    holed = good[:20_480] + bytes(81_920) + good[102_400:]
-    with pytest.warns(UserWarning, match="81920 bytes of zeros .*samples are missing") as caught:
-        assert len(stoker.Dataset(write_files(tmp_path / "holed", {"0": holed, "1": holed}))) == 120
-    assert len(caught) == 2
+    (tmp_path / "shard").write_bytes(good[:begin] + bytes(end - begin) + good[end:])
+    with pytest.raises(stoker.DataError, match=f"{end - begin} bytes of zeros .*are missing"):
+        stoker.Dataset(tmp_path)
 
 
-@pytest.mark.filterwarnings("error")
-def test_members_that_lie_apart_are_warned_about(tmp_path):
-    assert rows_of(write_tar(tmp_path / "again", samples([0, 1, 0])), "cls") == [0, 1, 0]
-    path = write_tar(tmp_path / "unsorted", sorted(samples([0, 1]), key=lambda m: m[0][2:]))
-    with pytest.warns(UserWarning, match=r"unsorted: member '0\.png' lies apart.*--sort=name"):
-        stoker.Dataset(path)
+def write_shards(folder, names):
+    """Shards are separated by a bar, and members by spaces."""
+    for number, shard in enumerate(names.split("|")):
+        members = [(name, tile(1) if "png" in name else b"1") for name in shard.split()]
+        write_tar(folder / f"{number}.tar", members)
+    return folder
+
+
+def product(keys, extensions):
+    return " ".join(f"{key}.{extension}" for key in keys for extension in extensions)
+
+
+def frames(count):
+    return [f"{i}.png" for i in range(count)]
+
+
+@pytest.mark.parametrize(
+    ("names", "cause"),
+    [
+        (product(["cat", "dog"], frames(300)), r"2 row.* 300 columns.*'cat\.0\.png'.* row 'cat'"),
+        (product(["class1", "class2"], frames(300)), "dots"),
+        (product(["cat"], [*frames(300), "txt"]), "dots"),
+        (product(["v2/cat", "v2/dog"], frames(3)), "dots"),
+        ("cat.0.png cat.1.png | dog.0.png dog.1.png", "dots"),
+        ("cat.0.png dog.0.png cat.1.png dog.1.png", "dots"),
+        ("cat.0.png cat.0.cls cat.1.png cat.1.cls", "dots"),
+        ("img_2024.01.05_1.png img_2024.01.05_2.png", "dots"),
+        (product(["cam1_2024", "cam2_2024"], ["01.05.png", "01.06.png"]), "dots"),
+        ("1_jpg.rf.ab.png 1_jpg.rf.cd.png 2_jpg.rf.ef.png", "dots"),
+        ("1.png 2.png 2.v2.png 3.png", r"'2\.v2\.png' is column"),
+        ("0.cls 1.cls 0.png 1.png", r"0\.tar: member '0\.png' lies apart.*--sort=name"),
+        ("0.cls 0.png 1.cls 1.png 0.cls", r"'0\.cls' lies apart"),
+        ("0.cls 0.png 1.cls | 1.png 2.cls 2.png", r"1\.tar: .*apart from '1\.cls' in .*0\.tar"),
+        ("0.png 1.png | 2.png | 0.npy 1.npy", r"2\.tar: .*apart"),
+        ("images/0.png images/1.png labels/0.txt labels/1.txt", "row with no image"),
+        ("n01.tar n02.tar", "unpack the archive"),
+        ("0.png 0.cls 1_png 1.cls", "'1_png' would be left out"),
+        ("a b c", "'a' would be left out"),
+        ("__data__/0.png", "would be left out"),
+    ],
+    ids=lambda text: text[:30],
+)
+def test_implausible_rows_are_refused(tmp_path, names, cause):
+    with pytest.raises(stoker.DataError, match=cause):
+        stoker.Dataset(write_shards(tmp_path, names))
+
+
+@pytest.mark.parametrize(
+    ("names", "rows"),
+    [
+        (product(["000", "001"], frames(16)), 2),
+        (product(["clip1"], frames(3)) + " | " + product(["clip2"], frames(3)), 2),
+        (product(["s1/frame", "s2/frame"], frames(3)), 2),
+        (product("ab", [*frames(300), "json"]), 2),
+        (product("a", [*frames(2), "cls"]) + " " + product("b", [*frames(20), "cls"]), 2),
+        (product("ab", ["view0.png", "view1.png"]), 2),
+        (product("a", ["left.png", "right.png", "top.png"]), 1),
+        ("0.png 1.png 1.seg.png 2.png", 3),
+        ("0.png 0.cls 1.png 1.cls 0.png 0.cls 0.txt | 0.png 0.cls", 4),
+        ("README.md LICENSE 0.png 0.cls labels.csv license.png license.txt", 2),
+        ("a.txt license.txt README.md z.txt", 3),
+        ("0.png .ipynb_checkpoints/0.png @eaDir/0.png/thumb.png Thumbs.db 1.png", 2),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_plausible_rows_load(tmp_path, names, rows):
+    dataset = stoker.Dataset(write_shards(tmp_path, names))
+    assert rows_of(dataset, stoker.RowIndex()) == list(range(rows))
+
+
+def test_a_system_file_inside_a_sample_is_not_read(tmp_path):
+    members = [("0.cls", b"1"), (".ipynb_checkpoints/0.cls", b"2"), ("0.txt", b"a")]
+    assert rows_of(write_tar(tmp_path / "shard", members), ("cls", "txt")) == ([1], [b"a"])
+
+
+def test_folders_are_not_labels(tmp_path):
+    with pytest.raises(ValueError, match=r"no column 'label'.*unpack it"):
+        rows_of(write_shards(tmp_path, "cat/0.png dog/0.png"), "label")
+
+
+def test_a_repeated_member_spoils_only_its_value(tmp_path):
+    dataset = stoker.Dataset(write_tar(tmp_path / "shard", [*samples([0, 1]), ("1.CLS", b"2")]))
+    assert (tiles_of(dataset, "png"), rows_of(dataset[:1], "cls")) == ([0, 1], [0])
+    with pytest.raises(stoker.DataError, match=r"record 1 .*column 'cls'.*'1\.CLS' comes twice"):
+        rows_of(dataset, "cls")
 
 
 @pytest.mark.parametrize("format", [None, "webdataset"])
@@ -126,7 +208,6 @@ def test_a_damaged_shard(tmp_path, damage, cause):
 @pytest.mark.parametrize(
     ("member", "cause"),
     [
-        (("0.png", b""), r"'0\.png' comes twice"),
         (entry("1.png", tarfile.SYMTYPE), "--dereference"),
         (entry("1.png", tarfile.LNKTYPE), "--hard-dereference"),
     ],
@@ -141,6 +222,7 @@ def test_a_class_that_is_no_integer(tmp_path, text):
     path = write_tar(tmp_path / "shard", [*samples([0]), ("1.cls", text)])
     with pytest.raises(stoker.DataError, match=r"record 1 at byte 2048: column 'cls'.*integer"):
         rows_of(path, "cls")
+    assert rows_of(path, stoker.Present("png")) == [True, False]
 
 
 def test_a_missing_image_is_an_error_or_skipped(tmp_path, device):

@@ -29,7 +29,9 @@ TarCatalog::TarCatalog(const std::vector<FoundFile>& found, const std::function<
     known.hash = sample_hash(file);
     return tar::scan(file, cancelled);
   };
-  scan_files(found, poll, scan, std::bind_front(&TarCatalog::add, this));
+  tar::Grouping grouping;
+  scan_files(found, poll, scan, std::bind_front(&TarCatalog::add, this, std::ref(grouping)));
+  grouping.verify();
   is_random_access_ = compressed_files_ == 0;
   for (const auto& [extension, ignored] : extensions_) {
     ColumnType& type = columns_.emplace_back(ColumnType{extension});
@@ -37,27 +39,33 @@ TarCatalog::TarCatalog(const std::vector<FoundFile>& found, const std::function<
   }
 }
 
-void TarCatalog::add(DataFile file, tar::Scan scan) {
+void TarCatalog::add(tar::Grouping& grouping, DataFile file, tar::Scan scan) {
+  grouping.merge(scan.grouping);
   for (const auto& [extension, theirs] : scan.extensions) {
     tar::ExtensionInfo& ours = extensions_[extension];
     ours = {ours.bytes + theirs.bytes, std::max(ours.largest, theirs.largest),
             ours.has_images || theirs.has_images};
   }
   if (extensions_.size() > tar::kMostExtensions) {
+    grouping.verify();  // It may know the cause.
     throw DataError(concat(quote_path(file.path), ": the members have more than ",
                            tar::kMostExtensions, " extensions"));
   }
-  if (!scan.zeros_warning.empty()) warn(concat(quote_path(file.path), ": ", scan.zeros_warning));
-  // Shards are made alike, so one example is enough.
-  if (!scan.order_warning.empty() && !std::exchange(has_warned_of_order_, true))
-    warn(concat(quote_path(file.path), ": ", scan.order_warning));
   for (const Range& sample : scan.samples) {
     bytes_ += sample.size();
     largest_record_ = std::max(largest_record_, sample.size());
   }
   compressed_files_ += scan.packing == Packing::kCompressed && !scan.samples.empty() ? 1 : 0;
   add_file(std::move(file), scan.samples.size());
+  // Version 0.1 made rows of these, so its states count other rows, and must not match.
+  if (scan.side_files > 0) add_rows(0, scan.side_files);
   shards_.push_back({scan.packing, std::move(scan.samples)});
+}
+
+std::string TarCatalog::caveat() const {
+  const auto has_images = [](const auto& extension) { return extension.second.has_images; };
+  if (extensions_.empty() || !std::ranges::all_of(extensions_, has_images)) return {};
+  return " (folders in a tar file give no labels: unpack it to open it as a tree of images)";
 }
 
 ColumnExtent TarCatalog::extent(size_t column) const {

@@ -13,6 +13,9 @@ class TarCatalog final : public RecordCatalog {
 
   FileFormat format() const override { return FileFormat::kWebDataset; }
   bool has_images(size_t column) const override { return info(column).has_images; }
+  std::string caveat() const override;
+  /// Release 0.1 did not check the members' names, nor store them.
+  bool is_outdated() const override { return true; }
   ColumnExtent extent(size_t column) const override;
 
   /// Known in compressed shards too.
@@ -31,14 +34,13 @@ class TarCatalog final : public RecordCatalog {
     void transfer(Archive& archive);
   };
 
-  void add(DataFile file, tar::Scan scan);
+  void add(tar::Grouping& grouping, DataFile file, tar::Scan scan);
   const tar::ExtensionInfo& info(size_t column) const {
     return extensions_.at(columns_[column].name);
   }
 
   std::vector<Shard> shards_;
   std::map<std::string, tar::ExtensionInfo> extensions_;
-  bool has_warned_of_order_ = false;
 };
 
 }  // namespace stoker

@@ -20,28 +20,38 @@ ColumnType type_of(const tfrecord::FeatureInfo& feature) {
   return type;
 }
 
+bool holds_other_messages(const tfrecord::Schema& schema, const tfrecord::RecordIndex& index) {
+  constexpr uint64_t kLargestEmpty = tfrecord::kFramingBytes + 4;  // Two empty maps.
+  return schema.features().empty() ? index.largest() > kLargestEmpty : schema.is_misread();
+}
+
 }  // namespace
 
 TFRecordCatalog::TFRecordCatalog(const std::vector<FoundFile>& found,
                                  const std::function<void()>& poll) {
-  // A small dataset's indexes are checked in full, since that takes no time to speak of.
-  constexpr uint64_t kSamplesInAll = 1 << 16;
-  constexpr uint64_t kFewestSamples = 16;
-  const uint64_t samples = std::max(kFewestSamples, kSamplesInAll / found.size());
-  const auto scan = [&](const File& file, DataFile& known, const CancelFlag& cancelled) {
+  const auto scan = [](const File& file, DataFile& known, const CancelFlag& cancelled) {
     known.hash = sample_hash(file);
-    return tfrecord::scan(file, file.remote() ? kFewestSamples : samples, cancelled);
+    return tfrecord::scan(file, cancelled);
   };
-  scan_files(found, poll, scan, std::bind_front(&TFRecordCatalog::add, this));
-  schema_.sort();
+  std::set<std::string> distinct;
+  scan_files(found, poll, scan, std::bind_front(&TFRecordCatalog::add, this, std::ref(distinct)));
+  schema_.finish(distinct);
   is_random_access_ &= schema_.has_images() || mean_record() >= tfrecord::RecordIndex::kLargeRecord;
+  const std::set<std::string> variants = schema_.case_variants();
   for (const tfrecord::FeatureInfo& feature : schema_.features()) {
     const bool name_is_taken = !columns_.empty() && columns_.back().name == feature.name;
     columns_.emplace_back(type_of(feature)).name += name_is_taken ? "[]" : "";
+    const std::string folded = fold_case(feature.name);
+    columns_.back().ignores_case = variants.contains(folded) && !distinct.contains(folded);
   }
 }
 
-void TFRecordCatalog::add(DataFile file, tfrecord::Scan scan) {
+void TFRecordCatalog::add(std::set<std::string>& distinct, DataFile file, tfrecord::Scan scan) {
+  if (holds_other_messages(scan.schema, scan.index)) {
+    throw DataError(concat(quote_path(file.path), ": its records are not a tf.train.Example or ",
+                           "SequenceExample, but some other message: write them as one of those"));
+  }
+  distinct.merge(scan.schema.case_variants());
   try {
     schema_.merge(scan.schema);
   } catch (const Malformed& error) {
@@ -57,6 +67,11 @@ void TFRecordCatalog::add(DataFile file, tfrecord::Scan scan) {
   if (!scan.warning.empty()) warn(std::move(scan.warning));
   add_file(std::move(file), index.records());
   shards_.push_back({std::move(scan.index), std::move(scan.index_path)});
+}
+
+bool TFRecordCatalog::is_outdated() const {
+  return RecordCatalog::is_outdated() || schema_.is_sampled() || schema_.features().empty() ||
+         schema_.is_misread() || !schema_.case_variants().empty();
 }
 
 bool TFRecordCatalog::has_images(size_t column) const {
@@ -90,7 +105,8 @@ Range TFRecordCatalog::framed_bytes(size_t file, Range records) const {
 std::string TFRecordCatalog::explain_misplaced(size_t file) const {
   const std::string& path = shards_[file].index_path;
   if (path.empty()) return "the file has changed since the dataset was opened";
-  return concat("the index ", path, " does not match the file: delete it, or make it again");
+  return concat("the index ", quote_path(path),
+                " does not match the file: delete it, or make it again");
 }
 
 }  // namespace stoker

@@ -24,6 +24,7 @@ class TFRecordCatalog final : public RecordCatalog {
   std::unique_ptr<RecordParser> make_parser(std::span<const Slot> slots) const override;
   Packing packing(size_t file) const override { return shards_[file].index.packing(); }
   void transfer(Archive& archive) override;
+  bool is_outdated() const override;
 
  private:
   class Cursor;
@@ -36,7 +37,8 @@ class TFRecordCatalog final : public RecordCatalog {
   };
 
   Range framed_bytes(size_t file, Range records) const override;
-  void add(DataFile file, tfrecord::Scan scan);
+  /// `distinct` gathers the names that one file spells in several cases.
+  void add(std::set<std::string>& distinct, DataFile file, tfrecord::Scan scan);
   /// The cause to give for a record that is not where, or of the size that, its index says.
   std::string explain_misplaced(size_t file) const;
 

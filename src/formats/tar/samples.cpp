@@ -2,8 +2,7 @@
 
 #include <algorithm>
 #include <bit>
-#include <set>
-#include <unordered_set>
+#include <utility>
 
 #include "base/text.h"
 #include "formats/image/header.h"
@@ -41,23 +40,6 @@ class MemoryInput final : public Input {
   Bytes bytes_;
 };
 
-struct NameParts {
-  std::string_view key;
-  std::string extension;
-};
-
-/// Nothing for a hidden file, one with no extension, or WebDataset's own `__name__` members.
-std::optional<NameParts> split_name(std::string_view name) {
-  const size_t base = name.rfind('/') + 1;
-  const size_t dot = name.find('.', base);
-  const std::string_view top = name.substr(0, name.find('/'));
-  if (dot == std::string_view::npos || dot == base ||
-      (top.starts_with("__") && top.ends_with("__"))) {
-    return std::nullopt;
-  }
-  return NameParts{name.substr(0, dot), lower_case(name.substr(dot + 1))};
-}
-
 bool starts_as_tar(const File& file, Packing packing) {
   const CancelFlag never = false;
   Block block{};
@@ -79,105 +61,156 @@ Cell parse_class(Bytes bytes, size_t slot) {
   return Cell::number(static_cast<uint64_t>(*number));
 }
 
-enum class Zeros : uint8_t { kPadding, kDoubtful, kDamage };
+std::string hint_at_dots(std::string_view name, std::string_view extension) {
+  return suffix_of(extension) == extension ? "" : ": " + explain_dots(name);
+}
 
-/// Of so many blocks at the end of an archive of so many in all. Two mark the end, and the rest
-/// fill a record, whose size the writer chose: 20 blocks by default, or else mostly a power of two.
-Zeros judge_zeros(uint64_t zeros, uint64_t blocks) {
+/// Whether so many blocks of zeros can end an archive of so many in all. Two mark the end, and the
+/// rest fill a record, whose size the writer chose: 20 blocks by default, or else mostly a power of
+/// two. Holes in a file are aligned to those too, so they are trusted only at its end.
+bool is_padding(uint64_t zeros, uint64_t blocks, bool ends_file) {
   constexpr uint64_t kUsualRecord = 20;
   constexpr uint64_t kMostInRecord = 8192;
-  constexpr uint64_t kMostInOddRecord = 256;  // Some larger one divides nearly any length.
-  if (zeros <= 2 * kUsualRecord + 1) return Zeros::kPadding;  // An empty archive may follow it.
-  Zeros verdict = Zeros::kDamage;
-  for (uint64_t record = zeros - 1; record <= kMostInRecord; ++record) {
-    if (blocks % record != 0) continue;
-    if (std::has_single_bit(record)) return Zeros::kPadding;
-    if (record <= kMostInOddRecord) verdict = Zeros::kDoubtful;
-  }
-  return verdict;
+  if (zeros <= kUsualRecord + 1) return ends_file || zeros == 2 || blocks % kUsualRecord == 0;
+  const uint64_t record = std::bit_ceil(zeros - 1);
+  return ends_file && record <= kMostInRecord && blocks % record == 0;
 }
 
 class Scanner {
  public:
   Scanner(const File& file, Scan& scan, const CancelFlag& cancelled)
-      : scan_(scan), input_(file, scan.packing, cancelled), members_(input_) {}
+      : path_(file.path()), scan_(scan), input_(file, scan.packing, cancelled), members_(input_) {}
 
   uint64_t offset() const { return offset_; }
 
   void run() {
     while (const std::optional<Member> member = members_.next()) {
-      check_end_marks();
-      if (const std::optional<NameParts> parts = split_name(member->name)) add(*member, *parts);
+      check_end_marks(false);
+      add(*member);
       offset_ = members_.offset();
     }
     const std::vector<Range>& marks = members_.end_marks();
     if (marks.empty() || marks.back().end != members_.offset()) throw CutOff();
-    if (offset_ > 0) check_end_marks();
+    if (offset_ > 0) check_end_marks(true);
+    end_sample();
+    settle_side_files();
+    if (passed_over_ > scan_.samples.size()) refuse_passed_over(first_passed_over_);
   }
 
  private:
-  void check_end_marks() {
+  void check_end_marks(bool is_at_end) {
     for (const Range& zeros : members_.end_marks()) {
       const uint64_t bytes = zeros.end - std::exchange(archive_begin_, zeros.end);
-      const Zeros verdict = judge_zeros(zeros.size() / kBlockBytes, bytes / kBlockBytes);
-      if (verdict == Zeros::kPadding) continue;
-      scan_.zeros_warning =
-          concat(zeros.size(), " bytes of zeros are more than tar pads with: samples are ",
-                 "missing if the file is damaged, or its download did not finish");
-      if (verdict == Zeros::kDamage) throw Malformed(scan_.zeros_warning);
+      const bool ends_file = is_at_end && zeros.end == members_.offset();
+      if (is_padding(zeros.size() / kBlockBytes, bytes / kBlockBytes, ends_file)) continue;
+      throw Malformed(concat(zeros.size(), " bytes of zeros are not how tar pads: samples are ",
+                             "missing if the file is damaged, or its download did not finish. If ",
+                             "it is whole, pack it again with the default blocking factor"));
     }
   }
 
-  /// A key may name several samples, which then have the same extensions.
-  void note_name(const Member& member, const NameParts& parts, bool begins_sample) {
-    const size_t key = std::hash<std::string_view>()(parts.key);
-    const bool is_new = names_.insert(key ^ std::hash<std::string>()('.' + parts.extension)).second;
-    if (!begins_sample || keys_.insert(key).second || !is_new || !scan_.order_warning.empty())
-      return;
-    scan_.order_warning =
-        concat("member ", quote(member.name), " lies apart from the rest of its sample, and ",
-               "so makes a row of its own: make the archive with tar --sort=name");
-  }
-
-  void add(const Member& member, const NameParts& parts) {
-    const bool begins_sample = scan_.samples.empty() || parts.key != key_;
-    note_name(member, parts, begins_sample);
-    if (begins_sample) {
-      key_ = parts.key;
-      seen_.clear();
-      scan_.samples.push_back({member.begin, member.begin});
-    }
-    Range& sample = scan_.samples.back();
-    sample.end = member.data + member.size;
-    if (sample.size() > kLargestRecord) {
-      throw Malformed(
-          concat("sample ", quote(key_), " is above the limit of ", format_bytes(kLargestRecord)));
-    }
-    if (!seen_.insert(parts.extension).second) {
-      throw Malformed(concat("member ", quote(member.name), " comes twice in its sample"));
-    }
-    ExtensionInfo& info = scan_.extensions[parts.extension];
-    if (scan_.extensions.size() > kMostExtensions) {
-      throw Malformed(concat("the members have more than ", kMostExtensions, " extensions"));
-    }
-    info.bytes += member.size;
-    info.largest = std::max(info.largest, member.size);
+  bool is_image(const Member& member) {
     std::array<uint8_t, image::kSignatureBytes> head{};
     const uint64_t count =
         input_.read(member.data, std::min(member.size, head.size()), head.data());
-    info.has_images |= image::detect({head.data(), count}).has_value();
+    return image::detect({head.data(), count}).has_value();
   }
 
+  [[noreturn]] void refuse_passed_over(const std::string& name) const {
+    throw DataError(concat(quote_path(path_), ": member ", quote(name), " would be left out: a ",
+                           "member needs a name, then a dot and an extension, as in 7.jpg, and ",
+                           "must not lie under a folder such as __name__"));
+  }
+
+  /// A few members that make no column are usual, but not images, nor most of a shard.
+  void pass_over(const Member& member) {
+    const std::string_view base = base_of(member.name);
+    const bool has_no_dot = base.find('.') == std::string_view::npos;
+    const bool holds_image = is_image(member);
+    if (holds_image && has_no_dot && !member.name.starts_with("__"))
+      refuse_passed_over(member.name);
+    const bool is_capitalised = base >= "A" && base < "[";  // As README and Makefile are.
+    if ((holds_image || (has_no_dot && !is_capitalised)) && passed_over_++ == 0)
+      first_passed_over_ = member.name;
+  }
+
+  void add(const Member& member) {
+    std::optional<NameParts> parts = split_name(member.name);
+    if (is_system_file(member.name)) {
+      scan_.side_files += parts ? 1 : 0;
+      return;
+    }
+    if (!parts) return pass_over(member);
+    if (parts->key != sample_.key) {
+      end_sample();
+      sample_.key = parts->key;
+      bytes_.begin = member.begin;
+    }
+    bytes_.end = member.data + member.size;
+    if (bytes_.size() > kLargestRecord || sample_.members.size() > kMostExtensions) {
+      throw Malformed(concat("sample ", quote(sample_.key), " is above the limit of ",
+                             format_bytes(kLargestRecord), " or ", kMostExtensions, " members",
+                             hint_at_dots(member.name, parts->extension)));
+    }
+    sample_.members.push_back(
+        {member.name, std::move(parts->extension), member.size, is_image(member)});
+  }
+
+  void end_sample() {
+    if (sample_.members.empty()) return;
+    const Sample::Member& first = sample_.members.front();
+    if (sample_.members.size() == 1 && is_side_file({sample_.key, first.extension})) {
+      side_files_.emplace_back(sample_, bytes_);
+    } else {
+      has_more_than_text_ |= sample_.members.size() > 1 || !is_text(first.extension);
+      keep(sample_, bytes_);
+    }
+    sample_.members.clear();
+  }
+
+  /// Where each sample is one text, `license.txt` may be a sample like the others.
+  void settle_side_files() {
+    if (has_more_than_text_ || scan_.samples.empty()) {
+      scan_.side_files += side_files_.size();
+      return;
+    }
+    for (const auto& [sample, bytes] : side_files_) {
+      if (scan_.extensions.contains(sample.members.front().extension)) {
+        keep(sample, bytes);
+      } else {
+        ++scan_.side_files;
+      }
+    }
+    std::ranges::sort(scan_.samples, {}, &Range::begin);
+  }
+
+  void keep(const Sample& sample, Range bytes) {
+    scan_.samples.push_back(bytes);
+    scan_.grouping.add(path_, sample, history_.completes_earlier(sample));
+    for (const Sample::Member& member : sample.members) {
+      ExtensionInfo& info = scan_.extensions[member.extension];
+      info = {info.bytes + member.size, std::max(info.largest, member.size),
+              info.has_images || member.is_image};
+      if (scan_.extensions.size() <= kMostExtensions) continue;
+      throw Malformed(concat("the members have more than ", kMostExtensions, " extensions",
+                             hint_at_dots(member.name, member.extension)));
+    }
+  }
+
+  const std::string& path_;
   Scan& scan_;
   FileInput input_;
   Members members_;
   uint64_t offset_ = 0;
-  std::string key_;
-  std::set<std::string> seen_;
   uint64_t archive_begin_ = 0;
-  /// Hashes of those met so far.
-  std::unordered_set<size_t> keys_;
-  std::unordered_set<size_t> names_;
+  Sample sample_;
+  Range bytes_;
+  KeyHistory history_;
+  std::vector<std::pair<Sample, Range>> side_files_;
+  bool has_more_than_text_ = false;
+  /// Those that may have been meant as data.
+  uint64_t passed_over_ = 0;
+  std::string first_passed_over_;
 };
 
 }  // namespace
@@ -186,10 +219,6 @@ std::optional<Packing> detect(const File& file) {
   if (starts_as_tar(file, Packing::kPlain)) return Packing::kPlain;
   return starts_as_tar(file, Packing::kCompressed) ? std::optional(Packing::kCompressed)
                                                    : std::nullopt;
-}
-
-bool is_class(std::string_view extension) {
-  return extension == "cls" || extension.ends_with(".cls");
 }
 
 Scan scan(const File& file, const CancelFlag& cancelled) {
@@ -221,12 +250,19 @@ void parse_sample(Bytes sample, std::span<const Slot> slots, Cell* cells, uint64
   MemoryInput input(sample);
   Members members(input);
   uint64_t end = 0;
+  std::string key;
   while (const std::optional<Member> member = members.next()) {
     end = member->data + member->size;
     if (end > sample.size()) break;
     const std::optional<NameParts> parts = split_name(member->name);
-    for (size_t i = 0; parts && i < slots.size(); ++i) {
+    if (parts && key.empty()) key = parts->key;
+    if (!parts || parts->key != key) continue;
+    for (size_t i = 0; i < slots.size(); ++i) {
       if (slots[i].type.name != parts->extension) continue;
+      if (cells[i * stride].is_null == 0) {
+        throw BadCell(i, concat("member ", quote(member->name), " comes twice in its sample: ",
+                                "give each sample a name of its own"));
+      }
       const Bytes bytes = sample.subspan(member->data, member->size);
       cells[i * stride] = slots[i].type.is_string ? Cell::string(bytes) : parse_class(bytes, i);
     }

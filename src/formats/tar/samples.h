@@ -4,6 +4,8 @@
 #include <vector>
 
 #include "formats/cell.h"
+#include "formats/tar/grouping.h"
+#include "formats/tar/names.h"
 #include "io/byte_stream.h"
 #include "stoker/dataset.h"
 
@@ -16,9 +18,6 @@ constexpr size_t kMostExtensions = 1 << 16;
 /// How a file holds an archive, going by its first bytes; nothing if it does not.
 std::optional<Packing> detect(const File& file);
 
-/// Whether members with this extension are an integer, written as text.
-bool is_class(std::string_view extension);
-
 struct ExtensionInfo {
   uint64_t bytes = 0;
   uint64_t largest = 0;
@@ -30,9 +29,9 @@ struct Scan {
   /// Each sample's bytes, headers included, in the decompressed file.
   std::vector<Range> samples;
   std::map<std::string, ExtensionInfo, std::less<>> extensions;
-  /// Empty unless zeros may stand for lost samples, or a sample's members lie apart.
-  std::string zeros_warning;
-  std::string order_warning;
+  Grouping grouping;
+  /// Members that have an extension, but are no data.
+  uint64_t side_files = 0;
 };
 
 /// Reads every header, and the first bytes of every member. Throws `DataError`.

@@ -23,6 +23,7 @@ ExampleCells::ExampleCells(const Schema& schema, std::span<const Slot> slots)
       places_(schema.features().size(), kUnread),
       messages_(slots.size()) {
   for (uint32_t i = 0; i < slots.size(); ++i) places_[slots[i].column] = i;
+  refuses_unseen_ = schema.refuses_unseen() && std::ranges::count(places_, kUnread) == 0;
 }
 
 uint64_t ExampleCells::scratch_bytes(const FeatureInfo& feature, const Slot& slot) {
@@ -37,6 +38,10 @@ void ExampleCells::parse(Bytes data, Cell* cells, uint64_t stride, Arena& scratc
   for_each_entry(data, nullptr, [&](const Entry& entry) {
     const std::optional<uint32_t> column = finder_.find(schema_, entry, ordinal++);
     if (column && places_[*column] != kUnread) messages_[places_[*column]] = entry.message;
+    if (!column && refuses_unseen_) {
+      throw Malformed(
+          concat("its feature ", quote(entry.name), " is not in the schema", schema_.caveat()));
+    }
   });
   for (size_t i = 0; i < slots_.size(); ++i) {
     const Bytes message = messages_[places_[slots_[i].column]];
@@ -49,7 +54,7 @@ Values ExampleCells::checked(const Values& values, size_t slot) const {
   const Kind expected = schema_.features()[slots_[slot].column].kind;
   if (values.kind() != expected && values.kind() != Kind::kNone) {
     throw BadCell(slot, concat("it holds ", name_of(values.kind()), " values here, but ",
-                               name_of(expected), " in earlier records"));
+                               name_of(expected), " in other records", schema_.caveat()));
   }
   return values;
 }

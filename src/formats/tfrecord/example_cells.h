@@ -30,6 +30,8 @@ class ExampleCells {
   /// For each feature of the schema, its place among `messages_`, if it is read.
   std::vector<uint32_t> places_;
   std::vector<Bytes> messages_;
+  /// Whether all features are read, so that one which the schema lacks would be lost.
+  bool refuses_unseen_ = false;
 };
 
 }  // namespace stoker::tfrecord

@@ -85,13 +85,11 @@ Scan scan_every_record(const File& file, Packing packing, const CancelFlag& canc
 }
 
 /// Throws `Malformed` if the index does not match.
-Scan scan_by_index(const File& file, const FoundFile& index, uint64_t samples,
-                   const CancelFlag& cancelled) {
+Scan scan_by_index(const File& file, const FoundFile& index, const CancelFlag& cancelled) {
+  constexpr uint64_t kRemoteSamples = 16;
   DaliIndex listed(index);
   const FileStamp& stamp = file.stamp_at_open();
-  const bool is_suspect =
-      !file.remote() && listed.file().stamp_at_open().modified_ns < stamp.modified_ns;
-  const uint64_t spacing = stamp.size / samples;
+  const uint64_t spacing = file.remote() ? stamp.size / kRemoteSamples : 0;
   Scan scan{RecordIndex(), {}, index.path, {}};
   Inspector inspector(file, Packing::kPlain, cancelled);
   uint64_t next_sample = 0;
@@ -103,12 +101,10 @@ Scan scan_by_index(const File& file, const FoundFile& index, uint64_t samples,
     // Small records cost little more to look at than to pass over.
     const bool is_sample = offset + *size > next_sample || offset + *size == stamp.size ||
                            *size < RecordIndex::kLargeRecord;
-    if (is_sample || is_suspect) {
+    if (is_sample) {
       inspector.stream().jump(offset);
       if (inspector.stream().next() != size)
         throw Malformed(concat("record ", scan.index.records(), " has another size"));
-    }
-    if (is_sample) {
       inspector.inspect(*size, scan.schema);
       next_sample = offset + spacing;
     } else {
@@ -124,13 +120,13 @@ Scan scan_by_index(const File& file, const FoundFile& index, uint64_t samples,
 
 }  // namespace
 
-Scan scan(const File& file, uint64_t samples, const CancelFlag& cancelled) {
+Scan scan(const File& file, const CancelFlag& cancelled) {
   const Packing packing = detect(file).value_or(Packing::kPlain);
   const std::optional<FoundFile> index =
       packing == Packing::kPlain ? DaliIndex::find(file) : std::nullopt;
   std::string objection;
   try {
-    if (index) return scan_by_index(file, *index, samples, cancelled);
+    if (index) return scan_by_index(file, *index, cancelled);
   } catch (const Malformed& error) {
     objection = error.what();
   } catch (const IoError& error) {
@@ -138,8 +134,9 @@ Scan scan(const File& file, uint64_t samples, const CancelFlag& cancelled) {
   }
   Scan result = scan_every_record(file, packing, cancelled);
   if (index) {
-    result.warning = concat("the index ", index->path, " is ignored, since it does not match ",
-                            file.path(), " (", objection, ")");
+    result.warning =
+        concat("the index ", quote_path(index->path), " is ignored, since it does not match ",
+               quote_path(file.path()), " (", objection, ")");
   }
   return result;
 }

@@ -15,9 +15,9 @@ struct Scan {
   std::string warning;
 };
 
-/// Finds a file's records and features, without reading large values. With a DALI index, only about
-/// `samples` large records are looked into; the others' sizes are checked if the index is the older
-/// file. Throws `DataError`.
-Scan scan(const File& file, uint64_t samples, const CancelFlag& cancelled);
+/// Finds a file's records and features, without reading large values. It looks into every record,
+/// except in a remote file with a DALI index, where that would fetch the whole file. Throws
+/// `DataError`.
+Scan scan(const File& file, const CancelFlag& cancelled);
 
 }  // namespace stoker::tfrecord

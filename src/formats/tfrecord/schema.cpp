@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <tuple>
+#include <utility>
 
 #include "base/text.h"
 #include "formats/image/header.h"
@@ -11,6 +12,15 @@ namespace {
 
 void raise(Amount& amount, const Amount& other) {
   amount = {std::max(amount.leaves, other.leaves), std::max(amount.inner_lists, other.inner_lists)};
+}
+
+void absorb(FeatureInfo& ours, const FeatureInfo& theirs) {
+  if (ours.kind == Kind::kNone) ours.kind = theirs.kind;
+  ours.is_list |= theirs.is_list;
+  ours.has_images |= theirs.has_images;
+  ours.total = {ours.total.leaves + theirs.total.leaves,
+                ours.total.inner_lists + theirs.total.inner_lists};
+  raise(ours.most, theirs.most);
 }
 
 /// Adds to the feature's total, and to the most that this record may hold.
@@ -48,9 +58,27 @@ std::optional<uint32_t> Schema::Finder::find(const Schema& schema, const Entry& 
 
 bool Schema::has_images() const { return std::ranges::any_of(features_, &FeatureInfo::has_images); }
 
+// In a list of examples, each one's first entry is taken for a name, which starts with its tag.
+bool Schema::is_misread() const {
+  return std::ranges::any_of(features_, [](const FeatureInfo& feature) {
+    return feature.kind == Kind::kNone && feature.name.starts_with('\n');
+  });
+}
+
+std::set<std::string> Schema::case_variants() const {
+  std::set<std::string> variants;
+  for (const auto& names : by_name_) {
+    std::set<std::string> seen;
+    for (const auto& [name, ignored] : names) {
+      if (!seen.insert(fold_case(name)).second) variants.insert(fold_case(name));
+    }
+  }
+  return variants;
+}
+
 std::string Schema::caveat() const {
-  return is_sampled_ ? " (with DALI's .idx files, the schema is from a sample of the records; "
-                       "without, from all)"
+  return is_sampled_ ? " (because of the .idx files, the schema is from a sample of the records; "
+                       "move them away to have it from all)"
                      : "";
 }
 
@@ -88,26 +116,33 @@ bool Schema::add_record(Bytes data, Pager* pager) {
 }
 
 void Schema::merge(const Schema& other) {
-  for (const FeatureInfo& theirs : other.features_) {
-    FeatureInfo& ours = find_or_add(theirs.name, theirs.is_sequence);
-    if (ours.kind == Kind::kNone) ours.kind = theirs.kind;
-    ours.is_list |= theirs.is_list;
-    ours.has_images |= theirs.has_images;
-    ours.total = {ours.total.leaves + theirs.total.leaves,
-                  ours.total.inner_lists + theirs.total.inner_lists};
-    raise(ours.most, theirs.most);
-  }
+  for (const FeatureInfo& theirs : other.features_)
+    absorb(find_or_add(theirs.name, theirs.is_sequence), theirs);
   records_ += other.records_;
   is_sampled_ |= other.is_sampled_;
+  refuses_unseen_ |= other.refuses_unseen_;
 }
 
-void Schema::sort() {
+void Schema::finish(const std::set<std::string>& distinct) {
+  const auto identity = [&](const std::string& name, bool is_sequence) {
+    const std::string folded = fold_case(name);
+    return std::pair(distinct.contains(folded) ? name : folded, is_sequence);
+  };
+  std::map<std::pair<std::string, bool>, uint32_t> places;
+  for (const FeatureInfo& feature : std::exchange(features_, {})) {
+    const auto [place, is_new] =
+        places.emplace(identity(feature.name, feature.is_sequence), features_.size());
+    is_new ? features_.push_back(feature) : absorb(features_[place->second], feature);
+  }
   std::ranges::sort(features_, [](const FeatureInfo& left, const FeatureInfo& right) {
     if (left.name == right.name) return !left.is_sequence && right.is_sequence;
     return natural_less(left.name, right.name);
   });
-  for (uint32_t i = 0; i < features_.size(); ++i) {
-    by_name_[features_[i].is_sequence ? 1 : 0][features_[i].name] = i;
+  for (uint32_t i = 0; i < features_.size(); ++i)
+    places[identity(features_[i].name, features_[i].is_sequence)] = i;
+  for (const bool is_sequence : {false, true}) {
+    for (auto& [name, place] : by_name_[is_sequence ? 1 : 0])
+      place = places[identity(name, is_sequence)];
   }
 }
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -57,15 +58,23 @@ class Schema {
   const std::vector<FeatureInfo>& features() const { return features_; }
   uint64_t records() const { return records_; }
   bool has_images() const;
+  bool is_sampled() const { return is_sampled_; }
+  /// Whether a feature that the sample missed is an error. In what version 0.1 stored, it is not.
+  bool refuses_unseen() const { return refuses_unseen_; }
+  /// Whether the features came from other messages that happen to parse as examples.
+  bool is_misread() const;
+  /// The names, folded, that are spelt in several cases.
+  std::set<std::string> case_variants() const;
   /// To end a message that may be due to records not having been looked at; empty if all were.
   std::string caveat() const;
 
   /// Returns whether the record showed anything new. Throws `Malformed`.
   bool add_record(Bytes data, Pager* pager);
-  void pass_over_record() { is_sampled_ = true; }
+  void pass_over_record() { is_sampled_ = refuses_unseen_ = true; }
   void merge(const Schema& other);
-  /// Puts the features in the natural order of their names, as records have no order of their own.
-  void sort();
+  /// Makes one feature of those whose names differ only in case, unless they are `distinct`. Then
+  /// puts them in the natural order of their names, as records have no order of their own.
+  void finish(const std::set<std::string>& distinct);
   void transfer(Archive& archive);
 
  private:
@@ -75,6 +84,7 @@ class Schema {
   std::array<std::map<std::string, uint32_t, std::less<>>, 2> by_name_;  // By `is_sequence`.
   uint64_t records_ = 0;
   bool is_sampled_ = false;
+  bool refuses_unseen_ = false;
   Finder finder_;
 };
 
