@@ -10,6 +10,7 @@ import pytest
 import stoker
 from helpers import MIB, load
 from records import decode, encode, jpeg, picture, write_records
+from sources import write_tar
 from stoker.cli import main
 
 
@@ -81,10 +82,29 @@ def test_inspect_prints_a_report(write, capsys):
     path = write({"x\x1b": pa.array([], pa.int8())})
     assert main(["inspect", str(path), "--device=cpu"]) == 0
     printed = capsys.readouterr().out
-    assert ["x\\x1b", "int8"] in [line.split()[:2] for line in printed.splitlines()]
+    assert [r"$'x\033'", "int8"] in [line.split()[:2] for line in printed.splitlines()]
     assert "smallest budget" in printed
     assert main(["inspect", str(path), "--columns=y"]) == 1
     assert "there is no column 'y'" in capsys.readouterr().err
+
+
+def test_names_are_quoted_for_the_shell(write, write_images, tmp_path, capsys):
+    path = write({"a b": [[[1]]]})
+    assert main(["inspect", str(path), "--device=cpu"]) == 0
+    assert "do not need: 'a b'." in capsys.readouterr().out
+    assert main(["preview", str(path)]) == 0
+    assert capsys.readouterr().out.startswith("row  'a b'\n")
+    assert main(["preview", str(write_images([jpeg(8, 8)])), f"-o{tmp_path}/no\n/s.png"]) == 1
+    assert capsys.readouterr().err.startswith(f"stoker: $'{tmp_path}/no\\012/s.png': No such")
+    with pytest.raises(SystemExit):
+        main(["doctor", "\x1b[2J"])
+    assert r"arguments: \x1b[2J" in capsys.readouterr().err
+
+
+def test_inspect_describes_a_dataset_whose_images_have_a_fault(tmp_path, inspect):
+    members = [("0.jpg", jpeg(8, 8)), ("0.jpg", jpeg(8, 8)), ("0.cls", b"1")]
+    report = inspect(write_tar(tmp_path / "shard", members))
+    assert [column["name"] for column in report["columns"]] == ["cls", "jpg"]
 
 
 def test_preview_shows_values_and_nulls(write, capsys):
@@ -117,7 +137,7 @@ def test_preview_draws_a_contact_sheet(write_images, tmp_path):
 
 def test_other_writers_files(public_data, tmp_path, inspect):
     paths = [*public_data.glob("parquet/writers/*.parquet"), *public_data.glob("tfrecord/*.tfr*")]
-    assert paths
+    paths.remove(public_data / "tfrecord/ranking_elwc.tfrecord")  # It holds no examples.
     for path in paths:
         assert stoker.Loader(path, 2, pasted(inspect(path))).peek()
         assert main(["preview", str(path), f"-o{tmp_path}/s.png"]) == 0

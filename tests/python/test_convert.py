@@ -1,11 +1,13 @@
 import bz2
 import csv
 import datetime
+import decimal
 import gzip
 import io
 import lzma
 import os
 import re
+import shlex
 import signal
 import subprocess
 import sys
@@ -43,8 +45,8 @@ def output(tmp_path):
 
 @pytest.fixture
 def converted(save, output):
-    def convert_content(content, **options):
-        convert(save(content), output, overwrite=True, **options)
+    def convert_content(content, name="table.csv", **options):
+        convert(save(content, name), output, overwrite=True, **options)
         return pq.ParquetFile(output).read()
 
     return convert_content
@@ -72,11 +74,25 @@ SPELLINGS = {
     "trailing separators": PLAIN.replace("\n", ",\n"),
     "padding": " id ,name,price \n1 ,Zoë,1.5 \n2,Bob,NA\n3,,\N{MINUS SIGN}2.25\n",
     **{name: ("\ufeff" + PLAIN).encode(name) for name in ("utf-8", "utf-16-be", "utf-32-le")},
-    "gzip members": gzip.compress(PLAIN[:9].encode()) + gzip.compress(PLAIN[9:].encode()),
+    "no mark": PLAIN.encode("utf-16-le"),
+}
+COMPRESSED = {
+    "gz": gzip.compress(PLAIN[:9].encode()) + gzip.compress(PLAIN[9:].encode()),
     "bz2": bz2.compress(PLAIN.encode("utf-16")),
     "xz": lzma.compress(PLAIN.encode()),
-    "zstd": pa.compress(PLAIN.encode(), "zstd", asbytes=True),
+    "zst": pa.compress(PLAIN.encode(), "zstd", asbytes=True),
 }
+
+
+@pytest.mark.parametrize("ending", COMPRESSED)
+def test_the_name_gives_the_compression(converted, ending):
+    assert converted(COMPRESSED[ending], f"table.{ending}").equals(pa.table(COLUMNS))
+    for encoding in (None, "latin-1"):
+        with pytest.raises(stoker.DataError, match=r"table\.csv.*end its name in \.gz"):
+            converted(COMPRESSED[ending], encoding=encoding)
+    for content in (COMPRESSED[ending][:-12], PLAIN):
+        with pytest.raises(stoker.DataError, match=f"table.{ending} is damaged or cut short"):
+            converted(content, f"table.{ending}")
 
 
 @pytest.mark.parametrize("spelling", SPELLINGS)
@@ -88,6 +104,7 @@ def test_every_spelling_gives_the_same_table(converted, spelling):
     ("content", "options", "expected"),
     [
         (PLAIN.encode("cp1252"), {"encoding": "cp1252"}, COLUMNS),
+        (PLAIN.encode("utf-8-sig"), {"encoding": "cp1252"}, COLUMNS),
         (PLAIN.encode("utf-16-le"), {"encoding": "utf-16-le"}, COLUMNS),
         ("a,b,c\nd,e,f\n" + PLAIN, {"skip_rows": 2}, COLUMNS),
         (PLAIN.split("\n", 1)[1], {"names": list(COLUMNS)}, COLUMNS),
@@ -170,7 +187,7 @@ def test_a_clear_first_row_needs_none(converted, first, rest, is_header):
         ("1", "NaN", "int64", None),
         ("1", str(2**64 - 1), "uint64", 2**64 - 1),
         ("", "3", "int64", 3),
-        ("", "", "double", None),
+        ("", "", "null", None),
         ("true", "FALSE", "bool", False),
         ("2024-01-02", "2024-02-29", "date32[day]", datetime.date(2024, 2, 29)),
         ("2024-01-02", "2024-01-02 03:04", "timestamp[us]", datetime.datetime(2024, 1, 2, 3, 4)),
@@ -340,8 +357,9 @@ ROWS = 'a,b\n1,"two\nlines"\n\n' + "1,x\n" * 40  # The next line is 45.
         ("Sales\n4,5,6\n7,8,9\n", {}, "line 1: .*--skip-rows"),
         ("a,b\nkg,m\n1,2\n3,4\n", {}, "line 2: .*second header"),
         (PLAIN, {"names": ["a"]}, "line 1: 3 field.* 1 name"),
-        (PLAIN.encode("utf-16-le"), {}, "line 1: .*utf-16-le"),
-        (gzip.compress(ROWS.encode())[:-12], {}, "is damaged or cut short"),
+        (ROWS + "1,\0\n", {}, "line 45: a zero byte"),
+        (ROWS + "Total,41\n", {}, "line 45: .*row of totals"),
+        (ROWS, {"types": {"b": "null"}}, "line 2: .* does not fit null"),
         (b"PK\x03\x04", {}, "is a ZIP"),
         ("\n", {}, "is empty"),
     ],
@@ -356,7 +374,7 @@ def test_faults_name_their_place(converted, small_blocks, tmp_path, content, opt
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"types": {"prize": "int8"}}, "nearest are price"),
+        ({"types": {"prize": "int8"}}, "nearest are 'price'"),
         ({"types": {"id": "long"}}, "'long' is not a type"),
         ({"encoding": "ansi-ish"}, "not an encoding"),
         ({"separator": "::"}, "one ASCII character"),
@@ -374,6 +392,100 @@ def test_several_files_share_their_types_by_name(save, output):
     assert pq.ParquetFile(output).read().to_pydict() == {"a": [1.0, 0.5], "b": ["2", "x"]}
     with pytest.raises(stoker.DataError, match=r"different columns.*'b', 'c'"):
         convert([first, save("a,c\n1,2\n")], output, overwrite=True)
+
+
+def test_a_row_of_totals(converted, small_blocks):
+    content = "item,n\n" + "nut,1\n" * 20 + "Total,20\n" + ",\n" * 40
+    assert converted(content, totals=True)["n"].to_pylist() == [1] * 20
+    assert converted(content, totals=False)["n"].to_pylist() == [1] * 20 + [20]
+    assert converted("item,n\nTotal,0\n", totals=True).num_rows == 0
+    for rows in ("total,1,2\ntotal,3,4\n", "total,1,2\nnut,3,4\n", "nut,1,a\ntotal,2,b\n"):
+        assert converted("item,n,m\n" + rows).num_rows == 2
+
+
+def test_an_empty_column_merges_with_any_type(save, tmp_path):
+    (folder := tmp_path / "days").mkdir()
+    for day, row in enumerate(["0,,", f"1,{2**53 + 1},a", "2,,"]):
+        convert(save(f"day,id,word\n{row}\n"), folder / f"{day}.parquet")
+    assert stoker.Dataset(folder).schema == {"day": "int64", "id": "int64", "word": "string"}
+    features = stoker.Column("id", fill=-1), stoker.Length("word")
+    ids, lengths = stoker.Loader(folder, 3, features).peek()
+    assert (ids.tolist(), lengths.tolist()) == ([-1, 2**53 + 1, -1], [0, 1, 0])
+
+
+def test_like_takes_the_types_of_another_writer(converted, write):
+    noon = datetime.datetime(2024, 1, 2, 12, tzinfo=datetime.timezone.utc)
+    expected = pa.table(
+        {
+            "zip": pa.array(["10115"], pa.large_string()),
+            "n": pa.array([7], pa.int16()),
+            "x": pa.array([2], pa.float32()),
+            "price": pa.array([decimal.Decimal("1.50")], pa.decimal128(5, 2)),
+            "at": pa.array([noon], pa.timestamp("ms", "Europe/Oslo")),
+            "raw": [b"NA"],
+            "empty": pa.nulls(1, pa.bool_()),
+            "kind": ["1"],
+            "new": [3],
+        }
+    )
+    other = {name: expected[name] for name in expected.column_names}
+    other |= {"kind": expected["kind"].dictionary_encode(), "new": [None], "__index_level_0__": [4]}
+    content = "n;zip;x;price;at;raw;empty;kind;new;\n7;10115;2;1,5;2024-01-02T12:00Z;NA;;1;3;\n"
+    assert converted(content, like=write(other)).equals(expected)
+    assert converted(content, like=write(other), types={"n": "int8"})["n"].type == pa.int8()
+
+
+def test_like_repeats_a_conversion(save, output, tmp_path):
+    first = tmp_path / "first.parquet"
+    convert(save("1,68fd1e64\n"), first, names=["n", "id"], types={"n": "int8", "id": "hex32"})
+    assert main(["convert", str(save("2,12345678\n")), str(output), "--like", str(first)]) == 0
+    assert pq.read_schema(output).equals(pq.read_schema(first), check_metadata=True)
+    assert pq.ParquetFile(output).read().to_pydict() == {"n": [2], "id": [0x12345678]}
+
+
+@pytest.mark.parametrize(
+    ("kind", "content", "message"),
+    [
+        (pa.int8(), "a,b\n1,300\n", "line 2: '300' in column 'b' does not fit int8"),
+        (pa.int64(), "a,b\n1,2.5\n", "'2.5' .* does not fit int64"),
+        (pa.decimal128(4, 1), "a,b\n1,0.25\n", "'0.25' .* does not fit decimal"),
+        (pa.decimal128(4, 1), "a,b\n1,1234.5\n", "'1234.5' .* does not fit decimal"),
+        (pa.timestamp("ms"), "a,b\n1,2024-01-02 03:04:05.0001\n", "does not fit timestamp"),
+        (pa.list_(pa.int8()), "a,b\n1,2\n", "cannot be read from text.*--types b=string"),
+        (pa.int8(), "a,c\n1,2\n", r"only \S+parquet has 'b', and only \S+csv has 'c'"),
+        (pa.int8(), "a,b,\n1,2,3\n", r"only \S+csv has 'column_3'"),
+    ],
+)
+def test_what_is_not_like_the_other_file(converted, write, kind, content, message):
+    with pytest.raises(stoker.DataError, match=message):
+        converted(content, like=write({"a": [1], "b": pa.nulls(1, kind)}), header=True)
+
+
+def test_like_needs_parquet(converted, save):
+    with pytest.raises(stoker.DataError, match=r"other\.csv is not a whole Parquet file"):
+        converted(PLAIN, like=save(PLAIN, "other.csv"))
+
+
+@pytest.mark.parametrize("name", ["-x", "it's $(a b)", "a=b,c", "x*[1]", "red\x1b[31m", r"a\,b"])
+def test_a_suggested_option_runs_as_printed(save, output, capsys, name):
+    source = save(table_text(";", **{name: "1,5 2", "x1": "1 2"}), "a\nb.csv")
+    command = ["convert", str(source), str(output), "--overwrite", "--separator=;"]
+    assert main(command) == 0
+    printed = capsys.readouterr().out
+    assert all(map(str.isprintable, printed.splitlines()))
+    script = "printf '%s\\n' " + printed.split("pass ")[1]
+    options = subprocess.check_output(["bash", "-c", script], text=True).splitlines()
+    assert main([*command, *options]) == 0
+    assert pq.ParquetFile(output).read().to_pydict() == {name: ["1,5", "2"], "x1": [1, 2]}
+    assert main([*command, "--types=x1=date"]) == 1
+    assert "/a\\012b.csv', line 2" in capsys.readouterr().err
+
+
+def test_a_suggested_pattern_is_no_option(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    os.mkdir("-a b")
+    assert main(["convert", "./-a b", "out.parquet"]) == 1
+    assert shlex.split(capsys.readouterr().err)[-1] == "./-a b/*.csv"
 
 
 def test_row_groups_are_bounded_and_load(save, output, small_blocks, monkeypatch):

@@ -4,9 +4,12 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 import stoker
+from stoker._core import quote_path
 from stoker.cli import bench, convert, doctor, inspect, preview
+from stoker.cli._text import printable
 
 _COMMANDS = {
     "inspect": inspect,
@@ -27,12 +30,18 @@ def _explain(error: Exception) -> str:
     if not isinstance(error, OSError) or not error.strerror:
         return str(error)
     # Stoker's own errors have the path in their text, and Python's have it apart.
-    is_apart = error.filename and str(error.filename) not in error.strerror
-    return f"{error.filename}: {error.strerror}" if is_apart else error.strerror
+    name = quote_path(str(error.filename))
+    is_apart = error.filename and name not in error.strerror
+    return f"{name}: {error.strerror}" if is_apart else error.strerror
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(printable(message))  # It repeats arguments, which may be files' names.
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="stoker", description="Streams tables into GPU batches.")
+    parser = _Parser(prog="stoker", description="Streams tables into GPU batches.")
     parser.add_argument("--version", action="version", version=describe_build())
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, command in _COMMANDS.items():

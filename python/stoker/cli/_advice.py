@@ -14,7 +14,8 @@ _LARGE_SIDE = 1024
 
 
 def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
+    shown = ", ".join(map(_core.quote_path, names[:3]))
+    return shown + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
 
 
 def about_parquet(
@@ -70,7 +71,7 @@ def about_records(dataset: stoker.Dataset, storage: _core.Storage) -> Iterator[s
 
 def about_images(name: str, sample: Sequence[_core.ImageFacts | None]) -> Iterator[str]:
     def share(count: int) -> str:
-        return f"{count} of {len(sample)} sampled images in {name}"
+        return f"{count} of {len(sample)} sampled images in {_core.quote_path(name)}"
 
     whole = [facts for facts in sample if facts]
     if count := len(sample) - len(whole):

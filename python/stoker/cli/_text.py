@@ -10,7 +10,7 @@ def size_text(size: float) -> str:
 
 def printable(text: str) -> str:
     """Names and values come from files, and must not steer the terminal."""
-    return text if text.isprintable() else repr(text)[1:-1]
+    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
 
 
 def table_text(rows: Sequence[Sequence[str]]) -> str:

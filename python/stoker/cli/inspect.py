@@ -4,7 +4,7 @@ import argparse
 import json
 import math
 import statistics
-import textwrap
+import sys
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
@@ -95,11 +95,12 @@ def examine(options: argparse.Namespace) -> dict[str, Any]:
         stoker.Loader(dataset[:1], 1, options.columns.split(",")).close()
     names = options.columns.split(",") if options.columns else list(kinds)
     schema = {name: kinds[name] for name in names if name in loadable}
-    samples = {
-        name: _sample_images(dataset, name, can_seek=not storage.compressed_files)
-        for name in dataset.image_columns
-        if name in schema
-    }
+    samples: dict[str, list[Any]] = {name: [] for name in dataset.image_columns if name in schema}
+    for name in samples:
+        try:
+            samples[name] = _sample_images(dataset, name, can_seek=not storage.compressed_files)
+        except stoker.DataError as error:  # The other columns are still worth describing.
+            print(f"No images were sampled: {error}", file=sys.stderr)
 
     stored = {column.name: column for column in storage.columns}
     # Only Parquet says which columns have no nulls, and only for the files looked at.
@@ -153,7 +154,8 @@ def _column_row(column: dict[str, Any]) -> list[str]:
         not column["loadable"] and "cannot be loaded",
     ]
     size = "" if column["stored_bytes"] is None else size_text(column["stored_bytes"])
-    return [column["name"], column["type"], size, ", ".join(note for note in notes if note)]
+    name = _core.quote_path(column["name"])
+    return [name, column["type"], size, ", ".join(note for note in notes if note)]
 
 
 def _describe(report: dict[str, Any]) -> str:
@@ -168,10 +170,7 @@ def _describe(report: dict[str, Any]) -> str:
         setting = f"for the features below in batches of {report['batch_size']:,}"
         summary.append(["smallest budget", f"{needs} shuffled, {setting} on {report['device']}"])
     columns = [["column", "type", "stored", ""], *map(_column_row, report["columns"])]
-    advice = [
-        textwrap.fill(printable(line), 100, initial_indent="- ", subsequent_indent="  ")
-        for line in report["advice"]
-    ]
+    advice = [f"- {printable(line)}" for line in report["advice"]]
     slowing = ["What would slow it down:", *advice] if advice else ["Nothing seen would slow it."]
     parts = [table_text(summary), table_text(columns), "\n".join(slowing), report["features"]]
     return "\n\n".join(parts)

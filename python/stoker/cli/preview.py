@@ -11,6 +11,7 @@ import numpy as np
 
 import stoker
 from stoker import _arguments
+from stoker._core import quote_path
 from stoker.cli import _source
 from stoker.cli._sheet import contact_sheet
 from stoker.cli._text import printable, table_text
@@ -100,10 +101,11 @@ def run(options: argparse.Namespace) -> None:
     ones = stoker.Loader(source, rows, features, fill=1, **order).peek()[2]
 
     kinds = dataset.schema
-    columns = [[n, *_cells(kinds[n], zeros[n], ones[n], present[n])] for n in others]
+    columns = [[quote_path(n), *_cells(kinds[n], zeros[n], ones[n], present[n])] for n in others]
     if dataset.classes and "label" in others:
-        columns.append(["class", *(dataset.classes[label] for label in zeros["label"])])
+        columns.append(["class", *(quote_path(dataset.classes[i]) for i in zeros["label"])])
     print("\n\n".join(_tables(["row", *map(str, numbers)], columns)))
     if images:
         options.output.write_bytes(contact_sheet(list(pixels.values())))
-        print(f"\nDrew {printable(', '.join(images))} of these rows in {options.output}")
+        drawn = ", ".join(map(quote_path, images))
+        print(f"\nDrew {drawn} of these rows in {quote_path(str(options.output))}")

@@ -11,8 +11,9 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from stoker.convert._layout import Layout
+from stoker.convert._messages import fault
 from stoker.convert._quotes import refuse_swallowed_rows
-from stoker.convert._text import Record, TextReader, count_line_ends, fault, open_text
+from stoker.convert._text import Record, TextReader, count_line_ends, open_text
 from stoker.convert._values import matches
 
 BLOCK_CHARACTERS = 2 << 20

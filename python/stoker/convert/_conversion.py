@@ -7,17 +7,20 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from pathlib import Path
-from reprlib import repr as abbreviate
 
 import pyarrow as pa
 
+from stoker._core import quote
 from stoker._errors import DataError
 from stoker.convert._blocks import Block, read_blocks
 from stoker.convert._inference import infer_types
 from stoker.convert._layout import Layout, detect_layout, parse_separator
+from stoker.convert._like import Template
+from stoker.convert._messages import quote_names, quote_path
 from stoker.convert._output import check_output, write_parquet
 from stoker.convert._parsing import parse_block
-from stoker.convert._values import parse_type_name
+from stoker.convert._totals import settle_totals
+from stoker.convert._values import ColumnType, parse_type_name
 
 _PathLike = str | os.PathLike[str]
 _DECIMAL_MARKS = {None: None, ".": ".", "point": ".", ",": ",", "comma": ","}
@@ -39,15 +42,17 @@ def _check_options(
     try:
         "".encode(encoding or "utf-8")
     except LookupError:
-        raise ValueError(f"{encoding!r} is not an encoding; try cp1252 or utf-16-le") from None
+        raise ValueError(
+            f"{quote(str(encoding))} is not an encoding; try cp1252 or utf-16-le"
+        ) from None
     if isinstance(names, str):
         raise TypeError("names must be a list of strings")
     if names is not None and (not all(names) or len(set(names)) < len(names)):
-        raise ValueError(f"the names must differ, and none may be empty: {list(names)}")
+        raise ValueError(f"the names must differ, and none may be empty: {quote_names(names)}")
     if skip_rows is not None and skip_rows < 0:
         raise ValueError(f"the number of rows to skip cannot be negative: {skip_rows}")
     if decimal not in _DECIMAL_MARKS:
-        raise ValueError(f"the decimal mark must be point or comma, not {decimal!r}")
+        raise ValueError(f"the decimal mark must be point or comma, not {quote(str(decimal))}")
 
 
 def _shared_names(layouts: Sequence[Layout]) -> tuple[str, ...]:
@@ -55,21 +60,21 @@ def _shared_names(layouts: Sequence[Layout]) -> tuple[str, ...]:
     for other in layouts[1:]:
         if differing := sorted(set(first.names) ^ set(other.names)):
             raise DataError(
-                f"{first.path} and {other.path} have different columns: only one has "
-                f"{abbreviate(differing)}; if only the names differ, pass --names"
+                f"{quote_path(first.path)} and {quote_path(other.path)} have different columns: "
+                f"only one has {quote_names(differing)}; if only the names differ, pass --names"
             )
     return first.names
 
 
-def _assign_types(names: Sequence[str], types: Mapping[str, str]) -> dict[str, str | None]:
+def _assign_types(names: Sequence[str], types: Mapping[str, str]) -> dict[str, ColumnType | None]:
     """A column's own name wins over a pattern, and a later pattern over an earlier one."""
-    assigned: dict[str, str | None] = dict.fromkeys(names)
+    assigned: dict[str, ColumnType | None] = dict.fromkeys(names)
     for key in sorted(types, key=assigned.__contains__):
         chosen = [key] if key in assigned else [name for name in names if fnmatchcase(name, key)]
         if not chosen:
-            nearest = ", ".join(get_close_matches(key, names, cutoff=0))
-            raise ValueError(f"there is no column {key!r}; the nearest are {nearest}")
-        assigned |= dict.fromkeys(chosen, parse_type_name(types[key]))
+            nearest = quote_names(get_close_matches(key, names, cutoff=0))
+            raise ValueError(f"there is no column {quote(key)}; the nearest are {nearest}")
+        assigned |= dict.fromkeys(chosen, ColumnType(parse_type_name(types[key])))
     return assigned
 
 
@@ -87,10 +92,12 @@ def convert(
     header: bool | None = None,
     names: Sequence[str] | None = None,
     types: Mapping[str, str] | None = None,
+    like: _PathLike | None = None,
     skip_rows: int | None = None,
     decimal: str | None = None,
     nulls: Iterable[str] = (),
     quotes: bool | None = None,
+    totals: bool | None = None,
     overwrite: bool = False,
     progress: Callable[[str, int], None] | None = None,
 ) -> Conversion:
@@ -98,8 +105,10 @@ def convert(
 
     What is left as None is detected, and a file that is malformed or ambiguous is a `DataError`.
     `types` maps names, or patterns such as "C*", to types such as "int32", "string" or "hex32".
-    `nulls` are further spellings of a missing value. `progress` is called with the stage,
-    "checking" or "writing", and the rows so far.
+    `like` is a Parquet file with the same columns, which gives the other types.
+    `nulls` are further spellings of a missing value. `totals` is whether each file ends in a row of
+    totals, which is left out. `progress` is called with the stage, "checking" or "writing", and the
+    rows so far.
     """
     paths = [Path(source)] if isinstance(source, str | os.PathLike) else list(map(Path, source))
     if not paths:
@@ -107,6 +116,7 @@ def convert(
     _check_options(encoding, names, skip_rows, decimal)
     check_output(Path(output), paths, overwrite)
     null_markers = frozenset([nulls] if isinstance(nulls, str) else nulls)
+    template = None if like is None else Template.read(Path(like))
     layouts = [
         detect_layout(
             path,
@@ -116,6 +126,7 @@ def convert(
             header=header,
             names=names,
             skip_rows=skip_rows,
+            expected_names=list(template.fields) if template else None,
         )
         for path in paths
     ]
@@ -124,24 +135,33 @@ def convert(
 
     def blocks(stage: str) -> Iterator[Block]:
         for layout in layouts:
-            for block in read_blocks(layout):
+            for block in settle_totals(read_blocks(layout), totals):
                 yield block
                 rows[stage] += len(block.lines)
                 empty_rows[stage] += block.empty_rows
                 if progress:
                     progress(stage, rows[stage])
 
+    given = _assign_types(_shared_names(layouts), types or {})
+    # Spreadsheets leave separators at the ends of lines.
+    unnamed = set() if names else _unnamed_columns(layouts[0])
+    if template:
+        unnamed -= template.fields.keys()
+        template.check_names(paths[0], [name for name in given if name not in unnamed])
+        given = template.complete(given)
     inference = infer_types(
         blocks("checking"),
-        _assign_types(_shared_names(layouts), types or {}),
+        given,
         decimal=_DECIMAL_MARKS[decimal],
         separators={layout.dialect.separator for layout in layouts},
         nulls=null_markers,
     )
-    # Spreadsheets leave separators at the ends of lines.
-    padding = set() if names else _unnamed_columns(layouts[0]) & set(inference.empty_columns)
+    padding = unnamed & set(inference.empty_columns)
     columns = {name: kind for name, kind in inference.types.items() if name not in padding}
-    schema = pa.schema({name: kind.arrow_type for name, kind in columns.items()})
+    if template:
+        template.check_names(paths[0], columns)
+        columns = {name: columns[name] for name in template.fields}
+    schema = pa.schema([kind.field(name) for name, kind in columns.items()])
     batches = (
         pa.record_batch(parse_block(block, columns, null_markers), schema=schema)
         for block in blocks("writing")
@@ -149,6 +169,8 @@ def convert(
     write_parquet(Path(output), schema, batches, overwrite)
 
     notes = list(inference.notes)
+    if template and not names and not layouts[0].header:
+        notes.append(f"with no header, the names are those of {quote_path(template.path)}")
     if padding:
         notes.append(f"left out {len(padding):,} column(s) with no name and no values")
     if empty_rows["writing"]:

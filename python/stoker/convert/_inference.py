@@ -1,14 +1,13 @@
 """Settles each column's type from what the survey found in it and in the other columns."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from reprlib import repr as abbreviate
-from shlex import quote
+from dataclasses import dataclass, replace
 
+from stoker import _core
 from stoker.convert._blocks import Block
 from stoker.convert._commas import Trait, could_be_lists, unlike_decimals, unlike_thousands
+from stoker.convert._messages import fault, quote_path, quote_value, types_option
 from stoker.convert._survey import ColumnSurvey, Example, survey_block
-from stoker.convert._text import fault
 from stoker.convert._values import ColumnType
 
 
@@ -47,7 +46,7 @@ def _choose(
 ) -> ColumnType:
     """`decimal` is the mark that was given, or that the other columns prove."""
     if survey.is_empty:
-        return ColumnType("float64")
+        return ColumnType("null")
     if not (survey.has_values and survey.candidates):
         return ColumnType("string")
     if survey.first_with_mark is None:
@@ -70,14 +69,15 @@ def _choose(
     raise fault(
         example.path,
         example.line,
-        f"{example.value!r} in column {survey.name!r} could have decimals or thousands; "
-        "pass --decimal point or --decimal comma, or give the column the type string",
+        f"{quote_value(example.value)} in column {_core.quote(survey.name)} could have decimals or "
+        "thousands; pass --decimal point or --decimal comma, or to keep the text, "
+        + types_option(survey.name, "string"),
     )
 
 
 def _explain_text(name: str, example: Example) -> str:
-    where = f"{example.path}, line {example.line}"
-    return f"{name} is text because of {abbreviate(example.value)} ({where})"
+    where = f"{quote_path(example.path)}, line {example.line}"
+    return f"{_core.quote_path(name)} is text because of {quote_value(example.value)} ({where})"
 
 
 def _explain_lists(survey: ColumnSurvey) -> str:
@@ -97,8 +97,8 @@ def _explain_commas(surveys: Iterable[ColumnSurvey], types: Mapping[str, ColumnT
         elif types[survey.name].decimal and Trait.COMMA in survey.comma_traits:
             roles.setdefault("commas group thousands", []).append(survey.name)
     return [
-        f"{role} in {', '.join(names)}; "
-        f"to keep the text, pass --types {quote(names[0] + '=string')}"
+        f"{role} in {', '.join(map(_core.quote_path, names))}; "
+        f"to keep the text, pass {types_option(names[0], 'string')}"
         for role, names in roles.items()
     ]
 
@@ -112,7 +112,7 @@ class Inference:
 
 def infer_types(
     blocks: Iterable[Block],
-    given: Mapping[str, str | None],
+    given: Mapping[str, ColumnType | None],
     *,
     decimal: str | None,
     separators: set[str],
@@ -121,8 +121,8 @@ def infer_types(
     """Completes `given`, which has every column. Reads `blocks` only if something is open."""
     surveys = {
         name: ColumnSurvey(name, decimal)
-        for name, type_name in given.items()
-        if type_name is None or (ColumnType(type_name).is_float and decimal is None)
+        for name, kind in given.items()
+        if kind is None or (kind.has_fraction and decimal is None)
     }
     for block in blocks if surveys else ():
         survey_block(list(surveys.values()), block, nulls)
@@ -136,10 +136,12 @@ def infer_types(
     others = [survey for name, survey in surveys.items() if name not in lists]
     commas_elsewhere = not proven and any(_only_decimal(survey) == "," for survey in others)
 
-    types = {name: ColumnType(type_name or "string", decimal) for name, type_name in given.items()}
+    types = {
+        name: replace(kind or ColumnType("string"), decimal=decimal) for name, kind in given.items()
+    }
     for survey in others:
         found = _choose(survey, usual_decimal, separators, commas_elsewhere)
-        types[survey.name] = ColumnType(given[survey.name] or found.name, found.decimal)
+        types[survey.name] = replace(given[survey.name] or found, decimal=found.decimal)
     empty_columns = [survey.name for survey in inferred if survey.is_empty]
     # Changed values come first, as the command shows only so many notes.
     notes = [*_explain_commas(others, types), *map(_explain_lists, lists.values())]

@@ -7,11 +7,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from reprlib import repr as abbreviate
 
+from stoker._core import quote
 from stoker._errors import DataError
 from stoker.convert._header import continues_header, is_header, name_columns
-from stoker.convert._text import Dialect, Record, choose_encoding, fault, open_text
+from stoker.convert._messages import fault, quote_path, quote_row
+from stoker.convert._text import Dialect, Record, choose_encoding, open_text
 
 SEPARATOR_NAMES = {",": "comma", "\t": "tab", ";": "semicolon", "|": "pipe", " ": "space"}
 _DETECTED_SEPARATORS = ",\t;|"
@@ -37,7 +38,9 @@ def parse_separator(text: str) -> str:
     separator = spellings.get(text, text)
     if len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0':
         names = ", ".join(SEPARATOR_NAMES.values())
-        raise ValueError(f"the separator must be one ASCII character or one of {names}: {text!r}")
+        raise ValueError(
+            f"the separator must be one ASCII character or one of {names}: {quote(text)}"
+        )
     return separator
 
 
@@ -107,19 +110,19 @@ def _count_titles(sample: _Sample) -> int:
 
 def _starts_with_header(path: Path, records: list[Record], names: Sequence[str] | None) -> bool:
     line, first = records[0]
-    if names is not None and name_columns(first) == list(names):
+    if names is not None and sorted(name_columns(first)) == sorted(names):
         return True
     below = [record for record in records[1:] if len(record.fields) == len(first)]
     rows = [record.fields for record in below]
     verdict = is_header(first, rows)
     if verdict is None:
         fixes = f"pass --header or --no-header, or --skip-rows {line} if it is neither"
-        raise fault(path, line, f"{abbreviate(first)} could be names or data; {fixes}")
+        raise fault(path, line, f"{quote_row(first)} could be names or data; {fixes}")
     if verdict and rows and continues_header(rows[0], rows[1:]):
         raise fault(
             path,
             below[0].line,
-            f"{abbreviate(rows[0])} looks like a second header; pass --skip-rows {line} if it "
+            f"{quote_row(rows[0])} looks like a second header; pass --skip-rows {line} if it "
             f"has the names, --skip-rows {below[0].line} and --names, or --header if it is data",
         )
     return verdict
@@ -134,7 +137,9 @@ def detect_layout(
     header: bool | None,
     names: Sequence[str] | None,
     skip_rows: int | None,
+    expected_names: Sequence[str] | None,
 ) -> Layout:
+    """`expected_names` tell a header, and name the columns of a file that has none."""
     encoding = choose_encoding(path, encoding)
     with open_text(path, encoding, skip_rows or 0) as reader:
         first_line = reader.next_line
@@ -146,7 +151,8 @@ def detect_layout(
     candidates = separator or _DETECTED_SEPARATORS
     samples = [_split(path, text, first_line, each, quotes is not False) for each in candidates]
     if not all(sample.records for sample in samples):
-        raise DataError(f"{path} is empty" + (f" after line {skip_rows}" if skip_rows else ""))
+        place = f" after line {skip_rows}" if skip_rows else ""
+        raise DataError(f"{quote_path(path)} is empty{place}")
     sample = _choose_sample(path, samples)
     titles = _count_titles(sample) if skip_rows is None and header is not False else 0
     records = sample.records[titles:]
@@ -162,7 +168,9 @@ def detect_layout(
     if names is not None and len(names) != len(first):
         raise fault(path, line, f"{len(first)} field(s), but {len(names)} name(s) were given")
     if header is None:
-        header = _starts_with_header(path, records, names)
+        header = _starts_with_header(path, records, names or expected_names)
+    if names is None and not header and len(expected_names or ()) == len(first):
+        names = expected_names
     if names is None:
         names = name_columns(first if header else [""] * len(first))
     # Without a header, the empty lines at the top are rows like any others.

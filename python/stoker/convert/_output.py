@@ -9,6 +9,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from stoker.convert._messages import quote_path
+
 # A row group is held in memory until it is written. The loader shuffles in runs of 1 Mi rows.
 ROW_GROUP_BYTES = 64 << 20
 ROW_GROUP_ROWS = 1 << 20
@@ -17,18 +19,19 @@ _TEXT_SUFFIXES = {".csv", ".tsv", ".txt", ".gz", ".bz2", ".zst", ".xz"}
 
 
 def check_output(output: Path, sources: Sequence[Path], overwrite: bool) -> None:
+    name = quote_path(output)
     if output.suffix.lower() in _TEXT_SUFFIXES and ".parquet" not in output.suffixes:
-        raise ValueError(f"{output} is named like a source; name the Parquet file to write last")
+        raise ValueError(f"{name} is named like a source; name the Parquet file to write last")
     if not output.parent.is_dir():
-        raise FileNotFoundError(errno.ENOENT, f"{output.parent}: No such folder")
+        raise FileNotFoundError(errno.ENOENT, f"{quote_path(output.parent)}: No such folder")
     if not output.exists():
         return
     if not output.is_file():
-        raise ValueError(f"{output} is not a regular file; name the Parquet file to write")
+        raise ValueError(f"{name} is not a regular file; name the Parquet file to write")
     if any(source.exists() and output.samefile(source) for source in sources):
-        raise ValueError(f"{output} is both a source and the output")
+        raise ValueError(f"{name} is both a source and the output")
     if not overwrite:
-        raise FileExistsError(errno.EEXIST, f"{output} exists; pass --overwrite to replace it")
+        raise FileExistsError(errno.EEXIST, f"{name} exists; pass --overwrite to replace it")
 
 
 def _gather_row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[list[pa.RecordBatch]]:
@@ -55,7 +58,7 @@ def write_parquet(
     try:
         file = partial.open("xb")
     except OSError as error:
-        raise OSError(error.errno, f"{output}: {error.strerror}") from error
+        raise OSError(error.errno, f"{quote_path(output)}: {error.strerror}") from error
     try:
         with file:
             with pq.ParquetWriter(

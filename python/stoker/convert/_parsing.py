@@ -1,13 +1,13 @@
 """Turns a block of strings into columns of the settled types."""
 
 from collections.abc import Mapping
-from reprlib import repr as abbreviate
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from stoker._core import quote
 from stoker.convert._blocks import Block
-from stoker.convert._text import fault
+from stoker.convert._messages import fault, quote_value, types_option
 from stoker.convert._values import MISSING_MARKERS, ColumnType, blank_out, first_refused
 
 
@@ -17,7 +17,8 @@ def _parse_alike(
     """The columns end to end, so that the calls to Arrow do not grow with their number."""
     fields = pa.concat_arrays([block.columns[name] for name in names])
     if kind.name == "string":
-        return pc.if_else(blank_out(fields, nulls).is_null(), None, fields) if nulls else fields
+        texts = pc.if_else(blank_out(fields, nulls).is_null(), None, fields) if nulls else fields
+        return texts.cast(kind.arrow_type)
     values = blank_out(fields, nulls | MISSING_MARKERS)
     try:
         return kind.parse(values)
@@ -25,11 +26,14 @@ def _parse_alike(
         index = first_refused(values, kind.accepts)
     column, row = divmod(index, len(block.lines))
     value = values[index].as_py()
-    fixes = "give the column another type, or pass --null if that means a missing value"
+    fixes = (
+        f"give the column another type, as in {types_option(names[column], 'string')}, "
+        "or pass --null if that means a missing value"
+    )
     if kind.decimal is None and ("," in value or "." in value):
         fixes = f"pass --decimal point or --decimal comma if it has thousands, {fixes}"
-    cause = f"{abbreviate(value)} in column {names[column]!r} does not fit {kind.name}; {fixes}"
-    raise fault(block.path, block.lines[row], cause)
+    cause = f"{quote_value(value)} in column {quote(names[column])} does not fit {kind.name}"
+    raise fault(block.path, block.lines[row], f"{cause}; {fixes}")
 
 
 def parse_block(

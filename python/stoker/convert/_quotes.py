@@ -1,10 +1,10 @@
 """Tells quoted text of several lines from rows that lie between two stray quotes."""
 
 import re
-from reprlib import repr as abbreviate
 
 from stoker.convert._layout import Layout
-from stoker.convert._text import Record, fault
+from stoker.convert._messages import fault, quote_value
+from stoker.convert._text import Record
 
 _LINE_ENDS = re.compile(r"[\r\n]+")
 _NUMBER_OR_DATE = re.compile(r" *[+-]?\d[\d.,:/ -]*")
@@ -33,6 +33,6 @@ def refuse_swallowed_rows(layout: Layout, record: Record) -> None:
         raise fault(
             layout.path,
             record.line,
-            f"the quotes around {abbreviate(quoted)} join {len(lines):,} lines that each look like "
-            "a row; pass --no-quotes if they are rows, or --quotes if this is one value",
+            f"the quotes around {quote_value(quoted)} join {len(lines):,} lines that each look "
+            "like a row; pass --no-quotes if they are rows, or --quotes if this is one value",
         )

@@ -1,9 +1,10 @@
 """A file, compressed or not, as text and as records with their line numbers."""
 
-import codecs
 import csv
 import io
+import json
 import lzma
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,21 +14,15 @@ from typing import NamedTuple, TextIO
 import pyarrow as pa
 
 from stoker._errors import DataError
+from stoker.convert._messages import fault, quote_path
 
 # In characters. Without a limit, one unclosed quote would pull the whole file into memory.
 _LONGEST_FIELD = 16 << 20
 
-_COMPRESSIONS = {
-    (b"\x1f\x8b",): "gzip",
-    tuple(b"BZh%d" % level for level in range(1, 10)): "bz2",
-    (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18"): "zstd",
-    (b"\xfd7zXZ\0",): "xz",
-}
-_BYTE_ORDER_MARKS = {
-    (codecs.BOM_UTF8,): "utf-8",
-    (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE): "utf-32",
-    (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "utf-16",
-}
+_TEXT_ADVICE = (
+    "name the file's encoding, as in --encoding cp1252, or if it is compressed, "
+    "end its name in .gz, .bz2, .xz or .zst"
+)
 _OTHER_FORMATS = {
     (b"PAR1\x15",): "is Parquet already",
     (b"PK\x03\x04",): "is a ZIP archive or a workbook; unpack it, or save it as CSV",
@@ -36,43 +31,38 @@ _OTHER_FORMATS = {
 }
 
 
-def fault(path: Path, line: int, cause: str) -> DataError:
-    return DataError(f"{path}, line {line}: {cause}")
-
-
 def count_line_ends(text: str) -> int:
     lone_returns = text.count("\r") - text.count("\r\n") if "\r" in text else 0
     return text.count("\n") + lone_returns
 
 
-def _recognise(start: bytes, signatures: dict[tuple[bytes, ...], str]) -> str | None:
-    return next((name for magic, name in signatures.items() if start.startswith(magic)), None)
-
-
 @contextmanager
 def _open_bytes(path: Path) -> Iterator[io.BufferedIOBase]:
     try:
-        with path.open("rb") as file:
-            compression = _recognise(file.read(8), _COMPRESSIONS)
-        with lzma.open(path) if compression == "xz" else pa.input_stream(path, compression) as data:
+        # Arrow decompresses by the name's ending, but has no xz.
+        with lzma.open(path) if path.suffix == ".xz" else pa.input_stream(path.absolute()) as data:
             yield data
     except (OSError, EOFError, lzma.LZMAError) as error:
         if isinstance(error, OSError) and error.errno:
-            raise OSError(error.errno, f"{path}: {error.strerror}") from error
-        raise DataError(f"{path} is damaged or cut short: {error}") from error
+            raise OSError(error.errno, f"{quote_path(path)}: {os.strerror(error.errno)}") from error
+        cause = "is damaged or cut short, or not compressed as its name says"
+        raise DataError(f"{quote_path(path)} {cause}: {error}") from error
 
 
 def choose_encoding(path: Path, given: str | None) -> str:
-    """What the byte order mark says, else the given encoding, else UTF-8."""
+    """The form of Unicode that the first bytes show, else the given encoding, else UTF-8."""
+    name = quote_path(path)
     if path.is_dir():
-        raise ValueError(f"{path} is a folder; name the files in it, as in {path / '*.csv'}")
+        raise ValueError(f"{name} is a folder; name the files in it, as in {name}/*.csv")
     if path.exists() and not path.is_file():
-        raise ValueError(f"{path} must be a regular file, because it is read more than once")
+        raise ValueError(f"{name} must be a regular file, because it is read more than once")
     with _open_bytes(path) as data:
         start = data.read(8)
-    if other_format := _recognise(start, _OTHER_FORMATS):
-        raise DataError(f"{path} {other_format}")
-    return _recognise(start, _BYTE_ORDER_MARKS) or given or "utf-8"
+    for signatures, cause in _OTHER_FORMATS.items():
+        if start.startswith(signatures):
+            raise DataError(f"{name} {cause}")
+    shown = json.detect_encoding(start)
+    return given if given and shown == "utf-8" else shown
 
 
 class TextReader:
@@ -90,14 +80,12 @@ class TextReader:
             rest = self._stream.readline(_LONGEST_FIELD)
         except UnicodeError as error:
             cause = f"is not {self._stream.encoding} text ({error})"
-            raise DataError(f"{self._path} {cause}; name its encoding with --encoding") from error
+            raise DataError(f"{quote_path(self._path)} {cause}; {_TEXT_ADVICE}") from error
         if len(rest) == _LONGEST_FIELD:
             line = self.next_line + count_line_ends(text)
             raise fault(self._path, line, f"the line has over {_LONGEST_FIELD:,} characters")
         text += rest
         self._check(text)
-        if self.next_line == 1:
-            text = text.removeprefix("\ufeff")
         self.next_line += count_line_ends(text)
         return text
 
@@ -106,18 +94,16 @@ class TextReader:
 
     def _check(self, text: str) -> None:
         if (position := text.find("\0")) >= 0:
-            cause = "a zero byte is not text; if this is UTF-16, pass --encoding utf-16-le or -be"
+            cause = "a zero byte is not text"
         else:
             try:
                 text.encode()
                 return
             except UnicodeEncodeError as error:
                 position = error.start
-            cause = (
-                f"byte {ord(text[position]) & 0xFF:#x} is not {self._stream.encoding}; "
-                "name the file's encoding, as in --encoding cp1252"
-            )
-        raise fault(self._path, self.next_line + count_line_ends(text[:position]), cause)
+            cause = f"byte {ord(text[position]) & 0xFF:#x} is not {self._stream.encoding}"
+        line = self.next_line + count_line_ends(text[:position])
+        raise fault(self._path, line, f"{cause}; {_TEXT_ADVICE}")
 
 
 @contextmanager

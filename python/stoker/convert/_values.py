@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from stoker._core import quote
+
 # Nulls in every column but one of text, where "NA" may be Namibia.
 MISSING_MARKERS = frozenset(
     ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None", r"\N", "NaN", "nan", "NaT"]
@@ -15,7 +17,7 @@ MISSING_MARKERS = frozenset(
 _HEXADECIMAL_TYPES = {"hex32": pa.uint32(), "hex64": pa.uint64()}
 _TYPES = {
     **{f"{sign}int{bits}": None for sign in ("", "u") for bits in (8, 16, 32, 64)},
-    **dict.fromkeys(["float32", "float64", "bool", "string"]),
+    **dict.fromkeys(["float32", "float64", "bool", "string", "null"]),
     **_HEXADECIMAL_TYPES,
     "date": pa.date32(),
     "timestamp": pa.timestamp("us"),
@@ -24,12 +26,14 @@ _TYPES = {
     "timestamp_ns_utc": pa.timestamp("ns", "UTC"),
 }
 _ALIASES = {"int": "int64", "float": "float64", "double": "float64", "str": "string"}
+# Hexadecimal ids are stored as plain integers, so their field says how they were written.
+_NOTATION_KEY = b"stoker.notation"
 
 
 def parse_type_name(name: str) -> str:
     name = _ALIASES.get(name, name)
     if name not in _TYPES:
-        raise ValueError(f"{name!r} is not a type; the types are {', '.join(_TYPES)}")
+        raise ValueError(f"{quote(name)} is not a type; the types are {', '.join(_TYPES)}")
     return name
 
 
@@ -59,9 +63,27 @@ class ColumnType:
 
     name: str
     decimal: str | None = None
+    stored: pa.DataType | None = None  # Where the name does not give it.
+
+    @classmethod
+    def of(cls, field: pa.Field) -> "ColumnType":
+        notation = (field.metadata or {}).get(_NOTATION_KEY, b"").decode()
+        if _HEXADECIMAL_TYPES.get(notation) == field.type:
+            return cls(notation)
+        stored = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
+        if str(stored).removeprefix("large_").removesuffix("_view") in ("string", "binary"):
+            return cls("string", stored=stored)
+        named = (cls(name) for name in _TYPES if cls(name).arrow_type == stored)
+        return next(named, cls(str(stored), stored=stored))
+
+    def field(self, name: str) -> pa.Field:
+        notation = {_NOTATION_KEY: self.name} if self.name in _HEXADECIMAL_TYPES else None
+        return pa.field(name, self.arrow_type, metadata=notation)
 
     @property
     def arrow_type(self) -> pa.DataType:
+        if self.stored is not None:
+            return self.stored
         return _TYPES[self.name] or pa.type_for_alias(self.name)
 
     @property
@@ -70,7 +92,11 @@ class ColumnType:
 
     @property
     def is_float(self) -> bool:
-        return self.name.startswith("float")
+        return bool(pa.types.is_floating(self.arrow_type))
+
+    @property
+    def has_fraction(self) -> bool:
+        return self.is_float or pa.types.is_decimal(self.arrow_type)
 
     def accepts(self, values: pa.Array) -> bool:
         try:
@@ -81,12 +107,15 @@ class ColumnType:
 
     def parse(self, values: pa.Array) -> pa.Array:
         """Raises ArrowInvalid for a value that is not of this type or is out of its range."""
+        if self.name == "null":
+            _require(values.is_null())
+            return pa.nulls(len(values))
         if self.name in _HEXADECIMAL_TYPES:
             digits = pc.utf8_lower(values)
             if pc.starts_with(digits, "0x").true_count:
                 digits = pc.replace_substring_regex(digits, "^0x", "")
             values = pc.binary_join_element_wise("0x", digits, "")
-        elif self.is_integer or self.is_float:
+        elif self.is_integer or self.has_fraction:
             values = self.to_plain_notation(values)
         # Arrow would read 0x10 as 16, and takes neither +1 nor 1.0.
         if self.is_integer and pc.ascii_is_decimal(pc.ascii_ltrim(values, "-")).false_count:
@@ -94,7 +123,7 @@ class ColumnType:
             values = pc.replace_substring_regex(values, r"^\+|\.0+$", "")
         result = values.cast(self.arrow_type)
         if self.is_float:
-            infinities = values.filter(pc.is_inf(result))
+            infinities = values.filter(pc.is_inf(result.cast(pa.float64())))
             _require(pc.match_substring(infinities, "inf", ignore_case=True))
         return result
 
