@@ -1,6 +1,7 @@
 """`stoker inspect` and `stoker preview`."""
 
 import json
+from decimal import Decimal
 
 import numpy as np
 import PIL.Image
@@ -99,6 +100,22 @@ def test_names_are_quoted_for_the_shell(write, write_images, tmp_path, capsys):
     with pytest.raises(SystemExit):
         main(["doctor", "\x1b[2J"])
     assert r"arguments: \x1b[2J" in capsys.readouterr().err
+
+
+def test_the_commands_go_around_a_column_with_a_fault(write, tmp_path, inspect, capsys):
+    ids = pa.array([Decimal(2**53 + 1)], pa.decimal128(20, 0))
+    common = {"id": ids, "n": [1], "x": [0.5], "price": [Decimal("1.5")], "a": ["a"], "b": [b"b"]}
+    write(common | {"odd": [1], "Score": [1.0]}, "0.parquet")
+    write(common | {"odd": ["one"], "score": [2.0]}, "1.parquet")
+    report = inspect(tmp_path)
+    assert [column["name"] for column in report["columns"] if not column["loadable"]] == ["odd"]
+    assert load(tmp_path, pasted(report))["integers"].tolist() == [[2**53 + 1, 1]] * 2
+    for command in (["preview"], ["bench", "--device=cpu"], ["inspect", "--device=cpu"]):
+        assert main([*command, str(tmp_path)]) == 0
+        assert main([*command, str(tmp_path), "--columns=score"]) == 0
+        capsys.readouterr()
+        assert main([*command, str(tmp_path), "--columns=odd"]) == 1
+        assert "1.parquet" in capsys.readouterr().err
 
 
 def test_inspect_describes_a_dataset_whose_images_have_a_fault(tmp_path, inspect):

@@ -430,7 +430,7 @@ def test_like_takes_the_types_of_another_writer(converted, write):
     )
     other = {name: expected[name] for name in expected.column_names}
     other |= {"kind": expected["kind"].dictionary_encode(), "new": [None], "__index_level_0__": [4]}
-    content = "n;zip;x;price;at;raw;empty;kind;new;\n7;10115;2;1,5;2024-01-02T12:00Z;NA;;1;3;\n"
+    content = "n;ZIP;x;price;at;raw;empty;kind;new;\n7;10115;2;1,5;2024-01-02T12:00Z;NA;;1;3;\n"
     assert converted(content, like=write(other)).equals(expected)
     assert converted(content, like=write(other), types={"n": "int8"})["n"].type == pa.int8()
 

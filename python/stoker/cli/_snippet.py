@@ -59,8 +59,8 @@ def _call(kind: Any, names: str | list[str], **options: Any) -> Suggestion:
 
 
 _STACKS: Mapping[str, tuple[str, Mapping[str, Any]]] = {
-    "floats": (r"float\d+|decimal.*", {"dtype": "float32"}),
-    "integers": (r"u?int(8|16|32)|int64|bool", {"dtype": "int64"}),
+    "floats": (r"float\d+|decimal\(\d+, [1-9]\d*\)", {"dtype": "float32"}),
+    "integers": (r"u?int(8|16|32)|int64|bool|decimal\(\d+, 0\)", {"dtype": "int64"}),
     "strings": (r"string", {"buckets": _BUCKETS}),
 }
 

@@ -52,7 +52,11 @@ def choose_device(options: argparse.Namespace) -> str:
 
 def choose_columns(dataset: stoker.Dataset, options: argparse.Namespace) -> list[str]:
     if options.columns:
-        return str(options.columns).split(",")
+        # Files may spell a name in several cases, of which the schema has one.
+        schema = dataset.schema
+        spellings = {name.casefold(): name for name in schema}
+        names = str(options.columns).split(",")
+        return [name if name in schema else spellings.get(name.casefold(), name) for name in names]
     columns = dataset.loadable_columns
     loadable = set(columns)
     others = [f"{name} ({kind})" for name, kind in dataset.schema.items() if name not in loadable]

@@ -91,9 +91,9 @@ def examine(options: argparse.Namespace) -> dict[str, Any]:
     dataset = _source.open_dataset(options)
     storage = _core.describe_storage(dataset._native, _FOOTERS)
     kinds, loadable = dataset.schema, set(dataset.loadable_columns)
+    names = _source.choose_columns(dataset, options) if options.columns else list(kinds)
     if options.columns:  # Gives the nearest names for a misspelt one.
-        stoker.Loader(dataset[:1], 1, options.columns.split(",")).close()
-    names = options.columns.split(",") if options.columns else list(kinds)
+        stoker.Loader(dataset[:1], 1, names).close()
     schema = {name: kinds[name] for name in names if name in loadable}
     samples: dict[str, list[Any]] = {name: [] for name in dataset.image_columns if name in schema}
     for name in samples:

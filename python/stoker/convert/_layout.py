@@ -128,6 +128,13 @@ def _starts_with_header(path: Path, records: list[Record], names: Sequence[str] 
     return verdict
 
 
+def _respell(names: list[str], expected: Sequence[str]) -> list[str]:
+    """A name that differs from an expected one only in case becomes that one."""
+    present, known = set(names), set(expected)
+    missing = {name.casefold(): name for name in expected if name not in present}
+    return [name if name in known else missing.pop(name.casefold(), name) for name in names]
+
+
 def detect_layout(
     path: Path,
     *,
@@ -172,7 +179,7 @@ def detect_layout(
     if names is None and not header and len(expected_names or ()) == len(first):
         names = expected_names
     if names is None:
-        names = name_columns(first if header else [""] * len(first))
+        names = _respell(name_columns(first if header else [""] * len(first)), expected_names or ())
     # Without a header, the empty lines at the top are rows like any others.
     skipped_lines = line - 1 if header else first_line - 1
     header_fields = tuple(first) if header else None

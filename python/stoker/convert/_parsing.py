@@ -30,7 +30,8 @@ def _parse_alike(
         f"give the column another type, as in {types_option(names[column], 'string')}, "
         "or pass --null if that means a missing value"
     )
-    if kind.decimal is None and ("," in value or "." in value):
+    is_number = kind.is_integer or kind.has_fraction
+    if is_number and kind.decimal is None and ("," in value or "." in value):
         fixes = f"pass --decimal point or --decimal comma if it has thousands, {fixes}"
     cause = f"{quote_value(value)} in column {quote(names[column])} does not fit {kind.name}"
     raise fault(block.path, block.lines[row], f"{cause}; {fixes}")

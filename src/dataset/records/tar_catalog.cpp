@@ -32,6 +32,7 @@ TarCatalog::TarCatalog(const std::vector<FoundFile>& found, const std::function<
   tar::Grouping grouping;
   scan_files(found, poll, scan, std::bind_front(&TarCatalog::add, this, std::ref(grouping)));
   grouping.verify();
+  grouping.verify_one_split();
   is_random_access_ = compressed_files_ == 0;
   for (const auto& [extension, ignored] : extensions_) {
     ColumnType& type = columns_.emplace_back(ColumnType{extension});

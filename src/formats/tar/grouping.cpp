@@ -60,9 +60,20 @@ void Grouping::note_key(const std::string& key) {
   has_numbered_keys_ |= has_digit({ours, first_key_.end()}) || has_digit({theirs, key.end()});
 }
 
+void Grouping::note_split(const std::string& path, const std::string& member) {
+  const std::optional<SplitFolder> split = find_split(member);
+  if (!split || !mixed_splits_.empty()) return;
+  auto& [test, training] = splits_[std::string(split->parent)];
+  (split->is_training ? training : test) = member;
+  if (test.empty() || training.empty()) return;
+  mixed_splits_ = concat(Example{path, training}.describe(), " and ", quote(test), " are of ",
+                         "different splits, which would be mixed: pack each split on its own");
+}
+
 void Grouping::add(const std::string& path, const Sample& sample, bool is_scattered) {
   const std::string& name = sample.members.front().name;
   note_key(sample.key);
+  note_split(path, name);
   last_ = {path, sample};
   if (samples_++ == 0) first_ = last_;
   if (is_scattered && scattered_.empty()) {
@@ -107,6 +118,7 @@ void Grouping::merge(const Grouping& shard) {
   if (lone_image_.path.empty()) lone_image_ = shard.lone_image_;
   if (lone_text_.path.empty()) lone_text_ = shard.lone_text_;
 
+  if (mixed_splits_.empty()) mixed_splits_ = shard.mixed_splits_;
   if (scattered_.empty()) scattered_ = shard.scattered_;
   for (const Edge* edge : {&shard.first_, &shard.last_}) {
     const Edge& earlier = edges_.emplace(edge->sample.key, *edge).first->second;
@@ -176,6 +188,10 @@ void Grouping::verify() const {
     throw DataError(concat(uses_.begin()->second.first.describe(), " is a file of many samples, ",
                            "and would make one row: unpack the archive, and open the files in it"));
   }
+}
+
+void Grouping::verify_one_split() const {
+  if (!mixed_splits_.empty()) throw DataError(mixed_splits_);
 }
 
 }  // namespace stoker::tar

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <set>
 #include <string>
@@ -51,6 +52,8 @@ class Grouping {
   void merge(const Grouping& shard);
   /// Throws a `DataError` if the rows are implausible. Only the whole dataset can show that.
   void verify() const;
+  /// Throws a `DataError` if one shard has both training and test data.
+  void verify_one_split() const;
 
  private:
   struct Example {
@@ -77,6 +80,7 @@ class Grouping {
   };
 
   void note_key(const std::string& key);
+  void note_split(const std::string& path, const std::string& member);
   void verify_dots() const;
 
   std::map<std::string, Use, std::less<>> uses_;
@@ -85,6 +89,9 @@ class Grouping {
   /// Whether keys differ in digits, as ids do and the names of classes do not.
   bool has_numbered_keys_ = false;
   std::string scattered_;
+  /// A member of a test split and of a training split, by the folder that holds those.
+  std::map<std::string, std::array<std::string, 2>> splits_;
+  std::string mixed_splits_;
   Edge first_;
   Edge last_;
   std::map<std::string, Edge> edges_;

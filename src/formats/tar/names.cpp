@@ -42,6 +42,17 @@ bool is_container(std::string_view extension) {
   return is_among(extension, {"parquet", "tar", "tar.gz", "tfrecord", "tfrecords", "tgz"});
 }
 
+std::optional<SplitFolder> find_split(std::string_view name) {
+  for (size_t begin = 0, end = name.find('/'); end != std::string_view::npos;
+       begin = end + 1, end = name.find('/', begin)) {
+    const std::string folder = lower_case(name.substr(begin, end - begin));
+    const bool is_training = is_among(folder, {"train", "training"});
+    if (is_training || is_among(folder, {"test", "testing", "val", "valid", "validation"}))
+      return SplitFolder{name.substr(0, begin), is_training};
+  }
+  return std::nullopt;
+}
+
 bool is_system_file(std::string_view name) {
   const std::string_view base = base_of(name);
   if (base.starts_with("._") || is_among(base, {"Thumbs.db", "desktop.ini"})) return true;

@@ -28,6 +28,15 @@ bool is_text(std::string_view extension);
 /// Whether they hold many samples themselves.
 bool is_container(std::string_view extension);
 
+/// A folder that is named as a split.
+struct SplitFolder {
+  /// The path above it.
+  std::string_view parent;
+  bool is_training = false;
+};
+/// The outermost one in a member's name.
+std::optional<SplitFolder> find_split(std::string_view name);
+
 /// Whether an operating system or an editor made the file: a thumbnail, say, or a backup.
 bool is_system_file(std::string_view name);
 /// Whether it is named as a file that describes a whole dataset, such as a README.
