@@ -5,14 +5,9 @@
 
 namespace stoker {
 
-// Dates and booleans are hashed as text, but a vocabulary of integers can only mean their numbers.
-std::optional<int64_t> IdMap::integer_named(Bytes string) const {
+std::optional<__int128> IdMap::integer_named(Bytes string) const {
   if (vocabulary && vocabulary->has_strings()) return std::nullopt;
-  const std::string_view text(reinterpret_cast<const char*>(string.data()), string.size());
-  if (!vocabulary) return plain_integer(text);
-  const PartitionType type = infer_partition_type(text);
-  if (type == PartitionType::kString || type == PartitionType::kFloat64) return std::nullopt;
-  return parse_partition_value(text, type);
+  return plain_integer({reinterpret_cast<const char*>(string.data()), string.size()});
 }
 
 uint64_t IdMap::of_current(StringReader& strings, uint64_t length) const {

@@ -15,7 +15,7 @@ struct IdMap {
   __int128 offset = 0;
   /// `kUnfit` then becomes -1, which is no id.
   bool may_be_unfit = false;
-  /// The strings are folders' names, and those that stand for integers get the integers' ids.
+  /// The strings are folders' names, and those that are plain integers get the integers' ids.
   bool parses_strings = false;
 
   explicit operator bool() const { return buckets > 0 || vocabulary; }
@@ -32,7 +32,8 @@ struct IdMap {
   uint64_t of_integer(__int128 integer) const { return table().of_integer(integer); }
   uint64_t of_string(Bytes string) const {
     if (parses_strings) {
-      if (const std::optional<int64_t> integer = integer_named(string)) return of_integer(*integer);
+      if (const std::optional<__int128> integer = integer_named(string))
+        return of_integer(*integer);
     }
     return table().of_string({string.data(), string.size()});
   }
@@ -45,7 +46,7 @@ struct IdMap {
   void map(DType type, const uint8_t* integers, uint64_t count, uint8_t* out) const;
 
  private:
-  std::optional<int64_t> integer_named(Bytes string) const;
+  std::optional<__int128> integer_named(Bytes string) const;
 };
 
 }  // namespace stoker

@@ -68,6 +68,12 @@ IdMap make_ids(const ColumnType& column, const ValueOptions& value) {
   Number offset = to_number(value.offset.value_or(int64_t{0}));
   require(make_integer(offset), "an id needs an offset that is an integer");
   const bool parses_strings = column.is_inferred && column.is_string;
+  const bool needs_integers =
+      offset.integer != 0 ||
+      (value.vocabulary && value.vocabulary->size() > 0 && !value.vocabulary->has_strings());
+  require(!parses_strings || !needs_integers || column.has_integers,
+          "an offset, or a vocabulary of integers, needs folders whose values are plain integers; "
+          "if these are numbers, give the Dataset their type in types=");
   require(offset.integer == 0 || !column.is_string || parses_strings,
           "a string cannot have an offset");
   if (!column.is_null() && !parses_strings) {
@@ -121,7 +127,8 @@ std::string explain_unfit(const Element& element) {
   if (element.recast == Recast::kInt96)
     return concat("the INT96 timestamp overflows 64-bit nanoseconds", advice);
   if (element.recast == Recast::kDecimal)
-    return concat("the cast of the decimal to ", type, " would change the value", advice);
+    return concat("the cast of the decimal to ", type, " would change the value", advice,
+                  !is_id && type == "int64" ? ", and dtype='uint64' takes unsigned ids" : "");
   return concat("the files store the column in several types or units, and the cast to ", type,
                 " would change the value", advice);
 }
@@ -131,9 +138,11 @@ std::string explain_unfit(const Element& element) {
 Reading reading_for(const ColumnType& column, const ValueOptions& value) {
   if (value.buckets || value.vocabulary) {
     // An id must not depend on which other folders gave the column its type.
-    const bool are_integers =
-        column.item == "int64" && !(value.vocabulary && value.vocabulary->has_strings());
-    return column.is_inferred && !are_integers ? Reading::kText : Reading::kOwn;
+    const bool is_number = column.dtype && !column.is_string && !is_float(*column.dtype);
+    const bool takes_numbers =
+        value.vocabulary ? is_number && !value.vocabulary->has_strings() : column.item == "int64";
+    return column.is_inferred && !column.is_null() && !takes_numbers ? Reading::kText
+                                                                     : Reading::kOwn;
   }
   const bool is_real =
       value.dtype ? is_float(*value.dtype) : value.log1p || value.mean || value.std;

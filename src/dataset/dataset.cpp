@@ -88,7 +88,8 @@ std::vector<Field> Dataset::schema() const {
   std::vector<Field> fields;
   for (const ColumnType& column : catalog_->columns()) {
     const bool has_images = as_table(*this) == nullptr && catalog_->has_images(fields.size());
-    fields.push_back({column.name, column.describe(), column.is_loadable(), has_images});
+    fields.push_back({column.name, column.fault.empty() ? column.describe() : "conflict",
+                      column.is_loadable(), has_images});
   }
   return fields;
 }

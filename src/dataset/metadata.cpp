@@ -35,7 +35,8 @@ static void transfer(Archive& archive, Range& range) { archive(range.begin, rang
 
 static void transfer(Archive& archive, ColumnType& type) {
   archive(type.name, type.item, type.dtype, type.is_string, type.lists, type.is_loose);
-  if (archive.version >= 4) archive(type.recast, type.is_inferred, type.ignores_case, type.fault);
+  if (archive.version >= 4)
+    archive(type.recast, type.is_inferred, type.has_integers, type.ignores_case, type.fault);
 }
 
 static void transfer(Archive& archive, RemoteObject& object) {

@@ -33,6 +33,8 @@ struct ColumnType {
   Reading reading = Reading::kOwn;
   /// Its values are folders' names, from which its type was inferred.
   bool is_inferred = false;
+  /// Some of those are plain integers, and the others are not numbers in any other form.
+  bool has_integers = false;
   /// Files spell its name with other capitals, so any will find it.
   bool ignores_case = false;
   /// If not empty, the message of the `DataError` that a feature gets for naming it.

@@ -53,13 +53,17 @@ bool is_plain_float(std::string_view text) {
 
 }  // namespace
 
-std::optional<int64_t> plain_integer(std::string_view text) {
+std::optional<__int128> plain_integer(std::string_view text) {
   if (text.starts_with("-0") || (text.starts_with('0') && text.size() > 1)) return std::nullopt;
-  return parse_integer(text);
+  if (text.starts_with('-')) return parse_integer(text);
+  uint64_t number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  if (error != std::errc() || end != text.end()) return std::nullopt;
+  return number;
 }
 
 PartitionType infer_partition_type(std::string_view text) {
-  if (plain_integer(text)) return PartitionType::kInt64;
+  if (plain_integer(text) && parse_integer(text)) return PartitionType::kInt64;
   if (parse_date(text)) return PartitionType::kDate;
   if (parse_boolean(text)) return PartitionType::kBool;
   return is_plain_float(text) ? PartitionType::kFloat64 : PartitionType::kString;

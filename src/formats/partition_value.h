@@ -15,7 +15,8 @@ constexpr std::array<std::string_view, 5> kPartitionTypeNames{"string", "int64",
                                                               "date"};
 
 /// Nothing unless the integer would be written in just this way: "7", but not "007" or "+7".
-std::optional<int64_t> plain_integer(std::string_view text);
+/// It may be an int64 or a uint64.
+std::optional<__int128> plain_integer(std::string_view text);
 
 PartitionType infer_partition_type(std::string_view text);
 

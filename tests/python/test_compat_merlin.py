@@ -326,3 +326,13 @@ def test_an_nvtabular_script_stays_within_256_mib(write):
     taken = int(run_python(script, path))
     print(f"NVML saw {taken / MIB:.0f} MiB")
     assert 0 < taken <= 256 * MIB
+
+
+def test_partition_types_and_conflicting_columns(write, tmp_path):
+    write({"x": [1]}, "month=01/0.parquet")
+    write({"x": ["a"]}, "month=02/0.parquet")
+    dataset = Dataset(tmp_path, types={"month": "int64"})
+    with pytest.raises(stoker.DataError, match="column 'x'"):
+        Loader(dataset, 2).peek()
+    dataset.schema = dataset.schema.without(["x"])
+    assert Loader(dataset, 2, shuffle=False).peek()[0]["month"].flatten().tolist() == [1, 2]

@@ -182,6 +182,12 @@ def test_a_conflict_is_an_error_only_where_its_column_is_used(write, tmp_path, s
             stoker.Loader(dataset, 1, features)
 
 
+def test_floats_hold_signed_and_unsigned_integers_in_any_order(write):
+    files = [write({"x": pa.array([1], kind)}, kind) for kind in ("uint64", "int64", "float32")]
+    for order in itertools.permutations(files):
+        assert rows_of(order, "x") == [1, 1, 1]
+
+
 def test_a_file_with_no_column_in_common(write, tmp_path):
     write({"x": [1]}, "a.parquet")
     write({"y": [1]}, "b.parquet")
@@ -213,7 +219,7 @@ def test_names_that_differ_only_in_case(write, tmp_path, device):
     write({"Price": [4], "цена": [5], "Items": [[{"ID": 6, "cost": 7}]]}, "1.parquet")
     dataset = pickle.loads(pickle.dumps(stoker.Dataset(tmp_path)))
     assert list(dataset.schema) == ["price", "Цена", "items.id", "Items.cost"]
-    features = ("price", "Price", "цена", "items.id", "Items.cost")
+    features = ("price", "Price", "цена", "items.id", "items.cost")
     assert rows_of(dataset, features, fill=0, device=device) == (
         [1, 4],
         [1, 4],

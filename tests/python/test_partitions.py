@@ -49,6 +49,8 @@ def test_partitions_as_pyarrow_writes_them(tmp_path, device):
         (["01", "12"], "string", [b"01", b"12"]),
         (["-0", "0"], "string", [b"-0", b"0"]),
         (["0.5", "-2", "1.0E-4", "1e-05", "2.50"], "float64", [0.5, -2, 1e-4, 1e-5, 2.5]),
+        (["0.5", "-inf", "Infinity"], "float64", [0.5, -np.inf, np.inf]),
+        (["1", "inf"], "string", [b"1", b"inf"]),
         (["1.1", "1.10"], "string", [b"1.1", b"1.10"]),
         (["1", "1.0"], "string", [b"1", b"1.0"]),
         (["0.5", "9007199254740993"], "string", [b"0.5", b"9007199254740993"]),
@@ -118,27 +120,41 @@ def test_a_stored_column_wins_over_its_folder(write, tmp_path):
 
 @pytest.mark.parametrize("others", [(), ("s",)])
 @pytest.mark.parametrize(
-    ("value", "id_", "number"),
+    ("value", "number"),
     [
-        ("17", 17, 17),
-        ("-1", 1_000_002, -1),
-        ("2024-02-29", None, 19_782),
-        ("true", None, 1),
-        ("1.5", None, None),
+        ("17", 17),
+        ("-1", -1),
+        (str(2**63), 2**63),
+        ("2024-02-29", None),
+        ("true", None),
+        ("1.5", None),
     ],
 )
-def test_a_value_has_one_id_whatever_lies_beside_it(write, device, value, id_, number, others):
-    own, text = (write({"s": ["a"]}, f"k={name}/0.parquet") for name in (value, "017"))
-    hashed = [xxhash.xxh64_intdigest(name.encode()) % 1_000_003 for name in (value, "017")]
-    features = (
-        stoker.Column("k", buckets=1_000_003),
-        stoker.Column("k", vocabulary=["017", value]),
-        stoker.Column("k", vocabulary=[17_000, number or 0]),
-    )
-    expected = ([id_ or hashed[0], hashed[1]], [2, 1], [2 if number else 0, 0])
-    assert rows_of([own, text], (*features, *others), device=device)[:3] == expected
-    alone = rows_of(own, (*features, *others), device=device)[:3]
-    assert alone == tuple(ids[:1] for ids in expected)
+def test_a_value_has_one_id_whatever_lies_beside_it(write, device, value, number, others):
+    own, text = (write({"s": ["a"]}, f"k={name}/0.parquet") for name in (value, "AB1"))
+    hashes = [xxhash.xxh64_intdigest(name.encode()) for name in (value, "AB1")]
+    expected = {
+        stoker.Column("k", buckets=1009): [(number or hashes[0]) % 1009, hashes[1] % 1009],
+        stoker.Column("k", vocabulary=["AB1", value]): [2, 1],
+    }
+    if number:
+        expected[stoker.Column("k", vocabulary=[0, number])] = [2, 0]
+    for files in ([own, text], [own]):
+        ids = rows_of(files, (*expected, *others), device=device)
+        assert ids[: len(expected)] == tuple(some[: len(files)] for some in expected.values())
+
+
+@pytest.mark.parametrize("values", [("01", "10"), ("1.0", "2.0"), ("DE", "FR")])
+def test_a_vocabulary_of_integers_needs_plain_ones(write, values):
+    files = [write({"x": [1]}, f"k={value}/0.parquet") for value in values]
+    for options in ({"vocabulary": [1, 2, 10]}, {"buckets": 9, "offset": 1}):
+        with pytest.raises(ValueError, match=r"column 'k'.*types="):
+            stoker.Loader(files, 1, stoker.Column("k", **options))
+
+
+def test_a_vocabulary_of_booleans(write):
+    files = [write({"x": [1]}, f"k={value}/0.parquet") for value in ("true", "false")]
+    assert rows_of(files, stoker.Column("k", vocabulary=[False, True])) == [2, 1]
 
 
 def test_a_null_has_one_id_too(write, tmp_path):
@@ -202,3 +218,4 @@ def test_keys_that_differ_only_in_case(write, tmp_path):
     write({"x": [2], "Site": ["too"]}, "day=2/site=b/0.parquet")
     assert list(stoker.Dataset(tmp_path).schema) == ["x", "Site", "Day", "site"]
     assert rows_of(tmp_path, ("Day", "day", "site")) == ([1, 2], [1, 2], [b"a", b"b"])
+    assert stoker.Dataset(tmp_path, types={"day": "string"}).schema["Day"] == "string"

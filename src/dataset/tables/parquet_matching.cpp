@@ -49,6 +49,7 @@ void ParquetCatalog::match_columns() {
 void ParquetCatalog::name_columns(const NameMatcher& names) {
   std::unordered_map<std::string, size_t> numbers;
   std::unordered_map<std::string, StoredType> ambiguous;
+  std::unordered_map<std::string, std::string_view> structs;
   bool had_types = false;
   for (FileSchema& schema : schemas_) {
     const size_t known = columns_.size();
@@ -61,6 +62,10 @@ void ParquetCatalog::name_columns(const NameMatcher& names) {
       if (column + 1 >= kMostColumns) throw DataError(path + ": too many columns");
       if (column == columns_.size()) columns_.push_back({type.name});
       columns_[column].ignores_case |= columns_[column].name != type.name;
+      for (const uint32_t length : schema.leaves[i].struct_names) {
+        const std::string_view own = prefix_of(schema.leaves[i], length);
+        columns_[column].ignores_case |= structs.emplace(names.key(own), own).first->second != own;
+      }
       if (!schema.places.emplace(column, i).second)
         spoil(column, schema.first_file, concat("two columns are named ", quote(type.name)));
       if (names.is_ambiguous(type.name))
@@ -96,8 +101,11 @@ void ParquetCatalog::merge_types() {
   }
   for (size_t column = 0; column < all.size(); ++column) {
     if (all[column].empty()) continue;
-    std::ranges::stable_partition(
-        all[column], [](StoredType stored) { return stored.type->item.starts_with("duration"); });
+    // Floats hold any integer, so they settle what signed and unsigned ones could not.
+    std::ranges::stable_sort(all[column], std::greater{}, [](StoredType stored) {
+      return std::pair(stored.type->item.starts_with("duration"),
+                       stored.type->item.starts_with("float"));
+    });
     ColumnType merged = *all[column].front().type;
     size_t origin = all[column].front().file;
     for (const auto [type, file] : all[column]) {

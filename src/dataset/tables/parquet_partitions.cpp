@@ -28,6 +28,27 @@ std::optional<Values::value_type> first_misfit(const Values& values, PartitionTy
   return std::nullopt;
 }
 
+bool has_integers(const Values& values) {
+  bool found = false;
+  for (const auto& [text, file] : values) {
+    const bool is_plain = plain_integer(text).has_value();
+    if (!is_plain && parse_partition_value(text, PartitionType::kFloat64)) return false;
+    found |= is_plain;
+  }
+  return found;
+}
+
+/// Takes the type that the user gave for the column, if there is one.
+std::optional<PartitionType> take_type(std::map<std::string, std::string>& types,
+                                       const ColumnType& column) {
+  const auto found = std::ranges::find_if(types, [&](const auto& given) {
+    return column.ignores_case ? fold_case(given.first) == fold_case(column.name)
+                               : given.first == column.name;
+  });
+  if (found == types.end()) return std::nullopt;
+  return named_type(column.name, types.extract(found).mapped());
+}
+
 }  // namespace
 
 // A file that stores a column of a partition's name has the last word on its own rows.
@@ -102,14 +123,14 @@ void ParquetCatalog::set_types(const std::map<std::string, std::string>& types) 
     }
     ColumnType& known = columns_[column];
     names.push_back(known.name);
-    const auto given = unused.extract(known.name);
-    const std::optional<PartitionType> type =
-        given ? named_type(known.name, given.mapped()) : common_partition_type(values);
+    const std::optional<PartitionType> given = take_type(unused, known);
+    const std::optional<PartitionType> type = given ? given : common_partition_type(values);
     ColumnType typed = type ? partition_column(known.name, *type) : known;
     typed.ignores_case = known.ignores_case;
     typed.is_inferred = !given;
+    typed.has_integers = !given && has_integers(values);
     known = std::move(typed);
-    if (const auto misfit = given && type ? first_misfit(values, *type) : std::nullopt) {
+    if (const auto misfit = given ? first_misfit(values, *given) : std::nullopt) {
       throw DataError(concat(quote_path(files()[misfit->second].path), ": types= makes column ",
                              quote(known.name), " ", known.item, ", but its folder's value is ",
                              quote(misfit->first)));

@@ -25,6 +25,12 @@ std::string percent_decoded(std::string_view text) {
 /// What DuckDB used to write for a null. Among strings it may be just that.
 constexpr std::string_view kNullText = "NULL";
 
+/// Beside floats, these are floats too.
+bool is_not_finite(std::string_view text) {
+  const std::string word = lower_case(text.substr(text.starts_with('-') ? 1 : 0));
+  return word == "nan" || word == "inf" || word == "infinity";
+}
+
 class RepeatedString final : public StringReader {
  public:
   explicit RepeatedString(std::string_view text) : text_(text) {}
@@ -84,9 +90,15 @@ std::optional<PartitionType> partition_type(const ColumnType& column) {
 
 std::optional<PartitionType> common_partition_type(const std::map<std::string, size_t>& values) {
   std::set<PartitionType> types;
+  bool has_words = false;
   for (const auto& [text, file] : values) {
-    if (text != kNullText) types.insert(infer_partition_type(text));
+    if (is_not_finite(text)) {
+      has_words = true;
+    } else if (text != kNullText) {
+      types.insert(infer_partition_type(text));
+    }
   }
+  if (has_words && !types.contains(PartitionType::kFloat64)) return PartitionType::kString;
   if (types.empty()) return std::nullopt;
   const bool has_floats = types.contains(PartitionType::kFloat64);
   if (has_floats) types.erase(PartitionType::kInt64);
@@ -94,7 +106,7 @@ std::optional<PartitionType> common_partition_type(const std::map<std::string, s
   std::set<std::optional<int64_t>> numbers;
   for (const auto& [text, file] : values) {
     constexpr int64_t kExact = int64_t{1} << 53;
-    const int64_t integer = has_floats ? plain_integer(text).value_or(0) : 0;
+    const __int128 integer = has_floats ? plain_integer(text).value_or(0) : 0;
     if (integer > kExact || integer < -kExact) return PartitionType::kString;
     numbers.insert(parse_partition_value(text, *types.begin()));
   }

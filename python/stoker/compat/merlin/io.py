@@ -23,7 +23,7 @@ def _natural_order(path: Any) -> list[Any]:
     return [int(part) if i % 2 else part for i, part in enumerate(parts)]
 
 
-def _open(source: Any, engine: Any, storage_options: Mapping[str, Any] | None) -> stoker.Dataset:
+def _open(source: Any, engine: Any, **options: Any) -> stoker.Dataset:
     if engine not in (None, "parquet"):
         raise UnsupportedError(
             f"engine={engine!r} is not supported: `stoker convert` turns CSV files into Parquet"
@@ -32,7 +32,7 @@ def _open(source: Any, engine: Any, storage_options: Mapping[str, Any] | None) -
         source = sorted(source, key=_natural_order)
     elif hasattr(source, "to_arrow") and not hasattr(source, "__arrow_c_stream__"):
         source = source.to_arrow()  # cuDF.
-    return stoker.Dataset(source, storage_options=storage_options or None)
+    return stoker.Dataset(source, **options)
 
 
 def _typed(column: ColumnSchema, kind: str) -> ColumnSchema:
@@ -51,7 +51,8 @@ def _typed(column: ColumnSchema, kind: str) -> ColumnSchema:
 class Dataset:
     """Parquet files or a data frame, with a schema that says which columns a loader delivers.
 
-    Nothing is held in partitions, so the arguments that size them have no effect.
+    Nothing is held in partitions, so the arguments that size them have no effect. `split` and `types`
+    are those of `stoker.Dataset`.
 
     Attributes:
         rows: The `stoker.Dataset` underneath.
@@ -73,6 +74,9 @@ class Dataset:
         cpu: bool | None = None,
         base_dataset: "Dataset | None" = None,
         schema: Any = None,
+        *,
+        split: str | None = None,
+        types: Mapping[str, str] | None = None,
         **hints: Any,
     ) -> None:
         for name in hints:
@@ -80,7 +84,13 @@ class Dataset:
                 raise UnsupportedError(f"Dataset's argument {name!r} is not supported")
         if isinstance(path_or_source, Dataset):
             schema, path_or_source = schema or path_or_source.schema, path_or_source.rows
-        self.rows = _open(path_or_source, engine, storage_options)
+        self.rows = _open(
+            path_or_source,
+            engine,
+            storage_options=storage_options or None,
+            split=split,
+            types=types,
+        )
         self.dtypes = dict(dtypes or {})
         self.cpu = bool(cpu)
         self.base_dataset = base_dataset
@@ -99,7 +109,10 @@ class Dataset:
         return None
 
     def infer_schema(self, n: int = 1) -> Schema:
-        names = self.rows.loadable_columns
+        # A column that the files disagree on stays, so that a loader of everything says so.
+        loadable = set(self.rows.loadable_columns)
+        kinds = self.rows.schema
+        names = [name for name in kinds if name in loadable or kinds[name] == "conflict"]
         self._schema = self.describe(name for name in names if not _PANDAS_INDEX.fullmatch(name))
         return self._schema
 
