@@ -7,6 +7,7 @@
 
 #include "base/byte_cursor.h"
 #include "formats/cell.h"
+#include "formats/parquet/page_claim.h"
 #include "io/discovery.h"
 #include "io/file.h"
 #include "stoker/dataset.h"
@@ -47,6 +48,8 @@ class Catalog {
       Range pages{};
       /// About where the first row is.
       uint64_t rushed_end = 0;
+      /// What must be true of earlier pages, if the offset index is to lead to the right rows.
+      std::vector<parquet::PageClaim> claims{};
     };
 
     std::map<size_t, Part> columns;

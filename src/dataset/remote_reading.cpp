@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/ranges.h"
+#include "base/text.h"
 
 namespace stoker {
 namespace {
@@ -48,14 +49,29 @@ void RemoteReading::prepare(uint64_t row) {
   if (found == excerpt_ends_.end()) return;
   const Range rows{row, found->second};
   std::unique_lock lock(mutex_);
-  const Pending& piece = pending(rows);
-  if (piece.excerpt) return;
-  const Range index = piece.index;
-  const Fetcher::Ticket ticket = piece.ticket;
+  Pending* piece = &pending(rows);
+  if (!piece->excerpt) {
+    const Range index = piece->index;
+    const Fetcher::Ticket ticket = piece->ticket;
+    lock.unlock();
+    const std::vector<uint8_t> bytes = await_bytes(rows, index, ticket);
+    lock.lock();
+    piece = &pending(rows);
+    resolve(*piece, rows, bytes);
+  }
+  const std::vector<Check> checks = piece->checks;
+  if (checks.empty()) return;
   lock.unlock();
-  const std::vector<uint8_t> bytes = await_index(rows, index, ticket);
+  for (const auto& [column, claim, ticket] : checks) {
+    if (claim.is_true(await_bytes(rows, claim.header, ticket))) continue;
+    throw DataError(concat(quote_path(catalog_.files()[catalog_.file_of(row)].path), ": column ",
+                           quote(catalog_.columns()[column].name), ": the page at byte ",
+                           claim.header.begin,
+                           " does not have the rows that the file's offset index gives it. "
+                           "Write the file again, or read a local copy, which needs no index"));
+  }
   lock.lock();
-  resolve(pending(rows), rows, bytes);
+  pending(rows).checks.clear();
 }
 
 RemoteReading::Pending& RemoteReading::pending(Range rows) {
@@ -77,15 +93,21 @@ void RemoteReading::resolve(Pending& piece, Range rows, Bytes index) {
   piece.excerpt = catalog_.excerpt(rows, selection_, index, fetcher_.plan().block_bytes, pages_);
   piece.is_shared = is_worth_sharing(rows.begin, *piece.excerpt);
   piece.ticket = nullptr;
+  const RemoteReader::Object& object = catalog_.files()[catalog_.file_of(rows.begin)].remote;
+  for (const auto& [column, part] : piece.excerpt->columns) {
+    for (const parquet::PageClaim& claim : part.claims)
+      piece.checks.push_back(
+          {column, claim, fetcher_.request(object, claim.header, Fetcher::Urgency::kAhead)});
+  }
 }
 
-std::vector<uint8_t> RemoteReading::await_index(Range rows, Range index,
+std::vector<uint8_t> RemoteReading::await_bytes(Range rows, Range range,
                                                 const Fetcher::Ticket& ticket) {
-  std::vector<uint8_t> bytes(index.size());
+  std::vector<uint8_t> bytes(range.size());
   if (ticket) {
-    fetcher_.copy(ticket, index.begin, bytes);
+    fetcher_.copy(ticket, range.begin, bytes);
   } else {
-    fetcher_.read_directly(catalog_.files()[catalog_.file_of(rows.begin)].remote, index.begin,
+    fetcher_.read_directly(catalog_.files()[catalog_.file_of(rows.begin)].remote, range.begin,
                            bytes);
   }
   return bytes;
@@ -98,7 +120,7 @@ std::optional<ReadAhead::Leg> RemoteReading::leg(Range rows, size_t column, bool
     const std::lock_guard lock(mutex_);
     Pending& piece = pending(rows);
     if (piece.ticket && Fetcher::has_arrived(piece.ticket))
-      resolve(piece, rows, await_index(rows, piece.index, piece.ticket));
+      resolve(piece, rows, await_bytes(rows, piece.index, piece.ticket));
     if (!piece.excerpt) return std::nullopt;
     const Catalog::Excerpt::Part& part = piece.excerpt->columns[column];
     return leg_within(piece.is_shared ? shared_spans(file) : piece.excerpt->spans, file,

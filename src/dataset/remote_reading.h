@@ -24,11 +24,19 @@ class RemoteReading {
   void prepare(uint64_t row);
 
  private:
+  struct Check {
+    size_t column = 0;
+    parquet::PageClaim claim;
+    Fetcher::Ticket ticket;
+  };
+
   struct Pending {
     Range index;
     Fetcher::Ticket ticket{};
     std::optional<Catalog::Excerpt> excerpt{};
     bool is_shared = false;
+    /// Those that have yet to pass.
+    std::vector<Check> checks{};
   };
 
   /// Each piece has two legs, of which the first is for a dictionary that lies apart.
@@ -42,7 +50,7 @@ class RemoteReading {
   const std::vector<Range>& shared_spans(size_t file);
   Pending& pending(Range rows);
   void resolve(Pending& piece, Range rows, Bytes index);
-  std::vector<uint8_t> await_index(Range rows, Range index, const Fetcher::Ticket& ticket);
+  std::vector<uint8_t> await_bytes(Range rows, Range range, const Fetcher::Ticket& ticket);
 
   const Catalog& catalog_;
   std::vector<std::vector<Range>> lanes_;

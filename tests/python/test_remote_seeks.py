@@ -145,6 +145,27 @@ def test_an_offset_index_that_is_at_odds_with_a_page_is_an_error(server, table, 
         list(stoker.Loader(server.open(path)[301_000:], 10_000))
 
 
+def test_an_offset_index_that_misnumbers_a_run_of_pages_is_an_error(server, table, write_group):
+    path = write_group(table.select(["wide"]), write_page_index=True, use_dictionary=False)
+    for row in range(250_000, 350_000, PAGE_ROWS):
+        misstate_first_row(path, row, row - 1000)
+    with pytest.raises(stoker.DataError, match=rf"{path.name}.*'wide'.*offset index"):
+        next(iter(stoker.Loader(server.open(path)[301_000:310_000], 1000)))
+
+
+@pytest.mark.parametrize("page_bytes", [1 << 11, 1 << 17])
+def test_pages_of_uneven_rows_give_the_same_batches(server, table, write, page_bytes):
+    """The headers of large pages are checked, and small pages are fetched instead."""
+    wide = table["wide"].to_numpy()
+    values = pa.array(wide, mask=wide % 100 < np.arange(ROWS) * 50 // ROWS)
+    options = {"data_page_size": page_bytes, "write_batch_size": 7, "max_rows_per_page": ROWS}
+    path = write({"a": values}, write_page_index=True, use_dictionary=False, **options)
+    rows = slice(350_000, None)
+    size = fetched(server, server.open(path)[rows], stoker.Dataset(path)[rows], fill=0)
+    assert (size < path.stat().st_size / 4) == (page_bytes == 1 << 17)
+    assert len(server.reads) < 40
+
+
 def test_an_offset_index_that_is_at_odds_with_itself_is_passed_over(server, table, write_group):
     path = write_group(table.select(["wide"]), write_page_index=True, use_dictionary=False)
     misstate_first_row(path, 300_000, 200_000)

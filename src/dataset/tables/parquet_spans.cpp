@@ -53,6 +53,14 @@ uint64_t guess_offset(const parquet::Chunk& chunk, uint64_t group_rows, uint64_t
                                  high.row - low.row);
 }
 
+/// Each takes a request, so many small pages cost more to check than to fetch.
+bool is_worth_checking(const std::vector<parquet::PageClaim>& claims) {
+  constexpr uint64_t kFew = 16;
+  constexpr uint64_t kBytesForARequest = 32 * kKiB;
+  return claims.size() <= kFew ||
+         claims.size() * kBytesForARequest <= claims.back().header.begin - claims[0].header.begin;
+}
+
 /// `rows` count from the group's first.
 Catalog::Excerpt::Part part_of(const parquet::Chunk& chunk, uint64_t group_rows, Range rows,
                                const parquet::PageTable* table, parquet::PageIndex& index) {
@@ -137,9 +145,20 @@ Catalog::Excerpt ParquetCatalog::excerpt(Range rows, const Selection& selection,
   for (const size_t column : selection.columns) {
     const parquet::Chunk* const chunk = find(group, column).chunk;
     if (chunk == nullptr || excerpt.columns.contains(column)) continue;
-    const Excerpt::Part& part = excerpt.columns[column] = part_of(
-        *chunk, group.rows.size(), {rows.begin - group.rows.begin, rows.end - group.rows.begin},
-        tables.empty() ? nullptr : &tables.at(chunk - group.chunks.data()), pages);
+    const Range within{rows.begin - group.rows.begin, rows.end - group.rows.begin};
+    const parquet::PageTable* table =
+        tables.empty() ? nullptr : &tables.at(chunk - group.chunks.data());
+    std::vector<parquet::PageClaim> claims;
+    if (!stated.empty() && !table->pages.empty()) {
+      claims = table->unusual_pages(within.begin);
+      if (!is_worth_checking(claims)) {
+        claims.clear();
+        table = nullptr;
+      }
+    }
+    Excerpt::Part& part = excerpt.columns[column] =
+        part_of(*chunk, group.rows.size(), within, table, pages);
+    part.claims = std::move(claims);
     if (part.dictionary.size() > 0) wanted.push_back(part.dictionary);
     wanted.push_back(part.pages);
     excerpt.whole_bytes += chunk->end - chunk->begin;

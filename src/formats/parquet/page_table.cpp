@@ -1,5 +1,8 @@
 #include "formats/parquet/page_table.h"
 
+#include <algorithm>
+#include <map>
+
 #include "formats/parquet/page_header.h"
 
 // Field numbers are those of parquet.thrift.
@@ -38,7 +41,8 @@ PageTable table_of(const std::vector<PageLocation>& locations, const Chunk& chun
   for (size_t i = 0; i < locations.size(); ++i) {
     const PageLocation& page = locations[i];
     const uint64_t end_row = i + 1 < locations.size() ? locations[i + 1].first_row : chunk.entries;
-    if (page.offset != offset || end_row < page.first_row || end_row - page.first_row > INT32_MAX)
+    if (page.offset != offset || page.bytes == 0 || end_row < page.first_row ||
+        end_row - page.first_row > INT32_MAX)
       return {};
     table.pages.push_back(
         {static_cast<uint32_t>(end_row - page.first_row), static_cast<uint32_t>(page.bytes)});
@@ -60,6 +64,23 @@ std::pair<PageMark, uint64_t> PageTable::find(uint64_t row) const {
   mark.page_entries = pages[page].rows;
   mark.is_past_dictionary = page >= dictionary_pages;
   return {mark, mark.offset + pages[page].bytes};
+}
+
+std::vector<PageClaim> PageTable::unusual_pages(uint64_t row) const {
+  // A header's count of values comes after at most four integers, and before its statistics.
+  constexpr uint32_t kHeaderBytes = 64;
+  std::map<uint32_t, size_t> counts;
+  for (const Page& page : pages) ++counts[page.rows];
+  const uint32_t usual =
+      std::ranges::max_element(counts, {}, [](const auto& count) { return count.second; })->first;
+  std::vector<PageClaim> claims;
+  const uint64_t end = find(row).first.offset;
+  uint64_t offset = begin;
+  for (auto page = pages.begin(); offset < end; offset += page++->bytes) {
+    if (page->rows != usual)
+      claims.push_back({{offset, offset + std::min(page->bytes, kHeaderBytes)}, page->rows});
+  }
+  return claims;
 }
 
 std::vector<PageTable> read_offset_indexes(Bytes bytes, const std::vector<Chunk>& chunks,

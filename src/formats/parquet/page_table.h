@@ -1,5 +1,6 @@
 #pragma once
 
+#include "formats/parquet/page_claim.h"
 #include "formats/parquet/page_index.h"
 
 namespace stoker::parquet {
@@ -18,6 +19,9 @@ struct PageTable {
 
   /// The page that holds `row`, and where it ends.
   std::pair<PageMark, uint64_t> find(uint64_t row) const;
+  /// The pages before that of `row` that do not have the table's most common number of rows. An
+  /// index that misnumbers a run of pages is right about their sizes, but not about one of these.
+  std::vector<PageClaim> unusual_pages(uint64_t row) const;
 };
 
 /// One for each chunk, from the bytes of `RowGroup::offset_indexes`. An index only saves reading,
