@@ -49,13 +49,14 @@ class PythonStore final : public Store {
     return entry.is_none() ? std::nullopt : std::optional(to_entry(entry));
   }
 
-  std::vector<Entry> list(const std::string& folder, bool is_recursive) override {
+  Page list(const std::string& folder, bool is_recursive, const std::string& token) override {
     const WithGil locked;
-    std::vector<Entry> entries;
-    for (const nb::handle entry : ask(nb::make_tuple("list", to_text(folder), is_recursive))) {
-      entries.push_back(to_entry(entry));
-    }
-    return entries;
+    const nb::object reply =
+        ask(nb::make_tuple("list", to_text(folder), is_recursive, to_text(token)));
+    Page page{{}, from_text(nb::cast<nb::str>(reply[1]))};
+    for (const nb::handle entry : nb::cast<nb::list>(reply[0]))
+      page.entries.push_back(to_entry(entry));
+    return page;
   }
 
   void read(const Entry& object, uint64_t offset, std::span<uint8_t> out) override {
@@ -85,6 +86,8 @@ class PythonStore final : public Store {
     if (code == 0) return reply[1];
     const std::string message = from_text(nb::cast<nb::str>(reply[1]));
     if (code == ESTALE) throw DataError(message);
+    if (const auto seconds = nb::cast<double>(reply[2]); seconds > 0)
+      throw ThrottledError(message, seconds);
     throw IoError(message, code);
   }
 

@@ -1,12 +1,27 @@
 #pragma once
 
+#include <cerrno>
 #include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "stoker/error.h"
+
 namespace stoker {
+
+/// A store's server asks not to be tried again for a while, as with `Retry-After`.
+class ThrottledError : public IoError {
+ public:
+  ThrottledError(const std::string& message, double seconds)
+      : IoError(message, EIO), seconds_(seconds) {}
+
+  double seconds() const { return seconds_; }
+
+ private:
+  double seconds_;
+};
 
 /// Where remote files are. It is called from many threads at once, which nothing waits for once
 /// their result is not wanted.
@@ -23,12 +38,21 @@ class Store {
     std::string version{};
   };
 
+  /// Part of a listing.
+  struct Page {
+    std::vector<Entry> entries;
+    /// The token that asks for the next page, or empty after the last.
+    std::string next{};
+  };
+
   virtual ~Store() = default;
 
   /// Nothing if it is not there.
   virtual std::optional<Entry> describe(const std::string& url) = 0;
-  /// What is in a folder, or all the files below it.
-  virtual std::vector<Entry> list(const std::string& folder, bool is_recursive) = 0;
+  /// What is in a folder, or all the files below it. The first page has an empty `token`, and each
+  /// is retried alone. A folder in a recursive listing is then listed in its turn, so a store may
+  /// ignore `is_recursive`. A failure must be thrown, and never give fewer entries.
+  virtual Page list(const std::string& folder, bool is_recursive, const std::string& token) = 0;
   /// Fills `out`. Throws a `DataError` if the object is no longer of that version.
   virtual void read(const Entry& object, uint64_t offset, std::span<uint8_t> out) = 0;
 };

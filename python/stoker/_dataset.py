@@ -22,6 +22,9 @@ class Dataset:
     Making one reads Parquet footers, or scans record files and tar shards once. It can be pickled:
     files by their paths and that metadata, and a table in memory with its data.
 
+    A `Dataset` as the source gives the same rows, with any new `storage_options`, `urls` or
+    `pickle_secrets`. That is how an unpickled one gets its credentials.
+
     Args:
         source: A path, folder, glob or URL, or a list of them; `{00..15}` stands for each of those
             numbers. Folders are searched recursively, in natural order, passing over hidden, marker
@@ -35,7 +38,10 @@ class Dataset:
         classes: The names of an image tree's labels, in order.
         types: The types of partition columns, by name: `"string"`, `"int64"`, `"float64"`, `"bool"`
             or `"date"`. By default, the values tell.
-        storage_options: For fsspec, which reads URLs. A pickle holds them, keys included.
+        storage_options: For fsspec, which reads URLs.
+        pickle_secrets: Lets a pickle hold all of `storage_options`, and each URL's login and query.
+            By default it keeps only settings that are known to be harmless, such as the endpoint.
+        urls: Where the source is a `Dataset`, its URLs again, with their logins and signatures.
         cache: A local file that keeps the metadata. It is written again if the files have changed.
         index_pages: Reads remote Parquet files that have no offset index once through, to find
             their pages. Ranks then fetch less. It pays if the dataset is cached or passed on.
@@ -45,7 +51,8 @@ class Dataset:
 
     _native: _core.Dataset
     _table: _core.ArrowTable | None = None
-    _stores: "tuple[_remote.Store | None, ...]" = ()
+    _stores: _remote.Stores = ()
+    _pickle_secrets = False
 
     def __init__(
         self,
@@ -56,14 +63,20 @@ class Dataset:
         classes: Iterable[str] | None = None,
         types: Mapping[str, str] | None = None,
         storage_options: Mapping[str, Any] | None = None,
+        pickle_secrets: bool | None = None,
+        urls: str | Iterable[str] | None = None,
         cache: "PathLike | None" = None,
         index_pages: bool = False,
     ) -> None:
         kind = None if format is None else _arguments.choice("format", format, _core.FileFormat)
         if storage_options is not None and not isinstance(storage_options, Mapping):
             raise TypeError(f"storage_options is a dict, not a {type(storage_options).__name__}")
+        if not isinstance(pickle_secrets, bool | None):
+            raise TypeError(f"pickle_secrets is True or False, not {pickle_secrets!r}")
+        if urls is not None and not isinstance(source, Dataset):
+            raise ValueError("urls is for a source that is a Dataset: pass URLs as the source")
         if isinstance(source, Dataset | ArrowStream) and (
-            storage_options
+            (storage_options and not isinstance(source, Dataset))
             or index_pages
             or any(x is not None for x in (split, classes, types, cache))
         ):
@@ -72,7 +85,13 @@ class Dataset:
                 "that names files"
             )
         if isinstance(source, Dataset):
-            self._native, self._table, self._stores = source._native, source._table, source._stores
+            self._share(source)
+            if storage_options or urls is not None:
+                given = None if urls is None else _sources.paths_of(urls)
+                stores = _remote.with_secrets(self._stores, storage_options or {}, given)
+                self.__setstate__({**source.__getstate__(), "stores": stores})
+            if pickle_secrets is not None:
+                self._pickle_secrets = pickle_secrets
             return
         if isinstance(source, ArrowStream):
             if kind not in (None, _core.FileFormat.arrow):
@@ -80,12 +99,8 @@ class Dataset:
             self._read(source)
             return
         paths = _sources.paths_of(source)
-        connections = _remote.Connections(storage_options or {})
-        self._stores = tuple(
-            _remote.Store(path, connections) if _remote.is_url(path) else None for path in paths
-        )
-        if storage_options and not any(self._stores):
-            raise ValueError("storage_options are for remote files, but no source is a URL")
+        self._stores = _remote.open_stores(paths, storage_options or {})
+        self._pickle_secrets = bool(pickle_secrets)
         paths = [
             store.url if store else path for path, store in zip(paths, self._stores, strict=True)
         ]
@@ -109,9 +124,14 @@ class Dataset:
         self._table = _core.ArrowTable()
         self._native = self._table.read(table.__arrow_c_stream__())
 
+    def _share(self, other: "Dataset") -> None:
+        self._native, self._table = other._native, other._table
+        self._stores, self._pickle_secrets = other._stores, other._pickle_secrets
+
     def _wrap(self, native: _core.Dataset) -> "Dataset":
         dataset = type(self).__new__(type(self))
-        dataset._native, dataset._table, dataset._stores = native, self._table, self._stores
+        dataset._share(self)
+        dataset._native = native
         return dataset
 
     @property
@@ -171,6 +191,13 @@ class Dataset:
         first, second = self._native.split(share, _arguments.seed(seed))
         return self._wrap(first), self._wrap(second)
 
+    # A dataset never changes, so a copy shares it all, with the secrets that a pickle would lose.
+    def __copy__(self) -> "Dataset":
+        return self._wrap(self._native)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Dataset":
+        return self._wrap(self._native)
+
     def __getstate__(self) -> dict[str, Any]:
         native = self._native
         state = {"rows": native.rows(), "hash": native.fingerprint(), "format": self.format}
@@ -180,7 +207,10 @@ class Dataset:
             **state,
             "files": native.files(),
             "metadata": native.metadata(),
-            "stores": self._stores,
+            "stores": self._stores
+            if self._pickle_secrets
+            else _remote.without_secrets(self._stores),
+            "pickle_secrets": self._pickle_secrets,
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -190,7 +220,7 @@ class Dataset:
             self._native = self._native.restore(rows, fingerprint)
             return
         if "metadata" in state:
-            self._stores = state["stores"]
+            self._stores, self._pickle_secrets = state["stores"], state.get("pickle_secrets", False)
             whole = _core.Dataset.from_metadata(state["metadata"], list(self._stores))
             self._native = whole.restore(rows, fingerprint)
             return

@@ -70,6 +70,8 @@ uint64_t hash_listing(const std::vector<std::string>& sources, const DatasetOpti
     const std::string facts = concat(file.path, " ", file.root, " ", stamp.size, " ",
                                      stamp.modified_ns, " ", file.remote ? file.remote->source : 0);
     hashes[i] = XXH64(facts.data(), facts.size(), 0);
+    // Nothing shows that a file without a version is the one that was cached.
+    if (file.remote && file.remote->entry.version.empty()) hashes[i] = std::random_device()();
   });
   for (const std::string& name : folders_in_roots(files))
     hashes.push_back(XXH64(name.data(), name.size(), 0));

@@ -10,7 +10,7 @@ import socket
 import time
 import urllib.parse
 
-from stores import TOKEN, Gateway, ranged_reply
+from stores import TOKEN, Gateway, new_bucket, new_web_server, ranged_reply
 
 SIGNATURE = "dummy-signature"
 #: Entries in a page of a listing.
@@ -240,3 +240,12 @@ def new_service(kind, monkeypatch, home):
             monkeypatch.setattr("huggingface_hub.constants.HUGGINGFACE_CO_URL_TEMPLATE", files)
             monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY", True)
         yield service
+
+
+def new_store(scheme, monkeypatch, folder):
+    """A server for "s3", "gs", "hf" or "http". The last serves `folder`."""
+    if scheme == "s3":
+        return new_bucket(monkeypatch)
+    if scheme == "http":
+        return new_web_server(folder, monkeypatch)
+    return new_service(CloudStorage if scheme == "gs" else Hub, monkeypatch, folder)

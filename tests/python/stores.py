@@ -22,6 +22,7 @@ from pathlib import Path
 import pytest
 
 KEY = "dummy-key-id"
+PASSWORD = "dummy-password"
 SECRET = "dummy-secret-key"
 TOKEN = "dummy-session-token"
 _S3_CODES = {403: "AccessDenied", 404: "NoSuchKey", 500: "InternalError", 503: "SlowDown"}
@@ -34,7 +35,7 @@ class Request:
     headers: http.client.HTTPMessage
     body: bytes
     #: What was done to it in place of an answer.
-    fault: int | str | None = None
+    fault: int | str | tuple | None = None
     #: The bytes of an object that its reply held.
     span: range = range(0)
 
@@ -60,6 +61,9 @@ class _Handler(BaseHTTPRequestHandler):
             gateway.closing.wait()
         if request.fault in ("hang", "reset"):
             return self._reset()
+        if isinstance(request.fault, tuple):
+            status, headers, body = request.fault
+            return self._reply(status, {**headers, "Content-Length": len(body)}, body)
         if isinstance(request.fault, int):
             body = f"<Error><Code>{_S3_CODES.get(request.fault)}</Code></Error>".encode()
             return self._reply(request.fault, {"Content-Length": len(body)}, body)
@@ -100,7 +104,7 @@ class _Handler(BaseHTTPRequestHandler):
 class Gateway(ThreadingHTTPServer):
     """Answers with `origin(request)`, a status, headers and a body, after `delay` seconds.
 
-    Unless `fault(request)` gives an HTTP status, or one of these:
+    Unless `fault(request)` gives an HTTP status, a whole reply, or one of these:
         "reset", "hang": the connection is reset, or nothing is ever sent.
         "cut", "stall": half of the body is sent, and then the connection closes, or stays silent.
         "short": a whole reply holds half of the bytes asked for.
@@ -231,7 +235,9 @@ class Bucket(Gateway):
     """A new bucket of the S3 server."""
 
     def __init__(self):
-        super().__init__(lambda r: _ask_moto(r.method, r.target, dict(r.headers)))
+        super().__init__(self._answer)
+        #: Entries in a page of a listing.
+        self.page = 1000
         self.name = f"bucket-{uuid.uuid4().hex[:12]}"
         self.url = f"s3://{self.name}"
         self.options = {
@@ -241,6 +247,11 @@ class Bucket(Gateway):
             "token": TOKEN,
         }
         self._change("PUT", "")
+
+    def _answer(self, request):
+        is_paged = "list-type=" in request.target and "max-keys=" not in request.target
+        target = request.target + f"&max-keys={self.page}" * is_paged
+        return _ask_moto(request.method, target, dict(request.headers))
 
     def _change(self, method, key, body=None):
         # The server checks no signature, but takes a request without one for a stranger's.
@@ -256,6 +267,19 @@ class Bucket(Gateway):
 
     def delete(self, key):
         self._change("DELETE", key)
+
+
+@contextlib.contextmanager
+def new_web_server(folder, monkeypatch):
+    """Serves a folder, with the calls of a store."""
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with Gateway(web_folder(folder)) as server:
+        server.options = None
+        server.put = lambda name, data: (folder / name).write_bytes(data)
+        server.delete = lambda name: (folder / name).unlink()
+        server.url = f"http://{server.address}"
+        server.upload = lambda path: f"{server.url}/{path.name}"
+        yield server
 
 
 @contextlib.contextmanager

@@ -212,7 +212,8 @@ def test_a_table_in_memory_takes_no_cache(cache):
 @pytest.mark.parametrize("kind", FORMATS)
 def test_a_remote_pickle_asks_nothing_and_a_remote_cache_only_lists(root, cache, bucket):
     url = bucket.upload(root)
-    pickled = pickle.dumps(stoker.Dataset(url, storage_options=bucket.options, cache=cache))
+    options = {"storage_options": bucket.options, "pickle_secrets": True}
+    pickled = pickle.dumps(stoker.Dataset(url, cache=cache, **options))
     bucket.forget()
     unpickled = pickle.loads(pickled)
     assert bucket.requests == []
@@ -224,7 +225,8 @@ def test_a_remote_pickle_asks_nothing_and_a_remote_cache_only_lists(root, cache,
 
 def test_a_remote_change_of_the_same_size_renews_a_cache_and_fails_a_pickle(write, cache, bucket):
     url = bucket.upload(write({"a": [1, 2]}))
-    pickled = pickle.dumps(stoker.Dataset(url, storage_options=bucket.options, cache=cache))
+    options = {"storage_options": bucket.options, "pickle_secrets": True}
+    pickled = pickle.dumps(stoker.Dataset(url, cache=cache, **options))
     bucket.upload(write({"b": [1, 2]}))
     assert list(stoker.Dataset(url, storage_options=bucket.options, cache=cache).schema) == ["b"]
     with pytest.raises(stoker.DataError, match="changed"):

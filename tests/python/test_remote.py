@@ -177,7 +177,7 @@ def test_a_web_server_that_ignores_ranges_never_gives_wrong_rows(wide):
 
 def test_a_pickle_works_in_another_process(copies, tmp_path):
     remote, local = copies("partitions")
-    (tmp_path / "pickle").write_bytes(pickle.dumps(remote[2:]))
+    (tmp_path / "pickle").write_bytes(pickle.dumps(stoker.Dataset(remote, pickle_secrets=True)[2:]))
     script = """
         import pickle, sys, stoker
         dataset = pickle.load(open(sys.argv[1], "rb"))

@@ -4,6 +4,8 @@ import collections
 import itertools
 import json
 import os
+import pickle
+import shlex
 import signal
 import subprocess
 import sys
@@ -16,10 +18,10 @@ import pytest
 import stoker
 from corpus import assert_same_dataset, epoch, open_loader, write_corpus, write_part
 from helpers import eventually, load, run_python
-from stores import KEY, SECRET, TOKEN, Gateway, fail_first, new_bucket, web_folder
+from stores import KEY, PASSWORD, SECRET, TOKEN, fail_first, new_bucket, new_web_server
 
-PASSWORD = "dummy-password"
 SIGNATURE = "dummy-signature"
+WAIT = (429, {"Retry-After": 300}, b"")
 
 
 @pytest.fixture
@@ -30,13 +32,7 @@ def bucket(monkeypatch):
 
 @pytest.fixture
 def web(tmp_path, monkeypatch):
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with Gateway(web_folder(tmp_path)) as server:
-        server.options = None
-        server.put = lambda name, data: (tmp_path / name).write_bytes(data)
-        server.delete = lambda name: (tmp_path / name).unlink()
-        server.url = f"http://{server.address}"
-        server.upload = lambda path: f"{server.url}/{path.name}"
+    with new_web_server(tmp_path, monkeypatch) as server:
         yield server
 
 
@@ -177,16 +173,50 @@ def test_a_version_that_only_reads_show_is_no_change(web, table, listed):
     assert len(load(web.upload(table), "id")) == 400_000
 
 
-def test_a_reply_with_another_range_is_refused(web, table):
-    loader = stoker.Loader(web.upload(table), 1000)
-    serve = web.origin
+@pytest.mark.filterwarnings("ignore:.*no ETag or time")
+def test_a_file_without_a_version_is_known_by_its_ends_and_never_cached(web, write, tmp_path):
+    def answer(request, serve=web.origin):
+        status, headers, body = serve(request)
+        del headers["ETag"]
+        return status, headers, body
+
+    web.origin = answer
+    options = {"use_dictionary": False, "compression": "none", "write_statistics": False}
+    path = write({"id": range(50_000)}, **options)
+    url, cache, size = web.upload(path), tmp_path / "cache", path.stat().st_size
+    dataset = stoker.Dataset(url, cache=cache)
+    pickled = pickle.dumps(dataset)
+    assert load(pickle.loads(pickled), "id").tolist() == list(range(50_000))
+    assert write({"di": range(-50_000, 0)}, path.name, **options).stat().st_size == size
+    for stale in (dataset, pickle.loads(pickled)):
+        with pytest.raises(stoker.DataError, match=f"{url}.*changed"):
+            load(stale, "id")
+    assert load(stoker.Dataset(url, cache=cache), "di").tolist() == list(range(-50_000, 0))
+
+
+def test_a_length_of_zero_in_reply_to_head_is_not_believed(web, table):
+    web.fault = lambda request: (200, {}, b"") if request.method == "HEAD" else None
+    assert len(stoker.Dataset(web.upload(table))) == 400_000
+
+
+def test_a_url_in_a_message_is_quoted(web):
+    web.fault = lambda request: 403
+    url = f"{web.url}/Bob's data.parquet"
+    with pytest.raises(PermissionError) as caught:
+        stoker.Dataset(url)
+    assert shlex.split(caught.value.strerror)[0] == f"{url}:"
+
+
+def test_a_reply_with_another_range_is_refused(store, url):
+    loader = stoker.Loader(stoker.Dataset(url, storage_options=store.options), 1000)
+    serve = store.origin
 
     def answer(request):
         first, last = map(int, request.headers["Range"].removeprefix("bytes=").split("-"))
         request.headers.replace_header("Range", f"bytes={first + 8}-{last + 8}")
         return serve(request)
 
-    web.origin = answer
+    store.origin = answer
     with pytest.raises(OSError, match="another range"):
         list(loader)
 
@@ -238,7 +268,7 @@ def test_no_secret_is_shown_or_stored(store, url, table, tmp_path, fault, capfd)
 
 
 @pytest.mark.parametrize(
-    ("store", "fault"), [("bucket", "stall"), ("web", "hang")], indirect=["store"]
+    ("store", "fault"), [("bucket", "stall"), ("web", "hang"), ("web", WAIT)], indirect=["store"]
 )
 def test_closing_does_not_wait_for_a_hung_server(store, url, fault):
     loader = stoker.Loader(stoker.Dataset(url, storage_options=store.options), 1000)
@@ -268,8 +298,17 @@ OPEN = """
 """
 
 
-@pytest.mark.parametrize("stage", ["listing", "opening", "constructing", "iterating"])
-def test_ctrl_c_and_exit_do_not_wait_for_a_hung_server(bucket, table, stage):
+@pytest.mark.parametrize(
+    ("stage", "fault"),
+    [
+        ("listing", WAIT),
+        ("listing", "hang"),
+        ("opening", "hang"),
+        ("constructing", "hang"),
+        ("iterating", "hang"),
+    ],
+)
+def test_ctrl_c_and_exit_do_not_wait_for_a_hung_server(bucket, table, stage, fault):
     script = """
     def begin(stage):
         if stage == sys.argv[3]:
@@ -291,7 +330,7 @@ def test_ctrl_c_and_exit_do_not_wait_for_a_hung_server(bucket, table, stage):
     with subprocess.Popen(command, text=True, **pipes) as process:
         try:
             process.stdout.readline()
-            bucket.fault = lambda request: "hang" if request.is_read or stage == "listing" else None
+            bucket.fault = lambda request: fault if request.is_read or stage == "listing" else None
             print(file=process.stdin, flush=True)
             assert eventually(lambda: any(request.fault for request in bucket.requests))
             os.kill(process.pid, signal.SIGINT)

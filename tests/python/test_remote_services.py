@@ -41,7 +41,7 @@ def open_on(service, source):
 @pytest.mark.parametrize("kind", ["partitions", "indexed_records"])
 def test_the_batches_are_those_of_a_local_copy(service, tmp_path, kind):
     root = write_corpus(tmp_path / "data", kind)
-    remote = open_on(service, service.upload(root))
+    remote = stoker.Dataset(open_on(service, service.upload(root)), pickle_secrets=True)
     assert_same_dataset(pickle.loads(pickle.dumps(remote)), stoker.Dataset(root))
 
 

@@ -1,7 +1,6 @@
-"""fsspec's file systems, made safe for many threads and for forks."""
+"""The clients of a dataset's stores, made safe for many threads and for forks."""
 
 import contextlib
-import inspect
 import os
 import select
 import sys
@@ -10,10 +9,22 @@ import weakref
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from stoker._remote._client import Client, FtpClient
+from stoker._remote._gcs import GcsClient
+from stoker._remote._hub import HubClient
+from stoker._remote._s3 import S3Client
+from stoker._remote._web import WebClient
+
 S3 = ("s3", "s3a")
 GCS = ("gs", "gcs")
 WEB = ("http", "https")
-_THREAD_SAFE = ("memory", "hf", "hdfs", "local")
+_CLIENTS: dict[str, type[Client]] = {
+    **dict.fromkeys(S3, S3Client),
+    **dict.fromkeys(GCS, GcsClient),
+    **dict.fromkeys(WEB, WebClient),
+    "hf": HubClient,
+    "ftp": FtpClient,
+}
 
 _loops: "weakref.WeakSet[Any]" = weakref.WeakSet()
 
@@ -33,50 +44,31 @@ os.register_at_fork(after_in_child=_leave_the_parents_loops)
 
 
 class Connections:
-    """The file systems of one dataset: one for each server, in each process."""
+    """The clients of one dataset: one for each server, in each process."""
 
     def __init__(self, options: Mapping[str, Any]) -> None:
         self.options = dict(options)
-        self._processes: dict[int, tuple[threading.Lock, dict[str, Any]]] = {}
+        self._processes: dict[int, tuple[threading.Lock, dict[str, Client]]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.options,)
 
     @contextlib.contextmanager
-    def using(self, scheme: str, url: str) -> Iterator[Any]:
-        lock, systems = self._processes.setdefault(os.getpid(), (threading.Lock(), {}))
+    def using(self, url: str) -> Iterator[Client]:
+        lock, clients = self._processes.setdefault(os.getpid(), (threading.Lock(), {}))
         server = "/".join(url.split("/")[:3])
         with lock:
-            if server not in systems:
-                systems[server] = self._open(scheme, url)
-                if loop := getattr(systems[server], "loop", None):
-                    _loops.add(loop)
-        # Others may have one position or connection, where two calls would mix their bytes.
-        is_safe = systems[server].async_impl or scheme in _THREAD_SAFE
-        with contextlib.nullcontext() if is_safe else lock:
-            yield systems[server]
+            if server not in clients:
+                clients[server] = self._open(url)
+        with contextlib.nullcontext() if clients[server].is_thread_safe else lock:
+            yield clients[server]
 
-    def _open(self, scheme: str, url: str) -> Any:
-        import fsspec
-
-        options = {"skip_instance_cache": True, "use_listings_cache": False, **self.options}
-        if scheme in WEB and "timeout" not in (options.get("client_kwargs") or {}):
-            from aiohttp import ClientTimeout
-
-            # aiohttp would wait five minutes for a stalled reply.
-            options.setdefault("timeout", ClientTimeout(sock_connect=30, sock_read=30))
-        # The core tries again, so the layers below it need not.
-        if scheme in S3:
-            own = {"max_pool_connections": 64, "retries": {"total_max_attempts": 1}}
-            options["config_kwargs"] = {**own, **(options.get("config_kwargs") or {})}
-            system = fsspec.filesystem(scheme, **options)
-            system.retries = 1
-            system.connect()
-            return system
-        system = fsspec.core.url_to_fs(url, **options)[0]
-        if scheme in GCS:
-            # No option turns off its decorator, which would make each try last half a minute.
-            system._request = inspect.unwrap(type(system)._request).__get__(system)
-        if scheme == "hf":
-            system.resolve_path(url)  # Once, and not by each of the first requests.
-        return system
+    def _open(self, url: str) -> Client:
+        is_bucket = url.startswith("hf://buckets/")
+        kind = Client if is_bucket else _CLIENTS.get(url.partition("://")[0], Client)
+        # A listing that fsspec kept from earlier could be out of date.
+        fresh = {"skip_instance_cache": True, "use_listings_cache": False}
+        client = kind(url, {**self.options, **fresh})
+        if loop := getattr(client.system, "loop", None):
+            _loops.add(loop)
+        return client

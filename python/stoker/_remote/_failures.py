@@ -1,14 +1,15 @@
-"""What a store's exceptions mean, and how they are told without credentials."""
+"""What a store's exceptions mean: whether to try again, and when."""
 
 import errno
+import json
 import re
+import time
 from collections.abc import Iterator, Mapping
+from email.utils import mktime_tz, parsedate_tz
 from typing import Any
-from urllib.parse import quote, unquote
 
-_PUBLIC_OPTIONS = re.compile("endpoint|region|project|addressing|signature_v|account_name")
-# S3 gives these passing troubles a status of 400.
-_PASSING = re.compile("RequestTimeout|Throttl|SlowDown|PriorRequestNotComplete")
+# S3 and AWS's token service give these passing troubles a status of 400.
+_PASSING = re.compile("RequestTimeout|Throttl|SlowDown|PriorRequestNotComplete|IDPCommunication")
 _STATUSES = {
     401: errno.EACCES,
     403: errno.EACCES,
@@ -17,11 +18,31 @@ _STATUSES = {
     412: errno.ESTALE,
     416: errno.ESTALE,
     429: errno.EIO,
+    499: errno.EIO,
 }
+# The errors of google-auth and botocore, by name, since neither need be installed.
+_NO_CREDENTIALS = re.compile("Credentials|SSO|NoAuthToken|ProfileNotFound|^Login|^Reauth")
+_FAILED_REFRESH = re.compile("^(Refresh|OAuth|CredentialRetrieval|TokenRetrieval)Error$")
+# Those libraries keep only the text of the reply to a refresh.
+_REFUSAL = re.compile(
+    r"invalid_|denied|unauthori[sz]ed|unauthenticated|forbidden|revoked|expired|disabled|deleted"
+    r"|not_found|reauth|necessary fields|\b40[0134]\b",
+    re.IGNORECASE,
+)
 
 
 class ChangedError(Exception):
     pass
+
+
+class ListingError(Exception):
+    pass
+
+
+class StatusError(Exception):
+    def __init__(self, status: int, reason: str, headers: Mapping[str, str]) -> None:
+        super().__init__(f"{status} {reason}")
+        self.status, self.headers = status, headers
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
@@ -30,60 +51,70 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__
 
 
-def _status(error: BaseException) -> int | None:
-    response = getattr(error, "response", None)
-    statuses = [getattr(error, "status", None), getattr(response, "status_code", None)]
-    if type(error).__module__.startswith("gcsfs"):
-        statuses.append(getattr(error, "code", None))
-    if type(error) is OSError and str(error).startswith("Forbidden"):  # Also from gcsfs.
-        return 403
-    if isinstance(response, Mapping):
-        if _PASSING.search(str(response.get("Error", {}).get("Code"))):
-            return 503
-        statuses.append(response.get("ResponseMetadata", {}).get("HTTPStatusCode"))
-    return next((status for status in statuses if isinstance(status, int)), None)
+def _reply(error: BaseException) -> tuple[int | None, Mapping[str, str]]:
+    """The status and headers of the HTTP reply that an error is about."""
+    response: Any = getattr(error, "response", None)
+    if isinstance(response, Mapping):  # From botocore.
+        metadata = response.get("ResponseMetadata", {})
+        is_passing = _PASSING.search(str(response.get("Error", {}).get("Code")))
+        return 503 if is_passing else metadata.get("HTTPStatusCode"), metadata.get(
+            "HTTPHeaders", {}
+        )
+    for holder, name in ((error, "status"), (response, "status_code")):
+        if isinstance(status := getattr(holder, name, None), int):
+            return status, getattr(holder, "headers", None) or {}
+    return None, {}
 
 
 def classify(error: BaseException) -> tuple[int, BaseException]:
-    """The `errno` code, and the part of the error to show."""
+    """The `errno` code, and the part of the error to show. The core tries again after `EIO`."""
     causes = list(_causes(error))
     for cause in causes:
-        if status := _status(cause):
+        name = type(cause).__name__
+        if _NO_CREDENTIALS.search(name):
+            return errno.EACCES, cause
+        if _FAILED_REFRESH.search(name):
+            is_refused = _REFUSAL.search(str(cause)) and not getattr(cause, "retryable", False)
+            return errno.EACCES if is_refused else errno.EIO, cause
+        if status := _reply(cause)[0]:
             if status == 400 and isinstance(error, PermissionError):
                 return errno.EACCES, cause
             return _STATUSES.get(status, errno.EINVAL if status // 100 == 4 else errno.EIO), cause
-    name = type(error).__name__
     if isinstance(error, ChangedError):
         return errno.ESTALE, error
-    if isinstance(error, PermissionError) or "Credentials" in name:
+    if isinstance(error, PermissionError):
         return errno.EACCES, error
     if isinstance(error, FileNotFoundError):
-        # fsspec calls any failure to ask a web server a missing file.
-        is_missing = len(causes) == 1 or isinstance(causes[1], KeyError)
+        # Some file systems call any failure to ask a missing file.
+        is_missing = len(causes) == 1 or isinstance(causes[1], KeyError | StopIteration)
         return (errno.ENOENT, error) if is_missing else classify(causes[1])
+    if isinstance(error, json.JSONDecodeError):  # A reply was cut short, or is a proxy's.
+        return errno.EIO, error
     is_mistake = isinstance(error, TypeError | ValueError | NotImplementedError | ImportError)
-    return errno.EINVAL if is_mistake or "ParamValidation" in name else errno.EIO, error
+    is_mistake |= "ParamValidation" in type(error).__name__
+    return errno.EINVAL if is_mistake else errno.EIO, error
 
 
-def _secrets(options: Any) -> Iterator[str]:
-    if isinstance(options, bytes):
-        yield from _secrets(repr(options)[2:-1])
-    elif isinstance(options, str):
-        yield from (options, *options.split())
-    elif isinstance(options, Mapping):
-        for name, value in options.items():
-            if not _PUBLIC_OPTIONS.search(str(name)):
-                yield from _secrets(value)
-    elif isinstance(options, list | tuple):
-        for value in options:
-            yield from _secrets(value)
+def retry_after(error: BaseException) -> float:
+    """The seconds that the server asks to be left alone for, or 0."""
+    for cause in _causes(error):
+        status, given = _reply(cause)
+        headers = {name.lower(): value for name, value in given.items()}
+        wait = headers.get("retry-after", "").strip()
+        if re.fullmatch(r"[0-9]+(\.[0-9]*)?", wait):
+            return float(wait)
+        if (end := _time_of(wait)) is not None:
+            # The server's own clock counts, since this machine's may differ.
+            return max(end - (_time_of(headers.get("date", "")) or time.time()), 0)
+        # The Hub gives the whole seconds that are left of its limit.
+        if status == 429 and (left := re.search(r"\br=0;\s*t=(\d+)", headers.get("ratelimit", ""))):
+            return float(left[1]) + 1
+    return 0
 
 
-def without_credentials(text: str, *holders: Any) -> str:
-    """Takes out URLs' logins and queries, and any text that is among the `holders`."""
-    # Whole secrets go first, since the patterns could cut one and leave the rest.
-    for secret in sorted(set(_secrets(holders)), key=len, reverse=True):
-        for form in {secret, quote(secret, safe=""), unquote(secret)}:
-            text = text.replace(form, "***") if len(form) > 3 else text
-    text = re.sub(r"\?\S+?(?=['\"),]*(?:\s|$))", "", text)
-    return re.sub(r"(://)[^/\s]*@", r"\1", text)
+def _time_of(date: str) -> float | None:
+    try:
+        parts = parsedate_tz(date)
+        return None if parts is None else mktime_tz(parts)
+    except (ValueError, OverflowError):
+        return None

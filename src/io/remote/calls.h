@@ -17,7 +17,8 @@ struct RemoteObject {
   Store::Entry entry;
 };
 
-/// Backs off between tries, and gives up after a few or once the result is not wanted.
+/// Backs off between tries, for longer if the server asks, and gives up after a few or once the
+/// result is not wanted.
 void with_retries(const std::function<void()>& call, const std::function<bool()>& is_wanted);
 
 /// These wait as a `WaitScope` says.
