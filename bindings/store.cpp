@@ -49,7 +49,7 @@ class PythonStore final : public Store {
     return entry.is_none() ? std::nullopt : std::optional(to_entry(entry));
   }
 
-  Page list(const std::string& folder, bool is_recursive, const std::string& token) override {
+  Page list_page(const std::string& folder, bool is_recursive, const std::string& token) override {
     const WithGil locked;
     const nb::object reply =
         ask(nb::make_tuple("list", to_text(folder), is_recursive, to_text(token)));

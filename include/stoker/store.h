@@ -49,10 +49,18 @@ class Store {
 
   /// Nothing if it is not there.
   virtual std::optional<Entry> describe(const std::string& url) = 0;
-  /// What is in a folder, or all the files below it. The first page has an empty `token`, and each
-  /// is retried alone. A folder in a recursive listing is then listed in its turn, so a store may
-  /// ignore `is_recursive`. A failure must be thrown, and never give fewer entries.
-  virtual Page list(const std::string& folder, bool is_recursive, const std::string& token) = 0;
+  /// What is in a folder, or all the files below it. A folder in a recursive listing is then listed
+  /// in its turn, so a store may ignore `is_recursive`. A failure must be thrown, and never give
+  /// fewer entries.
+  virtual std::vector<Entry> list(const std::string& /*folder*/, bool /*is_recursive*/) {
+    throw IoError("this store cannot list folders", EINVAL);
+  }
+  /// A store whose listings come in pages overrides this one instead, so that each page is retried
+  /// alone. The first has an empty `token`.
+  virtual Page list_page(const std::string& folder, bool is_recursive,
+                         const std::string& /*token*/) {
+    return {list(folder, is_recursive)};
+  }
   /// Fills `out`. Throws a `DataError` if the object is no longer of that version.
   virtual void read(const Entry& object, uint64_t offset, std::span<uint8_t> out) = 0;
 };

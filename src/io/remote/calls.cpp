@@ -39,8 +39,9 @@ std::vector<Store::Entry> list_pages(const std::shared_ptr<Store>& store, const 
   std::string token;
   do {
     WaitScope::poll();
-    Store::Page page = call_and_wait(
-        [store, folder, is_recursive, token] { return store->list(folder, is_recursive, token); });
+    Store::Page page = call_and_wait([store, folder, is_recursive, token] {
+      return store->list_page(folder, is_recursive, token);
+    });
     if (!token.empty() && page.next == token)
       throw IoError(quote_path(folder) + ": the server repeats a page of the listing", EIO);
     std::ranges::move(page.entries, std::back_inserter(entries));

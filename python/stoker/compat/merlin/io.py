@@ -51,8 +51,8 @@ def _typed(column: ColumnSchema, kind: str) -> ColumnSchema:
 class Dataset:
     """Parquet files or a data frame, with a schema that says which columns a loader delivers.
 
-    Nothing is held in partitions, so the arguments that size them have no effect. `split` and `types`
-    are those of `stoker.Dataset`.
+    Nothing is held in partitions, so the arguments that size them have no effect. `split` and
+    `types` are those of `stoker.Dataset`.
 
     Attributes:
         rows: The `stoker.Dataset` underneath.
