@@ -1,6 +1,7 @@
 #pragma once
 
 #include <nanobind/nanobind.h>
+#include <unistd.h>
 
 #include <string>
 
@@ -17,6 +18,7 @@ void bind_image(nb::module_& module);
 void bind_arrays(nb::module_& module);
 void bind_state(nb::module_& module);
 void bind_loader(nb::module_& module);
+void bind_delivery(nb::module_& module);
 void bind_storage(nb::module_& module);
 
 /// What a batch's tensors become in Python.
@@ -40,6 +42,17 @@ void delete_in_python(T* object) {
   };
   if (Py_IsInitialized() == 0) return;
   PyGILState_Check() != 0 ? destroy(object) : Py_AddPendingCall(destroy, object);
+}
+
+/// For a call into Python that may take its lock. Python ends a daemon thread there during exit, by
+/// an unwinding that would abort the process.
+template <class Call>
+auto stay_if_ended(Call call) {
+  try {
+    return call();
+  } catch (...) {
+    while (true) pause();
+  }
 }
 
 /// Lets other Python threads run while it lives.

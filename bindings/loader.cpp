@@ -4,6 +4,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings.h"
+#include "loader/janitor.h"
 
 namespace stoker::python {
 namespace {
@@ -79,7 +80,6 @@ void bind_options(nb::module_& module) {
       .def_rw("narrow", &LoaderOptions::narrow)
       .def_rw("widen", &LoaderOptions::widen)
       .def_rw("measures_rows", &LoaderOptions::measures_rows)
-      .def_rw("caller_fences", &LoaderOptions::caller_fences)
       .def_rw("skip_bad_images", &LoaderOptions::skip_bad_images)
       .def("find_libraries_in", [](LoaderOptions& self, const nb::list& folders) {
         self.library_folders = from_texts(folders);
@@ -120,13 +120,15 @@ void bind_loader(nb::module_& module) {
   bind_stats(module);
   nb::class_<Iterator>(module, "Iterator")
       .def(
-          "next",
+          "fetch",
           [](Iterator& self, Export as, const nb::callable& free_device_memory,
              std::optional<int> gpu) {
-            return wait_for_batch([&](const WaitHooks& hooks) { return self.next(hooks); }, as,
+            return wait_for_batch([&](const WaitHooks& hooks) { return self.fetch(hooks); }, as,
                                   free_device_memory, gpu);
           },
-          nb::arg(), nb::arg(), nb::arg("gpu") = nb::none());
+          nb::arg(), nb::arg(), nb::arg("gpu") = nb::none())
+      .def("count", &Iterator::count);
+  nb::class_<CaptureScope>(module, "CaptureScope").def(nb::init<>());
   nb::class_<Loader>(module, "Loader")
       .def_static("create", &make_loader)
       .def(
@@ -147,6 +149,9 @@ void bind_loader(nb::module_& module) {
       .def("load_state", &Loader::load_state, Unlocked())
       .def("stats", &Loader::stats, Unlocked())
       .def("close", &Loader::close, Unlocked());
+  // Python drops batches and loaders as it ends, which should start no thread.
+  nb::module_::import_("atexit").attr("register")(
+      nb::cpp_function([] { janitor().retire(); }, Unlocked()));
   Py_AtExit(close_all_loaders);
 }
 

@@ -1,6 +1,5 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
-#include <unistd.h>
 
 #include "base/text.h"
 #include "store.h"
@@ -32,12 +31,7 @@ nb::list to_texts(const std::vector<std::string>& strings) {
 }
 
 void WithoutGil::acquire() const {
-  try {
-    PyEval_RestoreThread(thread_);
-  } catch (...) {
-    // Python ends a daemon thread here during exit, by an unwinding that would abort the process.
-    while (true) pause();
-  }
+  stay_if_ended([this] { PyEval_RestoreThread(thread_); });
 }
 
 }  // namespace stoker::python
@@ -55,6 +49,7 @@ NB_MODULE(_core, module) {
   bind_arrays(module);
   bind_state(module);
   bind_loader(module);
+  bind_delivery(module);
   bind_storage(module);
   nb::module_::import_("atexit").attr("register")(nb::cpp_function(&close_stores));
   module.def("built_with_cuda", &stoker::built_with_cuda);

@@ -44,8 +44,6 @@ struct LoaderOptions {
   bool narrow = false;
   /// Delivers int32 as int64, unless a feature's `dtype` insists.
   bool widen = false;
-  /// The caller drops a batch only after its GPU work on it is done, so no fence is needed.
-  bool caller_fences = false;
   /// Replaces a row whose image cannot be decoded by a copy of another row of its batch.
   bool skip_bad_images = false;
   /// Where to look for nvJPEG, before the system's own folders.
@@ -93,6 +91,17 @@ struct Stats {
   uint64_t pages_on_gpu = 0;
 };
 
+/// Declares that a CUDA graph may be captured while it lives. That is needed only if some thread
+/// may ask a loader for a batch during the capture. Such requests then keep a core busy until the
+/// GPU is done with the batches that were dropped.
+class CaptureScope {
+ public:
+  CaptureScope();
+  CaptureScope(const CaptureScope&) = delete;
+  CaptureScope& operator=(const CaptureScope&) = delete;
+  ~CaptureScope();
+};
+
 /// One pass over a loader. It does nothing until its first `next()`, which retires earlier ones.
 class Iterator {
  public:
@@ -102,6 +111,11 @@ class Iterator {
 
   /// The next batch, or nothing at the end of the epoch.
   std::optional<Batch> next(const WaitHooks& hooks = {});
+
+  /// `next()` in two steps, for a caller that may fail in between. Until the thread that fetched a
+  /// batch counts it, the loader's position stays, and fetching again makes the same batch anew.
+  std::optional<Batch> fetch(const WaitHooks& hooks = {});
+  void count();
 
  private:
   friend class Loader;

@@ -288,15 +288,18 @@ class LoaderOptions:
     fill: float | None
     narrow: bool
     widen: bool
-    caller_fences: bool
     skip_bad_images: bool
     measures_rows: bool
     def find_libraries_in(self, folders: list[str], /) -> None: ...
 
 class Stats: ...
+class CaptureScope: ...
+
+def deliver(iterator: Any, /) -> Any: ...
 
 class Iterator:
-    def next(
+    def count(self) -> None: ...
+    def fetch(
         self, export: Export, free_memory: Callable[[], None], gpu: int | None = None, /
     ) -> list[Any] | None: ...
 

@@ -1,11 +1,12 @@
 """The loader for JAX."""
 
+import threading
 from typing import Any
 
 import jax
 import jax.dlpack
 
-from stoker import _arguments, _core, _loader
+from stoker import _arguments, _captures, _core, _loader
 from stoker._dataset import Dataset
 from stoker._errors import Error
 from stoker._features import Feature
@@ -78,7 +79,6 @@ class Loader(_loader.Loader):
 
     def _configure(self, options: _core.LoaderOptions, features: list[Feature]) -> _core.Export:
         options.narrow = not jax.config.jax_enable_x64
-        options.caller_fences = True  # JAX lets go of a buffer only when its work is done.
         return _core.Export.ARRAY
 
     def _default_ranks(self) -> tuple[int, int]:
@@ -131,6 +131,10 @@ class Loader(_loader.Loader):
         return jax.make_array_from_single_device_arrays(shape, sharding, shards)
 
     def _convert(self, tensors: list[Any]) -> list[Any]:
+        is_on_gpu = self._options.device == _core.DeviceKind.cuda
+        if is_on_gpu and threading.current_thread() is not threading.main_thread():
+            # XLA captures graphs unasked as it launches a step, which the main thread may be doing.
+            _captures.expect_at_any_time()
         arrays = [jax.dlpack.from_dlpack(tensor) for tensor in tensors]
         if self._sharding is not None:
             return [self._shard(array, self._sharding) for array in arrays]

@@ -11,7 +11,7 @@ import torch
 import torch.distributed
 import torch.utils.data
 
-from stoker import _arguments, _core, _loader
+from stoker import _arguments, _captures, _core, _loader
 from stoker._errors import Error
 from stoker._features import Feature
 
@@ -71,6 +71,8 @@ class Loader(_loader.Loader, torch.utils.data.IterableDataset[Any]):
     def _configure(self, options: _core.LoaderOptions, features: list[Feature]) -> _core.Export:
         if options.device == _core.DeviceKind.cuda and not torch.cuda.is_available():
             raise Error(f"cannot use CUDA: {_core.cuda_obstacle() or 'PyTorch finds no GPU'}")
+        if options.device == _core.DeviceKind.cuda:
+            _captures.follow_pytorch(torch.cuda.CUDAGraph)
         return _core.Export.CAPSULE
 
     def _default_device_index(self) -> int:

@@ -24,11 +24,15 @@ class Memory {
 /// What is allocated in the last two is a `JpegDecoder`, for the GPU's JPEG engines or its cores.
 enum class Space : uint8_t { kDevice, kPinned, kJpegEngines, kJpegCores };
 
-/// Marks all the work, on any stream, that had been queued on a device when it was made.
+/// Stands for all the work, on any stream, that had been queued on a device when it was made. It
+/// can pass only once it has been hastened, or the device has recorded it.
 class Fence {
  public:
   virtual ~Fence() = default;
   virtual bool passed() const = 0;
+  /// Unless it has been recorded, has a thread wait for the work. That keeps a core busy, but is
+  /// safe during a graph capture. Does not block. Throws an `Error` if the wait cannot be made.
+  virtual void hasten() const = 0;
 };
 
 /// The sizes of a pipeline that a back end's own memory depends on.
@@ -160,8 +164,10 @@ class Device {
 
   /// Throws `OutOfMemoryError`.
   virtual std::unique_ptr<Memory> allocate(Space space, uint64_t bytes) = 0;
-  /// Null where work is never left pending.
+  /// Null where work is never left pending. Safe on any thread, at any time.
   virtual std::unique_ptr<Fence> fence() = 0;
+  /// Lets the fences so far pass, at little cost. It would invalidate a graph capture under way.
+  virtual void record_fences() = 0;
   virtual std::unique_ptr<Backend> make_backend(const BackendSetup& setup) = 0;
   virtual std::unique_ptr<Courier> make_courier() = 0;
   /// After `require_nvjpeg`.

@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "base/portable.h"
+#include "base/start_thread.h"
 
 namespace stoker {
 namespace {
@@ -71,7 +72,14 @@ static void run_on_threads(size_t count, size_t threads, const std::function<voi
   };
   {
     std::vector<std::jthread> helpers;
-    for (size_t i = 1; i < std::min(threads, count); ++i) helpers.emplace_back(work);
+    try {
+      for (size_t i = 1; i < std::min(threads, count); ++i) {
+        helpers.push_back(start_thread<std::jthread>(work));
+      }
+    } catch (...) {
+      next = count;
+      throw;
+    }
     work();
   }
   if (failure) std::rethrow_exception(failure);
@@ -89,7 +97,9 @@ void parallel_for(size_t count, const std::function<void()>& poll,
                    });
   };
   if (!poll) return run_all();
-  std::future<void> done = std::async(std::launch::async, run_all);
+  std::packaged_task<void()> all(run_all);
+  std::future<void> done = all.get_future();
+  const auto runner = start_thread<std::jthread>(std::move(all));
   try {
     do {
       poll();

@@ -30,7 +30,7 @@ class OpenFiles {
   /// Up to `kept` files stay open after their last use.
   OpenFiles(const Catalog& catalog, size_t kept);
 
-  /// As many as leave the program and other loaders enough handles.
+  /// One loader's share of the handles that a process's files may keep.
   static size_t affordable();
 
   std::shared_ptr<const WatchedFile> open(size_t file);

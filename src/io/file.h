@@ -29,6 +29,8 @@ struct FileStamp {
 
 /// A file open for ranged reads, from any number of threads if it is local. A remote
 /// one's stamp never changes: reading it throws instead.
+///
+/// A process's files keep at most a quarter of its handles. Any others are opened for each use.
 class File {
  public:
   /// A remote file is read through `reader` if there is one, and else as metadata is.
@@ -53,8 +55,12 @@ class File {
   void read(uint64_t offset, std::span<uint8_t> out) const;
 
  private:
+  class Handle;
+
   std::string path_;
-  int descriptor_ = -1;
+  /// Negative unless the file is kept open.
+  mutable std::atomic<int> descriptor_ = -1;
+  mutable std::atomic<bool> expects_jumps_ = false;
   std::shared_ptr<const RemoteObject> remote_;
   std::unique_ptr<RemoteReader> own_reader_;
   RemoteReader* reader_;

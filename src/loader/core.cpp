@@ -6,7 +6,9 @@
 #include "base/text.h"
 #include "base/threads.h"
 #include "dataset/catalog.h"
+#include "loader/captures.h"
 #include "loader/options.h"
+#include "plan/position.h"
 
 namespace stoker {
 namespace {
@@ -65,13 +67,17 @@ void LoaderCore::place(const Placement& placement) {
   options_.placement = placement;
 }
 
+Device& LoaderCore::device() const {
+  if (const Pipeline* pipeline = engine_->pipeline()) return pipeline->device();
+  return find_device({options_.device, options_.placement.device_index});
+}
+
 void LoaderCore::start_pipeline(const Position& position, uint32_t squeezes) {
   const PipelineSetup setup{position,
                             progress_.batching(),
                             options_.placement.rank,
                             options_.seed,
                             {options_.device, options_.placement.device_index},
-                            options_.caller_fences,
                             engine_->meters(),
                             engine_->page_index()};
   engine_->start(*planner_, setup, squeezes);
@@ -82,6 +88,8 @@ std::optional<Delivery> LoaderCore::try_fetch(const Position& position, Relief& 
                                               const WaitHooks& hooks) {
   is_in_use_ = true;
   try {
+    // Only here is a capture unlikely: batches are dropped, and threads run, at any time.
+    if (options_.device != DeviceKind::kCpu) record_fences_outside_captures(device());
     if (engine_->pipeline() == nullptr || engine_->pipeline()->position() != position) {
       start_pipeline(position, relief.squeezes);
     }
@@ -119,10 +127,10 @@ void LoaderCore::cover(const Shortfall& shortfall, Lock& lock, const WaitHooks& 
 // Takes one step, from the least disruptive to the most.
 void LoaderCore::relieve(const OutOfMemoryError& error, Relief& relief, Lock& lock,
                          const WaitHooks& hooks) {
-  const Device& device = find_device({options_.device, options_.placement.device_index});
-  const bool evicted = relief.emptied_pool && janitor().evict_one(*engine_, device);
+  const bool evicted = relief.emptied_pool && janitor().evict_one(*engine_, device());
   pool().discard_cache();
   if (pool().collect()) {
+    pool().hasten();
     janitor().wake();
     return call_unlocked([] { std::this_thread::sleep_for(std::chrono::milliseconds(1)); }, lock);
   }
@@ -139,6 +147,19 @@ void LoaderCore::relieve(const OutOfMemoryError& error, Relief& relief, Lock& lo
 
 std::optional<Batch> LoaderCore::next(Pass& pass, const WaitHooks& hooks) {
   Lock held = lock();
+  std::optional<Batch> batch = fetch(pass, held, hooks);
+  if (batch) count(pass, held);
+  return batch;
+}
+
+std::optional<Batch> LoaderCore::fetch(Pass& pass, const WaitHooks& hooks) {
+  Lock held = lock();
+  return fetch(pass, held, hooks);
+}
+
+void LoaderCore::count(Pass& pass) { count(pass, lock()); }
+
+std::optional<Batch> LoaderCore::fetch(Pass& pass, Lock& lock, const WaitHooks& hooks) {
   if (pass.has_ended) return std::nullopt;
   require_open();
   if (pass.number == 0) {
@@ -161,32 +182,48 @@ std::optional<Batch> LoaderCore::next(Pass& pass, const WaitHooks& hooks) {
       return std::nullopt;
     }
     const Position position = progress_.upcoming();
-    if (auto delivery = try_fetch(position, relief, held, hooks)) {
-      count(*delivery, position);
+    if (auto delivery = try_fetch(position, relief, lock, hooks)) {
+      pass.uncounted = admit(*delivery, position);
+      if (engine_->pipeline()->is_done()) end_epoch(position.epoch);
       totals_.wait_seconds += std::chrono::duration<double>(Clock::now() - request.start()).count();
       return std::move(delivery->batch);
     }
   }
 }
 
-void LoaderCore::count(Delivery& delivery, const Position& position) {
+Uncounted LoaderCore::admit(Delivery& delivery, const Position& position) {
   skips_.admit(delivery, position, rows_);
-  progress_.count_batch(position);
   const Share& share = engine_->pipeline()->share();
-  ++totals_.batches;
-  totals_.rows +=
-      share.rows_before(position.step + 1) - share.rows_before(position.step) - delivery.skipped;
-  for (const Tensor& tensor : delivery.batch.tensors) {
-    totals_.bytes_delivered += tensor.elements() * size_of(tensor.dtype);
-  }
-  if (!engine_->pipeline()->is_done()) return;
+  const uint64_t rows = share.rows_before(position.step + 1) - share.rows_before(position.step);
+  uint64_t bytes = 0;
+  for (const Tensor& tensor : delivery.batch.tensors)
+    bytes += tensor.elements() * size_of(tensor.dtype);
+  return {std::this_thread::get_id(), position.epoch, rows - delivery.skipped, delivery.skipped,
+          bytes};
+}
+
+void LoaderCore::end_epoch(uint64_t epoch) {
   engine_->stop();
   if (!options_.repeat) return;
   try {
-    start_pipeline(progress_.upcoming(), 0);
+    start_pipeline(start_of_epoch(epoch + 1, rows_), 0);
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
     // Starting early only saves time. The next request will meet the error, and deal with it.
   }
+}
+
+void LoaderCore::count(Pass& pass, const Lock& /*lock*/) {
+  if (!pass.uncounted || pass.uncounted->thread != std::this_thread::get_id()) {
+    throw Error("another thread has fetched from this iterator meanwhile: let threads take turns");
+  }
+  const Uncounted batch = *pass.uncounted;
+  pass.uncounted.reset();
+  ++totals_.batches;
+  totals_.rows += batch.rows;
+  totals_.bytes_delivered += batch.bytes;
+  skips_.count(batch.skipped);
+  // A state may have been loaded meanwhile, which this batch comes before.
+  if (pass.number == latest_pass_) progress_.count_batch(batch.epoch);
 }
 
 std::optional<Batch> LoaderCore::peek(const WaitHooks& hooks) {

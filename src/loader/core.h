@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <mutex>
+#include <thread>
 
 #include "loader/engine.h"
 #include "loader/skips.h"
@@ -10,10 +11,20 @@
 
 namespace stoker {
 
+/// What counting a fetched batch will add to a loader.
+struct Uncounted {
+  std::thread::id thread;
+  uint64_t epoch = 0;
+  uint64_t rows = 0;
+  uint64_t skipped = 0;
+  uint64_t bytes = 0;
+};
+
 /// One iterator's standing with its loader.
 struct Pass {
   uint64_t number = 0;  // Zero until its first batch is asked for.
   bool has_ended = false;
+  std::optional<Uncounted> uncounted{};
 };
 
 /// What a `Loader` and its iterators share.
@@ -27,6 +38,8 @@ class LoaderCore {
 
   void place(const Placement& placement);
   std::optional<Batch> next(Pass& pass, const WaitHooks& hooks);
+  std::optional<Batch> fetch(Pass& pass, const WaitHooks& hooks);
+  void count(Pass& pass);
   std::optional<Batch> peek(const WaitHooks& hooks);
   /// The pass's iterator is gone.
   void drop(const Pass& pass);
@@ -52,13 +65,17 @@ class LoaderCore {
 
   Lock lock();
   void require_open() const;
+  Device& device() const;
   void start_pipeline(const Position& position, uint32_t squeezes);
   /// Waits a short while for the batch at `position`. The lock may be released meanwhile.
   std::optional<Delivery> try_fetch(const Position& position, Relief& relief, Lock& lock,
                                     const WaitHooks& hooks);
   void cover(const Shortfall& shortfall, Lock& lock, const WaitHooks& hooks);
   void relieve(const OutOfMemoryError& error, Relief& relief, Lock& lock, const WaitHooks& hooks);
-  void count(Delivery& delivery, const Position& position);
+  std::optional<Batch> fetch(Pass& pass, Lock& lock, const WaitHooks& hooks);
+  Uncounted admit(Delivery& delivery, const Position& position);
+  void count(Pass& pass, const Lock& lock);
+  void end_epoch(uint64_t epoch);
 
   LoaderOptions options_;
   Dataset dataset_;

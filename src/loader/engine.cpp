@@ -35,7 +35,8 @@ bool Engine::is_from_this_process() const { return generation_ == fork_generatio
 void Engine::start(Planner& planner, PipelineSetup setup, uint32_t squeezes) {
   stop();
   has_run_ = true;
-  if (idle_timeout_ && !std::exchange(is_watched_, true)) janitor().watch(*this);
+  if (!is_watched_) janitor().watch(*this, idle_timeout_.has_value());
+  is_watched_ = true;
   pipeline_ = planner.start(std::move(setup), squeezes);
 }
 
@@ -54,17 +55,18 @@ Clock::duration Engine::patience() const {
 
 std::optional<Clock::time_point> Engine::rest_if_idle() {
   constexpr std::chrono::milliseconds kSoon(20);
+  if (!idle_timeout_) return kNever;
+  const Clock::duration timeout = *idle_timeout_;
   const Clock::time_point now = Clock::now();
   const std::unique_lock lock(mutex_, std::try_to_lock);
   // A call other than a request may hold the lock, so the whole timeout would be too long a wait.
   if (!lock || open_requests_ > 0) {
-    return now + std::max<Clock::duration>(kSoon, idle_timeout_.value_or(kSoon) / 4);
+    return now + std::max<Clock::duration>(kSoon, timeout / 4);
   }
   const Clock::time_point deadline = last_request_.value_or(now) + patience();
   // Steps may get shorter, and bring the deadline nearer.
   if (now < deadline) {
-    return std::min(deadline,
-                    now + std::max<Clock::duration>(kSoon, idle_timeout_.value_or(kSoon)));
+    return std::min(deadline, now + std::max<Clock::duration>(kSoon, timeout));
   }
   stop();
   is_watched_ = false;

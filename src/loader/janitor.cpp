@@ -1,46 +1,66 @@
 #include "loader/janitor.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "base/fork.h"
+#include "base/start_thread.h"
 #include "base/threads.h"
 #include "loader/pool.h"
 
 namespace stoker {
 
-void Janitor::watch(Tenant& tenant) {
-  {
-    const std::lock_guard lock(tenants_mutex_);
-    tenants_.push_back(&tenant);
-  }
-  wake();
+void Janitor::watch(Tenant& tenant, bool may_idle) {
+  // The thread cannot sweep before the tenant is listed, and the tenant is not listed without it.
+  const std::scoped_lock lock(tenants_mutex_, thread_mutex_);
+  if (may_idle) start();
+  tenants_.push_back(&tenant);
 }
 
 void Janitor::forget(Tenant& tenant) {
-  bool was_last = false;
+  bool is_last = false;
   {
     const std::lock_guard lock(tenants_mutex_);
-    was_last = std::erase(tenants_, &tenant) > 0 && tenants_.empty();
+    std::erase(tenants_, &tenant);
+    is_last = tenants_.empty();
   }
   pool().discard_cache();
-  const bool is_waiting = pool().collect();
-  if (is_waiting || was_last) wake();
-  if (is_waiting || !was_last) return;
+  if (pool().collect()) return wake();
 
-  // So that closing the last loader leaves no thread behind. Another may start meanwhile.
   std::unique_lock lock(thread_mutex_);
+  woken_ = true;
+  changed_.notify_all();
+  if (!is_last) return;
+  // So that closing the last loader leaves no thread behind. Another may start meanwhile.
   changed_.wait_for(lock, std::chrono::milliseconds(50), [this] { return !running_; });
   if (!running_ && thread_.joinable()) thread_.join();
 }
 
-void Janitor::wake() {
+void Janitor::wake() noexcept {
   const std::lock_guard lock(thread_mutex_);
+  try {
+    start();
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+    // Destructors call this. A loader that needs the memory collects it itself.
+  }
+}
+
+void Janitor::start() {
+  [[maybe_unused]] static const int kRegistered = std::atexit([] { janitor().retire(); });
   woken_ = true;
   changed_.notify_all();
-  if (running_) return;
+  if (running_ || is_retired_) return;
   if (thread_.joinable()) thread_.join();
-  thread_ = std::thread([this] { run(); });
+  thread_ = start_thread([this] { run(); });
   running_ = true;
+}
+
+void Janitor::retire() {
+  std::unique_lock lock(thread_mutex_);
+  is_retired_ = woken_ = true;
+  changed_.notify_all();
+  // A GPU that hangs must not keep the process from ending.
+  changed_.wait_for(lock, std::chrono::seconds(1), [this] { return !running_; });
 }
 
 bool Janitor::evict_one(const Tenant& asking, const Device& device) {
@@ -52,7 +72,7 @@ bool Janitor::evict_one(const Tenant& asking, const Device& device) {
 void Janitor::run() {
   become_background_thread("stoker-janitor");
   std::unique_lock lock(thread_mutex_);
-  while (true) {
+  while (!is_retired_) {
     woken_ = false;
     lock.unlock();
     const std::optional<Clock::time_point> deadline = sweep();
@@ -74,12 +94,18 @@ std::optional<Clock::time_point> Janitor::sweep() {
     const std::lock_guard lock(tenants_mutex_);
     const size_t rested = std::erase_if(tenants_, [&](Tenant* tenant) {
       const std::optional<Clock::time_point> next = tenant->rest_if_idle();
-      if (next) wake_by(*next);
+      if (next && *next != Tenant::kNever) wake_by(*next);
       return !next;
     });
     if (rested > 0) pool().discard_cache();
   }
-  if (pool().collect()) wake_by(Clock::now() + kFencePoll);
+  if (!pool().collect()) return deadline;
+  try {
+    pool().hasten();
+    wake_by(Clock::now() + kFencePoll);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+    // The blocks stay until the next sweep. A loader that needs them meets the error itself.
+  }
   return deadline;
 }
 

@@ -15,6 +15,8 @@ class Device;
 /// A loader as the janitor sees it. Neither call may wait for the loader's lock.
 class Tenant {
  public:
+  static constexpr Clock::time_point kNever = Clock::time_point::max();
+
   /// Gives its memory to the pool and returns nothing if it is idle; else, when to ask again.
   virtual std::optional<Clock::time_point> rest_if_idle() = 0;
   /// Gives its memory on `device` to the pool, unless it has none or is being asked for a batch.
@@ -28,16 +30,21 @@ class Tenant {
 /// exists only while there is something to watch, and sleeps until a deadline.
 class Janitor {
  public:
-  /// Watches a loader until it goes idle.
-  void watch(Tenant& tenant);
+  /// Watches a loader until it goes idle. One that never does needs no thread, but still makes way.
+  void watch(Tenant& tenant, bool may_idle);
   /// Stops watching, and empties the pool.
   void forget(Tenant& tenant);
-  /// To be called after `Pool::discard`.
-  void wake();
+  /// Has the pool's discarded blocks freed. If no thread can start, they wait for the next call.
+  void wake() noexcept;
   /// Has one other loader make way. Returns false if none can.
   bool evict_one(const Tenant& asking, const Device& device);
+  /// Ends the thread for good, so that it does not call the driver while that shuts down. What is
+  /// discarded from then on is left to the system.
+  void retire();
 
  private:
+  /// Needs `thread_mutex_`.
+  void start();
   void run();
   std::optional<Clock::time_point> sweep();
 
@@ -50,6 +57,7 @@ class Janitor {
   std::thread thread_;
   bool running_ = false;
   bool woken_ = false;
+  bool is_retired_ = false;
 };
 
 Janitor& janitor();

@@ -14,6 +14,8 @@ Iterator::~Iterator() {
 }
 
 std::optional<Batch> Iterator::next(const WaitHooks& hooks) { return core_->next(*pass_, hooks); }
+std::optional<Batch> Iterator::fetch(const WaitHooks& hooks) { return core_->fetch(*pass_, hooks); }
+void Iterator::count() { core_->count(*pass_); }
 
 Loader::Loader(Dataset dataset, const std::vector<Feature>& features, const LoaderOptions& options,
                const WaitHooks& hooks)

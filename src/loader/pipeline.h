@@ -17,7 +17,6 @@ struct PipelineSetup {
   uint32_t rank = 0;
   uint64_t seed = 0;
   DeviceId device;
-  bool caller_fences = false;
   std::shared_ptr<Meters> meters;
   parquet::PageIndex& page_index;
 };
@@ -37,7 +36,7 @@ class Pipeline {
   Pipeline& operator=(const Pipeline&) = delete;
   virtual ~Pipeline() = default;
 
-  const Device& device() const { return device_; }
+  Device& device() const { return device_; }
   /// Where the next batch is.
   const Position& position() const { return setup_.position; }
   const Share& share() const { return share_; }
@@ -61,7 +60,6 @@ class Pipeline {
   std::shared_ptr<SlabStore> make_store(uint64_t slab_bytes, uint32_t slabs,
                                         uint64_t annex_bytes = 0) const {
     return std::make_shared<SlabStore>(device_, slab_bytes, annex_bytes, slabs,
-                                       !setup_.caller_fences,
                                        std::shared_ptr<Ledger>(setup_.meters, &device_ledger()));
   }
 

@@ -69,6 +69,11 @@ bool Pool::collect() {
   return !discarded_.empty();
 }
 
+void Pool::hasten() {
+  const std::lock_guard lock(mutex_);
+  for (const Block& block : discarded_) block.hasten();
+}
+
 Pool& pool() { return process_wide<Pool>(); }
 
 }  // namespace stoker

@@ -21,6 +21,9 @@ struct Block {
 
   uint8_t* data() const { return memory ? memory->data() : nullptr; }
   bool is_quiet() const { return !fence || fence->passed(); }
+  void hasten() const {
+    if (fence) fence->hasten();
+  }
 };
 
 /// The memory that a process's loaders are not using. It carries blocks from one pipeline to the
@@ -37,6 +40,8 @@ class Pool {
   void discard_cache();
   /// Frees the discarded blocks that are quiet. Returns whether any are left.
   bool collect();
+  /// Hastens the fences of the discarded blocks, for which no request may ever come.
+  void hasten();
 
  private:
   std::mutex mutex_;

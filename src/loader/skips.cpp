@@ -19,8 +19,6 @@ void SkipTally::admit(Delivery& delivery, const Position& position, uint64_t row
     delivery.batch.warning = concat(delivery.first_skipped, ". The row is replaced by a copy of ",
                                     "another; stats().skipped counts such rows");
   }
-  in_epoch_ += delivery.skipped;
-  total_ += delivery.skipped;
 }
 
 }  // namespace stoker

@@ -7,9 +7,13 @@ namespace stoker {
 /// Keeps `on_error="skip"` from hiding a dataset that is mostly broken.
 class SkipTally {
  public:
-  /// Counts the skipped rows of the batch at `position`, and warns in the first batch to have any.
-  /// Throws a `DataError` if that would be too many for an epoch of `rows`.
+  /// Warns in the first batch to have skipped rows. Throws a `DataError` if those of the batch at
+  /// `position` would be too many for an epoch of `rows`.
   void admit(Delivery& delivery, const Position& position, uint64_t rows);
+  void count(uint64_t skipped) {
+    in_epoch_ += skipped;
+    total_ += skipped;
+  }
   /// The rows that follow are counted afresh.
   void restart() { in_epoch_ = 0; }
 

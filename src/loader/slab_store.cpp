@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/fork.h"
+#include "loader/captures.h"
 #include "loader/janitor.h"
 #include "stoker/error.h"
 
@@ -45,7 +46,6 @@ std::shared_ptr<const void> Loan::owner() {
 }
 
 void Loan::fence() noexcept {
-  if (!store_->needs_fence_) return;
   const std::lock_guard lock(fence_mutex_);
   try {
     slab_.fence = store_->device_.fence();
@@ -56,12 +56,11 @@ void Loan::fence() noexcept {
 }
 
 SlabStore::SlabStore(Device& device, uint64_t bytes, uint64_t annex_bytes, uint32_t limit,
-                     bool needs_fence, std::shared_ptr<Ledger> ledger)
+                     std::shared_ptr<Ledger> ledger)
     : device_(device),
       bytes_(bytes),
       counted_bytes_(bytes + annex_bytes),
       limit_(limit),
-      needs_fence_(needs_fence),
       ledger_(std::move(ledger)),
       generation_(fork_generation()) {}
 
@@ -96,7 +95,12 @@ std::optional<Block> SlabStore::acquire(uint64_t bytes) {
   } else if (!cooling_since_) {
     cooling_since_ = Clock::now();
   }
-  if (!found) return std::nullopt;
+  if (!found) {
+    // The next request records the fence, unless it may not, or has no other batch to go on with.
+    if (!spare_.empty() && (spare_.size() == owned_ || is_capture_declared()))
+      spare_.front().hasten();
+    return std::nullopt;
+  }
   Block slab = std::move(spare_.front());
   spare_.pop_front();
   slab.fence.reset();

@@ -23,8 +23,7 @@ class Loan : public std::enable_shared_from_this<Loan> {
 
   uint8_t* data() const { return slab_.data(); }
 
-  /// A batch's owner. The slab is fenced when the last of these goes, so only ever by the caller's
-  /// own act: a fence from a background thread could spoil a CUDA graph being captured.
+  /// A batch's owner. The slab is fenced when the last of these goes.
   std::shared_ptr<const void> owner();
 
  private:
@@ -45,7 +44,7 @@ class Loan : public std::enable_shared_from_this<Loan> {
 class SlabStore {
  public:
   /// Each slab is counted with room for an annex of `annex_bytes`.
-  SlabStore(Device& device, uint64_t bytes, uint64_t annex_bytes, uint32_t limit, bool needs_fence,
+  SlabStore(Device& device, uint64_t bytes, uint64_t annex_bytes, uint32_t limit,
             std::shared_ptr<Ledger> ledger);
 
   std::mutex& mutex() { return mutex_; }
@@ -77,7 +76,6 @@ class SlabStore {
   uint64_t bytes_;
   uint64_t counted_bytes_;
   uint32_t limit_;
-  bool needs_fence_;
   std::shared_ptr<Ledger> ledger_;
   uint32_t generation_;
 

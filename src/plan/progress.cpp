@@ -45,11 +45,11 @@ bool Progress::pass_has_more() const {
   return origin_.step + (repeat_ ? 0 : delivered_) < steps;
 }
 
-void Progress::count_batch(const Position& position) {
+void Progress::count_batch(uint64_t epoch) {
   shows_pass_ = true;
   // One batch is only a look.
-  if (++delivered_ >= 2 && pass_moves_start_ && start_.epoch <= position.epoch) {
-    start_ = start_of_epoch(position.epoch + 1, rows_);
+  if (++delivered_ >= 2 && pass_moves_start_ && start_.epoch <= epoch) {
+    start_ = start_of_epoch(epoch + 1, rows_);
   }
 }
 

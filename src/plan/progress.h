@@ -24,8 +24,8 @@ class Progress {
 
   void begin_pass();
   bool pass_has_more() const;
-  /// Counts the batch at `position`, which `upcoming()` gave.
-  void count_batch(const Position& position);
+  /// Counts the batch that `upcoming()` gave, which lies in `epoch`.
+  void count_batch(uint64_t epoch);
   void end_pass();
 
   void set_epoch(uint64_t epoch);

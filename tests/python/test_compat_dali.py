@@ -6,6 +6,7 @@ import pytest
 
 import stoker
 from helpers import load
+from interrupts import despite_interrupts
 from records import decode, jpeg, write_records
 from stoker.compat import UnsupportedError, dali
 from stoker.compat.dali import fn, pipeline_def, tfrecord, types
@@ -300,3 +301,13 @@ def test_outputs_are_where_dali_has_them(path):
     assert [tensor.device.type for tensor in last.values()] == ["cuda", "cpu", "cuda"]
     assert last["b"].tolist() == last["c"].tolist() == [[8], [9], [0], [1]]
     assert np.abs(last["a"][2].cpu().numpy().astype(int) - decode(IMAGES[0])).mean() < 3
+
+
+@pytest.mark.parametrize("options", [{"reader_name": "reader"}, {"size": 24}])
+def test_an_interrupt_never_loses_a_batch(path, options):
+    def labels(batches):
+        return [[each["label"].tolist() for each in batch] for batch in batches]
+
+    calm, interrupted = (labels_of(path, shards=2, **options) for _ in range(2))
+    for _ in range(2):
+        assert labels(despite_interrupts(iter(interrupted))) == labels(calm)

@@ -3,6 +3,7 @@
 import pytest
 
 import stoker
+from interrupts import despite_interrupts
 from records import jpeg, write_records
 from stoker.compat import UnsupportedError, dali
 from stoker.compat.dali import fn, tfrecord, types
@@ -95,3 +96,9 @@ def test_mistakes_are_explained(make_pipeline):
     if not tf.config.get_visible_devices("GPU"):
         with pytest.warns(UserWarning, match="runs on the CPU"):
             DALIDataset(make_pipeline("mixed"))
+
+
+def test_an_interrupt_neither_ends_a_take_nor_counts_towards_it(make_pipeline):
+    dataset = DALIDataset(make_pipeline(), DTYPES, ((4, 8, 6), (4,)), batch_size=4).take(3)
+    batches = despite_interrupts(iter(dataset), dataset.state_dict)
+    assert [label.numpy()[0] for _, label in batches] == [0, 4, 0]

@@ -10,6 +10,7 @@ import pytest
 
 import stoker
 from helpers import MIB, eventually, run_python
+from interrupts import despite_interrupts
 from stoker.compat import UnsupportedError, merlin, nvtabular
 from stoker.compat.merlin import ColumnSchema, Dataset, Schema, Tags
 
@@ -336,3 +337,11 @@ def test_partition_types_and_conflicting_columns(write, tmp_path):
         Loader(dataset, 2).peek()
     dataset.schema = dataset.schema.without(["x"])
     assert Loader(dataset, 2, shuffle=False).peek()[0]["month"].flatten().tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("as_its_own_iterator", [False, True])
+def test_an_interrupt_never_counts_the_batch(numbered, as_its_own_iterator):
+    loader = Loader(Dataset(numbered(3)), 2).epochs(2)
+    batches = despite_interrupts(loader if as_its_own_iterator else iter(loader))
+    ids = [next(batches)[0]["id"].tolist() for _ in range(4)]
+    assert (ids, loader.stats().batches) == ([[0, 1], [2]] * 2, 4)

@@ -158,8 +158,9 @@ def test_a_kept_batch_pins_little(wide, baseline, batch_size):
     assert eventually(lambda: device_bytes() == baseline)
 
 
-def test_a_paused_loader_makes_way_for_another_and_then_goes_on(wide, leave_free):
-    options = {"shuffle": True, "memory": "64MiB", "idle_timeout": 100}
+@pytest.mark.parametrize("idle_timeout", [100, None])
+def test_a_paused_loader_makes_way_for_another_and_then_goes_on(wide, leave_free, idle_timeout):
+    options = {"shuffle": True, "memory": "64MiB", "idle_timeout": idle_timeout}
     expected = load(wide, None, 30_000, **options)["id"]
     leave_free(80 * MIB)
     training = stoker.torch.Loader(wide, 30_000, **options)
@@ -195,6 +196,17 @@ def test_arrays_go_to_other_libraries_without_a_copy(numbered):
     assert (array.shape, array.dtype, array.device) == ((5,), "int64", "cuda:0")
     assert cupy.from_dlpack(array).data.ptr == torch.from_dlpack(array).data_ptr()
     assert cupy.from_dlpack(array).tolist() == [0, 1, 2, 3, 4]
+
+
+def test_a_peer_gpu_reads_a_batch_in_place(numbered):
+    cupy = pytest.importorskip("cupy")
+    if torch.cuda.device_count() < 2 or not torch.cuda.can_device_access_peer(1, 0):
+        pytest.skip("needs two GPUs that are peers")
+    ids = cupy.from_dlpack(stoker.Loader(numbered(5), 5, "id", device="cuda:0").peek())
+    with cupy.cuda.Device(1):
+        memory = cupy.cuda.UnownedMemory(ids.data.ptr, ids.nbytes, ids, device_id=1)
+        view = cupy.ndarray(ids.shape, ids.dtype, cupy.cuda.MemoryPointer(memory, 0))
+        assert (view + 1).tolist() == [1, 2, 3, 4, 5]
 
 
 def test_the_engines_do_not_stall_beside_training(tmp_path):

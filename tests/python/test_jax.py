@@ -6,6 +6,7 @@ import pytest
 
 import stoker
 from helpers import run_python
+from interrupts import despite_interrupts
 
 jax = pytest.importorskip("jax")
 import stoker.jax  # noqa: E402
@@ -104,3 +105,32 @@ def test_several_processes_make_a_global_array(numbered, monkeypatch):
         "(8,) [(0, [0, 1]), (2, [2, 3])]",
         "(8,) [(4, [8, 9]), (6, [10, 11])]",
     ]
+
+
+def test_an_interrupt_never_counts_the_batch(numbered, device):
+    loader = stoker.jax.Loader(numbered(3), 2, "id", device=device)
+    batches = despite_interrupts(iter(loader), loader.state_dict)
+    assert [batch.tolist() for batch in batches] == [[0, 1], [2]]
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("thread", ["main", "another"])
+def test_batches_are_intact_when_the_steps_run_far_behind(wide, thread):
+    script = """
+        import sys, jax, jax.numpy as jnp, numpy as np, stoker.jax
+        from concurrent.futures import ThreadPoolExecutor
+        @jax.jit
+        def delay(x):
+            for _ in range(8):
+                x = jnp.tanh(x @ x)
+            return x
+        read = jax.jit(lambda x, ids: ids + (x[0, 0] > 2))
+        def run():
+            x, copies = jnp.ones((4096, 4096)), []
+            for ids in stoker.jax.Loader(sys.argv[1], 100_000, "id", memory="12MiB"):
+                x = delay(delay(x))
+                copies.append(read(x, ids))
+            return np.array_equal(np.concatenate(copies), np.arange(2_000_000))
+        print(run() if sys.argv[2] == "main" else ThreadPoolExecutor().submit(run).result())
+    """
+    assert run_python(script, wide, thread) == "True"

@@ -8,6 +8,7 @@ import pytest
 
 import stoker
 from helpers import run_python
+from interrupts import despite_interrupts
 from records import write_records
 
 os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
@@ -215,7 +216,7 @@ def test_running_out_of_memory_blames_the_usual_cause(numbered):
         raise stoker.OutOfMemoryError("The loader needs 256 MiB free")
 
     batches = iter(Loader(numbered(4), 2, "id"))
-    batches._takes = [fail]
+    batches._passes = [batches._passes[0]._replace(fetch=fail)]
     with pytest.raises(
         stoker.OutOfMemoryError, match=r"256 MiB free\. TensorFlow takes nearly all"
     ):
@@ -281,3 +282,27 @@ def test_the_private_names_still_mean_the_same(numbered):
     assert set(calls) == {(True, "fit", False, True), (True, "fit", False, False)}
     assert _private.find_keras_call() is None
     assert not _private.asked_for_xla(model)
+
+
+def test_an_interrupt_never_counts_the_batch(numbered):
+    loader = Loader(numbered(3), 2, "id")
+    batches = despite_interrupts(iter(loader), loader.state_dict)
+    assert [batch.numpy().tolist() for batch in batches] == [[0, 1], [2]]
+
+
+def test_a_map_that_fails_in_a_graph_does_not_count_the_batch(numbered):
+    failures = []
+
+    def check(ids):
+        if failures:
+            raise failures.pop()
+        return ids
+
+    loader = Loader(numbered(5), 2, "id").map(check)
+    batches = iter(loader)
+    step = tf.function(lambda: batches.get_next())
+    assert step().numpy().tolist() == [0, 1]
+    failures.append(ValueError("not yet"))
+    with pytest.raises(tf.errors.InvalidArgumentError, match="not yet"):
+        step()
+    assert (loader.step, step().numpy().tolist()) == (1, [2, 3])

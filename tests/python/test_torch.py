@@ -7,6 +7,7 @@ import pytest
 
 import stoker
 from helpers import lists, run_python
+from interrupts import despite_interrupts
 
 torch = pytest.importorskip("torch")
 from torch.utils.data import DataLoader  # noqa: E402
@@ -131,3 +132,9 @@ def test_ranks_come_from_a_process_group_made_after_the_loader(numbered, tmp_pat
     environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": ""}
     printed = run_python(script, numbered(7), tmp_path / "store", env=environment)
     assert printed == "[[[0, 1, 2], [3]], [[4, 5], [6]]]"
+
+
+def test_an_interrupt_never_counts_the_batch(numbered, device):
+    loader = stoker.torch.Loader(numbered(3), 2, "id", device=device)
+    batches = despite_interrupts(iter(loader), loader.state_dict)
+    assert [batch.tolist() for batch in batches] == [[0, 1], [2]]

@@ -2,18 +2,26 @@
 
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import tensorflow as tf
 
-from stoker import _private
+from stoker import _core, _private
 from stoker._errors import OutOfMemoryError
+from stoker._iterator import Prepared, assignment
 from stoker.tensorflow._devices import with_memory_advice
 
 if TYPE_CHECKING:
     from stoker.tensorflow._loader import Loader
 
 _open_graphs = _private.open_graphs()
+
+
+class _Pass(NamedTuple):
+    """One replica's native iterator."""
+
+    fetch: Callable[[], list[Any] | None]
+    commit: Callable[[], None]
 
 
 class Iterator:
@@ -25,16 +33,22 @@ class Iterator:
 
     def __init__(self, loader: "Loader") -> None:
         self._loader = loader
-        self._takes = [self._new_pass(i) for i in range(len(loader._replicas.loaders))]
-        self._is_plain = len(self._takes) == 1 and not loader._maps and not loader._tensor_counts
+        self._start_passes()
+        self._is_plain = len(self._passes) == 1 and not loader._maps and not loader._tensor_counts
         self._build = loader._build
-        #: Tensors that some replicas had fetched when another's fetch was interrupted.
-        self._fetched: list[Any] = []
 
-    def _new_pass(self, replica: int) -> Callable[[], list[Any] | None]:
+    def _start_passes(self) -> None:
+        self._passes = [self._new_pass(i) for i in range(len(self._loader._replicas.loaders))]
+
+    def _new_pass(self, replica: int) -> _Pass:
         loader = self._loader
-        native, gpu = loader._replicas.loaders[replica], loader._replicas.places[replica].gpu
-        return partial(native.iterate().next, loader._export, loader._free_device_memory, gpu)
+        native, gpu = (
+            loader._replicas.loaders[replica].iterate(),
+            loader._replicas.places[replica].gpu,
+        )
+        return _Pass(
+            partial(native.fetch, loader._export, loader._free_device_memory, gpu), native.count
+        )
 
     @cached_property
     def _import(self) -> Callable[[list[Any]], list[Any]]:
@@ -43,41 +57,62 @@ class Iterator:
     def __iter__(self) -> "Iterator":
         return self
 
-    def __next__(self) -> Any:
-        if _open_graphs.stack and tf.inside_function():
-            return self._loader._join([self._trace(i) for i in range(len(self._takes))])
-        if self._is_plain:
-            return self._build(self._fetch(0))
-        while len(self._fetched) < len(self._takes):
-            self._fetched.append(self._fetch(len(self._fetched)))
-        tensors, self._fetched = self._fetched, []
-        return self._loader._assemble(tensors)
+    __next__ = get_next = _core.deliver
 
-    def get_next(self) -> Any:
-        return next(self)
+    def _prepare_batch(self) -> Prepared:
+        if _open_graphs.stack and tf.inside_function():
+            return (self._loader._join(_GraphStep(self).trace()),)
+        if self._is_plain:
+            return self._build(self._fetch(0)), self._passes[0].commit
+        batch = self._loader._assemble([self._fetch(i) for i in range(len(self._passes))])
+        return batch, *(each.commit for each in self._passes)
 
     def _fetch(self, replica: int) -> list[Any]:
         try:
-            capsules = self._takes[replica]()
+            capsules = self._passes[replica].fetch()
         except OutOfMemoryError as error:
             raise with_memory_advice(error) from None
         if capsules is None:
             raise StopIteration
         return self._import(capsules)
 
-    def _trace(self, replica: int) -> Any:
-        spec = self._loader._replica_spec()
+
+class _GraphStep:
+    """The operations that take one step of an iterator: one for each replica, on its device.
+
+    The first makes every replica's batch, so that all are counted or none is.
+    """
+
+    def __init__(self, iterator: Iterator) -> None:
+        self._iterator = iterator
+        self._made: dict[int, list[Any]] = {}
+
+    _take = _core.deliver
+
+    def _prepare_batch(self) -> Prepared:
+        iterator, finish = self._iterator, self._iterator._loader._finish_on
+        replicas = range(len(iterator._passes))
+        first, *rest = [tf.nest.flatten(finish(i, iterator._fetch(i))) for i in replicas]
+        self._made = dict(enumerate(rest, 1))
+        return first, *(each.commit for each in iterator._passes)
+
+    def trace(self) -> list[Any]:
+        loader = self._iterator._loader
+        spec = loader._replica_spec()
         leaves = tf.nest.flatten(spec)
+        batches: list[Any] = []
+        for replica, place in enumerate(loader._replicas.places):
 
-        @tf.autograph.experimental.do_not_convert  # type: ignore[untyped-decorator]
-        def fetch() -> Any:
-            return tf.nest.flatten(self._loader._finish_on(replica, self._fetch(replica)))
+            @tf.autograph.experimental.do_not_convert  # type: ignore[untyped-decorator]
+            def fetch(replica: int = replica) -> Any:
+                return self._made.pop(replica) if replica else self._take()
 
-        with tf.device(self._loader._replicas.places[replica].name):
-            tensors = tf.py_function(fetch, [], [leaf.dtype for leaf in leaves])
-        for tensor, leaf in zip(tensors, leaves, strict=True):
-            tensor.set_shape(leaf.shape)
-        return tf.nest.pack_sequence_as(spec, tensors)
+            with tf.device(place.name), tf.control_dependencies(tf.nest.flatten(batches)[:1]):
+                tensors = tf.py_function(fetch, [], [leaf.dtype for leaf in leaves])
+            for tensor, leaf in zip(tensors, leaves, strict=True):
+                tensor.set_shape(leaf.shape)
+            batches.append(tf.nest.pack_sequence_as(spec, tensors))
+        return batches
 
 
 class Keras3Iterator(Iterator):
@@ -91,28 +126,27 @@ class Keras3Iterator(Iterator):
         self._steps_per_execution = steps_per_execution
         self._steps = 0
 
-    def __next__(self) -> Any:
+    def _prepare_batch(self) -> Prepared:
         try:
-            batch = super().__next__()
+            prepared = super()._prepare_batch()
         except StopIteration:
             is_mid_execution, self._steps = self._steps % self._steps_per_execution, 0
             if is_mid_execution:
                 raise
             raise tf.errors.OutOfRangeError(None, None, "the epoch has ended") from None
-        self._steps += 1
-        return batch
+        return *prepared, assignment(self, "_steps", self._steps + 1)
 
 
 class Keras2Iterator(Iterator):
     """Keras 2 keeps one iterator for all of a `fit`, and traces its step again for any other."""
 
     def restart(self) -> "Keras2Iterator":
-        self._takes = [self._new_pass(i) for i in range(len(self._takes))]
+        self._start_passes()
         return self
 
     def _fetch(self, replica: int) -> list[Any]:
         try:
             return super()._fetch(replica)
         except StopIteration:
-            self._takes[replica] = self._new_pass(replica)
+            self._passes[replica] = self._new_pass(replica)
             return super()._fetch(replica)

@@ -34,6 +34,7 @@ class CpuDevice final : public Device {
     return std::make_unique<HostMemory>(bytes);
   }
   std::unique_ptr<Fence> fence() override { return nullptr; }
+  void record_fences() override {}
   std::unique_ptr<Backend> make_backend(const BackendSetup& setup) override {
     return cpu::make_backend(setup);
   }

@@ -4,6 +4,7 @@
 
 #include "backend/cuda/core_jpeg_decoder.h"
 #include "backend/cuda/cuda_backend.h"
+#include "backend/cuda/fences.h"
 #include "backend/cuda/memory.h"
 #include "backend/cuda/nvjpeg.h"
 #include "backend/cuda/nvjpeg_decoder.h"
@@ -17,33 +18,26 @@ namespace {
 constexpr const char* kForked =
     "the driver was started before this process was forked; use the 'spawn' start method";
 
-/// An event recorded on a whole context, so it needs no word of which streams the caller used.
-class ContextFence final : public Fence {
- public:
-  explicit ContextFence(CUcontext context) : context_(context) {
-    const cuda::ContextScope scope(context);
-    cuda::Event event = cuda::make_event();
-    cuda::check(cuda::driver().record_context(context, event.get()), "fence a batch");
-    event_ = std::move(event);
-  }
-  ContextFence(const ContextFence&) = delete;
-  ContextFence& operator=(const ContextFence&) = delete;
+CUcontext retain_context(int device) {
+  CUcontext context = nullptr;
+  cuda::check(cuda::driver().retain_context(&context, device), "open the GPU");
+  return context;
+}
 
-  ~ContextFence() override {
-    const cuda::ContextScope scope(context_);
-    event_.reset();
+/// The GPUs that can read `device`'s memory. Asking makes no context on them.
+std::vector<int> find_peers(int device) {
+  int count = 0;
+  cuda::check(cudaGetDeviceCount(&count), "count the GPUs");
+  std::vector<int> peers;
+  for (int other = 0; other < count; ++other) {
+    int can_read = 0;
+    if (other != device &&
+        cuda::driver().can_access_peer(&can_read, other, device) == CUDA_SUCCESS && can_read != 0) {
+      peers.push_back(other);
+    }
   }
-
-  // After an error, nothing more will run.
-  bool passed() const override {
-    const cuda::ContextScope scope(context_);
-    return cudaEventQuery(event_.get()) != cudaErrorNotReady;
-  }
-
- private:
-  CUcontext context_;
-  cuda::Event event_;
-};
+  return peers;
+}
 
 class StreamCourier final : public Courier {
  public:
@@ -71,16 +65,19 @@ class StreamCourier final : public Courier {
 
 class CudaDevice final : public Device {
  public:
-  explicit CudaDevice(int index) : index_(index) {
-    cuda::check(cuda::driver().retain_context(&context_, index), "open the GPU");
-  }
+  explicit CudaDevice(int index)
+      : index_(index),
+        context_(retain_context(index)),
+        peers_(find_peers(index)),
+        fences_(context_, peers_) {}
 
   std::unique_ptr<Memory> allocate(Space space, uint64_t bytes) override {
     if (space == Space::kJpegEngines) return cuda::make_nvjpeg_decoder(context_, index_, bytes);
     if (space == Space::kJpegCores) return cuda::make_core_jpeg_decoder(context_, index_);
-    return cuda::allocate(context_, index_, space, bytes);
+    return cuda::allocate(context_, index_, space, bytes, peers_);
   }
-  std::unique_ptr<Fence> fence() override { return std::make_unique<ContextFence>(context_); }
+  std::unique_ptr<Fence> fence() override { return fences_.make(); }
+  void record_fences() override { fences_.record(); }
   std::unique_ptr<Backend> make_backend(const BackendSetup& setup) override {
     return cuda::make_backend(context_, setup);
   }
@@ -97,7 +94,9 @@ class CudaDevice final : public Device {
 
  private:
   int index_;
-  CUcontext context_ = nullptr;
+  CUcontext context_;
+  std::vector<int> peers_;
+  cuda::Fences fences_;
   std::mutex mutex_;
   std::optional<uint32_t> jpeg_engines_;
 };

@@ -42,6 +42,16 @@ class MappedMemory final : public Memory {
     check(driver().set_access(address_, bytes_, access, count), "map memory");
   }
 
+  /// Enabling peer access does not extend to mapped memory. A peer that the driver refuses, as it
+  /// may where a GPU has more than eight, is no reason to withhold the memory from the others.
+  void open_to(std::span<const int> peers) {
+    for (const int peer : peers) {
+      const CUmemAccessDesc access{{CU_MEM_LOCATION_TYPE_DEVICE, peer},
+                                   CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+      driver().set_access(address_, bytes_, &access, 1);
+    }
+  }
+
   uint8_t* data() const override {
     return reinterpret_cast<uint8_t*>(address_);  // NOLINT(performance-no-int-to-ptr)
   }
@@ -76,7 +86,8 @@ class PlainMemory final : public Memory {
 
 }  // namespace
 
-std::unique_ptr<Memory> allocate(CUcontext context, int device, Space space, uint64_t bytes) {
+std::unique_ptr<Memory> allocate(CUcontext context, int device, Space space, uint64_t bytes,
+                                 std::span<const int> peers) {
   const ContextScope scope(context);
   if (attribute(CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, device) != 0) {
     auto memory = std::make_unique<MappedMemory>(context, bytes);
@@ -85,6 +96,7 @@ std::unique_ptr<Memory> allocate(CUcontext context, int device, Space space, uin
       memory->map(space == Space::kDevice ? CUmemLocation{CU_MEM_LOCATION_TYPE_DEVICE, device}
                                           : CUmemLocation{CU_MEM_LOCATION_TYPE_HOST_NUMA, node},
                   device);
+      if (space == Space::kDevice) memory->open_to(peers);
       return memory;
     } catch (const Error&) {
       // Containers may forbid placing host memory on a NUMA node.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "backend/backend.h"
 #include "backend/cuda/runtime.h"
 
@@ -7,7 +9,9 @@ namespace stoker::cuda {
 
 constexpr uint64_t kGranularity = 2 * kMiB;
 
-/// `bytes` is a multiple of `kGranularity`. Kernels can address pinned memory too.
-std::unique_ptr<Memory> allocate(CUcontext context, int device, Space space, uint64_t bytes);
+/// `bytes` is a multiple of `kGranularity`. Kernels can address pinned memory too. Device memory is
+/// open to `peers` as well.
+std::unique_ptr<Memory> allocate(CUcontext context, int device, Space space, uint64_t bytes,
+                                 std::span<const int> peers = {});
 
 }  // namespace stoker::cuda

@@ -44,10 +44,14 @@ const Driver& driver() {
     Driver found{};
     find(found.error_string, "cuGetErrorString");
     find(found.device_attribute, "cuDeviceGetAttribute");
+    find(found.can_access_peer, "cuDeviceCanAccessPeer");
+    find(found.context_state, "cuDevicePrimaryCtxGetState");
     find(found.retain_context, "cuDevicePrimaryCtxRetain");
     find(found.push_context, "cuCtxPushCurrent");
     find(found.pop_context, "cuCtxPopCurrent");
     find(found.record_context, "cuCtxRecordEvent");
+    find(found.load_module, "cuModuleLoadData");
+    find(found.unload_module, "cuModuleUnload");
     find(found.create_memory, "cuMemCreate");
     find(found.release_memory, "cuMemRelease");
     find(found.reserve_addresses, "cuMemAddressReserve");

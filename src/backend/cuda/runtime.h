@@ -17,10 +17,14 @@ void check(CUresult status, const char* action);
 struct Driver {
   PFN_cuGetErrorString_v6000 error_string;
   PFN_cuDeviceGetAttribute_v2000 device_attribute;
+  PFN_cuDeviceCanAccessPeer_v4000 can_access_peer;
+  PFN_cuDevicePrimaryCtxGetState_v7000 context_state;
   PFN_cuDevicePrimaryCtxRetain_v7000 retain_context;
   PFN_cuCtxPushCurrent_v4000 push_context;
   PFN_cuCtxPopCurrent_v4000 pop_context;
   PFN_cuCtxRecordEvent_v12050 record_context;
+  PFN_cuModuleLoadData_v2000 load_module;
+  PFN_cuModuleUnload_v2000 unload_module;
   PFN_cuMemCreate_v10020 create_memory;
   PFN_cuMemRelease_v10020 release_memory;
   PFN_cuMemAddressReserve_v10020 reserve_addresses;

@@ -7,6 +7,7 @@
 
 #include "base/meters.h"
 #include "base/random.h"
+#include "base/start_thread.h"
 #include "base/text.h"
 #include "base/threads.h"
 #include "stoker/error.h"
@@ -28,7 +29,7 @@ auto call_and_wait(Call call) {
     return result;
   });
   std::future<Result> done = task.get_future();
-  std::thread(std::move(task)).detach();
+  start_thread(std::move(task)).detach();
   while (done.wait_for(WaitScope::kInterval) == std::future_status::timeout) WaitScope::poll();
   return done.get();
 }

@@ -8,6 +8,7 @@
 
 #include "base/host_memory.h"
 #include "base/ranges.h"
+#include "base/start_thread.h"
 #include "base/threads.h"
 
 namespace stoker {
@@ -133,7 +134,7 @@ class Fetcher::Queue : public std::enable_shared_from_this<Queue> {
   void start_more() {
     while (Ticket block = take()) {
       try {
-        std::thread([self = shared_from_this(), block]() mutable {
+        start_thread([self = shared_from_this(), block]() mutable {
           self->serve(std::move(block));
         }).detach();
       } catch (const std::exception&) {

@@ -1,5 +1,6 @@
 #include "loader/records/record_pipeline.h"
 
+#include "base/start_thread.h"
 #include "base/threads.h"
 
 namespace stoker {
@@ -37,11 +38,12 @@ RecordPipeline::RecordPipeline(PipelineSetup setup, const RecordWorkload& worklo
   setup_.meters->host.add(layout.other_host_bytes);
   try {
     store_->reserve(share_.steps() - setup_.position.step);
+    workers_.reserve(layout.workers);
     for (uint32_t i = 0; i < layout.workers; ++i) {
       uint8_t* const reads = layout.pinned_bytes > 0 ? pinned_.data() + i * layout.read_bytes
                                                      : carve(layout.read_bytes);
       uint8_t* const row = layout.row_bytes > 0 ? carve(layout.row_bytes) : nullptr;
-      workers_.emplace_back([this, reads, row] { work(reads, row); });
+      workers_.push_back(start_thread([this, reads, row] { work(reads, row); }));
     }
   } catch (...) {
     stop();

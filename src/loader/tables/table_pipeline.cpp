@@ -1,5 +1,6 @@
 #include "loader/tables/table_pipeline.h"
 
+#include "base/start_thread.h"
 #include "base/text.h"
 #include "base/threads.h"
 #include "formats/snappy_blocks.h"
@@ -52,8 +53,9 @@ TablePipeline::TablePipeline(PipelineSetup setup, const Workload& workload, Layo
   slab_ready_.allow_spinning(may_spin);
   try {
     store_->reserve(divide_up(share_.steps() - setup_.position.step, layout_.slab_batches));
+    workers_.reserve(layout_.shape.workers);
     for (uint32_t i = 0; i < layout_.shape.workers; ++i) {
-      workers_.emplace_back([this, i] { work(i); });
+      workers_.push_back(start_thread([this, i] { work(i); }));
     }
   } catch (...) {
     stop();

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 import stoker
-from stoker import _arguments
+from stoker import _arguments, _core
+from stoker._iterator import Prepared
 from stoker.compat.dali import types
 from stoker.compat.dali._arguments import refuse
 from stoker.compat.dali._graph import DataNode
@@ -139,12 +140,15 @@ class Pipeline:
         options = {**reader.order, **self.loader_options, **options}
         return kind(reader.rows, self.batch_size, features, **options)
 
-    def run(self) -> tuple[TensorList, ...]:
-        """The next batch, made on the CPU, for looking at. The plug-ins are what use the GPU."""
+    #: Gives the next batch as `TensorList`s, made on the CPU. The plug-ins are what use the GPU.
+    run = _core.deliver
+
+    def _prepare_batch(self) -> Prepared:
         if self._stream is None:
             loader = self.make_loader(stoker.Loader)
             self._stream = Stream(loader, self.recipe.reader, np.concatenate)
-        return tuple(map(TensorList, self.recipe.trim(self._stream.next_full())))
+        outputs = self.recipe.trim(self._stream.next_full())
+        return tuple(map(TensorList, outputs)), self._stream.move_on
 
     def reader_meta(self, name: str | None = None) -> dict[str, Any]:
         reader = self.recipe.reader

@@ -1,13 +1,14 @@
 """What Merlin's loaders have in common, on top of a framework's Stoker loader."""
 
 import copy
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
 
 import stoker
-from stoker import _arguments
+from stoker import _arguments, _core
+from stoker._iterator import Prepared
 from stoker.compat._unsupported import UnsupportedError
 from stoker.compat.merlin._columns import Selection, feature_for, lay_out
 from stoker.compat.merlin.io import Dataset
@@ -22,24 +23,28 @@ _SETTLED = ("drop_last", "global_rank", "global_size", "input_schema", "label_na
 class _Passes:
     """Some epochs, one after another."""
 
-    def __init__(self, start: Callable[[], Iterator[Any]], epochs: int) -> None:
+    def __init__(self, start: Callable[[], Any], epochs: int) -> None:
         self._start, self._epochs_left = start, epochs - 1
         self._batches = start()
 
     def __iter__(self) -> "_Passes":
         return self
 
-    def __next__(self) -> Any:
-        while True:
+    __next__ = _core.deliver
+
+    def _prepare_batch(self) -> Prepared:
+        while self._batches is not None:
             try:
-                return next(self._batches)
+                prepared: Prepared = self._batches._prepare_batch()
+                return prepared
             except StopIteration:
                 if self._epochs_left == 0:
                     raise
                 self._batches, self._epochs_left = self._start(), self._epochs_left - 1
+        raise StopIteration
 
     def stop(self) -> None:
-        self._batches, self._epochs_left = iter(()), 0
+        self._batches = None
 
 
 def _choose_seed(seed_fn: Callable[[], Any] | None, world_size: int) -> int:
@@ -132,7 +137,7 @@ class MerlinLoader(stoker.Loader):
         view._passes = None
         return view
 
-    def _one_epoch(self) -> Iterator[Any]:
+    def _one_epoch(self) -> Any:
         return super().__iter__()
 
     @property
@@ -153,9 +158,11 @@ class MerlinLoader(stoker.Loader):
         owner = next(kind for kind in type(self).__mro__ if "__next__" in vars(kind))
         return passes if owner.__module__.startswith("stoker.") else self
 
-    def __next__(self) -> Any:
+    __next__ = _core.deliver
+
+    def _prepare_batch(self) -> Prepared:
         try:
-            return next(self._passes or self._start())
+            return (self._passes or self._start())._prepare_batch()
         except StopIteration:
             self._passes = None
             raise

@@ -7,6 +7,8 @@ from typing import Any
 import torch
 
 import stoker.torch
+from stoker import _core
+from stoker._iterator import Prepared, assignment
 from stoker.compat.dali._stream import Batch, Stream
 from stoker.compat.dali.pipeline import Pipeline
 from stoker.compat.dali.plugin.base_iterator import LastBatchPolicy
@@ -130,7 +132,9 @@ class DALIGenericIterator:
             self.reset()
         return self
 
-    def __next__(self) -> list[dict[str, torch.Tensor]]:
+    __next__ = next = _core.deliver
+
+    def _prepare_batch(self) -> Prepared:
         if self._step == self._steps:
             if self._resets_itself:
                 self.reset()
@@ -146,10 +150,8 @@ class DALIGenericIterator:
             dicts.append(
                 dict(zip(self.output_map, map(torch.Tensor.contiguous, batch), strict=True))
             )
-        self._step += 1
-        return dicts
-
-    next = __next__
+        moves = [stream.move_on for stream in self._streams]
+        return dicts, *moves, assignment(self, "_step", self._step + 1)
 
     def reset(self) -> None:
         """Starts the next epoch. As in DALI, it is ignored in the middle of one."""

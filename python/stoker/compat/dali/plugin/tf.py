@@ -1,7 +1,6 @@
 """DALI's dataset for TensorFlow, kept out of tf.data so that batches stay on their GPU."""
 
 import copy
-import itertools
 import warnings
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -12,11 +11,13 @@ import tensorflow as tf
 
 import stoker
 import stoker.tensorflow
-from stoker import _private
+from stoker import _core, _private
 from stoker._features import Feature
+from stoker._iterator import Prepared, assignment
 from stoker.compat.dali._arguments import refuse
 from stoker.compat.dali.pipeline import Pipeline
 from stoker.tensorflow import _devices, prepare
+from stoker.tensorflow._iterators import Iterator
 from stoker.tensorflow._replicas import Replicas
 
 __all__ = ["DALIDataset", "distribute_datasets_from_function", "prepare"]
@@ -70,6 +71,23 @@ def _fit_outputs(
         elif fitted != shape:
             reshapes[number] = fitted
     return features, reshapes
+
+
+class _Limited:
+    """Unlike `itertools.islice`, it goes on after an exception."""
+
+    def __init__(self, batches: Iterator, count: int) -> None:
+        self._batches, self._left = batches, count
+
+    def __iter__(self) -> "_Limited":
+        return self
+
+    __next__ = _core.deliver
+
+    def _prepare_batch(self) -> Prepared:
+        if self._left == 0:
+            raise StopIteration
+        return *self._batches._prepare_batch(), assignment(self, "_left", self._left - 1)
 
 
 class DALIDataset(stoker.tensorflow.Loader):
@@ -175,7 +193,7 @@ class DALIDataset(stoker.tensorflow.Loader):
         # Keras counts its own steps, from the cardinality.
         if self._limit is None or _private.find_keras_call():
             return batches
-        return itertools.islice(batches, self._limit)
+        return _Limited(batches, self._limit)
 
     def __len__(self) -> int:
         return super().__len__() if self._limit is None else self._limit
