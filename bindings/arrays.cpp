@@ -47,12 +47,12 @@ std::pair<int, int> dlpack_device(const Array& array) {
   return {nb::device::cuda::value, array.device.index};
 }
 
-nb::object to_capsule(const Array& array) {
-  const auto& shape = array.tensor.shape;
-  auto* exported =
-      new Exported{array, {shape[1] * shape[2] * shape[3], shape[2] * shape[3], shape[3], 1}, {}};
-  Tensor& tensor = exported->array.tensor;
+nb::object to_capsule(Array array) {
+  const auto shape = array.tensor.shape;
   const auto [device_type, device_index] = dlpack_device(array);
+  auto* exported = new Exported{
+      std::move(array), {shape[1] * shape[2] * shape[3], shape[2] * shape[3], shape[3], 1}, {}};
+  Tensor& tensor = exported->array.tensor;
   exported->managed = {{tensor.data,
                         {device_type, device_index},
                         tensor.dimensions,
@@ -115,7 +115,8 @@ nb::list export_batch(const Batch& batch, Export as) {
       arrays.append(to_numpy(tensor, owner));
     } else {
       Array array{tensor, batch.device, batch.owner};
-      arrays.append(as == Export::kCapsule ? to_capsule(array) : nb::cast(std::move(array)));
+      arrays.append(as == Export::kCapsule ? to_capsule(std::move(array))
+                                           : nb::cast(std::move(array)));
     }
   }
   return arrays;

@@ -33,7 +33,8 @@ class BatchIterator:
         self._count = self._native.count
         self._fetch: Callable[[], list[Any] | None] | None = None
         self._is_plain = not loader._maps and not loader._tensor_counts
-        self._convert, self._build = loader._convert, loader._build
+        self._build = loader._build
+        self._convert = None if loader._export is _core.Export.NUMPY else loader._convert
 
     def __iter__(self) -> "BatchIterator":
         return self
@@ -41,13 +42,16 @@ class BatchIterator:
     __next__ = _core.deliver
 
     def _prepare_batch(self) -> Prepared:
-        loader = self._loader
-        if self._fetch is None:
-            loader._placed()
-            self._fetch = partial(self._native.fetch, loader._export, loader._free_device_memory)
-        tensors = self._fetch()
+        fetch, convert = self._fetch or self._start(), self._convert
+        tensors = fetch()
         if tensors is None:
             raise StopIteration
         if self._is_plain:
-            return self._build(self._convert(tensors)), self._count
-        return loader._finish(tensors), self._count
+            return self._build(convert(tensors) if convert else tensors), self._count
+        return self._loader._finish(tensors), self._count
+
+    def _start(self) -> Callable[[], list[Any] | None]:
+        loader = self._loader
+        loader._placed()
+        self._fetch = partial(self._native.fetch, loader._export, loader._free_device_memory)
+        return self._fetch

@@ -181,7 +181,7 @@ std::optional<Batch> LoaderCore::fetch(Pass& pass, Lock& lock, const WaitHooks& 
       pass_is_live_ = false;
       return std::nullopt;
     }
-    const Position position = progress_.upcoming();
+    const Position& position = progress_.upcoming();
     if (auto delivery = try_fetch(position, relief, lock, hooks)) {
       pass.uncounted = admit(*delivery, position);
       if (engine_->pipeline()->is_done()) end_epoch(position.epoch);
@@ -198,8 +198,7 @@ Uncounted LoaderCore::admit(Delivery& delivery, const Position& position) {
   uint64_t bytes = 0;
   for (const Tensor& tensor : delivery.batch.tensors)
     bytes += tensor.elements() * size_of(tensor.dtype);
-  return {std::this_thread::get_id(), position.epoch, rows - delivery.skipped, delivery.skipped,
-          bytes};
+  return {std::this_thread::get_id(), rows - delivery.skipped, delivery.skipped, bytes};
 }
 
 void LoaderCore::end_epoch(uint64_t epoch) {
@@ -223,7 +222,7 @@ void LoaderCore::count(Pass& pass, const Lock& /*lock*/) {
   totals_.bytes_delivered += batch.bytes;
   skips_.count(batch.skipped);
   // A state may have been loaded meanwhile, which this batch comes before.
-  if (pass.number == latest_pass_) progress_.count_batch(batch.epoch);
+  if (pass.number == latest_pass_) progress_.count_batch();
 }
 
 std::optional<Batch> LoaderCore::peek(const WaitHooks& hooks) {

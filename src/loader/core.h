@@ -14,7 +14,6 @@ namespace stoker {
 /// What counting a fetched batch will add to a loader.
 struct Uncounted {
   std::thread::id thread;
-  uint64_t epoch = 0;
   uint64_t rows = 0;
   uint64_t skipped = 0;
   uint64_t bytes = 0;

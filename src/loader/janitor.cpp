@@ -86,10 +86,12 @@ void Janitor::run() {
 
 std::optional<Clock::time_point> Janitor::sweep() {
   constexpr std::chrono::milliseconds kFencePoll(5);
+  constexpr std::chrono::milliseconds kGrace(250);
   std::optional<Clock::time_point> deadline;
   const auto wake_by = [&](Clock::time_point time) {
     deadline = std::min(time, deadline.value_or(time));
   };
+  bool expects_requests = false;
   {
     const std::lock_guard lock(tenants_mutex_);
     const size_t rested = std::erase_if(tenants_, [&](Tenant* tenant) {
@@ -98,10 +100,16 @@ std::optional<Clock::time_point> Janitor::sweep() {
       return !next;
     });
     if (rested > 0) pool().discard_cache();
+    expects_requests = !tenants_.empty();
   }
-  if (!pool().collect()) return deadline;
+  if (!pool().collect()) {
+    collecting_since_.reset();
+    return deadline;
+  }
+  if (!collecting_since_) collecting_since_ = Clock::now();
   try {
-    pool().hasten();
+    // A request would record the fences, which costs less.
+    if (!expects_requests || Clock::now() > *collecting_since_ + kGrace) pool().hasten();
     wake_by(Clock::now() + kFencePoll);
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
     // The blocks stay until the next sweep. A loader that needs them meets the error itself.

@@ -58,6 +58,9 @@ class Janitor {
   bool running_ = false;
   bool woken_ = false;
   bool is_retired_ = false;
+
+  /// The thread's own: since when discarded blocks have been waiting for their fences.
+  std::optional<Clock::time_point> collecting_since_;
 };
 
 Janitor& janitor();

@@ -9,9 +9,11 @@
 namespace stoker {
 
 Progress::Progress(uint64_t rows, const Batching& batching, bool repeat)
-    : rows_(rows), batching_(batching), repeat_(repeat), start_(start_of_epoch(0, rows)) {
-  count_steps(rows, batching);
-}
+    : rows_(rows),
+      batching_(batching),
+      repeat_(repeat),
+      epoch_steps_(count_steps(rows, batching)),
+      start_(start_of_epoch(0, rows)) {}
 
 bool Progress::has_batch(const Position& position) const {
   return position.step < count_steps(total_size(position.ranges), batching_);
@@ -23,8 +25,6 @@ Position Progress::start() const {
   return rolls_over ? start_of_epoch(start_.epoch + 1, rows_) : start_;
 }
 
-Position Progress::upcoming() const { return advance(origin_, delivered_, rows_, batching_); }
-
 Position Progress::shown(uint64_t rewind) const {
   const uint64_t delivered = shows_pass_ ? delivered_ : 0;
   if (rewind > delivered) {
@@ -35,17 +35,23 @@ Position Progress::shown(uint64_t rewind) const {
 }
 
 void Progress::begin_pass() {
-  origin_ = start();
+  upcoming_ = origin_ = start();
+  origin_steps_ = count_steps(total_size(origin_.ranges), batching_);
   delivered_ = 0;
   pass_moves_start_ = shows_pass_ = true;
 }
 
 bool Progress::pass_has_more() const {
-  const uint64_t steps = count_steps(total_size(origin_.ranges), batching_);
-  return origin_.step + (repeat_ ? 0 : delivered_) < steps;
+  return origin_.step + (repeat_ ? 0 : delivered_) < origin_steps_;
 }
 
-void Progress::count_batch(uint64_t epoch) {
+void Progress::count_batch() {
+  const uint64_t epoch = upcoming_.epoch;
+  if (upcoming_.step + 1 < (epoch == origin_.epoch ? origin_steps_ : epoch_steps_)) {
+    ++upcoming_.step;
+  } else {
+    upcoming_ = start_of_epoch(epoch + 1, rows_);
+  }
   shows_pass_ = true;
   // One batch is only a look.
   if (++delivered_ >= 2 && pass_moves_start_ && start_.epoch <= epoch) {

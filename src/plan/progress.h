@@ -16,7 +16,7 @@ class Progress {
   /// Where a new iterator would start.
   Position start() const;
   /// Where the latest iterator's next batch is.
-  Position upcoming() const;
+  const Position& upcoming() const { return upcoming_; }
   /// What a saved state holds.
   Position shown(uint64_t rewind) const;
   /// Whether a batch lies at `position`.
@@ -24,8 +24,8 @@ class Progress {
 
   void begin_pass();
   bool pass_has_more() const;
-  /// Counts the batch that `upcoming()` gave, which lies in `epoch`.
-  void count_batch(uint64_t epoch);
+  /// Counts the batch that `upcoming()` gave.
+  void count_batch();
   void end_pass();
 
   void set_epoch(uint64_t epoch);
@@ -36,9 +36,13 @@ class Progress {
   uint64_t rows_;
   Batching batching_;
   bool repeat_;
+  uint64_t epoch_steps_;
   Position start_;
   Position origin_;  // Of the latest pass.
   uint64_t delivered_ = 0;
+  /// These follow from the two above, and are kept because every batch needs them.
+  uint64_t origin_steps_ = 0;
+  Position upcoming_;
   /// False once the caller has chosen the next start, which the pass must then leave alone.
   bool pass_moves_start_ = false;
   bool shows_pass_ = false;

@@ -45,12 +45,12 @@ def on_another_thread(action):
         return pool.submit(action).result()
 
 
-def has_background_threads():
+def has_janitor():
     names = []
     for thread in psutil.Process().threads():
         with contextlib.suppress(OSError), open(f"/proc/self/task/{thread.id}/comm") as file:
             names.append(file.read())
-    return any(name.startswith("stoker-") for name in names)
+    return "stoker-janitor\n" in names
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -60,16 +60,17 @@ def test_dropping_idling_closing_and_collecting_during_a_capture(wide, write_ima
         if source == "table":
             loader = stoker.torch.Loader(wide, 300_000, "id", **options)
         else:
-            path = write_images([jpeg(64, 64)] * 64)
+            path = write_images([jpeg(64, 64, seed) for seed in range(64)])
             loader = stoker.torch.Loader(path, 8, stoker.Image("image"), **options)
         batches = iter(loader)
         return loader, batches, [next(batches) for _ in range(3)]
 
     closed, _closed_batches, from_closed = start()
     forgotten = list(start())
-    idle, batches, held = start(idle_timeout=0.3)
-    expected = idle.peek().cpu()
+    expected = next(forgotten[1]).cpu()
+    _, batches, held = start(idle_timeout=0.5)
     with capturing(mode, declared=False):
+        assert has_janitor()
         held.pop()
         on_another_thread(held.clear)
         from_closed.pop()
@@ -77,8 +78,8 @@ def test_dropping_idling_closing_and_collecting_during_a_capture(wide, write_ima
         on_another_thread(from_closed.clear)
         forgotten.clear()
         gc.collect()
-        # The last thread ends once the last of the memory has gone back to the driver.
-        assert eventually(lambda: not has_background_threads())
+        # It ends once every loader is idle, and all memory has gone back to the driver.
+        assert eventually(lambda: not has_janitor())
     assert torch.equal(next(batches).cpu(), expected)
 
 

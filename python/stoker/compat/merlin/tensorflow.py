@@ -69,7 +69,7 @@ class Loader(MerlinLoader, stoker.tensorflow.Loader):
         return batches
 
     @property
-    def __next__(self) -> Any:
+    def __next__(self) -> Any:  # type: ignore[override]
         if _private.keras_2_is_choosing_adapter():
             raise AttributeError("__next__")
         return super().__next__
