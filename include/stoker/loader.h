@@ -51,6 +51,9 @@ struct LoaderOptions {
   /// Whether a `BudgetError` at construction waits for a table's rows to be measured. If not, its
   /// budget goes by their mean size, and may later prove too small.
   bool measures_rows = true;
+  /// Fixes random crops and flips in place of `seed`, which then fixes only the order. It may
+  /// differ between ranks, and a state does not hold it.
+  std::optional<uint64_t> augmentation_seed{};
 };
 
 /// Called on the thread that asks for a batch, with no lock held.

@@ -276,6 +276,7 @@ class LoaderOptions:
     batch_size: int
     shuffle: bool
     seed: int
+    augmentation_seed: int | None
     shuffle_rows: int | None
     repeat: bool
     tail: Tail
@@ -292,7 +293,10 @@ class LoaderOptions:
     measures_rows: bool
     def find_libraries_in(self, folders: list[str], /) -> None: ...
 
-class Stats: ...
+class Stats:
+    rows: int
+    batches: int
+
 class CaptureScope: ...
 
 def deliver(iterator: Any, /) -> Any: ...

@@ -77,6 +77,7 @@ void LoaderCore::start_pipeline(const Position& position, uint32_t squeezes) {
                             progress_.batching(),
                             options_.placement.rank,
                             options_.seed,
+                            options_.augmentation_seed.value_or(options_.seed),
                             {options_.device, options_.placement.device_index},
                             engine_->meters(),
                             engine_->page_index()};

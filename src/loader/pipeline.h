@@ -16,6 +16,7 @@ struct PipelineSetup {
   Batching batching;
   uint32_t rank = 0;
   uint64_t seed = 0;
+  uint64_t augmentation_seed = 0;
   DeviceId device;
   std::shared_ptr<Meters> meters;
   parquet::PageIndex& page_index;

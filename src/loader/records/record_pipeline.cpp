@@ -73,7 +73,7 @@ void RecordPipeline::work(uint8_t* read_buffer, uint8_t* row_buffer) noexcept {
     const std::unique_ptr<Courier> courier = device_.make_courier();
     const ChunkWriter::Shared shared{
         workload_,        decoders_, gate_,
-        *setup_.meters,   stopping_, augmentation_key(setup_.seed, epoch_),
+        *setup_.meters,   stopping_, augmentation_key(setup_.augmentation_seed, epoch_),
         skips_bad_images_};
     // Rows that come through a window are not read into the buffer, and so leave it free.
     const std::span staging(read_buffer, workload_.sizes.is_random_access ? 0 : layout_.read_bytes);
