@@ -15,7 +15,6 @@ from lightning.pytorch.callbacks import ModelCheckpoint
 
 import stoker
 import stoker.torch
-from stoker.lightning import ElasticResume
 
 
 class Regression(lightning.LightningModule):  # type: ignore[misc]
@@ -58,7 +57,7 @@ def main() -> None:
     trainer = lightning.Trainer(
         devices=options.devices,
         max_epochs=options.epochs,
-        callbacks=[saver, ElasticResume()],
+        callbacks=[saver],
         logger=False,
     )
     latest = options.checkpoints / "latest.ckpt"

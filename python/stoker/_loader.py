@@ -4,13 +4,12 @@ import copy
 import importlib.util
 import os
 import sys
-import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, TypeVar
 
-from stoker import _arguments, _core, _state, _stats
+from stoker import _arguments, _core, _launch, _state, _stats
 from stoker._dataset import Dataset
 from stoker._errors import Error
 from stoker._features import Feature
@@ -32,6 +31,14 @@ class _Placement:
     is_settled: bool = False
 
 
+@dataclass
+class _Reading:
+    """What is known of whoever drives the latest pass, for a loader and its maps."""
+
+    #: Turns the `rewind` that the caller gives into the true one, or raises if that is unknown.
+    correct_rewind: Callable[[int], int] | None = None
+
+
 def _tail(drop_last: bool, pad_last: bool) -> _core.Tail:
     drops, pads = _arguments.flag("drop_last", drop_last), _arguments.flag("pad_last", pad_last)
     if drops and pads:
@@ -43,13 +50,6 @@ def _library_folders() -> list[str]:
     """Where NVIDIA's wheels put nvJPEG."""
     folders = ("nvidia/cu13/lib", "nvidia/nvjpeg/lib")
     return [os.path.join(root, folder) for root in sys.path if root for folder in folders]
-
-
-def _data_loader_workers() -> int:
-    """How many workers PyTorch's DataLoader has, if this process is one of them, or else 0."""
-    data = sys.modules.get("torch.utils.data")
-    worker = data and data.get_worker_info()
-    return worker.num_workers if worker else 0
 
 
 class Loader:
@@ -66,7 +66,8 @@ class Loader:
         repeat: Runs epoch after epoch without end.
         drop_last: Gives full batches only.
         pad_last: Fills short batches with copies of real rows. Needs a `RowMask` feature.
-        rank: With `world_size`, the share of each epoch to deliver.
+        rank: With `world_size`, the share of each epoch to deliver. Under a launcher of several
+            processes they must be given.
         device: `"cpu"`, `"cuda"` or `"cuda:N"`.
         memory: The limit on device memory, or on all memory on the CPU: bytes, or a size such as
             `"256MiB"`. By default 256 MiB, or what the data and three batches need.
@@ -80,6 +81,9 @@ class Loader:
     """
 
     __module__ = "stoker"
+
+    #: What, besides naming the ranks, would let this loader find them.
+    _ranks_advice = ""
 
     def __init__(
         self,
@@ -102,6 +106,7 @@ class Loader:
         threads: int | None = None,
         fill: float | None = None,
         on_error: str = "raise",
+        _augmentation_seed: int | None = None,
     ) -> None:
         if on_error not in ("raise", "skip"):
             raise ValueError(f"on_error must be 'raise' or 'skip', not {on_error!r}")
@@ -109,6 +114,7 @@ class Loader:
         options.batch_size = _arguments.integer("batch_size", batch_size, 1)
         options.shuffle = _arguments.flag("shuffle", shuffle)
         options.seed = _arguments.seed(seed)
+        options.augmentation_seed = _augmentation_seed
         options.shuffle_rows = _arguments.optional_integer("shuffle_rows", shuffle_rows, 1, 2**63)
         options.repeat = _arguments.flag("repeat", repeat)
         options.tail = _tail(drop_last, pad_last)
@@ -125,6 +131,7 @@ class Loader:
         rank = _arguments.optional_integer("rank", rank, 0)
         world_size = _arguments.optional_integer("world_size", world_size, 1)
         self._placement = _Placement(index, rank, world_size)
+        self._reading = _Reading()
         self._names_world_size = world_size is not None
         self._made_in = os.getpid()
         ranks = (0, 1) if rank is None or world_size is None else (rank, world_size)
@@ -161,8 +168,9 @@ class Loader:
     def _default_device_index(self) -> int:
         return 0
 
-    def _default_ranks(self) -> tuple[int, int]:
-        return 0, 1
+    def _default_ranks(self) -> tuple[int, int] | None:
+        """`None` if the framework knows of no other process."""
+        return None
 
     def _convert(self, tensors: list[Any]) -> list[Any]:
         return tensors
@@ -172,15 +180,22 @@ class Loader:
 
     def _check_share(self) -> None:
         """Objects if other processes seem about to deliver the same rows."""
-        if _data_loader_workers() > 1 and not self._has_own_share():
-            warnings.warn(
-                "each DataLoader worker will repeat this loader's rows: pass num_workers=0, or "
-                "make a loader in each worker, with a rank= and world_size= that count the workers",
-                stacklevel=3,
+        has_own_share = self._names_world_size and self._made_in == os.getpid()
+        if _launch.data_loader_workers() and not has_own_share:
+            raise Error(
+                "a loader has its own threads, and DataLoader workers would repeat its rows: "
+                "iterate over it directly, or pass num_workers=0 and batch_size=None"
             )
 
-    def _has_own_share(self) -> bool:
-        return self._names_world_size and self._made_in == os.getpid()
+    def _launched_ranks(self) -> tuple[int, int]:
+        size, source = _launch.launched_size()
+        if size > 1 and self._placement.rank is None:
+            raise ValueError(
+                f"{source} is {size}, but the loader does not know its rank, so every process "
+                f"would get every row: {self._ranks_advice}pass rank= and world_size=. If each "
+                "process should read all rows, pass world_size=1"
+            )
+        return 0, size
 
     def _ranks(self) -> tuple[int, int]:
         rank, world_size = self._placement.rank, self._placement.world_size
@@ -188,7 +203,7 @@ class Loader:
             return rank, world_size
         if world_size == 1:
             return 0, 1
-        default_rank, default_size = self._default_ranks()
+        default_rank, default_size = self._default_ranks() or self._launched_ranks()
         if world_size not in (None, default_size):
             raise ValueError(f"world_size={world_size} needs a rank too")
         if rank is not None and rank >= default_size:
@@ -218,8 +233,12 @@ class Loader:
 
     def __iter__(self) -> Iterator[Any]:
         """Costs nothing. The iterator's first `next()` retires earlier ones."""
-        self._check_share()
+        self._start_reading()
         return BatchIterator(self)
+
+    def _start_reading(self) -> None:
+        self._check_share()
+        self._reading.correct_rewind = None
 
     def __len__(self) -> int:
         """The steps in a whole epoch, which are the same on every rank."""
@@ -252,11 +271,13 @@ class Loader:
 
     def state_dict(self, rewind: int = 0) -> dict[str, Any]:
         """Where the latest iterator stands, less `rewind` batches that the caller prefetched."""
-        return _state.to_dict(self._placed().state(_arguments.integer("rewind", rewind)))
+        rewind, correct = _arguments.integer("rewind", rewind), self._reading.correct_rewind
+        return _state.to_dict(self._placed().state(correct(rewind) if correct else rewind))
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Makes the next iterator go on from a state, at any world size and batch size."""
         self._placed().load_state(_state.from_dict(state))
+        self._reading.correct_rewind = None
 
     def stats(self) -> _stats.Stats:
         return _stats.from_native(self._native.stats())

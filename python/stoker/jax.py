@@ -45,6 +45,8 @@ class Loader(_loader.Loader):
             array of `batch_size` rows from each.
     """
 
+    _ranks_advice = "call jax.distributed.initialize() before making the loader, or "
+
     def __init__(
         self,
         dataset: "Dataset | Source",
@@ -81,8 +83,8 @@ class Loader(_loader.Loader):
         options.narrow = not jax.config.jax_enable_x64
         return _core.Export.ARRAY
 
-    def _default_ranks(self) -> tuple[int, int]:
-        return jax.process_index(), jax.process_count()
+    def _default_ranks(self) -> tuple[int, int] | None:
+        return (jax.process_index(), jax.process_count()) if jax.process_count() > 1 else None
 
     def _check_sharding(self, sharding: jax.sharding.Sharding) -> None:
         ranks = 1 if sharding.is_fully_addressable else self._ranks()[1]

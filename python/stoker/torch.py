@@ -1,41 +1,70 @@
 """The loader for PyTorch."""
 
-import os
 import sys
-import warnings
-from collections.abc import Iterator
-from types import FrameType
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from types import ModuleType
 from typing import Any
 
 import torch
 import torch.distributed
 import torch.utils.data
 
-from stoker import _arguments, _captures, _core, _loader
+from stoker import _arguments, _captures, _core, _launch, _loader, _state
+from stoker._callers import direct_caller, find_caller
+from stoker._dataset import Dataset
 from stoker._errors import Error
-from stoker._features import Feature
+from stoker._features import Feature, RowMask
+from stoker._iterator import Prepared
+from stoker._sources import Source
+from stoker._trainers import lightning, stacking
 
 __all__ = ["Loader"]
 
 # What `torch.from_dlpack` comes to for a capsule. Its own checks show in batches of many tensors.
 _from_capsule = getattr(torch._C, "_from_dlpack", torch.from_dlpack)
 
-_WITHOUT_WORKERS = "iterate over it directly, or pass num_workers=0 and batch_size=None"
+#: Accelerate's `skip_first_batches` makes a new DataLoader from the attributes of what it is given.
+_SKIPPER = ("accelerate.data_loader", "skip_first_batches")
+_SKIPPERS_OPTIONS = {"collate_fn": lambda batch: batch, "drop_last": False, "prefetch_factor": None}
 
 
-def _group_ranks() -> tuple[int, int] | None:
-    if torch.distributed.is_available() and torch.distributed.is_initialized():
-        return torch.distributed.get_rank(), torch.distributed.get_world_size()
-    return None
+def _accelerate() -> ModuleType | None:
+    """Our module for Accelerate, if the program has imported that."""
+    if "accelerate.state" not in sys.modules:
+        return None
+    from stoker._trainers import accelerate
+
+    return accelerate
 
 
-def _stacks_batches(caller: FrameType) -> bool:
-    """A DataLoader tells its dataset nothing, so only the frame that calls `iter()` can show it."""
-    return (
-        caller.f_globals.get("__name__") == "torch.utils.data._utils.fetch"
-        and caller.f_locals.get("collate_fn") is torch.utils.data.default_collate
-        and bool(caller.f_locals.get("auto_collation"))
-    )
+@dataclass(frozen=True)
+class _Loaded:
+    #: As it stands at this loader's sizes.
+    state: dict[str, Any]
+    is_resized: bool
+    #: The batches that the loader had delivered before.
+    batches: int
+
+
+@dataclass
+class _History:
+    """Shared by a loader and its maps."""
+
+    #: The size of the default process group when the ranks were settled.
+    processes: int = 1
+    loaded: _Loaded | None = None
+
+
+def _ranks_in(group: Any) -> tuple[int, int]:
+    if getattr(group, "ndim", None) == 1 and hasattr(group, "get_group"):
+        group = group.get_group()
+    if not isinstance(group, torch.distributed.ProcessGroup):
+        raise TypeError(
+            "group must be a process group that this process is in, or a one-dimensional device "
+            f"mesh, not {group!r}"
+        )
+    return group.rank(), group.size()
 
 
 class _Steps(torch.utils.data.SequentialSampler):
@@ -44,20 +73,72 @@ class _Steps(torch.utils.data.SequentialSampler):
     data_source: "Loader"
 
     def set_epoch(self, epoch: int) -> None:
+        if trainer := lightning.running_trainer():
+            lightning.align_resumed_epoch(trainer, self.data_source)
         # A new trainer counts from 0, which must not undo a state that was loaded by hand.
         if epoch >= self.data_source.epoch:
             self.data_source.set_epoch(epoch)
 
 
+class _CheckedPass:
+    """Looks at who reads at the first `next()`, since another may have called `iter()`."""
+
+    def __init__(self, loader: "Loader") -> None:
+        self._loader = loader
+
+    def __iter__(self) -> "_CheckedPass":
+        return self
+
+    __next__ = _core.deliver
+
+    def _prepare_batch(self) -> Prepared:
+        loader = self._loader
+        batches = loader._begin_pass()
+        loader._check_accelerate()
+        lightning.check_pass(loader)
+        # Later batches go straight to the pass, with no call in between.
+        prepare = stacking.watch(batches._prepare_batch, loader.batch_size)
+        vars(self)["_prepare_batch"] = prepare
+        return prepare()
+
+
 class Loader(_loader.Loader, torch.utils.data.IterableDataset[Any]):
-    """Streams a dataset as `torch.Tensor`s, with the arguments of `stoker.Loader`.
+    """Streams a dataset as `torch.Tensor`s, with the arguments of `stoker.Loader` and one more.
 
     By default the device is the current GPU, or the CPU if PyTorch has none, and the ranks are
     those of `torch.distributed`. Both are looked up at first use. Batches are safe on any stream,
     with no need for `record_stream`.
+
+    Args:
+        group: The process group, or one-dimensional device mesh, among which rows are divided.
+            By default it is the data-parallel group of Lightning or Accelerate, or else all ranks.
     """
 
     batch_sampler = None  # Lightning expects one beside a `sampler`.
+    use_stateful_dataloader = True  # Accelerate's `save_state` then includes `state_dict()`.
+
+    _ranks_advice = "call torch.distributed.init_process_group() before using the loader, or "
+    _preparation: Any = None
+
+    def __init__(
+        self,
+        dataset: "Dataset | Source",
+        batch_size: int,
+        features: Any = None,
+        *,
+        group: Any = None,
+        **options: Any,
+    ) -> None:
+        named = (options.get("rank"), options.get("world_size"))
+        if group is not None:
+            if named != (None, None):
+                raise ValueError("pass either group, or rank and world_size")
+            options["rank"], options["world_size"] = _ranks_in(group)
+        self._names_ranks = group is not None or named != (None, None)
+        self._history = _History()
+        super().__init__(dataset, batch_size, features, **options)
+        # A group does not count the workers of a DataLoader.
+        self._names_world_size &= group is None
 
     def _choose_device(self, device: Any) -> tuple[str, int | None]:
         if device is None and torch.cuda.is_available():
@@ -73,24 +154,48 @@ class Loader(_loader.Loader, torch.utils.data.IterableDataset[Any]):
             raise Error(f"cannot use CUDA: {_core.cuda_obstacle() or 'PyTorch finds no GPU'}")
         if options.device == _core.DeviceKind.cuda:
             _captures.follow_pytorch(torch.cuda.CUDAGraph)
+        masks = (i for i, feature in enumerate(features) if isinstance(feature, RowMask))
+        self._mask_index = next(masks, None)
         return _core.Export.CAPSULE
 
     def _default_device_index(self) -> int:
         return torch.cuda.current_device()
 
-    def _default_ranks(self) -> tuple[int, int]:
-        if ranks := _group_ranks():
-            return ranks
-        launched = int(os.environ.get("WORLD_SIZE") or 1)
-        if launched > 1 and self._placement.rank is not None:
-            return self._placement.rank, launched
-        if launched > 1:
-            raise ValueError(
-                f"WORLD_SIZE is {launched}, but there is no process group, so every process would "
-                "get every row: call torch.distributed.init_process_group() before using the "
-                "loader, or pass rank= and world_size="
-            )
-        return 0, 1
+    def _trainers_ranks(self) -> tuple[int, int] | None:
+        """Those that a framework has set up for the data, which count a shared model once."""
+        accelerate = _accelerate()
+        return lightning.trainer_ranks() or (accelerate.data_ranks() if accelerate else None)
+
+    def _default_ranks(self) -> tuple[int, int] | None:
+        ranks = _launch.torch_ranks()
+        if ranks is None:
+            return None
+        if not self._placement.is_settled:
+            self._history.processes = ranks[1]
+        return self._trainers_ranks() or lightning.fabric_ranks() or ranks
+
+    def _move_to_ranks(self, ranks: tuple[int, int]) -> None:
+        """Takes the ranks that a trainer has, even if `len()` has settled others."""
+        placement, everyone = self._placement, _launch.torch_ranks()
+        if self._names_ranks or (everyone is None and ranks[1] == 1):
+            return
+        if placement.is_settled and ranks != self._ranks():
+            index = placement.device_index
+            if index is None and self._options.device == _core.DeviceKind.cuda:
+                index = self._default_device_index()
+            try:
+                self._native.place(_core.Placement(index or 0, *ranks))
+            except Error:
+                raise self._moved_error(ranks[1]) from None
+        placement.rank, placement.world_size = ranks
+        self._history.processes = everyone[1] if everyone else 1
+
+    def _moved_error(self, size: int) -> Error:
+        return Error(
+            f"the loader was first used with a world size of {self._ranks()[1]}, but the process "
+            f"group's is {size}, so rows would be repeated or missed: make the loader after "
+            "init_process_group() and after any model-parallel setup, or pass group="
+        )
 
     def _convert(self, tensors: list[Any]) -> list[Any]:
         return list(map(_from_capsule, tensors))
@@ -99,35 +204,102 @@ class Loader(_loader.Loader, torch.utils.data.IterableDataset[Any]):
         torch.cuda.empty_cache()
 
     def _check_share(self) -> None:
-        if torch.utils.data.get_worker_info() is not None and not self._has_own_share():
-            raise Error(
-                "a loader has its own threads, and DataLoader workers would repeat its rows: "
-                + _WITHOUT_WORKERS
-            )
-        group, settled = _group_ranks(), self._placement.world_size
-        if group and not self._names_world_size and settled not in (None, group[1]):
-            raise Error(
-                f"the loader was first used with a world size of {settled}, but the process "
-                f"group's is {group[1]}, so rows would be repeated or missed: make the loader "
-                "after init_process_group(), or pass rank= and world_size="
-            )
+        super()._check_share()
+        everyone = _launch.torch_ranks()
+        if everyone is None or self._names_ranks or not self._placement.is_settled:
+            return
+        theirs = self._trainers_ranks()
+        if everyone[1] != self._history.processes or theirs not in (None, self._ranks()):
+            raise self._moved_error((theirs or everyone)[1])
 
     def __iter__(self) -> Iterator[Any]:
-        if _stacks_batches(sys._getframe(1)):
-            warnings.warn(
-                "a loader yields whole batches, which this DataLoader will stack along a new "
-                "first axis: pass batch_size=None to the DataLoader",
-                stacklevel=2,
-            )
+        self._check_share()
+        self._check_accelerate()
+        stacking.check(self)
+        return _CheckedPass(self)
+
+    def _check_accelerate(self) -> None:
+        if accelerate := _accelerate():
+            accelerate.check_pass(self)
+
+    def _begin_pass(self) -> Any:
+        if self._preparation and (accelerate := _accelerate()):
+            return accelerate.Pass(self, self._preparation.device)
         return super().__iter__()
+
+    def _refuse_state_while(self, is_ahead: Callable[[], bool], cause: str) -> None:
+        def refuse(rewind: int) -> int:
+            if rewind == 0 and is_ahead():
+                raise Error(f"a state saved now would lose rows, since {cause}")
+            return rewind
+
+        self._reading.correct_rewind = refuse
+
+    def _seek(self, state: Mapping[str, Any]) -> None:
+        super().load_state_dict(state)
+        self._history.loaded = None
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        self._seek(state)
+        here = _state.to_dict(self._native.state(0))
+        is_resized = any(here[key] != state[key] for key in ("batch_size", "world_size", "tail"))
+        self._history.loaded = _Loaded(here, is_resized, self._native.stats().batches)
+
+    def _loaded_state(self) -> _Loaded | None:
+        """The state that the next pass will start from, if one was loaded. A look keeps it."""
+        loaded = self._history.loaded
+        return loaded if loaded and self._native.stats().batches <= loaded.batches + 1 else None
+
+    def set_epoch(self, epoch: int) -> None:
+        super().set_epoch(epoch)
+        if self._history.loaded and self._history.loaded.state["epoch"] != epoch:
+            self._history.loaded = None
 
     def __reduce__(self) -> Any:
         raise TypeError(
             "a Loader cannot be pickled: pass its Dataset and state_dict() to the other process, "
-            f"and make the loader there. It needs no DataLoader workers: {_WITHOUT_WORKERS}"
+            "and make the loader there. It needs no DataLoader workers: iterate over it directly, "
+            "or pass num_workers=0 and batch_size=None"
         )
 
     @property
     def sampler(self) -> _Steps:
         """Lets Lightning keep the epoch in step: `sampler.set_epoch(n)` moves on, never back."""
         return _Steps(self)
+
+    # Accelerate has no way to add a kind of loader, so to its functions alone this one looks like a
+    # DataLoader that is prepared already.
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        is_preparing = direct_caller()[0] == "accelerate.accelerator"
+        return torch.utils.data.DataLoader if is_preparing else type(self)
+
+    @property
+    def _is_accelerate_prepared(self) -> bool:
+        frame, accelerate = (
+            find_caller("accelerate.accelerator", "prepare_data_loader"),
+            _accelerate(),
+        )
+        if frame and accelerate:
+            given = frame.f_locals
+            self._preparation = accelerate.prepare(given["self"], self, given["device_placement"])
+        return self._preparation is not None
+
+    @_is_accelerate_prepared.setter
+    def _is_accelerate_prepared(self, value: bool) -> None:
+        """Accelerate sets it after asking."""
+
+    @property
+    def dataset(self) -> Dataset:
+        accelerate = direct_caller() == _SKIPPER and _accelerate()
+        return accelerate.Skipping(self) if accelerate else self._dataset
+
+    @property
+    def batch_size(self) -> int:
+        return None if direct_caller() == _SKIPPER else self._options.batch_size  # type: ignore[return-value]
+
+    def __getattr__(self, name: str) -> Any:
+        if name in _SKIPPERS_OPTIONS and find_caller(*_SKIPPER):
+            return _SKIPPERS_OPTIONS[name]
+        return object.__getattribute__(self, name)

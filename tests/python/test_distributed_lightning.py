@@ -1,6 +1,7 @@
 """PyTorch Lightning. It is slow to import, so only the processes that train do so."""
 
 import importlib.util
+import os
 import signal
 
 import pytest
@@ -43,6 +44,7 @@ def fit(folder, batch_size, *, resume=None, saver=None, elastic=False, prepare=N
     from stoker.lightning import ElasticResume
 
     epochs, validated = [[], [], []], set()
+    counts_steps = options.pop("counts_steps", False)
 
     class Model(lightning.LightningModule):
         def __init__(self):
@@ -56,7 +58,12 @@ def fit(folder, batch_size, *, resume=None, saver=None, elastic=False, prepare=N
         def validation_step(self, ids):
             validated.add(self.current_epoch)
 
+        def configure_model(self):
+            """A model-parallel strategy requires it."""
+
         def configure_optimizers(self):
+            if counts_steps:  # As for a schedule. Lightning then sets the loader up early.
+                assert self.trainer.estimated_stepping_batches > 0
             return torch.optim.SGD(self.parameters())
 
     callbacks = [ElasticResume()] if elastic else []
@@ -92,7 +99,8 @@ def check_every_checkpoint(folder, saved, saver, options):
         assert fit(folder, 6, resume=checkpoints[step], **options)[0] == rest, step
         # Another batch size changes the count of steps just as another world size does.
         for size in (3, 6, 12):
-            epochs, validated = fit(folder, size, resume=checkpoints[step], elastic=True, **options)
+            ways = {"elastic": size == 6, "counts_steps": size == 12 and step % 2}
+            epochs, validated = fit(folder, size, resume=checkpoints[step], **ways, **options)
             assert flat(epochs) == flat(rest), (step, size)
             assert validated >= {epoch for epoch in range(3) if rest[epoch]}, (step, size)
 
@@ -131,6 +139,62 @@ def check_unusual_loaders(folder):
     with pytest.raises(TypeError, match="not a DataLoader"):
         fit(folder, 6, elastic=True, prepare=lambda each: torch.utils.data.DataLoader(each, None))
 
+    saver = {"dirpath": folder.parent / "wrapped", "filename": "{step}", "every_n_train_steps": 2}
+    wrapped = {"prepare": lambda each: torch.utils.data.DataLoader(each, None)}
+    fit(folder, 6, saver=saver, **wrapped)
+    with pytest.raises(stoker.Error, match="give the trainer the loader itself"):
+        fit(folder, 6, resume=saver["dirpath"] / "step=2.ckpt", **wrapped)
+    resumed, _ = fit(folder, 6, resume=saver["dirpath"] / "step=4.ckpt", **wrapped)
+    assert [sorted(rows) for rows in flat(resumed)] == [[], list(range(23)), list(range(23))]
+
+    class Lengthless:
+        def __init__(self, loader):
+            self.loader = loader
+            self.state_dict, self.load_state_dict = loader.state_dict, loader.load_state_dict
+
+        def __iter__(self):
+            return iter(self.loader)
+
+    with pytest.raises(stoker.Error, match="Lightning reads ahead"):
+        fit(folder, 6, saver=saver, prepare=Lengthless)
+
 
 def test_short_epochs_states_loaded_by_hand_and_wrappers(numbered):
     assert launch(1, check_unusual_loaders, numbered(23)) == [0]
+
+
+def check_model_parallel(folder):
+    import lightning
+
+    rank = int(os.environ["RANK"])
+
+    def share(**ranks):
+        return stoker.Loader(folder, 6, "id", shuffle=True, **ranks)
+
+    pair = {"rank": rank // 2, "world_size": 2}
+    sizes = {"data_parallel_size": 2, "tensor_parallel_size": 2}
+    strategy = lightning.pytorch.strategies.ModelParallelStrategy(**sizes)
+    epochs, _ = fit(folder, 6, strategy=strategy, devices=4, accelerator="cpu")
+    assert flat(epochs) == flat(map(list, [share(**pair)] * 3))
+
+    by_hand = strategy.device_mesh["tensor_parallel"]
+    for group in (by_hand, by_hand.get_group()):
+        loader = stoker.torch.Loader(folder, 6, "id", shuffle=True, group=group)
+        assert flat([loader]) == flat([share(rank=rank % 2, world_size=2)])
+    with pytest.raises(TypeError, match="one-dimensional"):
+        stoker.torch.Loader(folder, 6, group=strategy.device_mesh)
+    with pytest.raises(ValueError, match="either group"):
+        stoker.torch.Loader(folder, 6, group=by_hand, rank=0)
+    with pytest.raises(ValueError, match="process group is 4"):
+        share()
+
+    alone, _ = fit(folder, 6, devices=1)  # As when one rank goes on to test the model.
+    assert flat(alone) == flat(map(list, [share(world_size=1)] * 3))
+
+    strategy = lightning.fabric.strategies.ModelParallelStrategy(lambda model, _: model, **sizes)
+    lightning.Fabric(accelerator="cpu", strategy=strategy, devices=4).launch()
+    assert flat([stoker.torch.Loader(folder, 6, "id", shuffle=True)]) == flat([share(**pair)])
+
+
+def test_ranks_that_share_a_model_get_the_same_rows(numbered):
+    assert launch(4, check_model_parallel, numbered(23)) == [0] * 4

@@ -1,5 +1,4 @@
 import os
-import warnings
 
 import numpy as np
 import pyarrow as pa
@@ -52,21 +51,43 @@ def from_workers(dataset, batch_size=None, start="fork"):
 
 @pytest.mark.parametrize("batch_size", [None, 1])
 @pytest.mark.parametrize(("start", "error"), [("fork", stoker.Error), ("spawn", TypeError)])
-@pytest.mark.filterwarnings("ignore:Got pickle error", "ignore:a loader yields whole batches")
+@pytest.mark.filterwarnings("ignore:Got pickle error")
 def test_data_loader_workers_are_refused(numbered, batch_size, start, error):
     loader = stoker.torch.Loader(numbered(10), 4, "id", device="cpu", rank=0, world_size=2)
     with pytest.raises(error, match="num_workers=0 and batch_size=None"):
         from_workers(loader, batch_size, start)
 
 
-def test_a_data_loader_that_batches_again_is_warned_about(numbered):
+class Around(torch.utils.data.IterableDataset):
+    def __init__(self, make):
+        self.make = make
+
+    def __iter__(self):
+        return self.make()
+
+
+def test_a_data_loader_that_stacks_batches_is_refused(numbered):
+    loader = stoker.torch.Loader(numbered(8), 4, "id", device="cpu")
+    begun = iter(loader)
+    for dataset, options in [
+        (loader, {}),
+        (loader, {"batch_size": 2, "collate_fn": torch.stack}),
+        (Around(lambda: begun), {}),
+        (Around(lambda: ({"ids": ids} for ids in loader)), {}),
+        (Around(lambda: (ids + 1 for ids in loader)), {"batch_size": 2}),
+    ]:
+        with pytest.raises(stoker.Error, match="pass batch_size=None"):
+            next(iter(DataLoader(dataset, **options)))
+
+
+def test_a_data_loader_may_join_batches_or_batch_their_rows(numbered):
     loader = stoker.torch.Loader(numbered(6), 4, "id", device="cpu")
-    with pytest.warns(UserWarning, match="pass batch_size=None"):
-        assert lists(DataLoader(loader)) == [[[0, 1, 2, 3]], [[4, 5]]]
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        assert lists(DataLoader(loader, batch_size=None)) == [[0, 1, 2, 3], [4, 5]]
-        assert lists(DataLoader(loader, 2, collate_fn=torch.cat)) == [list(range(6))]
+    assert lists(DataLoader(loader, batch_size=None)) == [[0, 1, 2, 3], [4, 5]]
+    assert lists(DataLoader(loader, 2, collate_fn=torch.cat)) == [list(range(6))]
+    assert lists(DataLoader(loader, collate_fn=lambda items: items[0])) == [[0, 1, 2, 3], [4, 5]]
+    # Each row here has the shape of a batch.
+    rows = Around(lambda: (row.repeat(4) for ids in loader for row in ids))
+    assert lists(DataLoader(rows)) == [[[row] * 4] for row in range(6)]
 
 
 class MadeInWorkers(torch.utils.data.IterableDataset):
@@ -76,19 +97,15 @@ class MadeInWorkers(torch.utils.data.IterableDataset):
     def __iter__(self):
         worker = torch.utils.data.get_worker_info()
         share = {"rank": worker.id, "world_size": worker.num_workers} if self.divides else {}
-        with warnings.catch_warnings():
-            warnings.simplefilter("error")
-            yield from self.kind(self.dataset, 3, "id", device="cpu", **share)
+        yield from self.kind(self.dataset, 3, "id", device="cpu", **share)
 
 
-@pytest.mark.parametrize(
-    ("kind", "objection"), [(stoker.torch.Loader, stoker.Error), (stoker.Loader, UserWarning)]
-)
-def test_loaders_made_in_workers_must_divide_the_rows(numbered, kind, objection):
+@pytest.mark.parametrize("kind", [stoker.torch.Loader, stoker.Loader])
+def test_loaders_made_in_workers_must_divide_the_rows(numbered, kind):
     dataset = stoker.Dataset(numbered(10))
     in_turn = [[0, 1, 2], [5, 6, 7], [3, 4], [8, 9]]
     assert from_workers(MadeInWorkers(kind, dataset, True)) == in_turn
-    with pytest.raises(objection, match="num_workers=0"):
+    with pytest.raises(stoker.Error, match="num_workers=0"):
         from_workers(MadeInWorkers(kind, dataset, False))
 
 

@@ -63,10 +63,11 @@ def measure(options: argparse.Namespace) -> dict[str, Any]:
         memory=options.memory,
         threads=options.threads,
         fill=0,
+        world_size=1,
     ) as loader:
         if len(dataset):
             # Keeps the making of the CUDA context out of the time.
-            stoker.Loader(dataset[:1], 1, stoker.RowMask(), device=device).peek()
+            stoker.Loader(dataset[:1], 1, stoker.RowMask(), device=device, world_size=1).peek()
         start = time.perf_counter()
         first_batch = math.nan
         with ProgressBar(len(dataset)) as bar:

@@ -34,7 +34,7 @@ def _decode(device: str, decoder: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "sample.jpg").write_bytes(_JPEG)
         image = stoker.Image("image", size=32, decoder=decoder)
-        with stoker.Loader(folder, 1, image, device=device) as loader:
+        with stoker.Loader(folder, 1, image, device=device, world_size=1) as loader:
             next(iter(loader))
             if decoder != "host" and not loader.stats().images_on_gpu:
                 raise stoker.Error("the decoder left a baseline JPEG to the CPU")

@@ -31,7 +31,7 @@ def _sample_images(dataset: stoker.Dataset, name: str, can_seek: bool) -> list[A
     rows = _IMAGE_PLACES * _IMAGES_AT_A_PLACE // places
     sample = []
     for start in (len(dataset) * place // places for place in range(places)):
-        for values, offsets in stoker.Loader(dataset[start : start + rows], 4, name):
+        for values, offsets in stoker.Loader(dataset[start : start + rows], 4, name, world_size=1):
             sample += [_core.describe_image(values[a:b].tobytes()) for a, b in pairwise(offsets)]
     return sample
 
@@ -80,7 +80,7 @@ def _smallest_budget(dataset: stoker.Dataset, *arguments: Any, **options: Any) -
     memory = 2**20
     while True:
         try:
-            _Estimator(dataset, *arguments, memory=memory, **options).close()
+            _Estimator(dataset, *arguments, memory=memory, world_size=1, **options).close()
         except stoker.BudgetError as error:
             memory = max(math.ceil(error.required / 2**20) * 2**20, memory + 2**20)
         else:
@@ -93,7 +93,7 @@ def examine(options: argparse.Namespace) -> dict[str, Any]:
     kinds, loadable = dataset.schema, set(dataset.loadable_columns)
     names = _source.choose_columns(dataset, options) if options.columns else list(kinds)
     if options.columns:  # Gives the nearest names for a misspelt one.
-        stoker.Loader(dataset[:1], 1, names).close()
+        stoker.Loader(dataset[:1], 1, names, world_size=1).close()
     schema = {name: kinds[name] for name in names if name in loadable}
     samples: dict[str, list[Any]] = {name: [] for name in dataset.image_columns if name in schema}
     for name in samples:

@@ -96,7 +96,7 @@ def run(options: argparse.Namespace) -> None:
     }
     features = (stoker.RowIndex(), pictures, others, {n: stoker.Present(n) for n in others})
     source = dataset if options.shuffle else dataset[:rows]
-    order = {"shuffle": options.shuffle, "seed": options.seed}
+    order = {"shuffle": options.shuffle, "seed": options.seed, "world_size": 1}
     numbers, pixels, zeros, present = stoker.Loader(source, rows, features, fill=0, **order).peek()
     ones = stoker.Loader(source, rows, features, fill=1, **order).peek()[2]
 
