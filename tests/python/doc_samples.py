@@ -22,6 +22,12 @@ sys.addaudithook(stay_local)
 
 _TABLE = 'features = (stoker.Stack(["age", "income"], dtype="float32"), "label")\n'
 _LOADER = 'loader = stoker.Loader("day_0/", 16, "label", shuffle=True)\n'
+_MODEL = """import torch
+class Model(torch.nn.Linear):
+    def forward(self, x, labels):
+        return {"loss": torch.nn.functional.cross_entropy(super().forward(x), labels)}
+model = Model(2, 2)
+"""
 _FREE_ADDRESS = """
 import os, socket
 with socket.create_server(("127.0.0.1", 0)) as server:
@@ -85,6 +91,27 @@ jax.distributed.initialize = functools.partial(
 )
 """,
         "",
+    ),
+    "distributed#ranks-that-share-a-model": (
+        f"""import torch, torch.distributed.device_mesh
+{_FREE_ADDRESS}{_TABLE}
+os.environ.update(RANK="0", WORLD_SIZE="1", MASTER_ADDR="127.0.0.1", MASTER_PORT=str(port))
+os.environ["GLOO_SOCKET_IFNAME"] = "lo"
+mesh = torch.distributed.device_mesh.init_device_mesh("cpu", (1, 1), mesh_dim_names=("dp", "tp"))
+""",
+        "",
+    ),
+    "huggingface#trainer": (
+        f"import transformers, stoker.torch\n{_MODEL}",
+        "assert trainer.state.global_step == 3",
+    ),
+    "huggingface#accelerate": (
+        f"""import accelerate, pathlib
+{_MODEL}
+optimizer, path = torch.optim.SGD(model.parameters()), pathlib.Path("accelerated")
+features = {{"x": stoker.Stack(["age", "income"], dtype="float32"), "labels": "label"}}
+""",
+        "assert loader.epoch == 3",
     ),
     "lists#lists-strings-and-ids": ("", 'loader = stoker.Loader("data/", 16, features)'),
     "order#resuming": (_LOADER, ""),

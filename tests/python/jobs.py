@@ -3,6 +3,7 @@
 Run as a script, it is an example under that record: jobs.py FOLDER VICTIM BATCHES EXAMPLE ...
 """
 
+import gc
 import json
 import multiprocessing
 import os
@@ -22,6 +23,14 @@ import stoker
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 ID_SCALE = 8192  # A power of two, so an id survives as a small float32.
+_SLOW_IMPORTS = [
+    "stoker.torch",
+    "torch._dynamo",
+    "lightning",
+    "stoker.huggingface",
+    "jax",
+    "pytest",
+]
 ENVIRONMENT = {
     "AWS_EC2_METADATA_DISABLED": "true",
     "CUDA_VISIBLE_DEVICES": "",
@@ -108,6 +117,7 @@ def run_example(record, name, *arguments):
 def _run_rank(environment, function, arguments):
     os.environ.update(environment)
     sys.modules["torch"].set_num_threads(1)
+    gc.freeze()  # Trainers collect garbage at every run, and would scan all that is imported.
     function(*arguments)
 
 
@@ -117,9 +127,9 @@ def launch(world_size, function, *arguments):
     They are forked from a server that has done the slow imports, and nothing else.
     """
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["stoker.torch", "torch._dynamo", "lightning", "jax", "pytest"])
+    context.set_forkserver_preload(_SLOW_IMPORTS)
     shared = ENVIRONMENT | {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_port())}
-    shared["WORLD_SIZE"] = str(world_size)
+    shared["WORLD_SIZE"] = shared["LOCAL_WORLD_SIZE"] = str(world_size)
     processes = []
     try:
         for rank in map(str, range(world_size)):
