@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Any
 
+from stoker._callers import find_caller
+
 #: Keras 2 is `tf_keras`, or `keras` itself up to TensorFlow 2.15.
 _KERAS_2_ENGINES = ("tf_keras.src.engine.", "keras.src.engine.")
 _KERAS_2_ADAPTERS = tuple(engine + "data_adapter" for engine in _KERAS_2_ENGINES)
@@ -78,10 +80,27 @@ def _add_keras_2_adapter(module: Any, loader_class: Any) -> None:
 
 def is_in_dataset_fn() -> bool:
     """Whether a strategy's `distribute_datasets_from_function` is calling the user's function."""
-    frame: Any = sys._getframe(1)
-    while frame and frame.f_code.co_name != "_create_datasets_from_function_with_input_context":
-        frame = frame.f_back
-    return frame is not None
+    module = "tensorflow.python.distribute.input_lib"
+    return find_caller(module, "_create_datasets_from_function_with_input_context") is not None
+
+
+def new_epoch_iterator() -> dict[str, Any] | None:
+    """The arguments of the `EpochIterator` that Keras 3 is making for an adapter, if it is."""
+    frame = find_caller("keras.src.trainers.epoch_iterator", "__init__")
+    return frame and frame.f_locals
+
+
+def stop_reading_ahead(epoch_iterator: Any) -> None:
+    """Keras on JAX takes a batch early, to upload it during a step. A loader's needs no upload."""
+    # The second is its name in Keras 3.10, where it takes two.
+    epoch_iterator._one_batch_ahead_iterator = epoch_iterator._prefetch_numpy_iterator = iter
+
+
+def end_epoch_early() -> None:
+    """Keras on PyTorch fails if a resumed epoch, being short, ends within an execution's steps."""
+    if frame := find_caller("keras.src.trainers.epoch_iterator", "__next__"):
+        epoch_iterator = frame.f_locals["self"]
+        epoch_iterator._steps_seen = epoch_iterator._num_batches or epoch_iterator._steps_seen
 
 
 def asked_for_xla(model: Any) -> bool:

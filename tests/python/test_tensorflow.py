@@ -16,8 +16,9 @@ tf = pytest.importorskip("tensorflow")
 keras = pytest.importorskip("keras")
 tf_keras = pytest.importorskip("tf_keras")
 
-from stoker import _private  # noqa: E402
+from stoker import _core, _private  # noqa: E402
 from stoker.tensorflow import Loader, _devices  # noqa: E402
+from stoker.tensorflow._predict import ranges_in_turn  # noqa: E402
 
 
 def test_types_and_element_spec(write):
@@ -178,24 +179,57 @@ def test_a_callback_gets_a_plain_iterator(numbered):
     assert lengths == [2]
 
 
-@pytest.mark.parametrize("back_end", ["torch", "jax"])
-def test_keras_fits_and_resumes_on_other_back_ends(write, back_end):
+@pytest.mark.parametrize("back_end", ["torch", "jax", "tensorflow"])
+def test_keras_fits_and_resumes_on_each_back_end(write, back_end):
     script = """
-        import importlib, sys, keras, numpy as np, stoker.keras
+        import importlib, sys, keras, numpy as np, pytest, stoker.keras
         Loader = importlib.import_module("stoker." + keras.backend.backend()).Loader
         features = (stoker.Stack(["x"]), "x", stoker.RowMask())
         options = {"pad_last": True, "device": "cpu"}
-        train, valid = (Loader(sys.argv[1], 10, features, **options) for _ in range(2))
-        train.load_state_dict(train.state_dict() | {"step": 7})
+        loader, valid = (Loader(sys.argv[1], 10, features, **options) for _ in range(2))
+        loader.load_state_dict(loader.state_dict() | {"step": 7})
         model = keras.Sequential([keras.layers.Dense(1, kernel_initializer="zeros")])
         model.compile(keras.optimizers.SGD(0.0), "mse", weighted_metrics=["mae"])
-        train, valid = map(stoker.keras.adapt, (train, valid))
+        train, valid = map(stoker.keras.adapt, (loader, valid))
         history = model.fit(train, validation_data=valid, epochs=2, verbose=0).history
         print(*history["mae"], *history["val_mae"], len(model.predict(valid, verbose=0)))
+
+        if keras.backend.backend() != "tensorflow":
+            with pytest.raises(ValueError, match="ignore class_weight"):
+                model.fit(train, class_weight={0: 2.0})
+        if keras.backend.backend() == "jax":
+            sys.modules["jax"].default_backend = lambda: "gpu"  # Where Keras would read ahead.
+        for execution, expected in [(1, list(range(4, 21))), (4, [7, 10, 14, 18, 20])]:
+            loader.load_state_dict(loader.state_dict() | {"epoch": 0, "step": 3})
+            states = []
+            save = lambda batch, logs: states.append(loader.state_dict())
+            model.compile("sgd", "mse", steps_per_execution=execution, jit_compile=False)
+            saver = keras.callbacks.LambdaCallback(on_train_batch_end=save)
+            model.fit(train, epochs=2, callbacks=[saver], verbose=0)
+            assert [10 * state["epoch"] + state["step"] for state in states] == expected, states
+            assert int(model.optimizer.iterations) == 17
     """
     path = write({"x": np.arange(95, dtype=np.float32)})
     printed = run_python(script, path, env=os.environ | {"KERAS_BACKEND": back_end})
     assert list(map(float, printed.split())) == pytest.approx([82, 47, 47, 47, 100])
+
+
+@pytest.mark.parametrize(
+    ("tail", "last"),
+    [("short", [[(8, 9)], [(9, 11)]]), ("pad", [[(8, 11)], [(10, 11)]]), ("drop", [[], []])],
+)
+def test_replicas_predict_batches_in_turn(tail, last):
+    shares = ranges_in_turn(11, 4, 2, _core.Tail[tail])
+    assert shares == [[(0, 4), *last[0]], [(4, 8), *last[1]]]
+    with pytest.raises(stoker.Error, match="change batch_size"):
+        ranges_in_turn(9, 4, 2, _core.Tail.short)
+
+
+def test_a_launcher_without_a_strategy_is_an_error(numbered, monkeypatch):
+    monkeypatch.setenv("OMPI_COMM_WORLD_SIZE", "2")
+    with pytest.raises(ValueError, match="MultiWorkerMirroredStrategy"):
+        len(Loader(numbered(4), 2, "id"))
+    assert Loader(numbered(4), 2, "id", rank=1).peek().numpy().tolist() == [2, 3]
 
 
 def test_logical_gpus_are_mapped_to_cudas_numbers(monkeypatch):

@@ -84,6 +84,7 @@ def test_fit_ends_as_on_one_device(regression, strategy, needs_prepare):
             assert ("prepare(model)" in (actual["refusal"] or "")) == (variant in needs_prepare)
             assert not actual["refusal"] or actual["has_xla"] == variant.endswith("xla")
             assert actual["predictions"] == (96 if strategy in ("mirrored", "workers") else 80)
+            assert actual["is_in_order"] or strategy == "workers", variant
 
 
 @pytest.mark.parametrize("strategy", ["none", "one", "mirrored", "workers"])

@@ -1,5 +1,6 @@
 """A loader whose batches go to a strategy's replicas without passing through tf.data."""
 
+import copy
 import itertools
 from collections.abc import Callable
 from typing import Any
@@ -14,6 +15,7 @@ from stoker._lists import RaggedBatch
 from stoker._sources import Source
 from stoker.tensorflow import _devices
 from stoker.tensorflow._iterators import Iterator, Keras2Iterator, Keras3Iterator
+from stoker.tensorflow._predict import ranges_in_turn
 from stoker.tensorflow._prepare import require_prepared
 from stoker.tensorflow._replicas import Replicas
 
@@ -49,6 +51,8 @@ class Loader(_loader.Loader, _private.distributed_dataset_class()):  # type: ign
     """
 
     __module__ = "stoker.tensorflow"
+
+    _ranks_advice = "use a MultiWorkerMirroredStrategy, or "
 
     def __init__(
         self,
@@ -93,8 +97,9 @@ class Loader(_loader.Loader, _private.distributed_dataset_class()):  # type: ign
             loaders.append(_core.Loader.create(self._dataset._native, self._features, options))
         replicas.places, replicas.loaders = places, loaders
 
-    def _default_ranks(self) -> tuple[int, int]:
-        return _devices.process_ranks(self._replicas.strategy)
+    def _default_ranks(self) -> tuple[int, int] | None:
+        ranks = _devices.process_ranks(self._replicas.strategy)
+        return ranks if ranks[1] > 1 else None
 
     def _placed(self) -> Any:
         replicas = self._replicas
@@ -203,6 +208,11 @@ class Loader(_loader.Loader, _private.distributed_dataset_class()):  # type: ign
                 "the loader and the model have different strategies: make the loader in the "
                 "strategy's scope, or pass it strategy="
             )
+        if call.method == "predict" and not call.is_probing and self._would_mix_predictions():
+            view = self._in_dataset_order()
+            if call.is_keras_2:
+                return Keras2Iterator(view)
+            return Keras3Iterator(view, call.model.steps_per_execution)
         if call.is_keras_2:
             self._keras_2_iterator = self._keras_2_iterator or Keras2Iterator(self)
             return self._keras_2_iterator.restart()
@@ -210,6 +220,34 @@ class Loader(_loader.Loader, _private.distributed_dataset_class()):  # type: ign
         if call.is_probing:
             return itertools.repeat(self._replica_spec())
         return Keras3Iterator(self, call.model.steps_per_execution)
+
+    def _would_mix_predictions(self) -> bool:
+        """Each replica takes one stretch of the rows, and nothing says which row is which."""
+        options = self._options
+        is_ordered = not options.shuffle and not options.repeat
+        is_numbered = any(isinstance(each, _core.RowIndex) for each in self._features)
+        return is_ordered and not is_numbered and len(self._replicas.places) > 1 and len(self) > 0
+
+    def _in_dataset_order(self) -> "Loader":
+        """A loader for one pass, in which the replicas take batches in turn."""
+        if self._ranks()[1] > 1:
+            raise Error(
+                "with several workers and several replicas on each, predict would not return the "
+                "rows in order: add a RowIndex() feature, and have the model pass it through"
+            )
+        options, places = self._options, self._replicas.places
+        view = copy.copy(self)
+        view._replicas = replicas = Replicas()
+        replicas.strategy, replicas.places = self._replicas.strategy, places
+        shares = ranges_in_turn(len(self._dataset), self.batch_size, len(places), options.tail)
+        for place, ranges in zip(places, shares, strict=True):
+            options.placement = _core.Placement(place.ordinal, 0, 1)
+            loader = _core.Loader.create(self._dataset._native, self._features, options)
+            state = loader.state(0)
+            state.position.ranges = ranges
+            loader.load_state(state)
+            replicas.loaders.append(loader)
+        return view
 
     @property
     def _type_spec(self) -> Any:

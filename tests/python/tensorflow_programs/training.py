@@ -71,7 +71,10 @@ def distributed(keras, jit_compile):
         refusal = str(error)
         history = stoker.tensorflow.prepare(model).fit(train, **options).history
     predictions = model.predict(valid, steps=steps.get("validation_steps"), verbose=0)
+    x = stoker.Loader(valid_path, 10**6, FEATURES).peek()[0]
+    kernel, bias = model.get_weights()
     return {
+        "is_in_order": np.allclose(predictions[: len(x)], x @ kernel + bias, atol=1e-5),
         "weights": model.get_weights(),
         "mae": history["val_mae"][-1],
         "refusal": refusal,
