@@ -176,8 +176,8 @@ def test_a_tree_in_order_has_dalis_order(tmp_path):
     np.testing.assert_array_equal(images, [decode(image) for image in IMAGES[:3]])
     assert labels.tolist() == [[0], [1], [1]]
     (tmp_path / "0").mkdir()
-    with pytest.warns(UserWarning, match="natural order"):
-        assert tree().run()[1].as_array().tolist() == [[2], [2], [1]]
+    with pytest.raises(UnsupportedError, match="natural order"):
+        tree().run()
 
 
 def test_an_image_tree(tmp_path):
@@ -275,6 +275,29 @@ def test_shuffled_shards_cover_each_epoch_whatever_their_seeds(path, sticks):
     first_shards = {frozenset(i for step in steps for i in step[0]) for steps in epochs}
     assert (len(first_shards) == 1) == sticks
     assert len({str(steps) for steps in epochs}) > 1
+
+
+def test_seeds_reach_the_crops_and_flips_of_shuffled_shards(path, monkeypatch):
+    monkeypatch.setenv("WORLD_SIZE", "2")  # The reader's shards say all, as they do to DALI.
+
+    def images_by_label(seeds, **flip):
+        def graph(inputs):
+            images = fn.random_resized_crop(decoded(inputs), size=8)
+            return fn.flip(images, horizontal=fn.random.coin_flip(**flip)), inputs["label"]
+
+        reader = {"random_shuffle": True, "num_shards": len(seeds), "batch_size": 10 // len(seeds)}
+        shards = [
+            first_batch(path, graph, shard_id=i, seed=s, **reader) for i, s in enumerate(seeds)
+        ]
+        images, labels = map(np.concatenate, zip(*shards, strict=True))
+        assert sorted(labels[:, 0]) == list(range(10))
+        return images[labels[:, 0].argsort()]
+
+    first = images_by_label([5, 5])
+    np.testing.assert_array_equal(first, images_by_label([5]))
+    assert (first == images_by_label([5, 6])).all(axis=(1, 2, 3)).sum() == 5
+    assert (first != images_by_label([6, 6])).any(axis=(1, 2, 3)).all()
+    assert (images_by_label([5, 5], seed=1) != images_by_label([5, 5], seed=2)).any()
 
 
 def test_a_size_or_no_end(path):

@@ -1,15 +1,16 @@
 """A reader's files, order and shard."""
 
+import hashlib
 import os
 import secrets
-import warnings
 import weakref
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import stoker
 from stoker import _arguments
+from stoker.compat._unsupported import UnsupportedError
 from stoker.compat.dali import tfrecord
 from stoker.compat.dali._arguments import taken_by
 from stoker.compat.dali._graph import DataNode
@@ -59,12 +60,11 @@ def _in_dalis_order(tree: stoker.Dataset) -> stoker.Dataset:
     listed = stoker.Dataset(ordered, format="images")
     if listed.classes == tree.classes:
         return listed
-    warnings.warn(
-        "fn.readers.file: with empty or nested class folders, files come in natural order (9.jpg "
-        "before 10.jpg), which is not DALI's",
-        stacklevel=2,
+    raise UnsupportedError(
+        "fn.readers.file: with empty or nested class folders, files would come in natural order "
+        "(9.jpg before 10.jpg), which is not DALI's: pass random_shuffle=True if the order does "
+        "not matter, or else make the folders flat and remove the empty ones"
     )
-    return tree
 
 
 READERS: Mapping[str, Any] = {"fn.readers.tfrecord": _open_records, "fn.readers.file": _open_tree}
@@ -82,7 +82,14 @@ _ORDER_DEFAULTS: Mapping[str, Any] = {
 }
 
 
-def open_reader(node: DataNode, pipeline_seed: int) -> Reader:
+def _augmentation_seed(seeds: Sequence[int]) -> int | None:
+    """One seed for crops and flips, from those of the pipeline and its operators."""
+    if len(seeds) <= 1:
+        return next(iter(seeds), None)
+    return int.from_bytes(hashlib.sha256(str(seeds).encode()).digest()[:8], "little")
+
+
+def open_reader(node: DataNode, pipeline_seed: int, operator_seeds: Sequence[int]) -> Reader:
     given = {**_ORDER_DEFAULTS, **node.arguments}
     open_files = READERS[node.operator]
     others = {name: value for name, value in given.items() if name not in _ORDER_DEFAULTS}
@@ -105,6 +112,10 @@ def open_reader(node: DataNode, pipeline_seed: int) -> Reader:
         seeds = (given["seed"], pipeline_seed, secrets.randbits(63))
         seed, ranks = next(seed for seed in seeds if seed >= 0), (0, 1)
     order = {"shuffle": shuffles, "seed": seed, "rank": ranks[0], "world_size": ranks[1]}
+    chosen = [int(each) for each in (pipeline_seed, *operator_seeds) if each >= 0]
+    crops = _augmentation_seed(chosen or ([given["seed"]] if given["seed"] >= 0 else []))
+    if crops != seed:  # Otherwise a loaded state's seed still gives the crops too.
+        order["_augmentation_seed"] = crops
     return Reader(
         given["name"], dataset, features, shard, shards, given["pad_last_batch"], rows, order
     )

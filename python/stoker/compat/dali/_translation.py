@@ -1,7 +1,7 @@
 """Turns a pipeline's outputs into a reader and features."""
 
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,15 +31,25 @@ class Recipe:
         return tuple(t[self.windows[i]] if i in self.windows else t for i, t in enumerate(batch))
 
 
+def _operator_seeds(nodes: Iterable[Any]) -> list[int]:
+    """Those given to the operators that lead to these nodes, other than the reader."""
+    seeds = []
+    for node in nodes:
+        if isinstance(node, DataNode) and node.operator != "column":
+            seeds += [node.arguments["seed"]] if "seed" in node.arguments else []
+            seeds += _operator_seeds([*node.inputs, *node.arguments.values()])
+    return seeds
+
+
 class _Walk:
-    def __init__(self, seed: int) -> None:
-        self._seed = seed
+    def __init__(self, seed: int, operator_seeds: Sequence[int]) -> None:
+        self._seeds = seed, operator_seeds
         self._reader_node: DataNode | None = None
         self.reader: Reader
 
     def _column(self, source: DataNode, name: str) -> Encoded | Numbers:
         if self._reader_node is None:
-            self._reader_node, self.reader = source, open_reader(source, self._seed)
+            self._reader_node, self.reader = source, open_reader(source, *self._seeds)
         if source is not self._reader_node:
             raise refuse(source.operator, "a second reader in one pipeline")
         dataset, declared = self.reader.dataset, self.reader.features[name]
@@ -81,7 +91,7 @@ class _Walk:
 
 
 def translate(outputs: Sequence[Any], seed: int) -> Recipe:
-    walk = _Walk(seed)
+    walk = _Walk(seed, _operator_seeds(outputs))
     values = [walk.value_of(node) for node in outputs]
     if sum(isinstance(value, Picture) and value.is_random for value in values) > 1:
         raise UnsupportedError(

@@ -113,7 +113,7 @@ class Picture:
             raise Refusal("image_random_crop with no fn.resize to one size after it")
         if self.cut_to and self.size is None:
             whole = stoker.Image(self.name, exif=self.exif)
-            if stoker.Loader(dataset[:1], 1, whole).peek().shape[1:3] != self.cut_to:
+            if stoker.Loader(dataset[:1], 1, whole, world_size=1).peek().shape[1:3] != self.cut_to:
                 raise Refusal("a crop with no resize before it")
         return stoker.Image(
             self.name,

@@ -125,7 +125,8 @@ class Pipeline:
         _arguments.integer("batch_size", self.batch_size, 1)
         with self:
             recipe = translate(self._outputs or _as_outputs(self.define_graph()), self.seed)
-        stoker.Loader(recipe.reader.dataset[:1], 1, recipe.features).close()  # Checks the columns.
+        # Checks the columns.
+        stoker.Loader(recipe.reader.dataset[:1], 1, recipe.features, world_size=1).close()
         self._recipe = recipe
 
     @property

@@ -57,7 +57,9 @@ def _fit_outputs(
         raise ValueError(f"output_dtypes and output_shapes need {len(features)} items each")
     rows = min(batch_size, len(recipe.reader.dataset), 8)  # Enough to skip a bad image among.
     on_error = pipeline.loader_options.get("on_error", "raise")
-    sampler = stoker.Loader(recipe.reader.dataset[:rows], rows, recipe.features, on_error=on_error)
+    sampler = stoker.Loader(
+        recipe.reader.dataset[:rows], rows, recipe.features, on_error=on_error, world_size=1
+    )
     for number, sample in enumerate(recipe.trim(sampler.peek())):
         if dtypes[number] is not None and tf.as_dtype(dtypes[number]).name != sample.dtype.name:
             raise TypeError(
