@@ -75,16 +75,19 @@ class Record:
         """Watches this process's datasets and loaders."""
         self.folder.mkdir(exist_ok=True)
         attempt = "second" if (self.folder / "killed").exists() else "first"
-        make_dataset, finish = stoker.Dataset.__init__, stoker.Loader._finish
+        make_dataset, make_loader = stoker.Dataset.__init__, stoker.Loader.__init__
         delivered = 0
 
         def noting_init(dataset, *arguments, **options):
             (self.folder / f"scan-{os.environ.get('RANK', 'driver')}").touch()
             make_dataset(dataset, *arguments, **options)
 
-        def noting_finish(loader, tensors):
+        def noting_loader(loader, *arguments, **options):
+            make_loader(loader, *arguments, **options)
+            loader._maps = (lambda batch: note(batch, loader._ranks()[0]),)
+
+        def note(batch, rank):
             nonlocal delivered
-            batch, rank = finish(loader, tensors), loader._ranks()[0]
             if (attempt, rank, delivered) == ("first", self.victim, self.batches):
                 (self.folder / "killed").touch()
                 os.kill(os.getpid(), signal.SIGKILL)
@@ -93,7 +96,7 @@ class Record:
                 print(_local_ids(batch), file=file)
             return batch
 
-        stoker.Dataset.__init__, stoker.Loader._finish = noting_init, noting_finish
+        stoker.Dataset.__init__, stoker.Loader.__init__ = noting_init, noting_loader
 
     def ranks(self, attempt="first"):
         """Each rank's batches. The second attempt is what a launcher started after the kill."""
