@@ -14,8 +14,9 @@ void bind_options(nb::module_& module) {
           "__init__",
           [](DatasetOptions* self, std::optional<FileFormat> format, const nb::list& stores,
              const nb::str& cache, bool index_pages, const std::optional<nb::str>& split,
-             const std::optional<nb::list>& classes, const nb::dict& types) {
+             const std::optional<nb::list>& classes, const nb::dict& types, bool ignore_log) {
             DatasetOptions options{format, {}, to_stores(stores), from_text(cache), index_pages};
+            options.ignore_log = ignore_log;
             if (split) options.split = from_text(*split);
             if (classes) options.classes = from_texts(*classes);
             for (const auto& [name, type] : types)
@@ -23,7 +24,7 @@ void bind_options(nb::module_& module) {
             new (self) DatasetOptions(std::move(options));
           },
           nb::kw_only(), "format"_a.none(), "stores"_a, "cache"_a, "index_pages"_a,
-          "split"_a.none(), "classes"_a.none(), "types"_a);
+          "split"_a.none(), "classes"_a.none(), "types"_a, "ignore_log"_a);
 }
 
 }  // namespace

@@ -55,6 +55,8 @@ struct DatasetOptions {
   std::optional<std::vector<std::string>> classes{};
   /// The types of partition columns, by name: "string", "int64", "float64", "bool" or "date".
   std::map<std::string, std::string> types{};
+  /// Reads the files of a table with a transaction log as they lie, dead and uncommitted ones too.
+  bool ignore_log = false;
 };
 
 /// Some or all rows of a set of files, or of a table in memory. Immutable, and cheap to copy.

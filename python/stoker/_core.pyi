@@ -32,6 +32,7 @@ class DatasetOptions:
         split: str | None,
         classes: list[str] | None,
         types: dict[str, str],
+        ignore_log: bool,
     ) -> None: ...
 
 class Dataset:

@@ -26,9 +26,9 @@ class Dataset:
     `pickle_secrets`. That is how an unpickled one gets its credentials.
 
     Args:
-        source: A path, folder, glob or URL, or a list of them; `{00..15}` stands for each of those
-            numbers. Folders are searched recursively, in natural order, passing over hidden, marker
-            and checksum files, and `key=value` folders above Parquet files become columns. Or a
+        source: A path, folder, glob or URL, or a list of them; `{00..15}` and `{a,b}` stand for
+            each of those. Folders are searched recursively, in natural order, passing over hidden
+            and side files, and `key=value` folders above Parquet files become columns. Or a
             table of pyarrow, pandas, Polars, DuckDB or anything else with `__arrow_c_stream__`,
             whose buffers are kept and must not change.
         format: `"parquet"`, `"tfrecord"`, `"webdataset"` for tar shards, `"images"` for a folder
@@ -45,6 +45,8 @@ class Dataset:
         cache: A local file that keeps the metadata. It is written again if the files have changed.
         index_pages: Reads remote Parquet files that have no offset index once through, to find
             their pages. Ranks then fetch less. It pays if the dataset is cached or passed on.
+        ignore_log: Reads the files of a Delta, Iceberg or other table with a transaction log as
+            they lie, with any rows that were deleted or never committed.
     """
 
     __module__ = "stoker"
@@ -67,6 +69,7 @@ class Dataset:
         urls: str | Iterable[str] | None = None,
         cache: "PathLike | None" = None,
         index_pages: bool = False,
+        ignore_log: bool = False,
     ) -> None:
         kind = None if format is None else _arguments.choice("format", format, _core.FileFormat)
         if storage_options is not None and not isinstance(storage_options, Mapping):
@@ -78,11 +81,12 @@ class Dataset:
         if isinstance(source, Dataset | ArrowStream) and (
             (storage_options and not isinstance(source, Dataset))
             or index_pages
+            or ignore_log
             or any(x is not None for x in (split, classes, types, cache))
         ):
             raise ValueError(
-                "split, classes, types, index_pages, storage_options and cache are for a source "
-                "that names files"
+                "split, classes, types, ignore_log, index_pages, storage_options and cache are for "
+                "a source that names files"
             )
         if isinstance(source, Dataset):
             self._share(source)
@@ -115,6 +119,7 @@ class Dataset:
             split=_sources.split_name(split),
             classes=_sources.class_names(classes),
             types=_sources.partition_types(types),
+            ignore_log=bool(ignore_log),
         )
         self._native = _core.Dataset.open(paths, options)
         for warning in self._native.warnings():
@@ -166,7 +171,7 @@ class Dataset:
 
     @property
     def classes(self) -> list[str]:
-        """An image tree's folder names, sorted, which `label` indexes. Otherwise empty."""
+        """An image tree's folder names, which `label` indexes. Otherwise empty."""
         return self._native.classes()
 
     def __len__(self) -> int:

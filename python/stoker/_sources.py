@@ -1,5 +1,6 @@
 """What a `Dataset` can be made from, and the arguments that say how to read it."""
 
+import io
 import os
 from collections.abc import Iterable, Mapping
 from typing import Any, Protocol, TypeAlias, runtime_checkable
@@ -16,17 +17,32 @@ PathLike: TypeAlias = "str | os.PathLike[str]"
 Source: TypeAlias = "PathLike | Iterable[PathLike] | ArrowStream"
 
 
+def _wrong_source(given: str) -> TypeError:
+    return TypeError(
+        "a source is a path, folder, glob or URL, a list of them, or a table with "
+        f"__arrow_c_stream__ (as of pyarrow, pandas, Polars or DuckDB), not {given}"
+    )
+
+
 def paths_of(source: Source) -> list[str]:
+    kind = type(source).__name__
     if isinstance(source, str | bytes | os.PathLike):
         items: list[Any] = [source]
-    # A frame that is too old to offer a stream would give its column names.
-    elif isinstance(source, Iterable) and not hasattr(type(source), "columns"):
-        items = list(source)
+    elif isinstance(source, set | frozenset):
+        raise _wrong_source(f"a {kind}, whose order differs between processes: pass sorted(...)")
+    # A dict, or a frame that is too old to offer a stream, would give its keys, and a file its lines.
+    elif (
+        not isinstance(source, Iterable)
+        or isinstance(source, Mapping | io.IOBase)
+        or hasattr(type(source), "columns")
+    ):
+        raise _wrong_source(f"a {kind}")
     else:
-        raise TypeError(
-            "a source is a path, folder or glob, a list of them, or a table with "
-            f"__arrow_c_stream__, not a {type(source).__name__}"
-        )
+        items = []
+        for item in source:
+            if not isinstance(item, str | bytes | os.PathLike):
+                raise _wrong_source(f"a {kind} that holds a {type(item).__name__}")
+            items.append(item)
     paths = [os.path.expanduser(os.fsdecode(item)) for item in items]
     if any("\0" in path for path in paths):
         raise ValueError("a path cannot hold a null character")

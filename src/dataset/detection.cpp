@@ -6,6 +6,7 @@
 #include "formats/image/header.h"
 #include "formats/tar/samples.h"
 #include "formats/tfrecord/framing.h"
+#include "io/file_names.h"
 
 namespace stoker {
 namespace {
@@ -49,22 +50,24 @@ std::optional<FileFormat> detect_format(const FoundFile& found) {
   return is_text(inside) || is_empty_tar ? std::nullopt : std::optional(FileFormat::kTFRecord);
 }
 
-std::string explain_unknown_format(const FoundFile& found) {
-  const std::string& path = found.path;
-  const std::string head = read_head(File(found), Packing::kCompressed);
-  const std::string name = lower_case(path.substr(path.rfind('/') + 1));
+std::string conversion_advice(const FoundFile& found) {
+  const std::string name = lower_case(name_of(found.path));
   const bool is_named_table =
       name.find(".csv") != std::string::npos || name.find(".tsv") != std::string::npos;
-  std::string cause = concat(quote_path(path),
-                             ": not a Parquet file, since it does not start with 'PAR1'; nor "
-                             "a TFRecord file, since record 0 ",
-                             "at byte 0 has no length with a matching CRC checksum; nor a "
-                             "plain or gzipped tar file; nor a JPEG or PNG image");
-  if (!is_text(head) && !is_named_table) return cause;
+  if (!is_named_table && !is_text(read_head(File(found), Packing::kCompressed))) return {};
+  // The path is absolute, so it is never taken for an option.
   return concat(
-      cause,
       ". It looks like text. If it is a CSV or TSV table, convert it once with: stoker convert ",
-      quote(path), " OUT.parquet");
+      quote(found.path), " OUT.parquet");
+}
+
+std::string explain_unknown_format(const FoundFile& found) {
+  return concat(quote_path(found.path),
+                ": not a Parquet file, since it does not start with 'PAR1'; nor "
+                "a TFRecord file, since record 0 ",
+                "at byte 0 has no length with a matching CRC checksum; nor a "
+                "plain or gzipped tar file; nor a JPEG or PNG image",
+                conversion_advice(found));
 }
 
 }  // namespace stoker

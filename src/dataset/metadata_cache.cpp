@@ -7,12 +7,15 @@
 #include <cerrno>
 #include <filesystem>
 #include <random>
+#include <set>
 #include <thread>
 
 #include "base/hash.h"
 #include "base/text.h"
 #include "base/threads.h"
 #include "dataset/metadata.h"
+#include "io/file_names.h"
+#include "io/listings.h"
 #include "stoker/error.h"
 
 namespace stoker {
@@ -53,33 +56,6 @@ class Turn {
   Descriptor file_;
 };
 
-/// Of all that a catalog of the sources may depend on, found without reading any file.
-uint64_t hash_listing(const std::vector<std::string>& sources, const DatasetOptions& options) {
-  std::vector<FoundFile> files =
-      find_files(sources, options.stores, Underscores::kKeep, options.poll).files;
-  pass_over_cache(files, options);
-  std::vector<uint64_t> hashes(files.size());
-  parallel_for(files.size(), options.poll, [&](size_t i, const CancelFlag& /*cancelled*/) {
-    const FoundFile& file = files[i];
-    FileStamp stamp;
-    try {
-      stamp = stamp_of(file);
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
-      // If it is data, opening it will say what is wrong.
-    }
-    const std::string facts = concat(file.path, " ", file.root, " ", stamp.size, " ",
-                                     stamp.modified_ns, " ", file.remote ? file.remote->source : 0);
-    hashes[i] = XXH64(facts.data(), facts.size(), 0);
-    // Nothing shows that a file without a version is the one that was cached.
-    if (file.remote && file.remote->entry.version.empty()) hashes[i] = std::random_device()();
-  });
-  for (const std::string& name : folders_in_roots(files))
-    hashes.push_back(XXH64(name.data(), name.size(), 0));
-  if (options.index_pages) hashes.push_back(1);
-  return XXH64(hashes.data(), hashes.size() * sizeof(uint64_t),
-               options.format ? 1 + static_cast<uint64_t>(*options.format) : 0);
-}
-
 std::shared_ptr<Catalog> read_cache(const DatasetOptions& options, uint64_t listing,
                                     std::string& damage) {
   std::error_code ignored;
@@ -92,7 +68,7 @@ std::shared_ptr<Catalog> read_cache(const DatasetOptions& options, uint64_t list
   };
   if (!looks_like_metadata(read(kKiB))) {
     throw std::invalid_argument(concat(
-        options.cache,
+        quote_path(options.cache),
         " is not a cache of Stoker's, so it is left alone: name another file, or delete it"));
   }
   try {
@@ -121,9 +97,49 @@ void write_cache(const std::string& path, std::string_view bytes) {
   check(fsync(file.number) == 0 && rename(partial.c_str(), path.c_str()) == 0);
 }
 
+/// Of each root that has a file in one, but for those that start with a dot or an underscore.
+std::set<std::string> folders_in_roots(const std::vector<Match>& files, Listings& listings) {
+  std::set<std::string> names;
+  std::set<std::string_view> listed;
+  for (const FoundFile& file : files) {
+    const std::string_view root = std::string_view(file.path).substr(0, file.root);
+    if (file.path.rfind('/') == file.root || !listed.insert(root).second) continue;
+    for (const Store::Entry& entry : listings.peek(store_of(file), std::string(root))) {
+      const std::string_view name = name_of(entry.url);
+      if (entry.is_folder && !name.starts_with('.') && !name.starts_with('_')) names.emplace(name);
+    }
+  }
+  return names;
+}
+
 }  // namespace
 
-void pass_over_cache(std::vector<FoundFile>& files, const DatasetOptions& options) {
+uint64_t hash_listing(const std::vector<Match>& files, const DatasetOptions& options,
+                      Listings& listings) {
+  std::vector<uint64_t> hashes(files.size());
+  parallel_for(files.size(), options.poll, [&](size_t i, const CancelFlag& /*cancelled*/) {
+    const FoundFile& file = files[i];
+    FileStamp stamp;
+    try {
+      stamp = stamp_of(file);
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+      // If it is data, opening it will say what is wrong.
+    }
+    const std::string facts = concat(file.path, " ", file.root, " ", stamp.size, " ",
+                                     stamp.modified_ns, " ", file.remote ? file.remote->source : 0);
+    hashes[i] = XXH64(facts.data(), facts.size(), 0);
+    // Nothing shows that a file without a version is the one that was cached.
+    if (file.remote && file.remote->entry.version.empty()) hashes[i] = std::random_device()();
+  });
+  std::set<std::string> names = folders_in_roots(files, listings);
+  if (options.split) names.insert(concat("/", *options.split));
+  for (const std::string& name : names) hashes.push_back(XXH64(name.data(), name.size(), 0));
+  if (options.index_pages) hashes.push_back(1);
+  return XXH64(hashes.data(), hashes.size() * sizeof(uint64_t),
+               options.format ? 1 + static_cast<uint64_t>(*options.format) : 0);
+}
+
+void pass_over_cache(std::vector<Match>& files, const DatasetOptions& options) {
   if (options.cache.empty()) return;
   const std::string ending = "/" + fs::path(options.cache).filename().native();
   std::error_code ignored;
@@ -133,24 +149,27 @@ void pass_over_cache(std::vector<FoundFile>& files, const DatasetOptions& option
   });
 }
 
-std::shared_ptr<Catalog> through_cache(const std::vector<std::string>& sources,
-                                       const DatasetOptions& options,
+std::shared_ptr<Catalog> through_cache(uint64_t listing, const DatasetOptions& options,
+                                       const std::function<bool(const Catalog&)>& is_current,
                                        const std::function<std::shared_ptr<Catalog>()>& build) {
-  if (options.cache.empty()) return build();
-  const uint64_t listing = hash_listing(sources, options);
   std::string damage;
-  if (std::shared_ptr<Catalog> cached = read_cache(options, listing, damage)) return cached;
+  const auto read = [&] {
+    std::shared_ptr<Catalog> cached = read_cache(options, listing, damage);
+    return cached && is_current(*cached) ? cached : nullptr;
+  };
+  if (std::shared_ptr<Catalog> cached = read()) return cached;
 
   std::error_code ignored;
   fs::create_directories(fs::path(options.cache).parent_path(), ignored);
   const Turn turn(beside(options.cache, ".lock"));
-  if (std::shared_ptr<Catalog> cached = read_cache(options, listing, damage)) return cached;
+  if (std::shared_ptr<Catalog> cached = read()) return cached;
 
   std::shared_ptr<Catalog> catalog = build();
   try {
     write_cache(options.cache, save_metadata(*catalog, listing));
     if (!damage.empty())
-      catalog->warn(concat("the cache ", options.cache, " was made again, since ", damage));
+      catalog->warn(
+          concat("the cache ", quote_path(options.cache), " was made again, since ", damage));
   } catch (const IoError& error) {
     catalog->warn(concat("the cache could not be written: ", error.what()));
   }

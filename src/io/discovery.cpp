@@ -3,15 +3,18 @@
 #include <fnmatch.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <deque>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <set>
 #include <stdexcept>
 
 #include "base/text.h"
+#include "io/braces.h"
+#include "io/file_names.h"
+#include "io/listings.h"
 #include "io/remote/listing.h"
 #include "stoker/error.h"
 
@@ -19,16 +22,6 @@ namespace stoker {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// Whether a folder's entry is hidden, or a checksum, index or side file rather than data.
-bool is_side_file(const std::string& name) {
-  // Merlin's, and those of TensorFlow Datasets.
-  constexpr std::array kSideFiles = {"schema.pbtxt", "schema.json", "dataset_info.json",
-                                     "features.json"};
-  return name.starts_with('.') || name.ends_with(".crc") || name.ends_with(".idx") ||
-         name.ends_with("_$folder$") || name.ends_with(".labels.txt") ||
-         std::ranges::count(kSideFiles, name) > 0;
-}
 
 bool is_pattern(const std::string& text) { return text.find_first_of("*?[") != std::string::npos; }
 
@@ -55,11 +48,17 @@ class Search {
   }
 
   /// Returns whether there was any file.
-  bool finish() && {
-    std::ranges::sort(files_, natural_less);
-    files_.erase(std::unique(files_.begin(), files_.end()), files_.end());
-    for (std::string& path : files_) found_.files.push_back({std::move(path), root_.value_or(0)});
-    return !files_.empty();
+  bool finish(const fs::path& source) && {
+    // Links come last, so that a folder has its own name, which may be a class or a partition.
+    for (; !links_.empty(); links_.pop_front()) add_folder(links_.front());
+    std::vector<Match>& files = found_.files;
+    std::ranges::sort(files, natural_less, &Match::path);
+    files.erase(std::ranges::unique(files, {}, &Match::path).begin(), files.end());
+    for (Match& file : files) {
+      file.root = root_.value_or(0);
+      file.is_named = file.path == source.native();
+    }
+    return !files.empty();
   }
 
  private:
@@ -86,7 +85,10 @@ class Search {
     if (poll_) poll_();
     std::vector<fs::directory_entry> entries;
     for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
-      if (is_data(folder, entry.path().filename(), underscores_, found_)) entries.push_back(entry);
+      std::error_code unknown;
+      if (is_searched(name_of(entry.path().native()), entry.is_directory(unknown), underscores_,
+                      found_))
+        entries.push_back(entry);
     }
     // Sorted, so that which of two links to one folder is followed does not vary.
     std::sort(entries.begin(), entries.end());
@@ -95,72 +97,67 @@ class Search {
 
   void add(const fs::directory_entry& entry) {
     if (!entry.is_directory()) {
-      files_.push_back(entry.path());
-    } else if (folders_seen_.insert(fs::canonical(entry)).second) {
-      for (const fs::directory_entry& inner : entries_of(entry)) add(inner);
+      found_.files.push_back({{entry.path()}, 0, false, entry.is_symlink()});
+    } else if (entry.is_symlink()) {
+      links_.push_back(entry);
+    } else {
+      add_folder(entry);
     }
+  }
+
+  void add_folder(const fs::path& folder) {
+    if (!folders_seen_.insert(fs::canonical(folder)).second) return;
+    for (const fs::directory_entry& inner : entries_of(folder)) add(inner);
   }
 
   Discovery& found_;
   Underscores underscores_;
   const std::function<void()>& poll_;
   std::optional<uint32_t> root_;
-  std::vector<std::string> files_;
+  std::deque<fs::path> links_;
   std::set<fs::path> folders_seen_;
 };
 
-/// Visits "a-08", "a-09" and "a-10" for "a-{08..10}", which is how shards are usually named.
-void for_each_numbered(const std::string& source,
-                       const std::function<void(const std::string&)>& visit) {
-  const size_t dots = source.rfind("..", source.rfind('}'));
-  const size_t open = source.rfind('{', dots);
-  const size_t close = source.find('}', dots);
-  if (open == std::string::npos || close == std::string::npos) return visit(source);
-  const size_t width = dots - open - 1;
-  const std::optional<int64_t> first = parse_integer(source.substr(open + 1, width));
-  const std::optional<int64_t> last = parse_integer(source.substr(dots + 2, close - dots - 2));
-  const bool is_range = first && last && *first >= 0 && *first <= *last;
-  if (!is_range || fs::exists(source.substr(0, source.find('/', close)))) return visit(source);
-  for_each_numbered(source.substr(0, open), [&](const std::string& head) {
-    for (auto i = static_cast<uint64_t>(*first); i <= static_cast<uint64_t>(*last); ++i) {
-      const std::string number = concat(i);
-      const std::string zeros(width - std::min(width, number.size()), '0');
-      visit(concat(head, zeros, number, source.substr(close + 1)));
-    }
-  });
-}
+/// One of the paths or patterns that a source's braces stand for.
+struct Named {
+  std::string source;
+  RemoteObject origin;
+  bool may_match_nothing = false;
+};
 
-void expand(const std::string& source, Search search) {
+void search_disk(const Named& named, Search search) {
+  const std::string& source = named.source;
   if (source.empty()) throw IoError("the source is an empty string", ENOENT);
   if (const size_t scheme = source.find("://"); scheme < source.find('/')) {
-    throw std::invalid_argument(concat("a '", source.substr(0, scheme), "://' URL needs a store"));
+    throw std::invalid_argument(
+        concat("a ", quote(source.substr(0, scheme + 3)), " URL needs a store"));
   }
   std::vector<std::string> parts;
+  fs::path whole = "/";
   for (const fs::path& part : fs::absolute(source).relative_path()) {
-    if (!part.empty() && part != ".") parts.push_back(part);
+    if (!part.empty() && part != ".") whole /= parts.emplace_back(part);
   }
   search.match("/", parts);
-  if (std::move(search).finish()) return;
+  if (std::move(search).finish(whole) || named.may_match_nothing) return;
   if (fs::is_directory(source))
     throw IoError(concat(quote_path(source), ": no data file in folder"), ENOENT);
   if (is_pattern(source)) throw IoError(concat(quote_path(source), ": no file matches"), ENOENT);
   throw_io_error(source, ENOENT);
 }
 
-struct Named {
-  std::string source;
-  RemoteObject origin;
-};
-
-void search_all(const std::vector<Named>& named, Underscores underscores,
+void search_all(const std::vector<Named>& named, Underscores underscores, Listings& listings,
                 const std::function<void()>& poll, Discovery& found) {
   std::vector<Discovery> parts(named.size());
   const auto search = [&](size_t i, const CancelFlag& cancelled) {
-    const auto& [source, origin] = named[i];
+    const auto& [source, origin, may_match_nothing] = named[i];
     const std::function<void()> check = [&] { stop_if(cancelled); };
-    if (!origin.store) return expand(source, Search(parts[i], underscores, check));
-    if (!find_remote_files(source, origin, underscores, parts[i]))
+    if (!origin.store) {
+      search_disk(named[i], Search(parts[i], underscores, check));
+    } else if (!find_remote_files(source, origin, underscores, listings, parts[i]) &&
+               !may_match_nothing) {
       throw IoError(quote_path(source) + ": no data file is there", ENOENT);
+    }
+    for (Match& file : parts[i].files) file.source = origin.source;
   };
   const bool has_remote =
       std::ranges::any_of(named, [](const Named& one) { return one.origin.store != nullptr; });
@@ -172,64 +169,70 @@ void search_all(const std::vector<Named>& named, Underscores underscores,
   }
 }
 
+/// A broken link keeps its path, for opening to report.
+std::string without_links(std::string_view path) {
+  std::error_code error;
+  const fs::path resolved = fs::canonical(path, error);
+  return error ? std::string(path) : resolved.native();
+}
+
+void resolve_links(std::vector<Match>& files, const std::function<void()>& poll) {
+  std::map<std::string_view, std::string> folders;
+  const auto resolve = [&](std::string_view path, size_t folder_size) {
+    const auto [known, is_new] = folders.try_emplace(path.substr(0, folder_size));
+    if (is_new) known->second = without_links(known->first);
+    if (is_new && poll) poll();
+    return concat(known->second, path.substr(folder_size));
+  };
+  std::vector<Match*> links;
+  for (Match& file : files) {
+    if (file.remote) continue;
+    std::string target = resolve(file.path, file.path.rfind('/'));
+    file.is_indirect = file.is_link || target != resolve(file.path, file.root);
+    if (target != file.path) file.target = std::move(target);
+    if (file.is_link) links.push_back(&file);
+  }
+  parallel_for(links.size(), poll, [&](size_t i, const CancelFlag& /*cancelled*/) {
+    links[i]->target = without_links(links[i]->path);
+  });
+}
+
 }  // namespace
 
-bool is_data(const std::string& folder, const std::string& name, Underscores underscores,
-             Discovery& found) {
-  const bool is_stream = name == "_spark_metadata";
-  if (is_stream || name == "_delta_log" || name == ".hoodie") {
-    std::string warning =
-        concat(folder, is_stream ? " is the output of a Spark stream" : " is a Delta or Hudi table",
-               ", whose log is not read: rows that were ",
-               is_stream ? "never committed" : "deleted or replaced",
-               " load too, unless you list its live files");
-    if (std::ranges::count(found.warnings, warning) == 0)
-      found.warnings.push_back(std::move(warning));
-  }
-  const bool is_marker = underscores == Underscores::kPassOver && name.starts_with('_') &&
-                         name.find('=') == std::string::npos;
+bool is_searched(std::string_view name, bool is_folder, Underscores underscores, Discovery& found) {
+  if (is_housekeeping(name)) return false;
+  const bool is_marker = name.starts_with('_') && name.find('=') == std::string::npos &&
+                         (is_folder || !has_data_extension(name));
   found.has_underscores |= is_marker;
-  return !is_marker && !is_side_file(name);
+  return !is_marker || underscores == Underscores::kKeep;
 }
 
 Discovery find_files(const std::vector<std::string>& sources, const Stores& stores,
-                     Underscores underscores, const std::function<void()>& poll) try {
+                     Underscores underscores, Listings& listings,
+                     const std::function<void()>& poll) try {
   if (sources.empty()) throw IoError("the list of sources is empty", ENOENT);
   constexpr size_t kRound = 256;
   Discovery found;
   std::vector<Named> round;
   for (uint32_t i = 0; i < sources.size(); ++i) {
-    for_each_numbered(sources[i].substr(sources[i].starts_with("file://") ? 7 : 0),
-                      [&](const std::string& one) {
-                        round.push_back({one, {i < stores.size() ? stores[i] : nullptr, i, {}}});
-                        if (round.size() == kRound)
-                          search_all(std::exchange(round, {}), underscores, poll, found);
-                      });
+    const RemoteObject origin{i < stores.size() ? stores[i] : nullptr, i, {}};
+    const auto exists = [&](const std::string& path) {
+      return listings.exists(origin.store, path);
+    };
+    expand_braces(sources[i].substr(sources[i].starts_with("file://") ? 7 : 0), exists,
+                  [&](const std::string& one, bool may_match_nothing) {
+                    round.push_back({one, origin, may_match_nothing});
+                    if (round.size() == kRound)
+                      search_all(std::exchange(round, {}), underscores, listings, poll, found);
+                  });
   }
-  search_all(round, underscores, poll, found);
+  search_all(round, underscores, listings, poll, found);
+  for (uint32_t i = 0; i < sources.size(); ++i) {
+    if (!std::ranges::binary_search(found.files, i, {}, &Match::source))
+      throw IoError(quote_path(sources[i]) + ": no file matches", ENOENT);
+  }
+  resolve_links(found.files, poll);
   return found;
-} catch (const fs::filesystem_error& error) {
-  throw_io_error(error.path1(), error.code().value());
-}
-
-std::set<std::string, std::less<>> folders_in_roots(const std::vector<FoundFile>& files) try {
-  std::set<std::string, std::less<>> names;
-  std::set<std::string_view> listed;
-  for (const FoundFile& file : files) {
-    const std::string_view root = std::string_view(file.path).substr(0, file.root);
-    if (file.path.rfind('/') == file.root || !listed.insert(root).second) continue;
-    if (file.remote) {
-      for (const Store::Entry& entry : list(file.remote->store, std::string(root), false)) {
-        if (entry.is_folder) names.insert(entry.url.substr(entry.url.rfind('/') + 1));
-      }
-    } else {
-      for (const fs::directory_entry& entry : fs::directory_iterator(concat(root, "/"))) {
-        if (entry.is_directory()) names.insert(entry.path().filename());
-      }
-    }
-  }
-  std::erase_if(names, [](const std::string& name) { return name[0] == '.' || name[0] == '_'; });
-  return names;
 } catch (const fs::filesystem_error& error) {
   throw_io_error(error.path1(), error.code().value());
 }

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstdint>
 #include <functional>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -12,29 +11,42 @@
 
 namespace stoker {
 
+class Listings;
+
 using Stores = std::vector<std::shared_ptr<Store>>;
 
+/// A file, and how a source led to it.
+struct Match : FoundFile {
+  /// The number of that source.
+  uint32_t source = 0;
+  /// Whether the source names this very file, and is not a folder or a wildcard.
+  bool is_named = false;
+  bool is_link = false;
+  /// Whether a link below the root is on the way to it.
+  bool is_indirect = false;
+  /// Its path without links, if that is another.
+  std::string target{};
+
+  const std::string& resolved() const { return target.empty() ? path : target; }
+};
+
 struct Discovery {
-  std::vector<FoundFile> files;
-  /// Whether any name was passed over for starting with an underscore.
+  std::vector<Match> files;
+  /// Whether a search came across a name that `Underscores` decides about.
   bool has_underscores = false;
   std::vector<std::string> warnings;
 };
 
 enum class Underscores : uint8_t { kPassOver, kKeep };
 
-/// The data files that files, folders and glob patterns name. Sources keep their order, and each
-/// one's files are in natural order. A source with no file is an `IoError`.
+/// The files that files, folders and glob patterns name. Sources keep their order, and each one's
+/// files are in natural order. A source with no file is an `IoError`.
 Discovery find_files(const std::vector<std::string>& sources, const Stores& stores,
-                     Underscores underscores, const std::function<void()>& poll);
+                     Underscores underscores, Listings& listings,
+                     const std::function<void()>& poll);
 
 /// Whether a search takes a name that it comes across. Notes in `found` what it shows.
-bool is_data(const std::string& folder, const std::string& name, Underscores underscores,
-             Discovery& found);
-
-/// The names of the folders in each root that has a file in one, but for those that start with a
-/// dot or an underscore.
-std::set<std::string, std::less<>> folders_in_roots(const std::vector<FoundFile>& files);
+bool is_searched(std::string_view name, bool is_folder, Underscores underscores, Discovery& found);
 
 /// What limits the speed of opening these files.
 template <class Files>

@@ -275,9 +275,14 @@ void LoaderCore::load_state(const LoaderState& state) {
   const Lock held = lock();
   require_open();
   if (state.fingerprint != dataset_.fingerprint()) {
-    throw DataError(concat("the state is of another dataset than the one that starts with ",
-                           dataset_.catalog()->name(),
-                           ": its files, their order or the rows selected have changed"));
+    throw DataError(
+        concat("the state is of another dataset than the one that starts with ",
+               dataset_.catalog()->name(),
+               ": its files, their order, their labels or the rows selected have changed. ",
+               "If Stoker 0.1 saved it, open the dataset as that did: with split='all' for a "
+               "folder of several splits, ",
+               "with classes= set to its old `classes` for an image tree, or as the list of its "
+               "old `files`"));
   }
   if (state.shuffle != options_.shuffle) {
     throw std::invalid_argument(

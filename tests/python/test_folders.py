@@ -32,14 +32,6 @@ def test_a_spark_folder(write, tmp_path, device):
     )
 
 
-@pytest.mark.parametrize(("log", "kind"), [("_delta_log", "Delta"), ("_spark_metadata", "stream")])
-def test_a_folder_with_a_log_is_warned_about(write, tmp_path, log, kind):
-    write({"x": [1]})
-    write_files(tmp_path, {f"{log}/0": b"{}"})
-    with pytest.warns(UserWarning, match=f"{kind}.*log is not read"):
-        assert len(stoker.Dataset(tmp_path)) == 1
-
-
 def test_empty_files_and_row_groups(write, tmp_path, device):
     table = pa.table({"id": np.arange(6), "tags": [[i] * i for i in range(6)]})
     write(table[:0], "0.parquet")

@@ -25,10 +25,12 @@ def test_labels_follow_the_sorted_folder_names(tmp_path, device):
     assert dataset[1:3].classes == dataset.classes
 
 
-def test_classes_given_as_sources_are_warned_about(tmp_path):
+def test_classes_given_as_sources_are_refused(tmp_path):
     write_tiles(tmp_path, "n1/images/a.png", "n2/images/a.png")
-    with pytest.warns(UserWarning, match="every image is of the class 'images'.*n1 is itself"):
+    with pytest.raises(stoker.DataError, match="would be of the class 'images'.*n1 is itself"):
         stoker.Dataset([tmp_path / "n1", tmp_path / "n2"])
+    dataset = stoker.Dataset([tmp_path / "n1", tmp_path / "n2"], classes=["n1", "n2"])
+    assert rows_of(dataset, "label") == [0, 1]
 
 
 def test_other_files_are_passed_over(tmp_path):
@@ -62,8 +64,9 @@ def test_several_trees_and_lists_of_files(tmp_path):
 
 def test_an_image_beside_the_classes_has_no_label(tmp_path):
     write_tiles(tmp_path, "a/1.png", "preview.png")
-    with pytest.warns(UserWarning, match=r"preview\.png lies beside the class folders"):
-        assert tiles_of(tmp_path) == [0]
+    with pytest.raises(stoker.DataError, match=r"preview\.png: .*beside the class.*/\*/\*"):
+        stoker.Dataset(tmp_path)
+    assert tiles_of(tmp_path / "*/*") == [0]
 
 
 def test_a_table_among_images_is_not_passed_over_unasked(tmp_path, write):

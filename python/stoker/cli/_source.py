@@ -8,6 +8,7 @@ from typing import Any
 
 import stoker
 from stoker import _core
+from stoker.cli._snippet import literal
 
 _BATCH_FILE_BYTES = 64 * 2**20
 
@@ -22,6 +23,8 @@ def _json_object(text: str) -> dict[str, Any]:
 
 def add_source(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("path", nargs="+", metavar="PATH", help="files, folders, globs or URLs")
+    parser.add_argument("--split", metavar="NAME", help="where a folder holds several; or all")
+    parser.add_argument("--ignore-log", action="store_true", help="of a Delta or similar table")
     parser.add_argument("--storage-options", type=_json_object, metavar="JSON", help="for fsspec")
     parser.add_argument("--columns", metavar="A,B", help="default: all that can be loaded")
 
@@ -38,7 +41,27 @@ def add_batching(parser: argparse.ArgumentParser) -> None:
 
 
 def open_dataset(options: argparse.Namespace) -> stoker.Dataset:
-    return stoker.Dataset(options.path, storage_options=options.storage_options)
+    return stoker.Dataset(
+        options.path,
+        split=options.split,
+        ignore_log=options.ignore_log,
+        storage_options=options.storage_options,
+    )
+
+
+def opening_code(options: argparse.Namespace, dataset: stoker.Dataset) -> str:
+    """The line that opens the same rows, where the paths alone would not."""
+    given = {"split": options.split, "ignore_log": options.ignore_log}
+    arguments = [f"{name}={literal(value)}" for name, value in given.items() if value]
+    if not arguments:
+        return ""
+    # A URL may hold a login or a signature.
+    paths = [
+        store.url if store else path
+        for path, store in zip(options.path, dataset._stores, strict=True)
+    ]
+    source = literal(paths[0]) if len(paths) == 1 else f"[{', '.join(map(literal, paths))}]"
+    return f"dataset = stoker.Dataset({source}, {', '.join(arguments)})\n"
 
 
 def choose_device(options: argparse.Namespace) -> str:
@@ -59,9 +82,13 @@ def choose_columns(dataset: stoker.Dataset, options: argparse.Namespace) -> list
         return [name if name in schema else spellings.get(name.casefold(), name) for name in names]
     columns = dataset.loadable_columns
     loadable = set(columns)
-    others = [f"{name} ({kind})" for name, kind in dataset.schema.items() if name not in loadable]
+    others = [
+        f"{_core.quote(name)} ({kind})"
+        for name, kind in dataset.schema.items()
+        if name not in loadable
+    ]
     if not columns:
-        raise ValueError(f"{dataset.files[0]} has no column that can be loaded")
+        raise ValueError(f"{_core.quote_path(dataset.files[0])} has no column that can be loaded")
     if others:
         print(f"Leaving out columns that cannot be loaded: {', '.join(others)}.", file=sys.stderr)
     return columns

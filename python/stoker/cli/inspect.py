@@ -143,7 +143,7 @@ def examine(options: argparse.Namespace) -> dict[str, Any]:
         "batch_size": batch_size,
         "smallest_budget": budgets,
         "advice": advice,
-        "features": _snippet.source_code(suggestions),
+        "features": _source.opening_code(options, dataset) + _snippet.source_code(suggestions),
     }
 
 

@@ -1,22 +1,24 @@
 #pragma once
 
+#include "dataset/records/image_labels.h"
 #include "dataset/records/record_catalog.h"
 
 namespace stoker {
-
-/// Whether the name is that of an image, in a format that can be decoded or not.
-bool has_image_extension(std::string_view path);
 
 /// Image files in a folder for each class. A row is a file, with an `image` and a `label`.
 class ImageTreeCatalog final : public RecordCatalog {
  public:
   ImageTreeCatalog() = default;
   /// All of `found` are images.
-  ImageTreeCatalog(std::vector<FoundFile> found, const std::function<void()>& poll);
+  ImageTreeCatalog(std::vector<FoundFile> found, Labels labels, const std::function<void()>& poll);
 
   FileFormat format() const override { return FileFormat::kImages; }
   bool has_images(size_t column) const override { return column == kImageColumn; }
   std::vector<std::string> classes() const override { return classes_; }
+  std::string caveat() const override;
+  bool has_labels(const Labels& labels) const {
+    return classes_ == labels.classes && labels_ == labels.of_files;
+  }
   ColumnExtent extent(size_t column) const override;
 
   Range bytes_of(size_t file, uint64_t /*record*/) const override {
@@ -35,8 +37,6 @@ class ImageTreeCatalog final : public RecordCatalog {
   bool is_unchanged(const DataFile& /*known*/, const File& /*opened*/) const override {
     return true;
   }
-  void pass_over_strays(std::vector<FoundFile>& found);
-  void find_classes(const std::vector<FoundFile>& found);
 
   std::vector<std::string> classes_;
   std::vector<uint32_t> labels_;

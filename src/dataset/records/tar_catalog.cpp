@@ -24,7 +24,8 @@ class Parser final : public RecordParser {
 
 }  // namespace
 
-TarCatalog::TarCatalog(const std::vector<FoundFile>& found, const std::function<void()>& poll) {
+TarCatalog::TarCatalog(const std::vector<FoundFile>& found, bool joins_splits,
+                       const std::function<void()>& poll) {
   const auto scan = [](const File& file, DataFile& known, const CancelFlag& cancelled) {
     known.hash = sample_hash(file);
     return tar::scan(file, cancelled);
@@ -32,7 +33,7 @@ TarCatalog::TarCatalog(const std::vector<FoundFile>& found, const std::function<
   tar::Grouping grouping;
   scan_files(found, poll, scan, std::bind_front(&TarCatalog::add, this, std::ref(grouping)));
   grouping.verify();
-  grouping.verify_one_split();
+  if (!joins_splits) grouping.verify_one_split();
   is_random_access_ = compressed_files_ == 0;
   for (const auto& [extension, ignored] : extensions_) {
     ColumnType& type = columns_.emplace_back(ColumnType{extension});

@@ -9,7 +9,8 @@ namespace stoker {
 class TarCatalog final : public RecordCatalog {
  public:
   TarCatalog() = default;
-  TarCatalog(const std::vector<FoundFile>& found, const std::function<void()>& poll);
+  TarCatalog(const std::vector<FoundFile>& found, bool joins_splits,
+             const std::function<void()>& poll);
 
   FileFormat format() const override { return FileFormat::kWebDataset; }
   bool has_images(size_t column) const override { return info(column).has_images; }

@@ -1,26 +1,13 @@
 #include "dataset/tables/partitions.h"
 
 #include <algorithm>
-#include <charconv>
 #include <set>
 
 #include "base/text.h"
+#include "io/file_names.h"
 
 namespace stoker {
 namespace {
-
-std::string percent_decoded(std::string_view text) {
-  std::string decoded;
-  for (size_t i = 0; i < text.size(); ++i) {
-    uint8_t byte = 0;
-    const char* const digits = text.data() + i + 1;
-    const bool is_escape = text[i] == '%' && i + 2 < text.size() &&
-                           std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2;
-    decoded += is_escape ? static_cast<char>(byte) : text[i];
-    i += is_escape ? 2 : 0;
-  }
-  return decoded;
-}
 
 /// What DuckDB used to write for a null. Among strings it may be just that.
 constexpr std::string_view kNullText = "NULL";

@@ -66,8 +66,9 @@ void Grouping::note_split(const std::string& path, const std::string& member) {
   auto& [test, training] = splits_[std::string(split->parent)];
   (split->is_training ? training : test) = member;
   if (test.empty() || training.empty()) return;
-  mixed_splits_ = concat(Example{path, training}.describe(), " and ", quote(test), " are of ",
-                         "different splits, which would be mixed: pack each split on its own");
+  mixed_splits_ = concat(
+      Example{path, training}.describe(), " and ", quote(test), " are of ",
+      "different splits, which would be mixed: pack each split on its own, or pass split='all'");
 }
 
 void Grouping::add(const std::string& path, const Sample& sample, bool is_scattered) {

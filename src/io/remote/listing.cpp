@@ -6,6 +6,7 @@
 #include <cerrno>
 
 #include "base/text.h"
+#include "io/listings.h"
 #include "stoker/error.h"
 
 namespace stoker {
@@ -26,26 +27,26 @@ std::vector<std::string> split_path(std::string_view path) {
 /// A listing costs a request, so all that is below a folder is listed at once where it can be.
 class Search {
  public:
-  Search(const std::shared_ptr<Store>& store, Underscores underscores, Discovery& found)
-      : store_(store), underscores_(underscores), found_(found) {}
+  Search(const std::shared_ptr<Store>& store, Underscores underscores, Listings& listings,
+         Discovery& found)
+      : store_(store), underscores_(underscores), listings_(listings), found_(found) {}
 
   void match(const std::string& folder, Parts pattern) {
     if (pattern.empty() || pattern[0] == "**") {
-      for (Store::Entry& file : list(store_, folder, true)) {
+      for (const Store::Entry& file : listings_.list(store_, folder, true)) {
         if (!file.url.starts_with(folder + '/')) continue;
-        if (matches(folder, split_path(file.url.substr(folder.size())), pattern))
-          files.push_back(std::move(file));
+        if (matches(split_path(file.url.substr(folder.size())), pattern)) files.push_back(file);
       }
       return;
     }
-    for (Store::Entry& entry : list(store_, folder, false)) {
+    for (const Store::Entry& entry : listings_.list(store_, folder, false)) {
       if (!entry.url.starts_with(folder + '/')) continue;
-      if (!admits(folder, entry.url.substr(folder.size() + 1), pattern[0])) continue;
+      if (!admits(entry.url.substr(folder.size() + 1), entry.is_folder, pattern[0])) continue;
       if (entry.is_folder) {
         match(entry.url, pattern.subspan(1));
       } else if (std::all_of(pattern.begin() + 1, pattern.end(),
                              [](const auto& part) { return part == "**"; })) {
-        files.push_back(std::move(entry));
+        files.push_back(entry);
       }
     }
   }
@@ -53,39 +54,41 @@ class Search {
   std::vector<Store::Entry> files;
 
  private:
-  bool admits(const std::string& folder, const std::string& name, const std::string& part) {
+  bool admits(const std::string& name, bool is_folder, const std::string& part) {
     if (name == part) return true;
-    return is_data(folder, name, underscores_, found_) &&
+    return is_searched(name, is_folder, underscores_, found_) &&
            fnmatch(part.c_str(), name.c_str(), FNM_NOESCAPE) == 0;
   }
 
-  bool matches(const std::string& folder, Parts names, Parts pattern) {
+  bool matches(Parts names, Parts pattern) {
     if (names.empty())
-      return pattern.empty() || (pattern[0] == "**" && matches(folder, names, pattern.subspan(1)));
+      return pattern.empty() || (pattern[0] == "**" && matches(names, pattern.subspan(1)));
     const bool takes_any = pattern.empty() || pattern[0] == "**";
-    if (takes_any && !pattern.empty() && matches(folder, names, pattern.subspan(1))) return true;
-    return admits(folder, names[0], takes_any ? "*" : pattern[0]) &&
-           matches(folder + '/' + names[0], names.subspan(1), pattern.subspan(takes_any ? 0 : 1));
+    if (takes_any && !pattern.empty() && matches(names, pattern.subspan(1))) return true;
+    return admits(names[0], names.size() > 1, takes_any ? "*" : pattern[0]) &&
+           matches(names.subspan(1), pattern.subspan(takes_any ? 0 : 1));
   }
 
   const std::shared_ptr<Store>& store_;
   Underscores underscores_;
+  Listings& listings_;
   Discovery& found_;
 };
 
 }  // namespace
 
 bool find_remote_files(const std::string& url, const RemoteObject& origin, Underscores underscores,
-                       Discovery& found) {
+                       Listings& listings, Discovery& found) {
   const std::string source = url.substr(0, url.find_last_not_of('/') + 1);
   const size_t wildcard = source.find_first_of("*?[", source.find('/', source.find("://") + 3));
-  Search search(origin.store, underscores, found);
+  Search search(origin.store, underscores, listings, found);
   // A name that exists as written is taken so, though it holds a wildcard's letter.
   std::optional<Store::Entry> entry;
   std::exception_ptr denial;
   try {
-    entry = url.ends_with('/') && wildcard == std::string::npos ? Store::Entry{source, true}
-                                                                : describe(origin.store, source);
+    entry = url.ends_with('/') && wildcard == std::string::npos
+                ? Store::Entry{source, true}
+                : listings.describe(origin.store, source);
   } catch (const IoError& error) {
     // Leave to read what is below a name need not cover the name itself.
     if (error.code() != EACCES) throw;
@@ -107,14 +110,16 @@ bool find_remote_files(const std::string& url, const RemoteObject& origin, Under
   const auto has_version = [](const Store::Entry& file) { return !file.version.empty(); };
   if (!std::ranges::all_of(search.files, has_version)) {
     found.warnings.push_back(
-        source +
+        quote_path(source) +
         ": the server gives no ETag or time, so a change that keeps a file's size is not noticed");
   }
   std::ranges::sort(search.files, natural_less, &Store::Entry::url);
   for (const Store::Entry& file : search.files) {
     found.files.push_back(
-        {file.url, static_cast<uint32_t>(root),
-         std::make_shared<const RemoteObject>(RemoteObject{origin.store, origin.source, file})});
+        {{file.url, static_cast<uint32_t>(root),
+          std::make_shared<const RemoteObject>(RemoteObject{origin.store, origin.source, file})},
+         origin.source,
+         file.url == source});
   }
   return !search.files.empty();
 }

@@ -6,6 +6,6 @@ namespace stoker {
 
 /// Adds the files that a URL names, by the rules for a local source. Returns whether there was any.
 bool find_remote_files(const std::string& url, const RemoteObject& origin, Underscores underscores,
-                       Discovery& found);
+                       Listings& listings, Discovery& found);
 
 }  // namespace stoker

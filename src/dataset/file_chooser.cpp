@@ -1,0 +1,183 @@
+#include "dataset/file_chooser.h"
+
+#include <cerrno>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "base/text.h"
+#include "dataset/detection.h"
+#include "dataset/logs/logged_tables.h"
+#include "dataset/metadata_cache.h"
+#include "dataset/splits.h"
+#include "io/file_names.h"
+#include "stoker/error.h"
+
+namespace stoker {
+namespace {
+
+using Detector = std::function<std::optional<FileFormat>(const Match&)>;
+
+void keep(std::vector<Match>& files, const std::vector<bool>& is_kept) {
+  std::vector<Match> kept;
+  kept.reserve(files.size());
+  for (size_t i = 0; i < files.size(); ++i) {
+    if (is_kept[i]) kept.push_back(std::move(files[i]));
+  }
+  files = std::move(kept);
+}
+
+bool has_extension(const Match& file) { return name_of(file.path).find('.') != std::string::npos; }
+
+/// A source with nothing else keeps them, so that the error is about what it does hold.
+void pass_over_side_files(std::vector<Match>& files, const Detector& detect) {
+  std::vector<bool> is_kept;
+  std::unordered_set<uint32_t> sources_with_data;
+  for (const Match& file : files) {
+    is_kept.push_back(file.is_named || !is_side_file(name_of(file.path)) ||
+                      (!has_extension(file) && detect(file)));
+    if (is_kept.back()) sources_with_data.insert(file.source);
+  }
+  for (size_t i = 0; i < files.size(); ++i)
+    is_kept[i] = is_kept[i] || !sources_with_data.contains(files[i].source);
+  keep(files, is_kept);
+}
+
+/// Spark and Arrow would pass over such a file, but a shard with a random name may have one too.
+void refuse_underscores(const std::vector<Match>& files, const std::vector<std::string>& sources) {
+  for (const Match& file : files) {
+    const std::string_view name = name_of(file.path);
+    if (!name.starts_with('_') || name.find('=') != std::string::npos ||
+        name_of(sources[file.source]).starts_with('_') || file.is_named)
+      continue;
+    throw DataError(
+        concat(quote_path(file.path),
+               ": a name that starts with '_' usually marks what is not data. If this file is "
+               "data, rename it or ",
+               "list the files; if not, leave it out with a pattern such as '**/[!_]*.parquet'"));
+  }
+}
+
+/// Files that are named as images stay whatever they hold, so that a broken one is not lost unseen.
+void keep_images(std::vector<Match>& files, const Detector& detect, const DatasetOptions& options) {
+  std::erase_if(files, [&](const Match& file) {
+    if (has_image_extension(file.path)) return false;
+    if (options.poll) options.poll();
+    const std::optional<FileFormat> format = detect(file);
+    if (!format || format == FileFormat::kImages || options.format)
+      return format != FileFormat::kImages;
+    throw DataError(concat(quote_path(file.path),
+                           ": this data file lies among images: name the files that you ",
+                           "want with a glob, or pass format='images' to pass over it"));
+  });
+}
+
+/// What a path adds to a file's rows: the class of an image, or a table's partitions.
+std::string meaning_of(const Match& file, bool is_image) {
+  if (is_image) return std::string(name_of(folder_of(file.path)));
+  std::string partitions;
+  for (std::string_view path = folder_of(file.path); !path.empty(); path = folder_of(path)) {
+    if (name_of(path).find('=') != std::string::npos) partitions += concat(name_of(path), "/");
+  }
+  return partitions;
+}
+
+/// Gives each file once, by its own path if that was found. But a file comes as often as sources
+/// name it, and a link to it in another class or partition has rows of its own.
+void drop_repeats(std::vector<Match>& files, bool are_images) {
+  const bool has_links = std::ranges::any_of(files, &Match::is_link);
+  std::unordered_map<std::string, const Match*> firsts;
+  std::vector<bool> is_kept(files.size());
+  for (const bool is_indirect : {false, true}) {
+    for (size_t i = 0; i < files.size(); ++i) {
+      const Match& file = files[i];
+      if ((file.is_indirect && !file.is_named) != is_indirect) continue;
+      const std::string meaning = has_links ? meaning_of(file, are_images) : "";
+      const std::string own =
+          meaning.empty() ? file.resolved() : concat(file.resolved(), "//", meaning);
+      const Match& first =
+          *firsts.try_emplace(file.is_link ? own : file.resolved(), &file).first->second;
+      is_kept[i] =
+          &first == &file || (file.is_named && first.is_named && file.source != first.source);
+      if (has_links) firsts.try_emplace(own, &first);
+    }
+  }
+  keep(files, is_kept);
+}
+
+}  // namespace
+
+const Discovery& FileChooser::find(Underscores underscores) {
+  for (const auto& [searched_with, found] : found_) {
+    if (searched_with == underscores || !found.has_underscores) return found;
+  }
+  Discovery found = find_files(sources_, options_.stores, underscores, listings_, options_.poll);
+  pass_over_cache(found.files, options_);
+  return found_[underscores] = std::move(found);
+}
+
+/// Names that start with an underscore are markers among tables, but cameras give them to images.
+std::pair<Discovery, std::optional<FileFormat>> FileChooser::discover(
+    std::optional<FileFormat> known) {
+  const auto has_marked_images = [&] {
+    return known.value_or(FileFormat::kImages) == FileFormat::kImages &&
+           std::ranges::any_of(find(Underscores::kKeep).files, [](const Match& file) {
+             return has_image_extension(file.path) &&
+                    file.path.find("/_", file.root) != std::string::npos;
+           });
+  };
+  try {
+    const Discovery& found = find(Underscores::kPassOver);
+    const std::optional<FileFormat> format =
+        known ? known : first_format(found.files, options_.poll);
+    if (format ? format != FileFormat::kImages : !has_marked_images()) return {found, format};
+  } catch (const IoError& error) {
+    if (error.code() != ENOENT) throw;
+    if (!has_marked_images()) {
+      // A table may be nothing but a log, as a shallow clone is.
+      if (!options_.ignore_log)
+        refuse_logged_tables(find(Underscores::kKeep).files, listings_, options_.poll);
+      throw;
+    }
+  }
+  return {find(Underscores::kKeep), FileFormat::kImages};
+}
+
+Contents FileChooser::choose(const Catalog* cached) {
+  auto [found, format] = discover(cached != nullptr ? cached->format() : options_.format);
+  std::vector<Match>& files = found.files;
+  std::unordered_set<std::string_view> cached_paths;
+  const Detector detect = [&](const Match& file) -> std::optional<FileFormat> {
+    if (cached == nullptr) return detect_format(file);
+    if (cached_paths.empty()) {
+      for (const FoundFile& known : cached->files()) cached_paths.insert(known.path);
+    }
+    return cached_paths.contains(file.path) ? std::optional(cached->format()) : std::nullopt;
+  };
+
+  const bool are_images = format == FileFormat::kImages;
+  if (are_images) {
+    keep_images(files, detect, options_);
+    if (files.empty())
+      throw IoError(concat(quote_path(sources_.front()), ": no image file is there"), ENOENT);
+  } else {
+    if (!options_.ignore_log) refuse_logged_tables(files, listings_, options_.poll);
+    pass_over_side_files(files, detect);
+    for (const Match& file : files) {
+      if (!format && stamp_of(file).size > 0) throw DataError(explain_unknown_format(file));
+    }
+    if (options_.classes)
+      throw std::invalid_argument("classes= is for an image tree, but the files are not images");
+  }
+  choose_split(files, sources_, are_images, options_);
+  if (!are_images) refuse_underscores(files, sources_);
+  drop_repeats(files, are_images);
+
+  Contents contents{format.value_or(FileFormat::kParquet),
+                    {std::make_move_iterator(files.begin()), std::make_move_iterator(files.end())},
+                    {},
+                    std::move(found.warnings)};
+  if (are_images) contents.labels = label_tree(contents.files, options_, listings_);
+  return contents;
+}
+
+}  // namespace stoker

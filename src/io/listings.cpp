@@ -1,0 +1,102 @@
+#include "io/listings.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <filesystem>
+
+#include "io/file_names.h"
+#include "stoker/error.h"
+
+namespace stoker {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Whether the code is an answer, and not a failure that might hide what is there.
+bool is_refusal(int code) {
+  return code == ENOENT || code == ENOTDIR || code == EACCES || code == EPERM || code == EINVAL;
+}
+
+Listings::Entries list_disk(const std::string& folder) try {
+  Listings::Entries entries;
+  std::error_code unknown;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder + '/'))
+    entries.push_back({entry.path(), entry.is_directory(unknown)});
+  return entries;
+} catch (const fs::filesystem_error& error) {
+  throw_io_error(folder, error.code().value());
+}
+
+}  // namespace
+
+template <class Answer, class Ask>
+const Answer& Listings::remembered(std::map<std::string, Answer, std::less<>>& answers,
+                                   const std::string& url, Ask ask) {
+  std::unique_lock lock(mutex_);
+  if (const auto known = answers.find(url); known != answers.end()) return known->second;
+  lock.unlock();
+  Answer answer = ask();
+  lock.lock();
+  return answers.try_emplace(url, std::move(answer)).first->second;
+}
+
+const std::optional<Store::Entry>& Listings::describe(const StorePtr& store,
+                                                      const std::string& url) {
+  return remembered(described_, url, [&] { return stoker::describe(store, url); });
+}
+
+const Listings::Entries& Listings::list(const StorePtr& store, const std::string& folder,
+                                        bool is_recursive) {
+  return remembered(is_recursive ? listed_recursively_ : listed_, folder, [&] {
+    Entries entries = stoker::list(store, folder, is_recursive);
+    std::ranges::sort(entries, {}, &Store::Entry::url);
+    return entries;
+  });
+}
+
+bool Listings::exists(const StorePtr& store, const std::string& path) try {
+  std::error_code unknown;
+  return store ? describe(store, path).has_value() : fs::exists(path, unknown);
+} catch (const IoError& error) {
+  if (!is_refusal(error.code())) throw;
+  return false;
+}
+
+Listings::Entries Listings::look(const StorePtr& store, const std::string& folder) try {
+  return store ? list(store, folder, false) : list_disk(folder);
+} catch (const IoError& error) {
+  if (!is_refusal(error.code())) throw;
+  return {};
+}
+
+const Listings::Entries* Listings::recursive_listing_over(std::string_view folder) {
+  const std::scoped_lock lock(mutex_);
+  for (; !folder.empty(); folder = folder_of(folder)) {
+    const auto known = listed_recursively_.find(folder);
+    if (known != listed_recursively_.end()) return &known->second;
+  }
+  return nullptr;
+}
+
+Listings::Entries Listings::peek(const StorePtr& store, const std::string& folder) {
+  const Entries* all = store ? recursive_listing_over(folder) : nullptr;
+  if (all == nullptr) return look(store, folder);
+  const auto from = [&](const std::string& url) {
+    return std::ranges::lower_bound(*all, url, {}, &Store::Entry::url);
+  };
+  // All that is below a folder sorts between its name with a slash and with the next character.
+  constexpr char kAfterSlash = '/' + 1;
+  Entries entries;
+  for (auto next = from(folder + '/'), end = from(folder + kAfterSlash); next < end;) {
+    const size_t slash = next->url.find('/', folder.size() + 1);
+    if (slash == std::string::npos) {
+      entries.push_back(*next++);
+    } else {
+      entries.push_back({next->url.substr(0, slash), true});
+      next = from(entries.back().url + kAfterSlash);
+    }
+  }
+  return entries;
+}
+
+}  // namespace stoker

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "io/file.h"
+
+namespace stoker {
+
+/// Looks into folders while one dataset is opened, and asks a store each question only once. A null
+/// store stands for the local disk. It may be used from many threads.
+class Listings {
+ public:
+  using Entries = std::vector<Store::Entry>;
+  using StorePtr = std::shared_ptr<Store>;
+
+  /// These two are for stores only. The entries are sorted by URL.
+  const std::optional<Store::Entry>& describe(const StorePtr& store, const std::string& url);
+  const Entries& list(const StorePtr& store, const std::string& folder, bool is_recursive);
+
+  /// False also where that may not be asked.
+  bool exists(const StorePtr& store, const std::string& path);
+  /// What is directly in a folder. Nothing if it is not there, or may not be listed.
+  Entries look(const StorePtr& store, const std::string& folder);
+  /// The same, but with no request where a recursive listing tells, which lacks empty folders.
+  Entries peek(const StorePtr& store, const std::string& folder);
+
+ private:
+  template <class Answer, class Ask>
+  const Answer& remembered(std::map<std::string, Answer, std::less<>>& answers,
+                           const std::string& url, Ask ask);
+  const Entries* recursive_listing_over(std::string_view folder);
+
+  std::mutex mutex_;
+  std::map<std::string, std::optional<Store::Entry>, std::less<>> described_;
+  std::map<std::string, Entries, std::less<>> listed_;
+  std::map<std::string, Entries, std::less<>> listed_recursively_;
+};
+
+inline Listings::StorePtr store_of(const FoundFile& file) {
+  return file.remote ? file.remote->store : nullptr;
+}
+
+}  // namespace stoker
