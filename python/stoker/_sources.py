@@ -30,7 +30,7 @@ def paths_of(source: Source) -> list[str]:
         items: list[Any] = [source]
     elif isinstance(source, set | frozenset):
         raise _wrong_source(f"a {kind}, whose order differs between processes: pass sorted(...)")
-    # A dict, or a frame that is too old to offer a stream, would give its keys, and a file its lines.
+    # A dict or a frame too old to offer a stream would give its keys, and a file its lines.
     elif (
         not isinstance(source, Iterable)
         or isinstance(source, Mapping | io.IOBase)

@@ -27,9 +27,11 @@ struct Step {
 /// What lies directly in one folder.
 struct Siblings {
   void add(const Step& step, const DatasetOptions& options) {
-    const bool is_class = options.classes && std::ranges::count(*options.classes, step.name) > 0;
+    const bool is_extra = is_extra_split(step.name);
+    const bool is_class = (step.split || is_extra) && options.classes &&
+                          std::ranges::count(*options.classes, step.name) > 0;
     if (!step.split || is_class) {
-      has_others |= is_class || !is_extra_split(step.name);
+      has_others |= is_class || !is_extra;
       return;
     }
     const SplitName& split = *step.split;
@@ -135,7 +137,7 @@ void refuse_several(std::span<const std::optional<Step>> steps, Text source, boo
   Kinds splits;
   std::set<Text> distinct;
   for (const std::optional<Step>& step : steps) {
-    if (!step) continue;
+    if (!step || !step->split) continue;
     const SplitName& split = *step->split;
     if (!splits.try_emplace(std::string(split.name), split.kind()).second) continue;
     // "train_0" and "train_1" are one split, but the shards of "test_a" and "test_b" are two.
@@ -151,14 +153,16 @@ void refuse_several(std::span<const std::optional<Step>> steps, Text source, boo
              are_images ? ". If these folders are classes, list all classes in classes=" : ""));
 }
 
-/// The split that the source itself lies in, as "data/train/day=1" does.
+/// The split that the source itself lies in, as "train", "train/day=1" and "train/cat" do.
 std::optional<Step> split_above(const Match& file, bool are_images) {
-  Text path = Text(file.path).substr(0, file.root);
-  // The folder of an image is its class.
-  if (are_images && file.is_named) path = folder_of(path);
-  for (; !path.empty(); path = folder_of(path)) {
+  const Text root = Text(file.path).substr(0, file.root);
+  // The folder of a named image is its class.
+  for (Text path = are_images && file.is_named ? folder_of(root) : root; !path.empty();
+       path = folder_of(path)) {
     const std::optional<SplitName> split = split_of_folder(name_of(path));
     if (split && split->is_exact()) return Step{folder_of(path), name_of(path), split};
+    const bool is_class = are_images && path == folder_of(file.path);
+    if (!is_class && name_of(path).find('=') == kNone) break;
   }
   return std::nullopt;
 }
@@ -222,9 +226,10 @@ void choose_split(std::vector<Match>& files, const std::vector<std::string>& sou
     if (!has_splits()) std::ranges::fill(steps, split_above(*begin, are_images));
     const bool is_divided = has_splits();
     for (const std::optional<Step>& step : steps) {
-      names.push_back(is_divided ? std::optional<std::string>(step ? step->split->name : "")
+      const std::optional<SplitName> split = step ? step->split : std::nullopt;
+      names.push_back(is_divided ? std::optional<std::string>(split ? split->name : "")
                                  : std::nullopt);
-      if (step) splits.try_emplace(std::string(step->split->name), step->split->kind());
+      if (split) splits.try_emplace(std::string(split->name), split->kind());
     }
   }
   if (!picks) return;

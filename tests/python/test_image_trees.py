@@ -27,7 +27,7 @@ def test_labels_follow_the_sorted_folder_names(tmp_path, device):
 
 def test_classes_given_as_sources_are_refused(tmp_path):
     write_tiles(tmp_path, "n1/images/a.png", "n2/images/a.png")
-    with pytest.raises(stoker.DataError, match="would be of the class 'images'.*n1 is itself"):
+    with pytest.raises(stoker.DataError, match=r"would be of the class 'images'.*n1 is itself"):
         stoker.Dataset([tmp_path / "n1", tmp_path / "n2"])
     dataset = stoker.Dataset([tmp_path / "n1", tmp_path / "n2"], classes=["n1", "n2"])
     assert rows_of(dataset, "label") == [0, 1]

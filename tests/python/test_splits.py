@@ -94,16 +94,16 @@ def test_all_also_joins_the_splits_inside_a_shard(tmp_path):
 
 
 def test_choosing_a_split(write, capsys):
-    for number, name in enumerate(["d/train/0", "d/val/0", "d/answers", "more/0"]):
+    for number, name in enumerate(["d/train/0", "d/val/0", "d/answers", "dev/more/0"]):
         write({"x": [number]}, f"{name}.parquet")
     assert rows_of("d/{val,train}", "x") == rows_of(["d/val", "d/train"], "x") == [1, 0]
     for source in ("d", "d/val", ["d/train/0.parquet", "d/val/0.parquet"]):
         assert rows_of(stoker.Dataset(source, split="validation"), "x") == [1]
-    assert rows_of(stoker.Dataset(["d", "more"], split="train"), "x") == [0, 3]
+    assert rows_of(stoker.Dataset(["d", "dev/more"], split="train"), "x") == [0, 3]
     with pytest.raises(ValueError, match="no split 'test'; it has 'train', 'val'"):
         stoker.Dataset("d", split="test")
     with pytest.raises(ValueError, match="no split 'train', nor any other"):
-        stoker.Dataset("more", split="train")
+        stoker.Dataset("dev/more", split="train")
     assert main(["inspect", "d", "--split", "val", "--json", "--device=cpu"]) == 0
     scope = {"stoker": stoker}
     exec(json.loads(capsys.readouterr().out)["features"], scope)
@@ -134,7 +134,7 @@ def test_a_class_may_be_called_train(images):
     images("c/train/bus", "c/train/train", "c/val/train")
     assert labels("c", split="val") == labels("c/val") == (["bus", "train"], [1])
     images("d/test", "d/train")
-    with pytest.raises(ValueError, match="holds the splits .*classes="):
+    with pytest.raises(ValueError, match=r"holds the splits .*classes="):
         stoker.Dataset("d")
     assert labels("d", classes=["train", "test"]) == (["train", "test"], [1, 0])
 

@@ -83,7 +83,7 @@ class Surroundings {
     const auto at = static_cast<size_t>(split->word.data() - tree.data());
     for (const bool is_alike : {true, false}) {
       for (const Text word : {"train", "training", "Train", "Training", "TRAIN"}) {
-        const std::string path =
+        std::string path =
             is_alike ? concat(tree.substr(0, at), word, tree.substr(at + split->word.size()))
                      : concat(parent, "/", word);
         // A folder that may not be listed can still be entered.
