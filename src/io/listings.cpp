@@ -30,24 +30,24 @@ Listings::Entries list_disk(const std::string& folder) try {
 }  // namespace
 
 template <class Answer, class Ask>
-const Answer& Listings::remembered(std::map<std::string, Answer, std::less<>>& answers,
-                                   const std::string& url, Ask ask) {
+const Answer& Listings::remembered(std::map<Question, Answer>& answers, const Question& question,
+                                   Ask ask) {
   std::unique_lock lock(mutex_);
-  if (const auto known = answers.find(url); known != answers.end()) return known->second;
+  if (const auto known = answers.find(question); known != answers.end()) return known->second;
   lock.unlock();
   Answer answer = ask();
   lock.lock();
-  return answers.try_emplace(url, std::move(answer)).first->second;
+  return answers.try_emplace(question, std::move(answer)).first->second;
 }
 
 const std::optional<Store::Entry>& Listings::describe(const StorePtr& store,
                                                       const std::string& url) {
-  return remembered(described_, url, [&] { return stoker::describe(store, url); });
+  return remembered(described_, {store.get(), url}, [&] { return stoker::describe(store, url); });
 }
 
 const Listings::Entries& Listings::list(const StorePtr& store, const std::string& folder,
                                         bool is_recursive) {
-  return remembered(is_recursive ? listed_recursively_ : listed_, folder, [&] {
+  return remembered(is_recursive ? listed_recursively_ : listed_, {store.get(), folder}, [&] {
     Entries entries = stoker::list(store, folder, is_recursive);
     std::ranges::sort(entries, {}, &Store::Entry::url);
     return entries;
@@ -69,17 +69,18 @@ Listings::Entries Listings::look(const StorePtr& store, const std::string& folde
   return {};
 }
 
-const Listings::Entries* Listings::recursive_listing_over(std::string_view folder) {
+const Listings::Entries* Listings::recursive_listing_over(const StorePtr& store,
+                                                          std::string_view folder) {
   const std::scoped_lock lock(mutex_);
   for (; !folder.empty(); folder = folder_of(folder)) {
-    const auto known = listed_recursively_.find(folder);
+    const auto known = listed_recursively_.find({store.get(), std::string(folder)});
     if (known != listed_recursively_.end()) return &known->second;
   }
   return nullptr;
 }
 
 Listings::Entries Listings::peek(const StorePtr& store, const std::string& folder) {
-  const Entries* all = store ? recursive_listing_over(folder) : nullptr;
+  const Entries* all = store ? recursive_listing_over(store, folder) : nullptr;
   if (all == nullptr) return look(store, folder);
   const auto from = [&](const std::string& url) {
     return std::ranges::lower_bound(*all, url, {}, &Store::Entry::url);
@@ -97,6 +98,18 @@ Listings::Entries Listings::peek(const StorePtr& store, const std::string& folde
     }
   }
   return entries;
+}
+
+Store::Page Listings::glance(const StorePtr& store, const std::string& folder) try {
+  std::unique_lock lock(mutex_);
+  const bool is_listed = listed_.contains({store.get(), folder});
+  lock.unlock();
+  if (!store || is_listed || recursive_listing_over(store, folder) != nullptr)
+    return {peek(store, folder)};
+  return first_page(store, folder);
+} catch (const IoError& error) {
+  if (!is_refusal(error.code())) throw;
+  return {};
 }
 
 }  // namespace stoker

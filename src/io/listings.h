@@ -28,16 +28,22 @@ class Listings {
   /// The same, but with no request where a recursive listing tells, which lacks empty folders.
   Entries peek(const StorePtr& store, const std::string& folder);
 
+  /// As `peek`, but a store is asked for one page at most, since a folder above a dataset may be
+  /// vast.
+  Store::Page glance(const StorePtr& store, const std::string& folder);
+
  private:
+  /// A URL is shown without its login and query, so it may name another file in another store.
+  using Question = std::pair<const Store*, std::string>;
+
   template <class Answer, class Ask>
-  const Answer& remembered(std::map<std::string, Answer, std::less<>>& answers,
-                           const std::string& url, Ask ask);
-  const Entries* recursive_listing_over(std::string_view folder);
+  const Answer& remembered(std::map<Question, Answer>& answers, const Question& question, Ask ask);
+  const Entries* recursive_listing_over(const StorePtr& store, std::string_view folder);
 
   std::mutex mutex_;
-  std::map<std::string, std::optional<Store::Entry>, std::less<>> described_;
-  std::map<std::string, Entries, std::less<>> listed_;
-  std::map<std::string, Entries, std::less<>> listed_recursively_;
+  std::map<Question, std::optional<Store::Entry>> described_;
+  std::map<Question, Entries> listed_;
+  std::map<Question, Entries> listed_recursively_;
 };
 
 inline Listings::StorePtr store_of(const FoundFile& file) {

@@ -96,6 +96,24 @@ def test_each_folder_above_a_remote_source_costs_one_request_and_may_be_denied(w
     assert any(request.fault for request in bucket.requests)
 
 
+def test_a_large_folder_above_a_remote_source_is_not_listed_whole(write, bucket):
+    url = bucket.put("t/z.parquet", write({"x": [1]}).read_bytes())
+    for number in range(9):
+        bucket.put(f"t/{number}.parquet", b"")
+    origin = bucket.origin
+
+    def in_short_pages(request):
+        if "list-type=" in request.target and "max-keys" not in request.target:
+            request.target += "&max-keys=2"
+        return origin(request)
+
+    bucket.origin = in_short_pages
+    assert len(stoker.Dataset(url, storage_options=bucket.options)) == 1
+    assert not any("continuation-token" in request.target for request in bucket.requests)
+    bucket.put(f"t/{LOGS['Delta']}", b"{}")
+    assert_refused(url, "Delta", f"{bucket.url}/t", storage_options=bucket.options)
+
+
 def test_listed_files_of_a_delta_table_must_be_live(tmp_path, bucket):
     deltalake = pytest.importorskip("deltalake")
     table = tmp_path / "t"

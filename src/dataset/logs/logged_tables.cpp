@@ -49,15 +49,15 @@ bool is_iceberg_metadata(const Store::Entry& entry) {
 
 Log find_log(const Folder& folder, Listings& listings) {
   const Listings::StorePtr store = store_of(*folder.file);
-  Names names;
   // On a disk, asking for a name is cheaper than a listing, and needs less permission.
-  if (store || folder.is_near) {
-    for (const Store::Entry& entry : listings.peek(store, folder.path))
-      names.emplace(name_of(entry.url));
-  }
+  const Store::Page page =
+      store || folder.is_near ? listings.glance(store, folder.path) : Store::Page{};
+  const bool is_whole = store && page.next.empty();
+  Names names;
+  for (const Store::Entry& entry : page.entries) names.emplace(name_of(entry.url));
   for (const auto& [name, log] : kLogFolders) {
     const std::string path = concat(folder.path, "/", name);
-    if (store ? !names.contains(name) : !listings.exists(store, path)) continue;
+    if (is_whole ? !names.contains(name) : !listings.exists(store, path)) continue;
     if (log != Log::kIceberg ||
         std::ranges::any_of(listings.peek(store, path), is_iceberg_metadata))
       return log;

@@ -10,6 +10,7 @@
 #include "base/start_thread.h"
 #include "base/text.h"
 #include "base/threads.h"
+#include "io/file_names.h"
 #include "stoker/error.h"
 
 namespace stoker {
@@ -108,12 +109,15 @@ std::vector<Store::Entry> list(const std::shared_ptr<Store>& store, const std::s
       std::ranges::move(list_pages(store, entry.url, true), std::back_inserter(entries));
     } catch (const IoError& error) {
       // A search passes over such a folder, so it need not be readable. Its name may still tell.
-      const std::string name = entry.url.substr(entry.url.rfind('/') + 1);
-      if (error.code() != EACCES || !(name.starts_with('.') || name == "lost+found")) throw;
+      if (error.code() != EACCES || !is_housekeeping(name_of(entry.url))) throw;
       files.push_back(std::move(entry));
     }
   }
   return files;
+}
+
+Store::Page first_page(const std::shared_ptr<Store>& store, const std::string& folder) {
+  return call_and_wait([store, folder] { return store->list_page(folder, false, ""); });
 }
 
 std::vector<uint8_t> download(const std::shared_ptr<const RemoteObject>& object, Range bytes) {

@@ -25,6 +25,7 @@ void with_retries(const std::function<void()>& call, const std::function<bool()>
 std::optional<Store::Entry> describe(const std::shared_ptr<Store>& store, const std::string& url);
 std::vector<Store::Entry> list(const std::shared_ptr<Store>& store, const std::string& folder,
                                bool is_recursive);
+Store::Page first_page(const std::shared_ptr<Store>& store, const std::string& folder);
 std::vector<uint8_t> download(const std::shared_ptr<const RemoteObject>& object, Range bytes);
 
 }  // namespace stoker
