@@ -65,14 +65,6 @@ void bind_dataset(nb::module_& module) {
              const std::string bytes = self.metadata();
              return nb::bytes(bytes.data(), bytes.size());
            })
-      .def_static("reopen",
-                  [](const nb::list& files, const RangePairs& rows, uint64_t fingerprint,
-                     FileFormat format) {
-                    const std::vector<std::string> paths = from_texts(files);
-                    WithoutGil unlocked;
-                    return Dataset::reopen(paths, from_pairs(rows), fingerprint,
-                                           {format, [&] { unlocked.check_signals(); }});
-                  })
       .def("restore",
            [](const Dataset& self, const RangePairs& rows, uint64_t fingerprint) {
              return self.restore(from_pairs(rows), fingerprint);

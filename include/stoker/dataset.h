@@ -70,9 +70,6 @@ class Dataset {
   /// the caller's to release.
   static Dataset from_arrow(ArrowArrayStream& stream, const DatasetOptions& options = {});
 
-  /// Opens again the dataset that had these `files()`, `rows()` and `fingerprint()`.
-  static Dataset reopen(const std::vector<std::string>& files, std::vector<Range> rows,
-                        uint64_t fingerprint, const DatasetOptions& options = {});
   /// All that opening the files found out, for other processes. It holds no credentials.
   std::string metadata() const;
   /// All the rows of the files that `metadata` is of. It only checks that local ones have not

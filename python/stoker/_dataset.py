@@ -205,12 +205,11 @@ class Dataset:
 
     def __getstate__(self) -> dict[str, Any]:
         native = self._native
-        state = {"rows": native.rows(), "hash": native.fingerprint(), "format": self.format}
+        state = {"rows": native.rows(), "hash": native.fingerprint()}
         if self._table is not None:
             return {**state, "table": _picklable(self._table)}
         return {
             **state,
-            "files": native.files(),
             "metadata": native.metadata(),
             "stores": self._stores
             if self._pickle_secrets
@@ -222,15 +221,10 @@ class Dataset:
         rows, fingerprint = state["rows"], state["hash"]
         if "table" in state:
             self._read(state["table"])
-            self._native = self._native.restore(rows, fingerprint)
-            return
-        if "metadata" in state:
+        else:
             self._stores, self._pickle_secrets = state["stores"], state.get("pickle_secrets", False)
-            whole = _core.Dataset.from_metadata(state["metadata"], list(self._stores))
-            self._native = whole.restore(rows, fingerprint)
-            return
-        kind = _core.FileFormat[state.get("format", "parquet")]
-        self._native = _core.Dataset.reopen(state["files"], rows, fingerprint, kind)
+            self._native = _core.Dataset.from_metadata(state["metadata"], list(self._stores))
+        self._native = self._native.restore(rows, fingerprint)
 
     def __repr__(self) -> str:
         place = f"{len(self.files):,} files" if self._table is None else "in memory"

@@ -29,17 +29,6 @@ Dataset::Dataset(std::shared_ptr<const Catalog> catalog) : catalog_(std::move(ca
 Dataset::Dataset(std::shared_ptr<const Catalog> catalog, std::vector<Range> rows)
     : catalog_(std::move(catalog)), rows_(std::move(rows)) {}
 
-Dataset Dataset::reopen(const std::vector<std::string>& files, std::vector<Range> rows,
-                        uint64_t fingerprint, const DatasetOptions& options) {
-  if (files.empty()) throw std::invalid_argument("a dataset needs a file");
-  std::vector<FoundFile> found;
-  for (const std::string& path : files) {
-    if (!path.starts_with('/')) throw std::invalid_argument("the files' paths must be absolute");
-    found.push_back({path, static_cast<uint32_t>(path.rfind('/'))});
-  }
-  return Dataset(reopen_catalog(std::move(found), options)).restore(std::move(rows), fingerprint);
-}
-
 std::string Dataset::metadata() const {
   if (format() == FileFormat::kArrow)
     throw std::invalid_argument("a table in memory has no metadata apart from itself");

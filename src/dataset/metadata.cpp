@@ -10,12 +10,13 @@
 
 // The stored form of catalogs: a signature, the XXH64 of the rest, the version, the listing, the
 // format, and then the fields below. Any change to them, or to an enum's numbers, is a new version,
-// and the old ones must still be read.
+// and those that were released must still be read.
 namespace stoker {
 namespace {
 
 constexpr std::string_view kSignature = "Stoker metadata\n";
 constexpr uint64_t kVersion = 4;
+constexpr uint64_t kFirstReleasedVersion = 3;
 
 Bytes as_bytes(std::string_view text) {
   return {reinterpret_cast<const uint8_t*>(text.data()), text.size()};
@@ -64,8 +65,7 @@ static void transfer(Archive& archive, Leaf& leaf) {
 
 static void transfer(Archive& archive, Chunk& chunk) {
   archive(chunk.begin, chunk.end, chunk.decompressed_bytes, chunk.entries, chunk.dictionary_bytes,
-          chunk.codec, chunk.may_have_nulls);
-  if (archive.version >= 2) archive(chunk.dictionary_pages);
+          chunk.codec, chunk.may_have_nulls, chunk.dictionary_pages);
 }
 
 static void transfer(Archive& archive, PageTable::Page& page) { archive(page.rows, page.bytes); }
@@ -106,14 +106,12 @@ void RecordIndex::transfer(Archive& archive) {
 void Catalog::transfer(Archive& archive) { archive(columns_, files_, rows_, hash_, warnings_); }
 
 void ParquetCatalog::Group::transfer(Archive& archive) {
-  archive(rows, file, chunks);
-  if (archive.version >= 2) archive(offset_indexes, pages);
+  archive(rows, file, chunks, offset_indexes, pages);
 }
 
 void ParquetCatalog::FileSchema::transfer(Archive& archive) {
   std::map<size_t, size_t> sorted(places.begin(), places.end());
-  archive(leaves, sorted);
-  if (archive.version >= 3) archive(shared_lists);
+  archive(leaves, sorted, shared_lists);
   if (archive.is_reading()) places.insert(sorted.begin(), sorted.end());
 }
 
@@ -126,10 +124,10 @@ void ParquetCatalog::retype_from_version_3() {
       if (format.conversion == Conversion::kInt96) {
         leaf.type.recast = Recast::kInt96;
       } else {
-        leaf.type.hold_decimals(
-            std::atoi(
-                &leaf.type.item[leaf.type.item.find('(') + 1]),  // NOLINT(bugprone-unchecked-*)
-            format.scale, format.file_size);
+        const std::string& item = leaf.type.item;
+        const size_t first = item.find('(') + 1;
+        const auto precision = parse_integer(item.substr(first, item.find(',') - first));
+        leaf.type.hold_decimals(precision.value_or(0), format.scale, format.file_size);
       }
     }
   }
@@ -209,7 +207,9 @@ std::shared_ptr<Catalog> load_metadata(std::string_view bytes, const Stores& sto
 
   Archive archive(body);
   archive(archive.version);
-  if (archive.version == 0 || archive.version > kVersion)
+  if (archive.version < kFirstReleasedVersion)
+    throw Malformed(concat("its version, ", archive.version, ", is from before the first release"));
+  if (archive.version > kVersion)
     throw Malformed(concat("its version, ", archive.version, ", is from a later Stoker"));
   uint64_t made_from = 0;
   FileFormat format = FileFormat::kParquet;

@@ -89,17 +89,4 @@ std::shared_ptr<const Catalog> open_catalog(const std::vector<std::string>& sour
   return opened;
 }
 
-std::shared_ptr<const Catalog> reopen_catalog(std::vector<FoundFile> files,
-                                              const DatasetOptions& options) {
-  const FileFormat format = options.format
-                                ? *options.format
-                                : first_format(files, options.poll).value_or(FileFormat::kParquet);
-  Labels labels =
-      format == FileFormat::kImages ? label_by_folder(files, options.classes) : Labels{};
-  const std::shared_ptr<Catalog> opened =
-      make_catalog({format, std::move(files), std::move(labels)}, true, options.poll);
-  opened->set_types(options.types);
-  return opened;
-}
-
 }  // namespace stoker

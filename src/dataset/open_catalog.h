@@ -9,8 +9,4 @@ namespace stoker {
 std::shared_ptr<const Catalog> open_catalog(const std::vector<std::string>& sources,
                                             const DatasetOptions& options);
 
-/// For the very files that a catalog had.
-std::shared_ptr<const Catalog> reopen_catalog(std::vector<FoundFile> files,
-                                              const DatasetOptions& options);
-
 }  // namespace stoker

@@ -113,11 +113,3 @@ def test_pickling_keeps_the_rows_and_notices_a_change(numbered, write):
     write({"id": range(100)}, "numbered/1.parquet")
     with pytest.raises(stoker.DataError, match="changed"):
         pickle.loads(pickled)
-
-
-def test_pickles_from_before_there_were_roots_or_formats(numbered):
-    part = stoker.Dataset(numbered(5, 5))[3:7]
-    state = part.__getstate__()
-    older = stoker.Dataset.__new__(stoker.Dataset)
-    older.__setstate__({key: state[key] for key in ("files", "rows", "hash")})
-    assert load(older, "id").tolist() == [3, 4, 5, 6]

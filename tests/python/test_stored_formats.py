@@ -1,6 +1,6 @@
 """What earlier releases stored must still open. The archives are never made again."""
 
-import itertools
+import json
 import os
 import pickle
 import zipfile
@@ -16,14 +16,23 @@ from sources import rows_of
 KINDS = ["lists", "partitions", "compressed_records", "indexed_records", "tar", "tree"]
 
 
-def extract(version, folder):
-    with zipfile.ZipFile(Path(__file__).parent / f"stored/metadata_v{version}.zip") as archive:
+def extract(name, folder):
+    with zipfile.ZipFile(Path(__file__).parent / f"stored/{name}.zip") as archive:
         archive.extractall(folder)
 
 
-@pytest.mark.parametrize(("version", "kind"), [*itertools.product([1, 2], KINDS), (3, "evolved")])
-def test_a_pickle(tmp_path, monkeypatch, version, kind):
-    extract(version, tmp_path)
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_loader_state(tmp_path, kind):
+    extract("sources_v3", tmp_path)
+    saved = json.loads((tmp_path / f"{kind}.json").read_text())
+    loader = stoker.Loader(stoker.Dataset(tmp_path / kind)[2:], 1, stoker.RowIndex(), shuffle=True)
+    loader.load_state_dict(saved["state"])
+    assert [batch.item() for batch in loader] == saved["rows"]
+
+
+@pytest.mark.parametrize("kind", [*KINDS, "evolved"])
+def test_a_pickle(tmp_path, monkeypatch, kind):
+    extract("sources_v3" if kind in KINDS else "metadata_v3", tmp_path)
     monkeypatch.chdir(tmp_path)  # The pickles name their files through /proc/self/cwd.
     stored = pickle.loads((tmp_path / f"{kind}.pickle").read_bytes())
     fresh = stoker.Dataset(kind)[2:]
@@ -32,7 +41,7 @@ def test_a_pickle(tmp_path, monkeypatch, version, kind):
 
 
 def test_rows_that_are_now_refused_stay_in_a_pickle_but_not_in_a_cache(tmp_path, monkeypatch):
-    extract("3_scattered", tmp_path)
+    extract("metadata_v3_scattered", tmp_path)
     monkeypatch.chdir(tmp_path)
     os.utime("scattered.tar", (1, 1))  # The time that the cache knows.
     stored = pickle.loads(Path("scattered.pickle").read_bytes())
@@ -43,8 +52,8 @@ def test_rows_that_are_now_refused_stay_in_a_pickle_but_not_in_a_cache(tmp_path,
 
 
 @pytest.mark.parametrize("name", ["offset_index", "walked_pages"])
-def test_a_cache_of_version_2_keeps_the_way_to_remote_pages(tmp_path, monkeypatch, name):
-    extract(2, tmp_path)
+def test_a_cache_keeps_the_way_to_remote_pages(tmp_path, monkeypatch, name):
+    extract("sources_v3", tmp_path)
     path, cache = tmp_path / f"{name}.parquet", tmp_path / f"{name}.cache"
     with new_service(CloudStorage, monkeypatch, tmp_path) as service:
         stored = stoker.Dataset(
@@ -58,8 +67,7 @@ def test_a_cache_of_version_2_keeps_the_way_to_remote_pages(tmp_path, monkeypatc
 @pytest.fixture
 def typed(tmp_path, monkeypatch):
     """Decimals, INT96 and partitions, whose types release 0.1 chose in another way."""
-    with zipfile.ZipFile(Path(__file__).parent / "stored/types_v3.zip") as archive:
-        archive.extractall(tmp_path)
+    extract("types_v3", tmp_path)
     monkeypatch.chdir(tmp_path)
     for path in tmp_path.rglob("*.parquet"):
         os.utime(path, (0, 0))  # A cache knows its files by their times.

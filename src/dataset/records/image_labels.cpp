@@ -172,8 +172,7 @@ bool has_hidden_classes(const std::vector<FoundFile>& files) {
   return common_folder(files) != folder_of(first.path);
 }
 
-}  // namespace
-
+/// The classes are those given, or else the files' own, sorted.
 Labels label_by_folder(const std::vector<FoundFile>& files,
                        const std::optional<std::vector<std::string>>& classes) {
   const Names own = classes_of(files);
@@ -199,6 +198,8 @@ Labels label_by_folder(const std::vector<FoundFile>& files,
   }
   return labels;
 }
+
+}  // namespace
 
 Labels label_tree(const std::vector<FoundFile>& files, const DatasetOptions& options,
                   Listings& listings) {

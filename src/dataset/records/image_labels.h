@@ -11,11 +11,7 @@ struct Labels {
 };
 
 /// A file's class is the folder just below its root, as in torchvision, or else the one that it is
-/// in. The classes are those given, or else the files' own, sorted.
-Labels label_by_folder(const std::vector<FoundFile>& files,
-                       const std::optional<std::vector<std::string>>& classes);
-
-/// The same, but classes with no image here keep their numbers, so that a label means the same in
+/// in. Classes with no image here keep their numbers, so that a label means the same in
 /// every split. Throws a `DataError` where the folders leave a label in doubt.
 Labels label_tree(const std::vector<FoundFile>& files, const DatasetOptions& options,
                   Listings& listings);
