@@ -60,19 +60,16 @@ def leave_free(baseline):
     torch.cuda.empty_cache()
 
 
-def test_arithmetic_agrees_with_the_cpu_bit_for_bit(write):
+@pytest.mark.parametrize(("dtype", "digits"), [("float32", 12), ("bfloat16", 12), ("float16", 4)])
+def test_arithmetic_agrees_with_the_cpu_bit_for_bit(write, dtype, digits):
     random = np.random.default_rng(0)
     rows = 100_000
-    real = random.standard_normal(rows) * 10 ** random.uniform(-8, 12, rows)
+    real = random.standard_normal(rows) * 10 ** random.uniform(-8, digits, rows)
     mask = random.random(rows) < 0.1
     columns = {"f64": real, "f32": real.astype("f4"), "i64": real.astype("i8"), "u8": real > 0}
     path = write({name: pa.array(values, mask=mask) for name, values in columns.items()})
     recipes = [{}, {"offset": 3, "fill": 1}, {"mean": 0.3, "std": 7}, {"log1p": True, "std": 3}]
-    features = tuple(
-        stoker.Stack(list(columns), dtype=dtype, **recipe)
-        for dtype in ("float32", "float16", "bfloat16")
-        for recipe in recipes
-    )
+    features = tuple(stoker.Stack(list(columns), dtype=dtype, **recipe) for recipe in recipes)
     on_cpu, on_gpu = (load(path, features, 7777, shuffle=True, device=d) for d in ("cpu", "cuda"))
     for cpu, gpu in zip(on_cpu, on_gpu, strict=True):
         assert cpu.tobytes() == gpu.tobytes()

@@ -26,7 +26,7 @@ def our_threads():
             names.append((task / "comm").read_text())
         except OSError:
             continue
-    return sum(name.startswith("stoker") for name in names)
+    return [name for name in names if name.startswith("stoker")]
 
 
 def in_use(loader):
@@ -37,7 +37,7 @@ def in_use(loader):
 @pytest.fixture(autouse=True)
 def _no_earlier_loaders():
     gc.collect()
-    assert eventually(lambda: our_threads() == 0)
+    assert eventually(lambda: not our_threads()), our_threads()
 
 
 @pytest.mark.parametrize("shuffle", [False, True])
@@ -109,13 +109,13 @@ def test_a_row_group_many_times_the_budget_seen_from_outside(wide, shuffle):
 def test_nothing_exists_before_the_first_batch_or_after_closing(wide, device):
     loader = stoker.Loader(wide, 1000, device=device)
     batches = iter(loader)
-    assert (our_threads(), in_use(loader)) == (0, 0)
+    assert (our_threads(), in_use(loader)) == ([], 0)
     next(batches)
-    assert eventually(lambda: our_threads() > 1)
+    assert eventually(lambda: len(our_threads()) > 1)
     assert in_use(loader) > 0
     loader.close()
     assert in_use(loader) == 0
-    assert eventually(lambda: our_threads() == 0)
+    assert eventually(lambda: not our_threads())
     with pytest.raises(stoker.Error, match="closed"):
         next(batches)
 
@@ -129,7 +129,7 @@ def test_an_idle_loader_gives_everything_back_and_goes_on(wide, device):
     for step, batch in enumerate(loader):
         batches.append(to_numpy(batch))
         if step in (0, 77):
-            assert eventually(lambda: in_use(loader) == 0 and our_threads() == 0)
+            assert eventually(lambda: in_use(loader) == 0 and not our_threads())
     assert np.array_equal(np.concatenate(batches), expected)
 
 
@@ -167,7 +167,7 @@ def test_fifty_dropped_loaders_leave_nothing(wide, device):
             next(batches)
 
     def resources():
-        assert eventually(lambda: our_threads() == 0)
+        assert eventually(lambda: not our_threads())
         return len(os.listdir("/proc/self/fd")), psutil.Process().memory_info().rss
 
     half_read()

@@ -1,5 +1,8 @@
 #include "backend/cuda/context_wait.h"
 
+#include <pthread.h>
+
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <thread>
@@ -37,7 +40,13 @@ bool ContextWait::check_that_unloading_waits() {
   };
   std::atomic<bool> is_finished = false;
   const Stream stream = make_stream();
-  check(cudaLaunchHostFunc(stream.get(), finish_slowly, &is_finished), "queue a call");
+  // The driver starts a thread for such calls and keeps it, which must not inherit our name.
+  std::array<char, 16> name{};
+  pthread_getname_np(pthread_self(), name.data(), name.size());
+  pthread_setname_np(pthread_self(), "cuda-callbacks");
+  const cudaError_t status = cudaLaunchHostFunc(stream.get(), finish_slowly, &is_finished);
+  pthread_setname_np(pthread_self(), name.data());
+  check(status, "queue a call");
   const bool waited = unload() && is_finished;
   cudaStreamSynchronize(stream.get());
   return waited;
