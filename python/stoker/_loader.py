@@ -37,6 +37,8 @@ class _Reading:
 
     #: Turns the `rewind` that the caller gives into the true one, or raises if that is unknown.
     correct_rewind: Callable[[int], int] | None = None
+    #: Whether an epoch has been set, or a state loaded.
+    is_directed: bool = False
 
 
 def _tail(drop_last: bool, pad_last: bool) -> _core.Tail:
@@ -268,6 +270,15 @@ class Loader:
     def set_epoch(self, epoch: int) -> None:
         """Makes the next iterator start `epoch`. A loaded position in that epoch is kept."""
         self._native.set_epoch(_arguments.integer("epoch", epoch))
+        self._reading.is_directed = True
+
+    def _catch_up(self, epoch: int, step: int = 0) -> None:
+        """Starts a new loader where a resumed trainer stands, which cannot tell it so itself."""
+        if (epoch, step) == (0, 0) or self._reading.is_directed or self.epoch > 0 or self.step > 1:
+            return
+        self.set_epoch(epoch)
+        if step:
+            self.load_state_dict(self.state_dict() | {"step": step})
 
     def state_dict(self, rewind: int = 0) -> dict[str, Any]:
         """Where the latest iterator stands, less `rewind` batches that the caller prefetched."""
@@ -277,6 +288,7 @@ class Loader:
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Makes the next iterator go on from a state, at any world size and batch size."""
         self._placed().load_state(_state.from_dict(state))
+        self._reading.is_directed = True
         self._reading.correct_rewind = None
 
     def stats(self) -> _stats.Stats:

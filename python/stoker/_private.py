@@ -1,8 +1,8 @@
 """Every private name of Keras and TensorFlow that Stoker relies on. Tests check each of them."""
 
 import sys
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from typing import Any
 
@@ -24,6 +24,27 @@ class KerasCall:
     is_probing: bool
     #: The training data, if this is a `fit` with `steps_per_epoch`.
     fitted_by_steps: Any = None
+    #: The method's local variables.
+    variables: Mapping[str, Any] = field(default_factory=dict)
+
+    def resumed_at(self, steps: int, repeats: bool) -> tuple[int, int]:
+        """The epoch and step at which a `fit` starts, for a loader with `steps` in an epoch."""
+        if self.method != "fit" or steps == 0:
+            return 0, 0
+        each = self.variables.get("steps_per_epoch")
+        if self.is_keras_2:
+            handler = self.variables.get("data_handler")
+            epoch, step = (getattr(handler, f"_initial_{name}", 0) for name in ("epoch", "step"))
+            return divmod(int(epoch) * (each or steps) + int(step), steps)
+        epoch = int(self.variables.get("initial_epoch", 0))
+        if not each:
+            return epoch, 0
+        each += -each % self.model.steps_per_execution
+        if repeats:
+            return divmod(epoch * each, steps)
+        # The epoch of Keras's that reaches the loader's end is cut short.
+        epoch, part = divmod(epoch, -(-steps // each))
+        return epoch, part * each
 
 
 def is_keras_2(model: Any) -> bool:
@@ -42,7 +63,7 @@ def find_keras_call() -> KerasCall | None:
                 given = frame.f_locals
                 by_steps = given.get("x") if given.get("steps_per_epoch") else None
                 model = given["self"]
-                return KerasCall(model, name, is_keras_2(model), is_probing, by_steps)
+                return KerasCall(model, name, is_keras_2(model), is_probing, by_steps, given)
             if name.startswith("on_"):
                 return None  # A callback iterates for itself.
         frame = frame.f_back

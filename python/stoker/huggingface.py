@@ -3,8 +3,8 @@
 import json
 import math
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import closing, contextmanager
 from functools import partial
 from typing import Any
 
@@ -40,6 +40,14 @@ class _Padding(dict[str, Any]):
     """A batch with no real row, which a rank runs only to keep in step with the others."""
 
 
+def _without_targets(inputs: Any) -> Any:
+    """For counting the tokens that a loss is averaged over, of which padding has none."""
+    if not isinstance(inputs, _Padding):
+        return inputs
+    names = [name for name in ("labels", "shift_labels") if torch.is_tensor(inputs.get(name))]
+    return inputs | {name: torch.full_like(inputs[name], -100, dtype=torch.int64) for name in names}
+
+
 class _Batches:
     """Takes the place of the Trainer's DataLoader. Each pass is a whole epoch."""
 
@@ -47,7 +55,7 @@ class _Batches:
         self.loader, self.dataset, self.batch_size = loader, loader.dataset, loader.batch_size
         self._columns, self._renames_label = columns, renames_label
         self.latest: _accelerate.Pass
-        #: The real rows of each step of the latest pass.
+        #: The real rows of each step of the latest whole pass.
         self.counts: list[int] = []
 
     def __len__(self) -> int:
@@ -57,12 +65,7 @@ class _Batches:
         whole = [[0, len(self.dataset)]]
         return self.loader.state_dict() | {"epoch": epoch, "step": 0, "ranges": whole}
 
-    def _start(self, state: Mapping[str, Any]) -> None:
-        self.loader._seek(state)
-        self.latest = _accelerate.Pass(self.loader, is_trainers=True)
-
-    def _next(self) -> dict[str, Any]:
-        batch = next(self.latest)
+    def _inputs(self, batch: Any) -> dict[str, Any]:
         if not isinstance(batch, Mapping):
             raise TypeError(
                 "the Trainer passes a batch to the model by keyword: give the loader a dict of "
@@ -74,20 +77,32 @@ class _Batches:
             inputs["labels"] = inputs.pop("label")
         return kind(item for item in inputs.items() if item[0] in (self._columns or inputs))
 
-    def __iter__(self) -> Iterator[dict[str, Any]]:
-        self._start(self.start_of(self.loader.epoch))
-        self.counts = []
+    def _read(self, state: dict[str, Any]) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
+        """The rest of an epoch, with the state after each batch, whoever else reads the loader."""
+        loader, own, count = self.loader, None, 0
         try:
-            for _ in range(len(self)):
-                batch = self._next()
-                self.counts.append(self.latest.rows)
-                yield batch
+            for _ in range(_state.steps_left(_state.from_dict(state))):
+                if own is None or (loader.state_dict(), loader.stats().batches) != (state, count):
+                    loader._seek(state)
+                    own = _accelerate.Pass(loader, is_trainers=True)
+                self.latest = own
+                inputs = self._inputs(next(own))
+                state, count = loader.state_dict(), loader.stats().batches
+                yield inputs, state
         finally:
-            self.latest.close()
+            if own is not None:
+                own.close()
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        counts = []
+        for inputs, _ in self._read(self.start_of(self.loader.epoch)):
+            counts.append(self.latest.rows)
+            yield inputs
+        self.counts = counts
 
 
 class _TrainingBatches(_Batches, transformers.TrainerCallback):  # type: ignore[misc]
-    """A pass is the rest of an epoch. It keeps its own position, so the loader can evaluate too."""
+    """Keeps training's position, which only `rest_of_epoch` moves. Any other pass is a look."""
 
     def place(self, state: dict[str, Any], first_epoch: int) -> None:
         #: The loader's epoch that is the Trainer's epoch 0.
@@ -111,15 +126,12 @@ class _TrainingBatches(_Batches, transformers.TrainerCallback):  # type: ignore[
             self._fetched = self.trained = self.start_of(self.first_epoch + epoch)
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        try:
-            for step in range(self.steps_left):
-                if step == 0 or self.loader.state_dict() != self._fetched:
-                    self._start(self._fetched)
-                batch = self._next()
-                self._fetched = self.loader.state_dict()
-                yield batch
-        finally:
-            self.latest.close()
+        return (inputs for inputs, _ in self._read(self.start_of(self._fetched["epoch"])))
+
+    def rest_of_epoch(self) -> Generator[dict[str, Any], None, None]:
+        for inputs, state in self._read(self._fetched):
+            self._fetched = state
+            yield inputs
 
     def on_step_end(self, args: Any, state: Any, control: Any, **rest: Any) -> None:
         self.trained = self._fetched
@@ -170,12 +182,17 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
 
     _training: _TrainingBatches | None = None
     _resumed_from: str | None = None
+    _is_evaluating = False
+    #: A training loader, and the state that was loaded into it by hand, until training uses it.
+    _loaded: tuple[Loader, dict[str, Any]] | None = None
 
     def _batches(self, loader: AnyLoader, kind: type[_Batches]) -> Any:
         if not isinstance(loader, Loader):
             raise TypeError("the Trainer needs a stoker.torch.Loader, not another framework's")
         self._check(loader)
         _accelerate.adopt(self.accelerator, loader, self.get_tp_size() * self.get_cp_size())
+        if loader is self.train_dataset and (loaded := loader._loaded_state()):
+            self._loaded = loader, loaded.state
         self._set_signature_columns_if_needed()
         columns = self._signature_columns if self.args.remove_unused_columns else None
         return kind(loader, columns, "labels" in self.label_names)
@@ -186,15 +203,13 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         layout = getattr(getattr(self.model, "config", None), "distributed_config", None)
         if (getattr(layout, "pp_size", None) or 1) > 1 and not loader._names_ranks:
             raise Error("with pipeline parallelism, pass the data-parallel group= to the loader")
-        evaluated = self.eval_dataset
-        datasets = evaluated.values() if isinstance(evaluated, dict) else [evaluated]
-        has_others = not all(isinstance(x, Loader | None) for x in (self.train_dataset, *datasets))
-        is_default = self.data_collator is transformers.default_data_collator
-        is_default |= type(self.data_collator) is transformers.DataCollatorWithPadding
-        if not is_default and not has_others:
+        defaults = (transformers.DefaultDataCollator, transformers.DataCollatorWithPadding)
+        collator = self.data_collator
+        if collator is not transformers.default_data_collator and type(collator) not in defaults:
             raise Error(
-                "a loader makes whole batches, so data_collator would never run: leave it out, "
-                "and change batches with loader.map()"
+                "a loader makes whole batches, so data_collator would never run on them: leave it "
+                "out, and change batches with loader.map(). If another dataset needs it, give "
+                "that one a Trainer of its own"
             )
 
     def get_train_dataloader(self) -> Any:
@@ -207,8 +222,8 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         self.args.per_device_train_batch_size = max(
             batches.batch_size // max(self.args.n_gpu, 1), 1
         )
-        loaded = batches.loader._loaded_state()
-        start = loaded.state if loaded else batches.start_of(0)
+        loaded = self._loaded
+        start = loaded[1] if loaded and loaded[0] is batches.loader else batches.start_of(0)
         batches.place(start, start["epoch"])
         return batches
 
@@ -237,7 +252,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         try:
             return super()._inner_training_loop(batch_size, **options)
         finally:
-            self._training = self._resumed_from = None
+            self._training = self._resumed_from = self._loaded = None
 
     def set_initial_training_values(self, args: Any, dataloader: Any) -> Any:
         values = super().set_initial_training_values(args, dataloader)
@@ -291,9 +306,17 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         options["num_update_steps_per_epoch"] = self._updates_left(batches)
         self.callback_handler.callbacks.insert(0, batches)  # The others read `state.epoch`.
         try:
-            super()._run_epoch(**options)
+            with closing(batches.rest_of_epoch()) as rest:
+                super()._run_epoch(**options | {"train_dataloader": rest})
         finally:
             self.callback_handler.remove_callback(batches)
+
+    def _get_num_items_in_batch(self, batch_samples: list[Any], device: Any) -> Any:
+        if self._is_evaluating:
+            # The count is this rank's alone, so the ranks that share a model have not added to it.
+            with _replaced(self, get_tp_size=lambda: 1):
+                return super()._get_num_items_in_batch(batch_samples, device)
+        return super()._get_num_items_in_batch(list(map(_without_targets, batch_samples)), device)
 
     def training_step(self, model: Any, inputs: Any, *arguments: Any, **options: Any) -> Any:
         if not isinstance(inputs, _Padding):
@@ -338,7 +361,9 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         is_whole = compute is not None and not self.args.batch_eval_metrics
         with (
             _replaced(self.args, per_device_eval_batch_size=dataloader.batch_size),
-            _replaced(self, gather_function=partial(self._gather, dataloader)),
+            # A rank's loss is weighted by its rows, so it must be the mean of its own batch.
+            _replaced(self.args, average_tokens_across_devices=False),
+            _replaced(self, _is_evaluating=True, gather_function=partial(self._gather, dataloader)),
             _replaced(self, compute_metrics=compute_in_order if is_whole else compute),
         ):
             output = super().evaluation_loop(dataloader, *arguments, **options)

@@ -25,6 +25,10 @@ class _Adapter(_private.generator_adapter_class()):  # type: ignore[misc]
         if call and call.is_probing:
             # Keras may read ahead, which would use up the epoch or a loaded position.
             return (self._loader.peek() for _ in range(call.model.steps_per_execution))
+        if call:
+            self._loader._catch_up(
+                *call.resumed_at(len(self._loader), self._loader._options.repeat)
+            )
         batches = iter(self._loader)
         if keras.backend.backend() == "jax" and call and call.method == "fit":
             # Keras reads no batch ahead of the model here, so none must be taken back.

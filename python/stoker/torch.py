@@ -17,7 +17,7 @@ from stoker._errors import Error
 from stoker._features import Feature, RowMask
 from stoker._iterator import Prepared
 from stoker._sources import Source
-from stoker._trainers import lightning, stacking
+from stoker._trainers import lightning, saving, stacking
 
 __all__ = ["Loader"]
 
@@ -54,6 +54,8 @@ class _History:
     #: The size of the default process group when the ranks were settled.
     processes: int = 1
     loaded: _Loaded | None = None
+    #: Whether `len()` has been taken.
+    is_counted: bool = False
 
 
 def _ranks_in(group: Any) -> tuple[int, int]:
@@ -218,6 +220,10 @@ class Loader(_loader.Loader, torch.utils.data.IterableDataset[Any]):
         stacking.check(self)
         return _CheckedPass(self)
 
+    def __len__(self) -> int:
+        self._history.is_counted = True
+        return super().__len__()
+
     def _check_accelerate(self) -> None:
         if accelerate := _accelerate():
             accelerate.check_pass(self)
@@ -238,6 +244,14 @@ class Loader(_loader.Loader, torch.utils.data.IterableDataset[Any]):
     def _seek(self, state: Mapping[str, Any]) -> None:
         super().load_state_dict(state)
         self._history.loaded = None
+
+    def state_dict(self, rewind: int = 0) -> dict[str, Any]:
+        state = super().state_dict(rewind)
+        if self._preparation and direct_caller()[0] == "accelerate.checkpointing":
+            saver = find_caller("accelerate.accelerator", "save_state")
+            prepared = saver.f_locals["self"]._dataloaders if saver else []
+            return saving.state_to_save(self, state, prepared or [self])
+        return state
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self._seek(state)
@@ -283,12 +297,21 @@ class Loader(_loader.Loader, torch.utils.data.IterableDataset[Any]):
         )
         if frame and accelerate:
             given = frame.f_locals
-            self._preparation = accelerate.prepare(given["self"], self, given["device_placement"])
+            accelerate.prepare(given["self"], self, given["device_placement"])
         return self._preparation is not None
 
     @_is_accelerate_prepared.setter
     def _is_accelerate_prepared(self, value: bool) -> None:
         """Accelerate sets it after asking."""
+
+    @property
+    def total_batch_size(self) -> int:
+        """The rows in a step of all ranks, by the name that Accelerate's DataLoaders use."""
+        return self._options.batch_size * self._ranks()[1]
+
+    @property
+    def total_dataset_length(self) -> int:
+        return len(self._dataset)
 
     @property
     def dataset(self) -> Dataset:

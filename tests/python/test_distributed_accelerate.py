@@ -40,6 +40,12 @@ def taken(batches, count=None):
     return [batch.tolist() for batch in itertools.islice(batches, count)]
 
 
+def trained_on(accelerator, batches):
+    for batch in batches:
+        accelerator.backward(torch.zeros((), requires_grad=True))
+        yield batch
+
+
 def check_gathering(**options):
     for rows, size, tail in [
         (ROWS, 4, {}),
@@ -94,7 +100,7 @@ def check_resuming(folder):
     first, second = taken(reference), taken(reference)
     for count in (1, 3, len(first)):
         accelerator, loader = start(make_loader(shuffle=True))
-        assert taken(loader, count) == first[:count]
+        assert taken(trained_on(accelerator, loader), count) == first[:count]
         accelerator.save_state(folder / str(count))
         accelerator.wait_for_everyone()
         for loads, skips in [(True, False), (True, True), (False, True)]:
@@ -110,8 +116,61 @@ def check_resuming(folder):
             assert taken(loader) == second, (count, loads, skips)
             assert loader.stats().batches == 2 * len(first) - count  # Nothing was replayed.
     accelerator.load_state(folder / "3")
-    with pytest.raises(stoker.Error, match="at step 3 of its epoch"):
-        taken(accelerator.skip_first_batches(loader, 4))
+    for count in (0, 4):
+        with pytest.raises(stoker.Error, match="at step 3 of its epoch"):
+            taken(accelerator.skip_first_batches(loader, count))
+
+
+def check_looks_before_saving(folder):
+    def prepared():
+        accelerator, train = start(make_loader(shuffle=True))
+        return accelerator, train, accelerator.prepare(make_loader())
+
+    def save():
+        accelerator.save_state(folder / "looks")
+        accelerator.wait_for_everyone()
+        resumed, *loaders = prepared()
+        resumed.load_state(folder / "looks")
+        accelerator.wait_for_everyone()
+        return [taken(loader) for loader in loaders]
+
+    reference = make_loader(shuffle=True)
+    first, second, third, whole = *map(taken, [reference] * 3), taken(make_loader())
+    accelerator, train, valid = prepared()
+    next(iter(train)), taken(valid, 2)
+    assert save() == [first, whole]
+    for step, _ in enumerate(train, 1):
+        next(iter(valid))
+        assert save() == [first[step:], whole]
+        if step == 2:
+            break
+    assert save() == [first[2:], whole]
+    taken(trained_on(accelerator, train), 1), taken(valid, 3)
+    assert save() == [second[1:], whole]
+    with torch.no_grad():
+        taken(train, 2)
+    assert save() == [third, whole] == [taken(train), taken(valid)]
+
+
+def check_schedules():
+    from accelerate import Accelerator
+
+    def rates(epochs, factor):
+        accelerator, loader = Accelerator(cpu=True), make_loader()
+        optimizer = torch.optim.SGD(torch.nn.Linear(1, 1).parameters(), 1.0)
+        length = len(loader) * epochs * factor
+        schedule = torch.optim.lr_scheduler.PolynomialLR(optimizer, length)
+        optimizer, loader, schedule = accelerator.prepare(optimizer, loader, schedule)
+        for _ in range(epochs * len(loader)):
+            yield schedule.get_last_lr()[0]
+            optimizer.step()
+            schedule.step()
+
+    for epochs, factor in [(3, 1), (1, 2), (2, 2)]:
+        expected = np.linspace(1, 0, 6 * epochs, endpoint=False)
+        assert list(rates(epochs, factor)) == pytest.approx(expected)
+    with pytest.raises(stoker.Error, match=r"accelerator\.num_processes"):
+        list(rates(2, 1))
 
 
 class Around(IterableDataset):
@@ -156,8 +215,12 @@ def on_two_ranks(folder):
     rows = torch.cat(list(loader))
     assert (len(loader), len(loader.dataset), loader.batch_size) == (6, ROWS, 4)
     assert accelerator.gather_for_metrics(rows).tolist() == list(range(ROWS))
+    assert (loader.total_batch_size, loader.total_dataset_length) == (8, ROWS)
+    assert sorted(torch.cat([accelerator.gather(ids) for ids in loader])) == list(range(ROWS))
     check_gathering()
     check_accumulating()
+    check_looks_before_saving(folder)
+    check_schedules()
     check_resuming(folder)
     check_wrappers_on_ranks()
 
@@ -185,6 +248,9 @@ def on_one_rank(folder):
     wrapped.set_epoch(5)
     with pytest.raises(stoker.Error, match="skip other batches"):
         taken(skip_first_batches(wrapped, 1))
+    _, wrapped = start(DataLoader(Around(make_loader(8, shuffle=True)), None))
+    wrapped.set_epoch(1)
+    assert taken(wrapped) == taken(loader)
     with pytest.raises(stoker.Error, match="stack along"):
         taken(start(DataLoader(Around(make_loader()), 2))[1])
 

@@ -153,6 +153,44 @@ def check_padding_and_evaluating_while_training(folder):
     assert losses == pytest.approx([(ROWS - 1) / 2] * 3)
 
 
+def check_a_loss_averaged_over_tokens(folder, **options):
+    def mean_id(outputs, labels, num_items_in_batch):
+        return outputs["logits"].double().sum() / num_items_in_batch
+
+    trainer = make_trainer(folder, given={"compute_loss_func": mean_id}, **options)
+    trainer.model.register_forward_pre_hook(
+        lambda _, args, inputs: (args, inputs | {"labels": None}), with_kwargs=True
+    )
+    for rows, size, tail in [(17, 8, {}), (ROWS, 4, {}), (3, 1, {"pad_last": True})]:
+        loss = trainer.evaluate(make_loader(rows, size, **tail))["eval_loss"]
+        assert loss == pytest.approx((rows - 1) / 2), rows
+    padded = make_trainer(folder, make_loader(1, 1, pad_last=True), **options)
+    padded.compute_loss_func = mean_id
+    assert padded.get_batch_samples(iter(padded.get_train_dataloader()), 1, "cpu")[1] == 1
+
+
+def check_looks(folder):
+    import transformers
+
+    class Looks(transformers.TrainerCallback):
+        def on_step_end(self, args, state, control, train_dataloader, **rest):
+            next(iter(loader if state.global_step % 2 else train_dataloader))
+
+        on_train_begin = on_epoch_begin = on_step_end
+
+    expected = epochs_of(make_loader(shuffle=True), 2)
+    for step in (0, 2):
+        loader = make_loader(shuffle=True)
+        loader.load_state_dict(loader.state_dict() | {"step": step})
+        given = {"callbacks": [Looks()], "data_collator": transformers.DefaultDataCollator()}
+        trainer = make_trainer(folder, loader, given=given)
+        batches = trainer.get_train_dataloader()
+        assert next(iter(batches))["id"].tolist() == expected[0]
+        assert epochs_of(batches, 1) == expected[: len(batches)]
+        trainer.train()
+        assert trainer.model.seen == expected[step:]
+
+
 class Rows(torch.utils.data.IterableDataset):
     def __init__(self, loader):
         self.loader = loader
@@ -189,8 +227,9 @@ def check_refusals(folder):
         train(folder, make_loader(), checkpoint, ignore_data_skip=True).model.seen[0]
         == stock.model.seen[0]
     )
-    with pytest.raises(stoker.Error, match=r"loader\.map"):
-        train(folder, make_loader(), given={"data_collator": list})
+    for valid in (None, [{"id": 0, "labels": 0}]):
+        with pytest.raises(stoker.Error, match=r"loader\.map"):
+            train(folder, make_loader(), valid=valid, given={"data_collator": list})
     with pytest.raises(stoker.Error, match="split_batches"):
         train(folder, make_loader(), accelerator_config={"split_batches": True})
 
@@ -202,6 +241,8 @@ def on_two_ranks(folder):
     check_resuming(folder)
     check_evaluating(folder)
     check_padding_and_evaluating_while_training(folder)
+    check_a_loss_averaged_over_tokens(folder)
+    check_looks(folder)
     check_refusals(folder)
 
 
@@ -234,6 +275,7 @@ def on_four_ranks(folder):
             return 2
 
     check_evaluating(folder, kind=InPairs)
+    check_a_loss_averaged_over_tokens(folder, kind=InPairs)
     paired = train(folder, make_loader(), kind=InPairs)
     pair = {"rank": paired.args.process_index // 2, "world_size": 2}
     assert paired.model.seen == epochs_of(make_loader(**pair), 2)
@@ -247,11 +289,28 @@ def on_four_ranks(folder):
     assert everyones_rows(stock.model.seen) == list(range(32))
 
 
+def check_resuming_a_dataset_of_rows(folder):
+    import transformers
+
+    class Counted(Rows):
+        def __len__(self):
+            return 16
+
+    def run(*resume, **options):
+        rows = Counted(make_loader(16, shuffle=True))
+        return train(folder / "rows", rows, *resume, kind=transformers.Trainer, **options).model
+
+    whole = run(save_strategy="steps", save_steps=1).seen
+    for step in (2, 3):
+        assert run(folder / f"rows/checkpoint-{step}").seen == whole[step:]
+
+
 def on_one_rank(folder):
     for name in ("RANK", "LOCAL_RANK"):
         del os.environ[name]
     on_another_number_of_ranks(folder)
     check_evaluating(folder)
+    check_resuming_a_dataset_of_rows(folder)
 
 
 def test_the_trainer_on_two_ranks_and_resumed_on_one_and_four(tmp_path):

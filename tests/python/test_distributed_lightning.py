@@ -145,7 +145,10 @@ def check_unusual_loaders(folder):
     with pytest.raises(stoker.Error, match="give the trainer the loader itself"):
         fit(folder, 6, resume=saver["dirpath"] / "step=2.ckpt", **wrapped)
     resumed, _ = fit(folder, 6, resume=saver["dirpath"] / "step=4.ckpt", **wrapped)
-    assert [sorted(rows) for rows in flat(resumed)] == [[], list(range(23)), list(range(23))]
+    assert flat(resumed) == [[], *orders[1:3]]
+    fit(folder, 6, saver=saver | {"every_n_train_steps": None, "filename": "{epoch}"}, **wrapped)
+    resumed, _ = fit(folder, 6, resume=saver["dirpath"] / "epoch=1.ckpt", **wrapped)
+    assert flat(resumed) == [[], [], orders[2]]
 
     class Lengthless:
         def __init__(self, loader):

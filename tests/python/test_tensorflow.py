@@ -208,6 +208,13 @@ def test_keras_fits_and_resumes_on_each_back_end(write, back_end):
             model.fit(train, epochs=2, callbacks=[saver], verbose=0)
             assert [10 * state["epoch"] + state["step"] for state in states] == expected, states
             assert int(model.optimizer.iterations) == 17
+
+        model.compile("sgd", "mse", jit_compile=False)
+        for repeat, steps, first in [(False, None, 31), (False, 5, 16), (True, 4, 13)]:
+            loader, states = Loader(sys.argv[1], 10, features, repeat=repeat, **options), []
+            resumed = {"initial_epoch": 3, "epochs": 4, "steps_per_epoch": steps}
+            model.fit(stoker.keras.adapt(loader), callbacks=[saver], verbose=0, **resumed)
+            assert 10 * states[0]["epoch"] + states[0]["step"] == first, states
     """
     path = write({"x": np.arange(95, dtype=np.float32)})
     printed = run_python(script, path, env=os.environ | {"KERAS_BACKEND": back_end})

@@ -15,12 +15,13 @@ from typing import TYPE_CHECKING, Any
 import torch
 from accelerate.data_loader import DataLoaderDispatcher, IterableDatasetShard, SkipDataLoader
 from accelerate.state import AcceleratorState, GradientState
-from accelerate.utils import gather_object, recursively_apply, send_to_device
+from accelerate.utils import gather, gather_object, recursively_apply, send_to_device
 
 from stoker import _core, _launch, _state
 from stoker._callers import find_caller
 from stoker._errors import Error
 from stoker._iterator import BatchIterator, Prepared, assignment
+from stoker._trainers import saving, schedules
 
 if TYPE_CHECKING:
     from stoker.torch import Loader
@@ -54,17 +55,42 @@ def adopt(accelerator: Any, loader: "Loader", sharers: int = 1) -> None:
     loader._move_to_ranks(data_ranks(sharers) or everyone)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Preparation:
     #: Where batches are to be, or `None` to leave them.
     device: torch.device | None
+    #: Whether `len()` was taken beforehand.
+    was_counted: bool
+    #: Whether `Accelerator.backward` has run during any pass.
+    has_trained: bool = False
+    latest: saving.PassRecord | None = None
 
 
-def prepare(accelerator: Any, loader: "Loader", places: bool | None) -> Preparation:
+def prepare(accelerator: Any, loader: "Loader", places: bool | None) -> None:
     adopt(accelerator, loader)
-    accelerator.gather_for_metrics = partial(_gather_for_metrics, accelerator)
     places = accelerator.device_placement if places is None else places
-    return Preparation(accelerator.device if places else None)
+    device = accelerator.device if places else None
+    loader._preparation = Preparation(device, loader._history.is_counted)
+    if "gather_for_metrics" not in vars(accelerator):
+        accelerator.gather_for_metrics = partial(_gather_for_metrics, accelerator)
+        accelerator.gather = partial(_gather, accelerator)
+        accelerator.backward = partial(_backward, accelerator.backward)
+        accelerator.prepare_scheduler = partial(_prepare_scheduler, accelerator)
+    for scheduler in accelerator._schedulers:
+        schedules.fit_to_loader(accelerator, scheduler, loader)
+
+
+def _prepare_scheduler(accelerator: Any, scheduler: Any) -> Any:
+    prepared = type(accelerator).prepare_scheduler(accelerator, scheduler)
+    schedules.fit_to_loader(accelerator, prepared)
+    return prepared
+
+
+def _backward(backward: Any, *arguments: Any, **options: Any) -> Any:
+    for each in GradientState().dataloader_references:
+        if isinstance(each, Pass):
+            each.note_training()
+    return backward(*arguments, **options)
 
 
 class Pass(BatchIterator):
@@ -88,6 +114,8 @@ class Pass(BatchIterator):
             view._build = partial(_build_noting_mask, loader, self._masks)
         elif loader._mask_index is not None and not loader._tensor_counts:
             view._build = partial(_build_without_padding, loader)
+        self._preparation = None if is_trainers else loader._preparation
+        self._record = saving.PassRecord()
         if device is not None:
             view._maps = (*view._maps, partial(send_to_device, device=device))
         super().__init__(view)
@@ -98,16 +126,26 @@ class Pass(BatchIterator):
         except StopIteration:
             self.close()
             raise
+        native = self._loader._native
+        stats = native.stats()
         if not self._is_active:
             self._is_active = True
             GradientState()._add_dataloader(self)
-        native = self._loader._native
+            self._record.begin = stats.batches
+            self._record.has_gradients = torch.is_grad_enabled()
+            if self._preparation:
+                self._preparation.latest = self._record
         is_last = self._ends and _state.steps_left(native.state(0)) == 1
         return (
             *prepared,
             assignment(self, "end_of_dataloader", is_last),
-            assignment(self, "_rows_before", native.stats().rows),
+            assignment(self, "_rows_before", stats.rows),
+            assignment(self._record, "end", stats.batches + 1),
         )
+
+    def note_training(self) -> None:
+        if self._preparation:
+            self._preparation.has_trained = self._record.has_trained = True
 
     @property
     def rows(self) -> int:
@@ -119,7 +157,10 @@ class Pass(BatchIterator):
             GradientState()._remove_dataloader(self)
             self._is_active = False
 
-    __del__ = close
+    def __del__(self) -> None:
+        if self._is_active:
+            self._record.is_abandoned = True
+        self.close()
 
     def real_rows(self, values: Any) -> Any:
         """Of a tensor or list with an item for each row of a full batch. Others stay whole."""
@@ -159,17 +200,29 @@ def gather_rows(accelerator: Any, tensor: torch.Tensor, share: tuple[int, int]) 
     """Joins the rows of each distinct share, however many each has."""
     tensor = tensor if tensor.ndim else tensor[None]
     header = torch.tensor([[len(tensor), *share]], device=accelerator.device)
-    headers = accelerator.gather(header).tolist()
+    headers = gather(header).tolist()
     longest = max(1, *(rows for rows, *_ in headers))
     padded = tensor.new_zeros((longest, *tensor.shape[1:]))
     padded[: len(tensor)] = tensor
-    parts = accelerator.gather(padded).split(longest)
+    parts = gather(padded).split(longest)
     return torch.cat([parts[i][: headers[i][0]] for i in distinct([h[1:] for h in headers])])
 
 
 def gather_items(items: Any, share: tuple[int, int]) -> list[Any]:
     shares, parts = zip(*gather_object([(share, items)]), strict=True)
     return [item for process in distinct(list(shares)) for item in parts[process]]
+
+
+def _gather(accelerator: Any, tensor: Any) -> Any:
+    """Accelerate's own needs as many rows from each process, which a last batch may not have."""
+    if accelerator.num_processes == 1:
+        return gather(tensor)
+    share = 0, accelerator.process_index
+    return recursively_apply(
+        lambda each: gather_rows(accelerator, each, share) if each.ndim else gather(each),
+        tensor,
+        error_on_other_type=True,
+    )
 
 
 def _gather_for_metrics(accelerator: Any, input_data: Any, use_gather_object: bool = False) -> Any:
@@ -179,11 +232,7 @@ def _gather_for_metrics(accelerator: Any, input_data: Any, use_gather_object: bo
     except TypeError:
         use_gather_object = True
     if not isinstance(active, Pass):
-        if active is not None or use_gather_object:
-            return type(accelerator).gather_for_metrics(accelerator, input_data, use_gather_object)
-        # After a loop, the ranks may have collected different numbers of rows.
-        share = 0, accelerator.process_index
-        return recursively_apply(partial(gather_rows, accelerator, share=share), input_data)
+        return type(accelerator).gather_for_metrics(accelerator, input_data, use_gather_object)
     if use_gather_object:
         return gather_items(active.real_rows(input_data), active.share())
     real = recursively_apply(lambda t: active.real_rows(t) if t.ndim else t, input_data)
@@ -223,7 +272,7 @@ class Skipping(torch.utils.data.IterableDataset[Any]):
             position = {"step": count} if is_within else {"step": 0, "epoch": state["epoch"] + 1}
             loader._seek(state | position)
             return is_within
-        if count in (0, state["step"]):
+        if count == state["step"]:
             return True
         if state["step"] == 0 and count >= len(loader) and not loaded.is_resized:
             return False  # Saved after an epoch's last batch, so the state is in the next.
@@ -267,6 +316,7 @@ def check_pass(loader: "Loader") -> None:
             "the loader has divided the rows among the ranks, and Accelerate would divide them "
             f"again: {advice}"
         )
+    loader._catch_up(getattr(wrapper, "iteration", 0))
     is_elsewhere = loader._options.shuffle and loader.epoch != getattr(wrapper, "iteration", 0)
     if wrapper.skip_batches and (is_elsewhere or loader._loaded_state()):
         raise Error(f"Accelerate would skip other batches than those it has delivered: {advice}")

@@ -78,7 +78,7 @@ def align_resumed_epoch(trainer: Any, loader: "Loader") -> None:
 
 
 def check_pass(loader: "Loader") -> None:
-    """Objects to what a wrapper around a training loader hides from Lightning."""
+    """Makes up for what a wrapper around a training loader hides from Lightning, or objects."""
     frame, trainer = find_caller(_modules("loops.fetchers"), "__next__"), running_trainer()
     if not (frame and trainer and frame.f_locals["self"] is trainer.fit_loop._data_fetcher):
         return
@@ -92,6 +92,7 @@ def check_pass(loader: "Loader") -> None:
             "inside a DataLoader or another wrapper, so rows would be repeated and missed: give "
             "the trainer the loader itself, and resume this run from an epoch's end"
         )
+    loader._catch_up(loop.epoch_progress.current.processed)
     if fetcher.length is None and hasattr(fetcher, "prefetch_batches"):
         loader._refuse_state_while(
             lambda: not fetcher.done,

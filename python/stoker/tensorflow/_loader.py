@@ -213,6 +213,8 @@ class Loader(_loader.Loader, _private.distributed_dataset_class()):  # type: ign
             if call.is_keras_2:
                 return Keras2Iterator(view)
             return Keras3Iterator(view, call.model.steps_per_execution)
+        if not call.is_probing:
+            self._catch_up(*call.resumed_at(self._placed().size(), self._options.repeat))
         if call.is_keras_2:
             self._keras_2_iterator = self._keras_2_iterator or Keras2Iterator(self)
             return self._keras_2_iterator.restart()

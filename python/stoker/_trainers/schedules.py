@@ -1,0 +1,66 @@
+"""Learning rate schedules whose length comes from `len(loader)` before `Accelerator.prepare`.
+
+A DataLoader's length then counts the batches of all ranks, so Accelerate advances a schedule once
+for each process at every step. A loader's length counts one rank's, and would end it early.
+"""
+
+import math
+from operator import length_hint
+from typing import Any
+
+from stoker._errors import Error
+
+
+def _length_of(scheduler: Any) -> int | None:
+    """Where PyTorch's and Transformers' schedules keep it."""
+    parts = getattr(scheduler, "_schedulers", None)
+    if parts and hasattr(scheduler, "_milestones"):
+        last = _length_of(parts[-1])
+        return last and last + max(scheduler._milestones, default=0)
+    functions = getattr(scheduler, "lr_lambdas", ())
+    lengths = [getattr(each, "keywords", {}).get("num_training_steps") for each in functions]
+    lengths += [getattr(scheduler, name, None) for name in ("total_steps", "T_max")]
+    if hasattr(scheduler, "power") or getattr(scheduler, "end_factor", 1) < 1:  # Not a warm-up.
+        lengths.append(getattr(scheduler, "total_iters", None))
+    return next((int(length) for length in lengths if length), None)
+
+
+def _epochs_in(length: int, batches: int, accumulated: int) -> list[int]:
+    """The whole numbers of epochs that give this length, by each way to round their updates."""
+    updates = (math.ceil(batches / accumulated), batches // accumulated, batches / accumulated)
+    found = [(round(length / each), each) for each in updates if each]
+    return [epochs for epochs, each in found if abs(epochs * each - length) < 1]
+
+
+def fit_to_loader(accelerator: Any, prepared: Any, *new_loaders: Any) -> None:
+    """Makes a prepared scheduler advance once a step, if its length shows that it should."""
+    processes, scheduler = accelerator.num_processes, getattr(prepared, "scheduler", None)
+    loader = max([*accelerator._dataloaders, *new_loaders], key=length_hint, default=None)
+    preparation, length = getattr(loader, "_preparation", None), _length_of(scheduler)
+    if processes == 1 or not length or not (preparation and preparation.was_counted):
+        return
+    if not getattr(prepared, "step_with_optimizer", False) or "step" in vars(prepared):
+        return
+    batches, accumulated = length_hint(loader), accelerator.gradient_accumulation_steps
+    epochs = _epochs_in(length, batches, accumulated)
+    if epochs and all(each % processes for each in epochs):
+        prepared.split_batches = True  # Its only effect is one advance for each step.
+    elif epochs:
+        # It may have been multiplied by the number of processes. Only running out shows otherwise.
+        rounding = max(epochs) if batches % accumulated else 0
+        _refuse_after(prepared, length + rounding, processes)
+
+
+def _refuse_after(prepared: Any, end: int, processes: int) -> None:
+    advance = prepared.step
+
+    def step(*arguments: Any, **options: Any) -> None:
+        if prepared.gradient_state.sync_gradients and prepared.scheduler.last_epoch >= end:
+            raise Error(
+                "the learning rate's schedule has ended, but training goes on: len(loader) counts "
+                f"one rank's steps even before prepare(), and Accelerate takes {processes} steps "
+                "of the schedule for each. Multiply its length by accelerator.num_processes"
+            )
+        advance(*arguments, **options)
+
+    prepared.step = step
