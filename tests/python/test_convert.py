@@ -87,6 +87,7 @@ COMPRESSED = {
 @pytest.mark.parametrize("ending", COMPRESSED)
 def test_the_name_gives_the_compression(converted, ending):
     assert converted(COMPRESSED[ending], f"table.{ending}").equals(pa.table(COLUMNS))
+    assert converted(COMPRESSED[ending], f"DATA.CSV.{ending.upper()}").equals(pa.table(COLUMNS))
     for encoding in (None, "latin-1"):
         with pytest.raises(stoker.DataError, match=r"table\.csv.*end its name in \.gz"):
             converted(COMPRESSED[ending], encoding=encoding)
@@ -403,9 +404,31 @@ def test_a_row_of_totals(converted, small_blocks):
         assert converted("item,n,m\n" + rows).num_rows == 2
 
 
+@pytest.mark.parametrize("last", ["Total,USD,{}", ",,{}", "Total (20 items),,{}"])
+def test_a_last_row_that_holds_a_sum(converted, small_blocks, last):
+    content = "item,unit,n\n" + "nut,USD,1.5\n" * 20 + last
+    with pytest.raises(stoker.DataError, match=r"line 22: .*row of totals"):
+        converted(content.format(30))
+    assert converted(content.format(31)).num_rows == 21
+
+
+def test_totals_above_a_note(converted):
+    with pytest.raises(stoker.DataError, match=r"line 4: .*row of totals.*the note below"):
+        converted("item,n\na,10\nb,20\nTotal,30\nSource: ONS,\n")
+
+
+@pytest.mark.parametrize(("kind", "limit"), [("float32", 2**24), ("float64", 2**53)])
+def test_a_float_does_not_round_an_integer(converted, write, kind, limit):
+    like = write({"x": pa.array([0], kind)})
+    exact = converted(f"x\n{limit + 2}\n{limit}.25\n", like=like)
+    assert exact["x"].to_pylist() == [limit + 2, limit]
+    with pytest.raises(stoker.DataError, match=f"line 3: '-{limit + 1}' .* does not fit {kind}"):
+        converted(f"x\n0.1\n-{limit + 1}\n", like=like)
+
+
 def test_an_empty_column_merges_with_any_type(save, tmp_path):
     (folder := tmp_path / "days").mkdir()
-    for day, row in enumerate(["0,,", f"1,{2**53 + 1},a", "2,,"]):
+    for day, row in enumerate(["0,,", f"1,{2**53 + 1},a", r"2,NA,\N"]):
         convert(save(f"day,id,word\n{row}\n"), folder / f"{day}.parquet")
     assert stoker.Dataset(folder).schema == {"day": "int64", "id": "int64", "word": "string"}
     features = stoker.Column("id", fill=-1), stoker.Length("word")

@@ -12,14 +12,14 @@ import pyarrow as pa
 
 from stoker._core import quote
 from stoker._errors import DataError
-from stoker.convert._blocks import Block, read_blocks
+from stoker.convert._blocks import Block
 from stoker.convert._inference import infer_types
 from stoker.convert._layout import Layout, detect_layout, parse_separator
 from stoker.convert._like import Template
 from stoker.convert._messages import quote_names, quote_path
 from stoker.convert._output import check_output, write_parquet
 from stoker.convert._parsing import parse_block
-from stoker.convert._totals import settle_totals
+from stoker.convert._totals import read_without_totals
 from stoker.convert._values import ColumnType, parse_type_name
 
 _PathLike = str | os.PathLike[str]
@@ -135,7 +135,7 @@ def convert(
 
     def blocks(stage: str) -> Iterator[Block]:
         for layout in layouts:
-            for block in settle_totals(read_blocks(layout), totals):
+            for block in read_without_totals(layout, totals):
                 yield block
                 rows[stage] += len(block.lines)
                 empty_rows[stage] += block.empty_rows

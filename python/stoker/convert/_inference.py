@@ -45,9 +45,9 @@ def _choose(
     survey: ColumnSurvey, decimal: str | None, separators: set[str], commas_elsewhere: bool
 ) -> ColumnType:
     """`decimal` is the mark that was given, or that the other columns prove."""
-    if survey.is_empty:
+    if not survey.has_values:
         return ColumnType("null")
-    if not (survey.has_values and survey.candidates):
+    if not survey.candidates:
         return ColumnType("string")
     if survey.first_with_mark is None:
         return ColumnType(survey.candidates[0].name)
@@ -142,7 +142,7 @@ def infer_types(
     for survey in others:
         found = _choose(survey, usual_decimal, separators, commas_elsewhere)
         types[survey.name] = replace(given[survey.name] or found, decimal=found.decimal)
-    empty_columns = [survey.name for survey in inferred if survey.is_empty]
+    empty_columns = [survey.name for survey in inferred if not survey.has_values]
     # Changed values come first, as the command shows only so many notes.
     notes = [*_explain_commas(others, types), *map(_explain_lists, lists.values())]
     notes += [_explain_text(s.name, s.turned_to_text) for s in inferred if s.turned_to_text]

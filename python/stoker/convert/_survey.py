@@ -51,7 +51,6 @@ class ColumnSurvey:
             *(ColumnType(number, mark) for mark in decimal or ".," for number in _NUMBER_FORMS),
             *map(ColumnType, _OTHER_FORMS),
         ]
-        self.is_empty = True
         self.has_values = False
         self.has_plain_integers = False
         self.comma_traits: set[Trait] = set()
@@ -116,10 +115,6 @@ def survey_block(surveys: Sequence[ColumnSurvey], block: Block, nulls: frozenset
     if not surveys:
         return
     fields = Cells.join([block.columns[survey.name] for survey in surveys])
-    unseen = fields.of(column for column, survey in enumerate(surveys) if survey.is_empty)
-    for column in unseen.where(blank_out(unseen.values, nulls | {""}).is_valid()).first_rows():
-        surveys[column].is_empty = False
-
     values = blank_out(fields.values, nulls | MISSING_MARKERS)
     present = replace(fields, values=values).where(values.is_valid())
     unusual = present.unless(matches(present.values, _FITS_EVERY_NUMBER_TYPE))

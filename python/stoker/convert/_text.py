@@ -19,6 +19,7 @@ from stoker.convert._messages import fault, quote_path
 # In characters. Without a limit, one unclosed quote would pull the whole file into memory.
 _LONGEST_FIELD = 16 << 20
 
+_CODECS = {".gz": "gzip", ".bz2": "bz2", ".lz4": "lz4", ".zst": "zstd"}
 _TEXT_ADVICE = (
     "name the file's encoding, as in --encoding cp1252, or if it is compressed, "
     "end its name in .gz, .bz2, .xz or .zst"
@@ -38,9 +39,14 @@ def count_line_ends(text: str) -> int:
 
 @contextmanager
 def _open_bytes(path: Path) -> Iterator[io.BufferedIOBase]:
+    ending = path.suffix.lower()
     try:
-        # Arrow decompresses by the name's ending, but has no xz.
-        with lzma.open(path) if path.suffix == ".xz" else pa.input_stream(path.absolute()) as data:
+        # Arrow has no xz.
+        with (
+            lzma.open(path)
+            if ending == ".xz"
+            else pa.input_stream(path.absolute(), _CODECS.get(ending)) as data
+        ):
             yield data
     except (OSError, EOFError, lzma.LZMAError) as error:
         if isinstance(error, OSError) and error.errno:

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass
+from decimal import Decimal
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -26,6 +27,7 @@ _TYPES = {
     "timestamp_ns_utc": pa.timestamp("ns", "UTC"),
 }
 _ALIASES = {"int": "int64", "float": "float64", "double": "float64", "str": "string"}
+_EXACT_UP_TO = {16: 2.0**11, 32: 2.0**24, 64: 2.0**53}  # By the bits of a float.
 # Hexadecimal ids are stored as plain integers, so their field says how they were written.
 _NOTATION_KEY = b"stoker.notation"
 
@@ -44,6 +46,19 @@ def _require(condition: pa.Array) -> None:
 
 def matches(values: pa.Array, pattern: str) -> pa.Array:
     return pc.match_substring_regex(values, f"^(?:{pattern})$")
+
+
+def _require_faithful(texts: pa.Array, floats: pa.Array) -> None:
+    """A float may round a fraction, but not an integer, and may not overflow."""
+    numbers = floats.cast(pa.float64())
+    _require(pc.match_substring(texts.filter(pc.is_inf(numbers)), "inf", ignore_case=True))
+    is_large = pc.greater_equal(pc.abs(numbers), _EXACT_UP_TO[floats.type.bit_width])
+    texts, numbers = texts.filter(is_large), numbers.filter(is_large)
+    is_integer = matches(texts, r"[+-]?\d+")
+    pairs = zip(
+        texts.filter(is_integer).to_pylist(), numbers.filter(is_integer).to_pylist(), strict=True
+    )
+    _require(pa.array([Decimal(text) == Decimal(number) for text, number in pairs], pa.bool_()))
 
 
 def blank_out(values: pa.Array, markers: frozenset[str]) -> pa.Array:
@@ -123,8 +138,7 @@ class ColumnType:
             values = pc.replace_substring_regex(values, r"^\+|\.0+$", "")
         result = values.cast(self.arrow_type)
         if self.is_float:
-            infinities = values.filter(pc.is_inf(result.cast(pa.float64())))
-            _require(pc.match_substring(infinities, "inf", ignore_case=True))
+            _require_faithful(values, result)
         return result
 
     def to_plain_notation(self, values: pa.Array) -> pa.Array:
