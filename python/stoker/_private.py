@@ -31,15 +31,15 @@ class KerasCall:
         """The epoch and step at which a `fit` starts, for a loader with `steps` in an epoch."""
         if self.method != "fit" or steps == 0:
             return 0, 0
-        each = self.variables.get("steps_per_epoch")
+        each = int(self.variables.get("steps_per_epoch") or 0)
         if self.is_keras_2:
             handler = self.variables.get("data_handler")
             epoch, step = (getattr(handler, f"_initial_{name}", 0) for name in ("epoch", "step"))
-            return divmod(int(epoch) * (each or steps) + int(step), steps)
+            return divmod(int(epoch) * (each if each > 0 else steps) + int(step), steps)
         epoch = int(self.variables.get("initial_epoch", 0))
-        if not each:
+        if each <= 0:
             return epoch, 0
-        each += -each % self.model.steps_per_execution
+        each += -each % int(self.model.steps_per_execution)
         if repeats:
             return divmod(epoch * each, steps)
         # The epoch of Keras's that reaches the loader's end is cut short.

@@ -135,6 +135,10 @@ def test_steps_per_epoch_goes_on_where_it_was(numbered, library, repeat, steps, 
     loader = Loader(path, 10, ("id", "id"), shuffle=True, repeat=repeat)
     model.fit(loader, steps_per_epoch=steps, epochs=epochs, **QUIET)
     assert seen == two_epochs(path)
+    seen.clear()
+    loader = Loader(path, 10, ("id", "id"), shuffle=True, repeat=repeat)
+    model.fit(loader, steps_per_epoch=steps, epochs=epochs, initial_epoch=epochs - 1, **QUIET)
+    assert seen == two_epochs(path)[5 - 10 * (steps or 10) :]  # The last batch has five rows.
 
 
 def doubler(library):
