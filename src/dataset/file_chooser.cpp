@@ -168,7 +168,14 @@ Contents FileChooser::choose(const Catalog* cached) {
     if (options_.classes)
       throw std::invalid_argument("classes= is for an image tree, but the files are not images");
   }
-  choose_split(files, sources_, are_images, options_);
+  try {
+    choose_split(files, sources_, are_images, options_);
+  } catch (const DataError& error) {
+    if (format != FileFormat::kWebDataset || !options_.split) throw;
+    throw DataError(concat("going by the shards' paths and not their members, ", error.what(),
+                           ". If the splits lie inside the shards, give each split shards of its ",
+                           "own, such as train-0.tar, or pass split='all'"));
+  }
   if (!are_images) refuse_underscores(files, sources_);
   drop_repeats(files, are_images);
 

@@ -91,6 +91,11 @@ def test_all_also_joins_the_splits_inside_a_shard(tmp_path):
     assert rows_of(stoker.Dataset("0.tar", split="all", cache="cache"), "cls") == [0, 1]
     with pytest.raises(ValueError, match="split='all'"):
         stoker.Dataset("0.tar", cache="cache")
+    with pytest.raises(ValueError, match=r"not their members.*shards of its own"):
+        stoker.Dataset("0.tar", split="train")
+    for name in ("train", "test"):
+        write_tar(tmp_path / f"{name}.tar", [(f"{name}/0.cls", b"%d" % len(name))])
+    assert rows_of(["train.tar", "test.tar"], "cls") == [5, 4]
 
 
 def test_choosing_a_split(write, capsys):

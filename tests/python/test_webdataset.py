@@ -72,14 +72,17 @@ def test_the_padding_that_writers_add(tmp_path):
     good = write_tar(tmp_path / "part", samples([0, 1])).read_bytes()
     padded = {
         "records": good.ljust(1 << 20, b"\0"),
+        # `tar -A` copies an archive with its padding, and pads again: here to 42 blocks.
+        "appended": write_tar(tmp_path / "part", samples(range(4))).read_bytes()[:8192]
+        + write_tar(tmp_path / "part", [("4.cls", b"4")]).read_bytes().ljust(22_528, b"\0"),
         "piped": gzip.compress(good).ljust(10_240, b"\0"),
     }
-    assert rows_of(write_files(tmp_path / "shards", padded), "cls") == [0, 1, 0, 1]
+    assert rows_of(write_files(tmp_path / "shards", padded), "cls") == [*range(5), 0, 1, 0, 1]
 
 
 @pytest.mark.parametrize(
     ("begin", "end"),
-    [(20_480, 102_400), (20_480, 24_576), (32_768, 65_536), (194_560, 215_040), (143_360, 215_040)],
+    [(20_480, 102_400), (20_480, 24_576), (32_768, 65_536), (192_512, 215_040), (143_360, 215_040)],
 )
 def test_zeros_in_place_of_samples(tmp_path, begin, end):
     good = write_tar(tmp_path / "shard", samples(range(100))).read_bytes()
@@ -124,6 +127,18 @@ def frames(count):
         ("0.png 1.png | 2.png | 0.npy 1.npy", r"2\.tar: .*apart"),
         ("images/0.png images/1.png labels/0.txt labels/1.txt", "row with no image"),
         ("data/test/0.png data/train/0.png", "different splits"),
+        (product([f"class{i}" for i in range(10)], frames(20)), "dots"),
+        (product(["cat", "dog"], [f"img{name}" for name in frames(10)]), "dots"),
+        (product(["video0.0", "video0.1", "video1.0", "video1.1"], ["png", "cls"]), "dots"),
+        (product(["sp0.utt0", "sp0.utt1", "sp1.utt0", "sp1.utt1"], ["wav", "txt"]), "dots"),
+        ("images/0.jpg images/1.jpg masks/0.png", r"'images/0\.jpg' and 'masks/0\.png'.*half"),
+        ("images/0.png labels/0.npy", "half a row"),
+        ("images/0.png masks/0.png", "half a row"),
+        ("audio/0.wav audio/1.wav | labels/1.txt labels/0.txt", "half a row"),
+        ("train2017/0.png val2017/1.png extras/2.png", "different splits"),
+        ("train/0.png dev/1.png", "different splits"),
+        ("val/0.png test/1.png", "different splits"),
+        ("train/0.png | ./test/1.png", r"1\.tar: .* and .*0\.tar: .*different splits"),
         ("n01.tar n02.tar", "unpack the archive"),
         ("0.png 0.cls 1_png 1.cls", "'1_png' would be left out"),
         ("a b c", "'a' would be left out"),
@@ -152,6 +167,20 @@ def test_implausible_rows_are_refused(tmp_path, names, cause):
         ("README.md LICENSE 0.png 0.cls labels.csv license.png license.txt", 2),
         ("a.txt license.txt README.md z.txt", 3),
         ("0.png .ipynb_checkpoints/0.png @eaDir/0.png/thumb.png Thumbs.db 1.png", 2),
+        (" ".join(f"{i}.json {i}.{i}a.png {i}.{i}b.png" for i in range(60)), 60),
+        (product(["000", "001"], frames(32)), 2),
+        (product(["000", "001"], ["0.png", "0.txt", "1.png", "1.txt"]), 2),
+        ("cat/0.jpg cat/1.png dog/0.png bird/0.jpg", 4),
+        ("bus/0.png train/0.png test_tube/0.png", 3),
+        ("0.png .thumbnails/0.png .Trash-1000/files/1.png #recycle/2.png $RECYCLE.BIN/3.png", 1),
+        ("./0.png ../up/1.png", 2),
+        ("README.md make.py .cache/0.png .cache/1.png .cache/.thumbnails/0.png", 2),
+        ("0.png 0.json 1.png 1.json stats.json index.json annotations.json make.py", 2),
+        ("cat.png dog.png make.py | README.md LICENSE.md", 2),
+        ("a.py make.py .git/hooks/a.sample | README.md b.md | index.json c.json", 6),
+        ("a.py b.js c.js d.md", 4),
+        ("meta_0.json meta_1.json", 2),
+        ("0.png 0.pdf 1.pdf 2.idx 2.png", 3),
     ],
     ids=lambda value: str(value)[:30],
 )

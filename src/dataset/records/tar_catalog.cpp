@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "dataset/records/tar_splits.h"
 #include "dataset/scan_files.h"
 #include "stoker/error.h"
 
@@ -31,9 +32,14 @@ TarCatalog::TarCatalog(const std::vector<FoundFile>& found, bool joins_splits,
     return tar::scan(file, cancelled);
   };
   tar::Grouping grouping;
-  scan_files(found, poll, scan, std::bind_front(&TarCatalog::add, this, std::ref(grouping)));
+  TarSplits splits;
+  scan_files(found, poll, scan, [&](DataFile file, tar::Scan shard) {
+    for (const std::string_view member : shard.grouping.member_of_each_folder())
+      splits.add(file.path, member);
+    add(grouping, std::move(file), std::move(shard));
+  });
+  if (!joins_splits) splits.verify();
   grouping.verify();
-  if (!joins_splits) grouping.verify_one_split();
   is_random_access_ = compressed_files_ == 0;
   for (const auto& [extension, ignored] : extensions_) {
     ColumnType& type = columns_.emplace_back(ColumnType{extension});

@@ -43,7 +43,7 @@ class KeyHistory {
 };
 
 /// What the samples of some shards show of how well their members are grouped. It takes memory for
-/// each extension and shard, but none for a sample.
+/// each extension and shard, and a shard's own for each folder, but none for a sample.
 class Grouping {
  public:
   /// `is_scattered` is what the shard's `KeyHistory` said.
@@ -52,8 +52,8 @@ class Grouping {
   void merge(const Grouping& shard);
   /// Throws a `DataError` if the rows are implausible. Only the whole dataset can show that.
   void verify() const;
-  /// Throws a `DataError` if one shard has both training and test data.
-  void verify_one_split() const;
+  /// Of one shard: a member of each folder that holds samples.
+  std::vector<std::string_view> member_of_each_folder() const;
 
  private:
   struct Example {
@@ -79,19 +79,35 @@ class Grouping {
     Sample sample;
   };
 
+  /// The samples of a folder, or of all folders that have the same extensions.
+  struct Span {
+    /// The least and greatest key, without its folder, and a member that has it.
+    std::array<std::pair<std::string, Example>, 2> ends;
+
+    void add(const Span& other);
+    /// Throws a `DataError` if they seem to be parts of the same samples.
+    void verify_apart(const Span& other) const;
+  };
+
+  struct Folder {
+    std::set<std::string> extensions;
+    Span span;
+  };
+
   void note_key(const std::string& key);
-  void note_split(const std::string& path, const std::string& member);
+  bool has_own_label(std::string_view extension) const;
   void verify_dots() const;
+  void verify_folders() const;
 
   std::map<std::string, Use, std::less<>> uses_;
   uint64_t samples_ = 0;
   std::string first_key_;
   /// Whether keys differ in digits, as ids do and the names of classes do not.
   bool has_numbered_keys_ = false;
+  bool has_letters_in_keys_ = false;
   std::string scattered_;
-  /// A member of a test split and of a training split, by the folder that holds those.
-  std::map<std::string, std::array<std::string, 2>> splits_;
-  std::string mixed_splits_;
+  std::map<std::string, Folder> folders_;
+  std::map<std::set<std::string>, Span> spans_;
   Edge first_;
   Edge last_;
   std::map<std::string, Edge> edges_;

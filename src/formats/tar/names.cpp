@@ -4,6 +4,7 @@
 #include <initializer_list>
 
 #include "base/text.h"
+#include "io/file_names.h"
 
 namespace stoker::tar {
 namespace {
@@ -25,8 +26,6 @@ std::optional<NameParts> split_name(std::string_view name) {
   return NameParts{name.substr(0, dot), lower_case(name.substr(dot + 1))};
 }
 
-std::string_view base_of(std::string_view name) { return name.substr(name.rfind('/') + 1); }
-
 std::string_view suffix_of(std::string_view extension) {
   return extension.substr(extension.rfind('.') + 1);
 }
@@ -42,34 +41,24 @@ bool is_container(std::string_view extension) {
   return is_among(extension, {"parquet", "tar", "tar.gz", "tfrecord", "tfrecords", "tgz"});
 }
 
-std::optional<SplitFolder> find_split(std::string_view name) {
-  for (size_t begin = 0, end = name.find('/'); end != std::string_view::npos;
-       begin = end + 1, end = name.find('/', begin)) {
-    const std::string folder = lower_case(name.substr(begin, end - begin));
-    const bool is_training = is_among(folder, {"train", "training"});
-    if (is_training || is_among(folder, {"test", "testing", "val", "valid", "validation"}))
-      return SplitFolder{name.substr(0, begin), is_training};
+bool has_digit(std::string_view text) {
+  return text.find_first_of("0123456789") != std::string_view::npos;
+}
+
+size_t count_hidden_folders(std::string_view name) {
+  size_t count = 0;
+  for (std::string_view path = folder_of(name); !path.empty(); path = folder_of(path)) {
+    const std::string_view folder = name_of(path);
+    count += folder != "." && folder != ".." && is_housekeeping(folder) ? 1 : 0;
   }
-  return std::nullopt;
+  return count;
 }
 
 bool is_system_file(std::string_view name) {
-  const std::string_view base = base_of(name);
-  if (base.starts_with("._") || is_among(base, {"Thumbs.db", "desktop.ini"})) return true;
-  for (std::string_view folders = name.substr(0, name.size() - base.size()); !folders.empty();) {
-    const std::string_view folder = folders.substr(0, folders.find('/'));
-    if (is_among(folder, {".git", ".ipynb_checkpoints", "@eaDir", "__MACOSX", "lost+found"}))
-      return true;
-    folders.remove_prefix(folder.size() + 1);
-  }
-  return false;
-}
-
-bool is_side_file(const NameParts& parts) {
-  return is_text(parts.extension) && !is_class(parts.extension) &&
-         is_among(lower_case(base_of(parts.key)),
-                  {"annotations", "changelog", "classes", "dataset_info", "labels", "licence",
-                   "license", "manifest", "metadata", "notice", "readme"});
+  if (!is_housekeeping(name_of(name))) return false;
+  const std::optional<NameParts> parts = split_name(name);
+  return parts && !is_text(parts->extension) && !is_housekeeping("7." + parts->extension) &&
+         !has_digit(name_of(parts->key));
 }
 
 }  // namespace stoker::tar

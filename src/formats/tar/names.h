@@ -16,8 +16,6 @@ struct NameParts {
 /// `__name__` members.
 std::optional<NameParts> split_name(std::string_view name);
 
-/// What follows the last slash.
-std::string_view base_of(std::string_view name);
 /// The last part of an extension: "png" of "seg.png".
 std::string_view suffix_of(std::string_view extension);
 
@@ -28,18 +26,11 @@ bool is_text(std::string_view extension);
 /// Whether they hold many samples themselves.
 bool is_container(std::string_view extension);
 
-/// A folder that is named as a split.
-struct SplitFolder {
-  /// The path above it.
-  std::string_view parent;
-  bool is_training = false;
-};
-/// The outermost one in a member's name.
-std::optional<SplitFolder> find_split(std::string_view name);
+bool has_digit(std::string_view text);
 
-/// Whether an operating system or an editor made the file: a thumbnail, say, or a backup.
+/// How many of the folders in a member's name are hidden or belong to a system.
+size_t count_hidden_folders(std::string_view name);
+/// Whether the file is a system's own, such as `Thumbs.db`. `7.idx` may be part of a sample.
 bool is_system_file(std::string_view name);
-/// Whether it is named as a file that describes a whole dataset, such as a README.
-bool is_side_file(const NameParts& parts);
 
 }  // namespace stoker::tar

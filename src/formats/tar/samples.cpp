@@ -7,6 +7,8 @@
 #include "base/text.h"
 #include "formats/image/header.h"
 #include "formats/tar/members.h"
+#include "formats/tar/side_files.h"
+#include "io/file_names.h"
 #include "stoker/error.h"
 
 namespace stoker::tar {
@@ -68,19 +70,33 @@ std::string hint_at_dots(std::string_view name, std::string_view extension) {
 /// Whether so many blocks of zeros can end an archive of so many in all. Two mark the end, and the
 /// rest fill a record, whose size the writer chose: 20 blocks by default, or else mostly a power of
 /// two. Holes in a file are aligned to those too, so they are trusted only at its end.
+/// `tar -A` copies an archive with its padding, and then pads again.
 bool is_padding(uint64_t zeros, uint64_t blocks, bool ends_file) {
   constexpr uint64_t kUsualRecord = 20;
   constexpr uint64_t kMostInRecord = 8192;
   if (zeros <= kUsualRecord + 1) return ends_file || zeros == 2 || blocks % kUsualRecord == 0;
+  if (ends_file && zeros <= 2 * (kUsualRecord + 1) && blocks % kUsualRecord == 0) return true;
   const uint64_t record = std::bit_ceil(zeros - 1);
   return ends_file && record <= kMostInRecord && blocks % record == 0;
 }
 
 class Scanner {
  public:
-  Scanner(const File& file, Scan& scan, const CancelFlag& cancelled)
-      : path_(file.path()), scan_(scan), input_(file, scan.packing, cancelled), members_(input_) {}
+  /// A member may lie under as many hidden folders as `hidden_above` says.
+  Scanner(const File& file, Scan& scan, size_t hidden_above, const CancelFlag& cancelled)
+      : path_(file.path()),
+        scan_(scan),
+        input_(file, scan.packing, cancelled),
+        members_(input_),
+        hidden_above_(hidden_above) {}
 
+  /// Whether the data lies in a hidden folder, as when the archive was made from one.
+  bool missed_the_data() const {
+    return least_hidden_ != kNone &&
+           (scan_.samples.empty() || (has_hidden_images_ && !has_sure_sample_));
+  }
+  /// The fewest hidden folders above a member that was left out for them.
+  size_t least_hidden() const { return least_hidden_; }
   uint64_t offset() const { return offset_; }
 
   void run() {
@@ -98,6 +114,8 @@ class Scanner {
   }
 
  private:
+  static constexpr size_t kNone = SIZE_MAX;
+
   void check_end_marks(bool is_at_end) {
     for (const Range& zeros : members_.end_marks()) {
       const uint64_t bytes = zeros.end - std::exchange(archive_begin_, zeros.end);
@@ -124,7 +142,7 @@ class Scanner {
 
   /// A few members that make no column are usual, but not images, nor most of a shard.
   void pass_over(const Member& member) {
-    const std::string_view base = base_of(member.name);
+    const std::string_view base = name_of(member.name);
     const bool has_no_dot = base.find('.') == std::string_view::npos;
     const bool holds_image = is_image(member);
     if (holds_image && has_no_dot && !member.name.starts_with("__"))
@@ -136,7 +154,13 @@ class Scanner {
 
   void add(const Member& member) {
     std::optional<NameParts> parts = split_name(member.name);
-    if (is_system_file(member.name)) {
+    const size_t hidden = count_hidden_folders(member.name);
+    const bool is_hidden = hidden > hidden_above_;
+    if (is_hidden && parts) {
+      least_hidden_ = std::min(least_hidden_, hidden);
+      has_hidden_images_ |= has_image_extension(member.name);
+    }
+    if (is_hidden || is_system_file(member.name)) {
       scan_.side_files += parts ? 1 : 0;
       return;
     }
@@ -158,29 +182,17 @@ class Scanner {
 
   void end_sample() {
     if (sample_.members.empty()) return;
-    const Sample::Member& first = sample_.members.front();
-    if (sample_.members.size() == 1 && is_side_file({sample_.key, first.extension})) {
-      side_files_.emplace_back(sample_, bytes_);
-    } else {
-      has_more_than_text_ |= sample_.members.size() > 1 || !is_text(first.extension);
+    if (!side_files_.hold(sample_, bytes_)) {
+      has_sure_sample_ = true;
       keep(sample_, bytes_);
     }
     sample_.members.clear();
   }
 
-  /// Where each sample is one text, `license.txt` may be a sample like the others.
   void settle_side_files() {
-    if (has_more_than_text_ || scan_.samples.empty()) {
-      scan_.side_files += side_files_.size();
-      return;
-    }
-    for (const auto& [sample, bytes] : side_files_) {
-      if (scan_.extensions.contains(sample.members.front().extension)) {
-        keep(sample, bytes);
-      } else {
-        ++scan_.side_files;
-      }
-    }
+    const SideFiles::Held data = side_files_.release();
+    scan_.side_files += side_files_.held() - data.size();
+    for (const auto& [sample, bytes] : data) keep(sample, bytes);
     std::ranges::sort(scan_.samples, {}, &Range::begin);
   }
 
@@ -201,13 +213,16 @@ class Scanner {
   Scan& scan_;
   FileInput input_;
   Members members_;
+  size_t hidden_above_;
   uint64_t offset_ = 0;
   uint64_t archive_begin_ = 0;
   Sample sample_;
   Range bytes_;
   KeyHistory history_;
-  std::vector<std::pair<Sample, Range>> side_files_;
-  bool has_more_than_text_ = false;
+  SideFiles side_files_;
+  bool has_sure_sample_ = false;
+  size_t least_hidden_ = kNone;
+  bool has_hidden_images_ = false;
   /// Those that may have been meant as data.
   uint64_t passed_over_ = 0;
   std::string first_passed_over_;
@@ -227,22 +242,26 @@ Scan scan(const File& file, const CancelFlag& cancelled) {
   const uint64_t size = file.stamp_at_open().size;
   std::array<uint8_t, 2> head{};
   file.read(0, std::span(head).first(std::min(size, head.size())));
-  Scan result;
-  result.packing = detect(file).value_or(looks_compressed(head[0], head[1]) ? Packing::kCompressed
-                                                                            : Packing::kPlain);
-  Scanner scanner(file, result, cancelled);
-  try {
-    scanner.run();
-    if (scanner.offset() == 0 && head[0] == 0 && size > kEmptyArchive) {
-      throw Malformed("the file holds nothing but zeros");
+  const Packing packing = detect(file).value_or(
+      looks_compressed(head[0], head[1]) ? Packing::kCompressed : Packing::kPlain);
+  for (size_t hidden_above = 0;;) {
+    Scan result;
+    result.packing = packing;
+    Scanner scanner(file, result, hidden_above, cancelled);
+    try {
+      scanner.run();
+      if (scanner.offset() == 0 && head[0] == 0 && size > kEmptyArchive) {
+        throw Malformed("the file holds nothing but zeros");
+      }
+    } catch (const Malformed& error) {
+      throw DataError(concat(quote_path(file.path()), ": bad tar member at byte ", scanner.offset(),
+                             packing == Packing::kCompressed ? " once decompressed: " : ": ",
+                             error.what()));
     }
-  } catch (const Malformed& error) {
-    throw DataError(concat(quote_path(file.path()), ": bad tar member at byte ", scanner.offset(),
-                           result.packing == Packing::kCompressed ? " once decompressed: " : ": ",
-                           error.what()));
+    result.samples.shrink_to_fit();
+    if (!scanner.missed_the_data()) return result;
+    hidden_above = scanner.least_hidden();
   }
-  result.samples.shrink_to_fit();
-  return result;
 }
 
 void parse_sample(Bytes sample, std::span<const Slot> slots, Cell* cells, uint64_t stride) {

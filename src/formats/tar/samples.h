@@ -34,7 +34,8 @@ struct Scan {
   uint64_t side_files = 0;
 };
 
-/// Reads every header, and the first bytes of every member. Throws `DataError`.
+/// Reads every header, and the first bytes of every member; again, if the data lies in a hidden
+/// folder. Throws `DataError`.
 Scan scan(const File& file, const CancelFlag& cancelled);
 
 /// Writes a cell for each slot, which is named as an extension, `stride` apart. They point into
