@@ -50,6 +50,11 @@ std::optional<FileFormat> detect_format(const FoundFile& found) {
   return is_text(inside) || is_empty_tar ? std::nullopt : std::optional(FileFormat::kTFRecord);
 }
 
+std::string_view pattern_for(FileFormat format) {
+  if (format == FileFormat::kTFRecord) return "'**/*.tfrecord*'";
+  return format == FileFormat::kWebDataset ? "'**/*.tar'" : "'**/*.parquet'";
+}
+
 std::string conversion_advice(const FoundFile& found) {
   const std::string name = lower_case(name_of(found.path));
   const bool is_named_table =

@@ -21,6 +21,9 @@ std::optional<FileFormat> first_format(const Files& files, const std::function<v
   return std::nullopt;
 }
 
+/// A quoted pattern that finds the files of a format, for advice.
+std::string_view pattern_for(FileFormat format);
+
 /// To end a message about a file of no such format, if it looks like text; else empty.
 std::string conversion_advice(const FoundFile& found);
 

@@ -1,13 +1,16 @@
 #include "dataset/file_chooser.h"
 
 #include <cerrno>
+#include <set>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "base/text.h"
+#include "dataset/copies.h"
 #include "dataset/detection.h"
 #include "dataset/logs/logged_tables.h"
 #include "dataset/metadata_cache.h"
+#include "dataset/split_names.h"
 #include "dataset/splits.h"
 #include "io/file_names.h"
 #include "stoker/error.h"
@@ -16,15 +19,6 @@ namespace stoker {
 namespace {
 
 using Detector = std::function<std::optional<FileFormat>(const Match&)>;
-
-void keep(std::vector<Match>& files, const std::vector<bool>& is_kept) {
-  std::vector<Match> kept;
-  kept.reserve(files.size());
-  for (size_t i = 0; i < files.size(); ++i) {
-    if (is_kept[i]) kept.push_back(std::move(files[i]));
-  }
-  files = std::move(kept);
-}
 
 bool has_extension(const Match& file) { return name_of(file.path).find('.') != std::string::npos; }
 
@@ -40,6 +34,20 @@ void pass_over_side_files(std::vector<Match>& files, const Detector& detect) {
   for (size_t i = 0; i < files.size(); ++i)
     is_kept[i] = is_kept[i] || !sources_with_data.contains(files[i].source);
   keep(files, is_kept);
+}
+
+/// A few pictures beside a split's numbered shards belong to the README, as on Hugging Face.
+void pass_over_illustrations(std::vector<Match>& files) {
+  constexpr std::ptrdiff_t kFew = 16;
+  const auto is_picture = [](const Match& file) {
+    return !file.is_named && has_image_extension(file.path);
+  };
+  const auto is_shard = [](const Match& file) {
+    const std::optional<SplitName> split = split_of_file(name_of(file.path));
+    return split && split->is_sharded && has_data_extension(file.path);
+  };
+  if (std::ranges::count_if(files, is_picture) <= kFew && std::ranges::any_of(files, is_shard))
+    std::erase_if(files, is_picture);
 }
 
 /// Spark and Arrow would pass over such a file, but a shard with a random name may have one too.
@@ -66,8 +74,9 @@ void keep_images(std::vector<Match>& files, const Detector& detect, const Datase
     if (!format || format == FileFormat::kImages || options.format)
       return format != FileFormat::kImages;
     throw DataError(concat(quote_path(file.path),
-                           ": this data file lies among images: name the files that you ",
-                           "want with a glob, or pass format='images' to pass over it"));
+                           ": this data file lies among images. For the data files, use a pattern "
+                           "such as ",
+                           pattern_for(*format), "; for the images, pass format='images'"));
   });
 }
 
@@ -87,10 +96,15 @@ void drop_repeats(std::vector<Match>& files, bool are_images) {
   const bool has_links = std::ranges::any_of(files, &Match::is_link);
   std::unordered_map<std::string, const Match*> firsts;
   std::vector<bool> is_kept(files.size());
-  for (const bool is_indirect : {false, true}) {
+  std::set<std::pair<uint32_t, std::string_view>> links;
+  const auto detours = [](const Match& file) {
+    return file.is_named ? 0 : (file.is_link ? 2 : 0) + (file.is_indirect ? 1 : 0);
+  };
+  for (const int round : {0, 1, 2, 3}) {
     for (size_t i = 0; i < files.size(); ++i) {
       const Match& file = files[i];
-      if ((file.is_indirect && !file.is_named) != is_indirect) continue;
+      if (detours(file) != round) continue;
+      if (round > 1 && !links.emplace(file.source, file.location).second) continue;
       const std::string meaning = has_links ? meaning_of(file, are_images) : "";
       const std::string own =
           meaning.empty() ? file.resolved() : concat(file.resolved(), "//", meaning);
@@ -112,6 +126,7 @@ const Discovery& FileChooser::find(Underscores underscores) {
   }
   Discovery found = find_files(sources_, options_.stores, underscores, listings_, options_.poll);
   pass_over_cache(found.files, options_);
+  if (options_.format != FileFormat::kImages) pass_over_illustrations(found.files);
   return found_[underscores] = std::move(found);
 }
 
@@ -177,6 +192,7 @@ Contents FileChooser::choose(const Catalog* cached) {
                            "own, such as train-0.tar, or pass split='all'"));
   }
   if (!are_images) refuse_underscores(files, sources_);
+  refuse_copies(files);
   drop_repeats(files, are_images);
 
   Contents contents{format.value_or(FileFormat::kParquet),

@@ -27,9 +27,8 @@ namespace {
   const std::optional<FileFormat> own = detect_format(*named);
   if (own == format || (!own && has_data_extension(named->path))) throw error;
   throw DataError(concat(error.what(), own ? ". It is of another format than the dataset's" : "",
-                         ". To leave it out, name the files that you want with a pattern, such as "
-                         "'*.tar' or '*.parquet'",
-                         own ? "" : conversion_advice(*named)));
+                         ". To leave it out, name the files that you want with a pattern, such as ",
+                         pattern_for(format), own ? "" : conversion_advice(*named)));
 }
 
 std::shared_ptr<Catalog> make_catalog(Contents contents, bool joins_splits,

@@ -25,6 +25,23 @@ namespace fs = std::filesystem;
 
 bool is_pattern(const std::string& text) { return text.find_first_of("*?[") != std::string::npos; }
 
+/// A folder is searched under each name that links give it, since the names may be those of splits.
+class Visits {
+ public:
+  bool is_new(const fs::path& folder) {
+    // Folders that all link to each other have too many paths to try.
+    constexpr size_t kMostPaths = 64;
+    std::set<fs::path>& paths = paths_[fs::canonical(folder)];
+    for (fs::path above = folder; above.has_relative_path(); above = above.parent_path()) {
+      if (paths.contains(above)) return false;
+    }
+    return paths.size() < kMostPaths && paths.insert(folder).second;
+  }
+
+ private:
+  std::map<fs::path, std::set<fs::path>> paths_;
+};
+
 class Search {
  public:
   Search(Discovery& found, Underscores underscores, const std::function<void()>& poll)
@@ -62,13 +79,13 @@ class Search {
   }
 
  private:
-  // Links come last, so that a folder is found once, and by its own path if it has one here.
+  // Links come last, so that a folder is found by its own path if it has one here.
   void match_at_any_depth(const fs::path& base, std::span<const std::string> parts) {
-    std::set<fs::path> seen;
+    Visits visits;
     for (std::deque<fs::path> waiting{base}; !waiting.empty();) {
       const fs::path folder = std::move(waiting.front());
       waiting.pop_front();
-      if (!seen.insert(fs::canonical(folder)).second) continue;
+      if (!visits.is_new(folder)) continue;
       match(folder, parts);
       for (const fs::directory_entry& entry : entries_of(folder)) {
         if (entry.is_directory())
@@ -106,7 +123,7 @@ class Search {
   }
 
   void add_folder(const fs::path& folder) {
-    if (!folders_seen_.insert(fs::canonical(folder)).second) return;
+    if (!visits_.is_new(folder)) return;
     for (const fs::directory_entry& inner : entries_of(folder)) add(inner);
   }
 
@@ -115,7 +132,7 @@ class Search {
   const std::function<void()>& poll_;
   std::optional<uint32_t> root_;
   std::deque<fs::path> links_;
-  std::set<fs::path> folders_seen_;
+  Visits visits_;
 };
 
 /// One of the paths or patterns that a source's braces stand for.
@@ -188,7 +205,8 @@ void resolve_links(std::vector<Match>& files, const std::function<void()>& poll)
   for (Match& file : files) {
     if (file.remote) continue;
     std::string target = resolve(file.path, file.path.rfind('/'));
-    file.is_indirect = file.is_link || target != resolve(file.path, file.root);
+    file.is_indirect = target != resolve(file.path, file.root);
+    if (file.is_link) file.location = target;
     if (target != file.path) file.target = std::move(target);
     if (file.is_link) links.push_back(&file);
   }
@@ -199,8 +217,17 @@ void resolve_links(std::vector<Match>& files, const std::function<void()>& poll)
 
 }  // namespace
 
+void keep(std::vector<Match>& files, const std::vector<bool>& is_kept) {
+  std::vector<Match> kept;
+  kept.reserve(files.size());
+  for (size_t i = 0; i < files.size(); ++i) {
+    if (is_kept[i]) kept.push_back(std::move(files[i]));
+  }
+  files = std::move(kept);
+}
+
 bool is_searched(std::string_view name, bool is_folder, Underscores underscores, Discovery& found) {
-  if (is_housekeeping(name)) return false;
+  if (is_housekeeping(name) || is_spare_copy(name)) return false;
   const bool is_marker = name.starts_with('_') && name.find('=') == std::string::npos &&
                          (is_folder || !has_data_extension(name));
   found.has_underscores |= is_marker;

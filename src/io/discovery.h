@@ -22,13 +22,18 @@ struct Match : FoundFile {
   /// Whether the source names this very file, and is not a folder or a wildcard.
   bool is_named = false;
   bool is_link = false;
-  /// Whether a link below the root is on the way to it.
+  /// Whether a link to a folder, below the root, is on the way to it.
   bool is_indirect = false;
   /// Its path without links, if that is another.
   std::string target{};
+  /// For a link, its own path without links to folders.
+  std::string location{};
 
   const std::string& resolved() const { return target.empty() ? path : target; }
 };
+
+/// Removes the files that have no mark.
+void keep(std::vector<Match>& files, const std::vector<bool>& is_kept);
 
 struct Discovery {
   std::vector<Match> files;
@@ -40,7 +45,8 @@ struct Discovery {
 enum class Underscores : uint8_t { kPassOver, kKeep };
 
 /// The files that files, folders and glob patterns name. Sources keep their order, and each one's
-/// files are in natural order. A source with no file is an `IoError`.
+/// files are in natural order. Links may lead to a file by several paths. A source with no file is
+/// an `IoError`.
 Discovery find_files(const std::vector<std::string>& sources, const Stores& stores,
                      Underscores underscores, Listings& listings,
                      const std::function<void()>& poll);

@@ -54,30 +54,46 @@ bool is_housekeeping(std::string_view name) {
   const Words descriptions = {"schema.pbtxt", "schema.json", "dataset_info.json", "features.json"};
   const Words windows = {"$recycle.bin", "recycler",    "system volume information",
                          "thumbs.db",    "ehthumbs.db", "desktop.ini"};
-  const Words servers = {"@eaDir",    "@Recycle",  "@Recently-Snapshot", "#recycle",
-                         "#snapshot", "~snapshot", "lost+found"};
-  return name.starts_with('.') || is_one_of(name, descriptions) || is_one_of(name, servers) ||
-         is_one_of(lower_case(name), windows) ||
+  const Words servers = {
+      "@eadir",    "@recycle",   "@recently-snapshot",   "@__thumb",       "@tmp",
+      "@sharebin", "@transcode", "@synoresource",        "#recycle",       "#snapshot",
+      "~snapshot", "lost+found", "network trash folder", "temporary items"};
+  const std::string lower = lower_case(name);
+  return name.starts_with('.') || is_one_of(name, descriptions) || is_one_of(lower, servers) ||
+         is_one_of(lower, windows) ||
          is_one_of(name, {"__MACOSX", "Icon\r", "__pycache__", "_temporary"}) ||
          ends_with_one_of(name, {".crc", ".idx", "_$folder$", ".labels.txt", ":Zone.Identifier"});
+}
+
+bool is_spare_copy(std::string_view name) {
+  const std::string extension = extension_of(name);
+  const std::string_view original = name.substr(0, name.rfind('.'));
+  // TensorFlow Datasets writes to "3.0.1.incompleteAB12" or "incomplete.AB12_3.0.1".
+  return name.ends_with('~') || is_one_of(extension, {"_copying_", "tmp", "bak"}) ||
+         extension.starts_with("incomplete") ||
+         (name.starts_with("incomplete.") && parse_integer(extension)) ||
+         (is_one_of(extension, {"old", "orig", "backup"}) &&
+          (has_data_extension(original) || has_image_extension(original)));
 }
 
 bool is_side_file(std::string_view name) {
   const std::string lower = lower_case(name);
   const std::string extension = extension_of(name);
-  if (is_one_of(extension,
-                {"md",    "markdown", "rst",    "html", "pdf",   "bib",      "cff",
-                 "yaml",  "yml",      "toml",   "ini",  "cfg",   "pbtxt",    "py",
-                 "ipynb", "sh",       "sql",    "log",  "lock",  "dvc",      "md5",
-                 "sha1",  "sha256",   "sha512", "sig",  "index", "manifest", "metadata"}))
+  if (is_one_of(extension, {"md",    "markdown", "rst",    "html", "pdf",   "bib",      "cff",
+                            "yaml",  "yml",      "toml",   "ini",  "cfg",   "pbtxt",    "py",
+                            "ipynb", "sh",       "sql",    "log",  "lock",  "dvc",      "md5",
+                            "sha1",  "sha256",   "sha512", "sig",  "index", "manifest", "metadata",
+                            "doc",   "docx",     "odt",    "rtf",  "svg"}))
     return true;
   // Any other kind of file may hold rows, so its name must tell.
   const bool is_about_files =
       holds_one_of(lower, {"manifest", "checksum", "md5sum", "sha1sum", "sha256sum", "sha512sum"});
   if (extension == "csv" || extension == "tsv") return is_about_files;
-  // A numbered name is that of a shard, which may be damaged.
-  if (extension.empty() && lower.back() >= '0' && lower.back() <= '9') return false;
   const std::string_view word = std::string_view(lower).substr(0, lower.find_first_of("-_."));
+  if (is_one_of(word, {"nohup", "slurm"}) && is_one_of(extension, {"out", "err"})) return true;
+  // A numbered name is that of a shard, which may be damaged, unless it is like "LICENSE-2.0".
+  if (lower.back() >= '0' && lower.back() <= '9' && (extension.empty() || parse_integer(extension)))
+    return word == "readme" || (name.starts_with("LICENSE-") && !holds_one_of(name, {"-of-"}));
   if (extension.empty() || extension == "txt") {
     return is_about_files ||
            is_one_of(word, {"readme", "license", "licence", "licenses", "copying", "copyright",
@@ -90,7 +106,8 @@ bool is_side_file(std::string_view name) {
     return is_about_files ||
            has_word(lower, {"stats", "statistics", "meta", "metadata", "schema", "config", "index",
                             "shardindex", "summary", "sizes", "shards", "nshards", "croissant",
-                            "vocab", "classes"}) ||
+                            "vocab", "classes", "description"}) ||
+           lower.ends_with(".image.json") ||
            is_one_of(lower, {"info.json", "dataset_infos.json", "dataset_dict.json", "state.json",
                              "labels.json", "label_map.json", "params.json", "datapackage.json"});
   }

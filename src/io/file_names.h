@@ -31,6 +31,8 @@ bool has_data_extension(std::string_view path);
 /// Whether it is hidden, a checksum or an index, or belongs to an operating system or a file
 /// server.
 bool is_housekeeping(std::string_view name);
+/// Whether it is that of a backup, or of a copy that is still being written.
+bool is_spare_copy(std::string_view name);
 /// Whether a file of this name describes a dataset, as a README or a manifest does.
 bool is_side_file(std::string_view name);
 

@@ -14,7 +14,10 @@ from sources import rows_of, tile, write_files, write_tar
 from stoker.cli import main
 
 SIDE_FILES = ["README.md", "LICENSE", "manifest", "0_stats.json", "q-manifest.csv", "a/notes.txt"]
+SIDE_FILES += ["image.image.json", "LICENSE-2.0", "README_v2", "README.docx", "nohup.out"]
+SIDE_FILES += ["slurm-123.out", "dataset_description.json", "logo.svg"]
 OTHER_SYSTEMS = ["@eaDir", "lost+found", "__MACOSX", "$RECYCLE.BIN", "#recycle", "_temporary"]
+OTHER_SYSTEMS += ["@__thumb", "@tmp", "Network Trash Folder", "a.bak"]
 
 
 @pytest.fixture(autouse=True)
@@ -47,6 +50,52 @@ def test_what_may_be_data_is_never_passed_over(write, tmp_path, name, data):
     write_files(tmp_path, {name: data})
     with pytest.raises(stoker.DataError, match=f"/{name}: "):
         stoker.Dataset(tmp_path)
+
+
+def test_backups_and_unfinished_copies_are_passed_over(write):
+    for name in ("a.parquet", "a.parquet._COPYING_", "b.tmp", "a.parquet.bak", "a.parquet~"):
+        write({"x": [1]}, f"t/1.0.0/{name}")
+    write({"x": [2]}, "t/1.0.1.incompleteAB12/a.parquet")
+    assert rows_of("t", "x") == rows_of("t/1.0.0/a.parquet.bak", "x") == [1]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["3.0.0/m-train.tfrecord-00000-of-00001", "3.0.1/m-train.tfrecord-00000-of-00001"],
+        ["datasets--a--b/snapshots/1f/0.parquet", "datasets--a--b/snapshots/2e/0.parquet"],
+        ["train-00000-of-00001.parquet", "train-00001-of-00002.parquet"],
+        [f"train-00000-of-00001-{digit * 16}.parquet" for digit in "1f"],
+    ],
+)
+def test_two_versions_of_a_dataset(write, names):
+    files = [write({"x": [1]}, f"t/{name}") for name in names]
+    with pytest.raises(stoker.DataError, match=r"two (versions|writings) of"):
+        stoker.Dataset("t")
+    assert len(stoker.Dataset(files)) == 2
+
+
+def test_what_only_looks_like_two_versions(write):
+    names = ["snapshots/1/0", "snapshots/2/0", "en-00000-of-00009", "en-00004-of-00009"]
+    for name in [*names, "fr-00000-of-00002", "1.0.0/0", "1.0.1/0"]:
+        write({"x": [1]}, f"t/{name}.parquet")
+    assert len(stoker.Dataset("t")) == 7
+
+
+def test_a_repository_with_a_picture(write, tmp_path):
+    write({"x": [1]}, "t/data/train-00000-of-00001.parquet")
+    write_files(tmp_path, {"t/assets/banner.png": tile(0)})
+    assert rows_of("t", "x") == [1]
+    write_files(tmp_path, {"t/z.xml": b"<a/>"})
+    with pytest.raises(stoker.DataError, match=r"z\.xml: .*'\*\*/\*\.parquet'"):
+        stoker.Dataset("t")
+
+
+def test_a_link_to_a_folder_of_links_gives_each_file_once(write, tmp_path):
+    (tmp_path / "t/day=1").mkdir(parents=True)
+    (tmp_path / "t/day=1/0.parquet").symlink_to(write({"x": [1]}))
+    (tmp_path / "t/current").symlink_to("day=1")
+    assert rows_of("t", "day") == [1]
 
 
 def test_a_data_file_that_starts_with_an_underscore(write):

@@ -48,6 +48,16 @@ def labels(source, **options):
         ("train/data-00000-of-00001.parquet", "test/data-00000-of-00001.parquet", "test"),
         ("1.0/a-train.tfrecord-00000-of-00001", "1.0/a-extra.tfrecord-00000-of-00001", "extra"),
         ("in-train-0000.tar", "in-validation-0000.tar", "validation"),
+        ("train_ab_test.parquet", "val_ab_test.parquet", "val"),
+        ("train_eval_v2/0.parquet", "test_eval_v2/0.parquet", "test_eval_v2"),
+        ("ab_test-train-0.parquet", "ab_test-val-0.parquet", "val"),
+        ("trainset.parquet", "testset.parquet", "test"),
+        ("TrainData/0.parquet", "TestData/0.parquet", "TestData"),
+        ("train/0.parquet", "testA/0.parquet", "testA"),
+        ("train/0.parquet", "heldout/0.parquet", "heldout"),
+        ("train/0.parquet", "unsupervised/0.parquet", "unsupervised"),
+        ("split=train/0.parquet", "split=oot/0.parquet", "oot"),
+        ("mode=train/0.parquet", "mode=test/0.parquet", "test"),
     ],
 )
 def test_splits_are_not_merged(write, tmp_path, train, other, name):
@@ -75,6 +85,9 @@ def test_splits_are_not_merged(write, tmp_path, train, other, name):
         ["train_0.parquet", "train_1.parquet", "more.parquet"],
         ["train_a/0.parquet", "train_b/0.parquet"],
         ["env=dev/0.parquet", "env=test/0.parquet"],
+        ["stage=dev/0.parquet", "stage=test/0.parquet", "stage=prod/0.parquet"],
+        ["mode=train/0.parquet", "mode=bus/0.parquet"],
+        ["train/0.parquet", "train/eval_harness.parquet", "train/dev_tools.parquet"],
         ["latest.parquet", "constraint.parquet", "x3dev7.parquet", "interval.parquet"],
         ["en-00000-of-00001.parquet", "fr-00000-of-00001.parquet"],
         ["train/en-00000-of-00001.parquet", "train/fr-00000-of-00001.parquet"],
@@ -84,6 +97,102 @@ def test_other_names_are_not_splits(write, names):
     for name in names:
         write({"x": [1]}, f"d/{name}")
     assert len(stoker.Dataset("d")) == len(names)
+
+
+@pytest.mark.parametrize(
+    ("split", "wanted", "others"),
+    [
+        ("validation", ["a/validation", "b/val"], ["a/train", "b/train"]),
+        ("val", ["val/0"], ["validation/0", "train/0"]),
+        ("train", ["train/ab_test", "train/part-0"], []),
+        ("train", ["train/ab_test", "train/part-0"], ["test/train-00000-of-00001"]),
+        ("train", ["dev/train", "prod/train"], ["dev/users", "dev/test", "prod/test"]),
+        ("train", ["train-part0/0", "train-part1/0"], ["test/0"]),
+        ("train", ["train/0", "train_1/0"], ["train_masks/0", "test/0"]),
+        ("train", ["train_feb", "train_jan"], ["test"]),
+        ("train_1", ["train_1/0"], ["train_0/0"]),
+        ("test.clean", ["test.clean/0"], ["test.other/0"]),
+        ("test.clean", ["test.clean-00000-of-00001"], ["test.other-00000-of-00001"]),
+        ("validation_matched", ["validation_matched"], ["validation_mismatched", "train"]),
+    ],
+)
+def test_a_split_has_all_of_its_files_and_no_others(write, split, wanted, others):
+    for number, name in enumerate([*wanted, *others]):
+        write({"x": [number]}, f"d/{name}.parquet")
+    assert rows_of(stoker.Dataset("d", split=split), "x") == list(range(len(wanted)))
+
+
+@pytest.mark.parametrize(
+    ("split", "names", "error"),
+    [
+        ("test", ["test.clean/0", "test.other/0"], "several .*'test.clean', 'test.other'"),
+        ("train", ["train2014/0", "train2017/0"], "several .*'train2014', 'train2017'"),
+        ("train", ["train/train", "train/val", "test/test"], "'val.parquet', .* another split"),
+    ],
+)
+def test_a_split_that_is_in_doubt(write, split, names, error):
+    for name in names:
+        write({"x": [1]}, f"d/{name}.parquet")
+    with pytest.raises(stoker.DataError, match=error):
+        stoker.Dataset("d", split=split)
+
+
+def test_links_do_not_take_rows_from_a_split(images, tmp_path):
+    images("d/all/ant", "d/all/bee", "d/train/cow", "d/val/ant")
+    links = {"train/ant": "../all/ant", "train/bee": "../all/bee", "val/cow": "../train/cow"}
+    for name, target in {**links, "test": "val", "val/ant/loop": ".."}.items():
+        (tmp_path / "d" / name).symlink_to(target)
+    assert labels("d", split="train") == (CLASSES, [0, 1, 2])
+    assert labels("d", split="val") == labels("d", split="test") == (CLASSES, [0, 2])
+    (tmp_path / "shortcut").symlink_to("d/val")
+    assert labels("shortcut") == (CLASSES, [0, 2])
+
+
+def test_splits_of_images_beside_other_folders(images, tmp_path):
+    images("a/train", "a/test", "a/masks", "b/train_images", "b/test_images", "b/example_images")
+    for root in "ab":
+        with pytest.raises(ValueError, match=r"holds the splits .*classes="):
+            stoker.Dataset(root)
+        train = stoker.Dataset(root, split="train")
+        assert (len(train), train.classes) == (1, [])
+    images("c/train2017", "c/val2017", "c/notes/panoptic_train2017", "c/notes/panoptic_val2017")
+    with pytest.raises(ValueError, match="'panoptic_train2017', 'train2017'"):
+        stoker.Dataset("c", split="train")
+    assert stoker.Dataset("c", split="train2017").files == [f"{tmp_path}/c/train2017/0.png"]
+
+
+@pytest.mark.parametrize(
+    ("train", "val"),
+    [("train_mini", "val"), ("s_train/s_train", "s_test/s_test"), ("train/images", "val/images")],
+)
+def test_the_tree_for_training_is_found(images, train, val):
+    images(*(f"{train}/{name}" for name in CLASSES), f"{val}/ant", f"{val}/cow")
+    assert labels(val) == (CLASSES, [0, 2])
+
+
+def test_classes_that_differ_in_case(images):
+    images("d/train/Ant", "d/train/Cat", "d/train/Dog", "d/test/cat", "d/test/dog")
+    for split in ("test", "all"):
+        with pytest.raises(stoker.DataError, match="'cat' is not in"):
+            stoker.Dataset("d", split=split)
+
+
+def test_one_folder_that_only_holds_the_images_is_no_class(images, tmp_path):
+    images("train/ant", "train/bee", "test/unknown", "val/bee", "food/images/a", "food/images/b")
+    images("pets/images")
+    write_files(tmp_path, {"food/meta/train.txt": b"a/0", "pets/boxes/0.xml": b"<a/>"})
+    for source in ("test", "test/unknown", "food", "pets"):
+        assert "label" not in stoker.Dataset(source).schema
+    assert labels("val") == (["ant", "bee"], [1])
+
+
+def test_classes_that_may_lie_at_two_depths(images):
+    images("a/train/ant/s1", "a/train/bee/s2", "b/ant/train/s1", "b/bee/train/s2", "b/ant/test/s1")
+    for source, split in ((["a/train/ant", "a/train/bee"], None), ("b", "train")):
+        with pytest.raises(stoker.DataError, match=r"the classes may be .*classes="):
+            stoker.Dataset(source, split=split)
+        assert labels(source, split=split, classes=["bee", "ant"])[1] == [1, 0]
+    assert labels("b", split="train", classes=["s1", "s2"])[1] == [0, 1]
 
 
 def test_all_also_joins_the_splits_inside_a_shard(tmp_path):
@@ -133,8 +242,10 @@ def test_splits_are_not_classes_and_share_their_labels(images, tmp_path):
 
 def test_a_class_may_be_called_train(images):
     images("a/bus", "a/train/old", "a/train/new", "a/test_tube", "b/bus", "b/test", "b/train")
+    images("e/bullet_train", "e/cat", "e/test_tube")
+    assert labels("e")[1] == [0, 1, 2]
     assert labels("a") == (["bus", "test_tube", "train"], [0, 1, 2, 2])
-    assert labels("b") == (["bus", "test", "train"], [0, 1, 2])
+    assert labels("b", classes=["bus", "test", "train"])[1] == [0, 1, 2]
     assert labels("b/test") == (["test"], [0])
     images("c/train/bus", "c/train/train", "c/val/train")
     assert labels("c", split="val") == labels("c/val") == (["bus", "train"], [1])
