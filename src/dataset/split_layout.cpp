@@ -17,21 +17,21 @@ Text stem_of(const PathStep& step) {
 
 /// Whether the name is little more than a split's word, as "val_0.parquet" is and "ab_test" is not.
 bool is_bare(const PathStep& step) {
-  const bool leads = step.split->name.data() == step.name.data() || step.name.find('=') != kNone;
-  return leads && step.split->qualifier().empty();
+  const bool leads = step.split.name.data() == step.name.data() || step.name.find('=') != kNone;
+  return leads && step.split.qualifier().empty();
 }
 
 /// What lies directly in one folder.
 struct Siblings {
   void add(const PathStep& step, const DatasetOptions& options) {
-    const bool is_further = !step.split && is_extra_split(stem_of(step));
-    const bool is_class = (step.split || is_further) && options.classes &&
+    const bool is_further = !step.is_split() && is_extra_split(stem_of(step));
+    const bool is_class = (step.is_split() || is_further) && options.classes &&
                           std::ranges::count(*options.classes, step.name) > 0;
-    if (!step.split || is_class) {
+    if (!step.is_split() || is_class) {
       (is_further && !is_class ? has_extras : has_others) = true;
       return;
     }
-    const SplitName& split = *step.split;
+    const SplitName& split = step.split;
     if (split.is_sharded) shards.insert(split.name);
     has_extras |= split.word.empty() && !split.is_sharded;
     if (split.word.empty()) return;
@@ -80,7 +80,7 @@ struct Level {
 /// Whether a name within a split's folder sets its files apart from the rest of that split.
 bool contradicts(const Level& inner, const PathStep& outer, bool are_images) {
   const auto& [step, siblings] = inner;
-  if (step.split->word.empty() || step.split->kind() == outer.split->kind()) return false;
+  if (step.split.word.empty() || step.split.kind() == outer.split.kind()) return false;
   const bool has_pair = siblings->has_training() && siblings->kinds.size() > 1;
   if (are_images) return has_pair && !siblings->has_others;
   return has_pair || (step.below == 0 && siblings->has_others && is_bare(step));
@@ -88,8 +88,8 @@ bool contradicts(const Level& inner, const PathStep& outer, bool are_images) {
 
 /// Whether a name has a split's word by chance, as in "train/ab_test.parquet".
 bool is_incidental(const Level& inner, const PathStep& outer) {
-  return outer.split->is_exact() && !is_bare(inner.step) && !inner.siblings->has_training() &&
-         (outer.split->kind() == "train" || inner.siblings->has_others);
+  return outer.split.is_exact() && !is_bare(inner.step) && !inner.siblings->has_training() &&
+         (outer.split.kind() == "train" || inner.siblings->has_others);
 }
 
 /// The outermost part that has another split beside it; or else, for a table, the innermost.
@@ -99,15 +99,17 @@ std::optional<PathStep> find_split(std::vector<Level> levels, std::optional<Path
   for (Level& level : levels) {
     auto& [step, siblings] = level;
     if (found) {
-      if (step.split && contradicts(level, *found, are_images)) found->contradiction = step.name;
+      if (step.is_split() && contradicts(level, *found, are_images))
+        found->contradiction = step.name;
       continue;
     }
     const bool is_divided = are_images ? siblings->are_image_splits(step.parent.size() == root)
                                        : siblings->are_splits();
-    if (is_divided && !step.split && (step.below > 0 || !lone) && is_extra_split(stem_of(step)))
+    if (is_divided && !step.is_split() && (step.below > 0 || !lone) &&
+        is_extra_split(stem_of(step)))
       step.split = SplitName{stem_of(step), {}};
-    if (!step.split) continue;
-    const SplitName& split = *step.split;
+    if (!step.is_split()) continue;
+    const SplitName& split = step.split;
     const bool is_wanted = split.name == options.split;
     if (!are_images && lone && !is_wanted && is_incidental(level, *lone)) continue;
     if (is_divided && (!split.is_sharded || siblings->has_split_shards)) {
@@ -147,8 +149,9 @@ SplitLayout::SplitLayout(std::span<const Match> files, bool are_images,
 
 PathStep SplitLayout::step_at(Text path, size_t below, WhichWord which) const {
   const Text name = name_of(path);
-  PathStep step{folder_of(path), name,
-                below == 0 ? split_of_file(name, which) : split_of_folder(name, which), below};
+  const std::optional<SplitName> split =
+      below == 0 ? split_of_file(name, which) : split_of_folder(name, which);
+  PathStep step{folder_of(path), name, split.value_or(SplitName{}), below};
   const size_t equals = name.find('=');
   if (below > 0 && equals != kNone && split_keys_.contains(name.substr(0, equals))) {
     const Text value = name.substr(equals + 1);
@@ -181,7 +184,7 @@ SplitSteps SplitLayout::splits_below_root(std::span<const Match> files) const {
   }
   // Any folder may be called "dev" or "test", but all that lies in "train" is for training.
   std::optional<PathStep> above = split_above(files.front());
-  if (above && above->split->kind() != "train") above.reset();
+  if (above && above->split.kind() != "train") above.reset();
 
   SplitSteps splits;
   splits.reserve(files.size());
@@ -212,7 +215,7 @@ std::optional<PathStep> SplitLayout::split_above(const Match& file) const {
        path = folder_of(path)) {
     const PathStep step = step_at(path, 1, WhichWord::kLast);
     const bool is_partition = step.name.find('=') != kNone;
-    if (step.split && (is_partition || step.split->is_exact())) return step;
+    if (step.is_split() && (is_partition || step.split.is_exact())) return step;
     if (!is_partition && !(are_images_ && path == folder_of(file.path))) break;
   }
   return std::nullopt;

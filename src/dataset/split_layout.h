@@ -13,11 +13,13 @@ namespace stoker {
 struct PathStep {
   std::string_view parent;
   std::string_view name;
-  std::optional<SplitName> split;
+  SplitName split;
   /// How many parts follow it.
   size_t below = 0;
   /// A later part that puts the file in another split, as in "train/val.parquet".
   std::string_view contradiction{};
+
+  bool is_split() const { return !split.name.empty(); }
 };
 
 /// For each file, the part of its path that shows its split, if any does.

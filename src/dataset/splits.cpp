@@ -30,8 +30,8 @@ void refuse_several(Steps steps, Text source, bool are_images) {
   Names distinct;
   bool are_all_named = true;
   for (const std::optional<PathStep>& step : steps) {
-    if (!step || !names.insert(step->split->name).second) continue;
-    const SplitName& split = *step->split;
+    if (!step || !names.insert(step->split.name).second) continue;
+    const SplitName& split = step->split;
     // "train_0" and "train_1" are one split, but the shards of "test_a" and "test_b" are two.
     const bool is_by_name = split.is_sharded || split.word.empty();
     distinct.insert(is_by_name ? split.name : split.kind());
@@ -50,7 +50,7 @@ class Choice {
   Choice(Text wanted, Steps steps, Text source)
       : wanted_(wanted), kind_(SplitName{wanted, wanted}.kind()) {
     for (const std::optional<PathStep>& step : steps) {
-      if (step && step->split->name == wanted) spelled_alike_.insert(step->parent);
+      if (step && step->split.name == wanted) spelled_alike_.insert(step->parent);
     }
     Names names;
     std::set<std::string> qualifiers;
@@ -61,8 +61,8 @@ class Choice {
                                quote(step->contradiction), ", which is named as another split. ",
                                "Open that folder itself, with split='all' if you want all of it"));
       }
-      if (names.insert(step->split->name).second)
-        qualifiers.insert(is_loose(*step) ? "" : step->split->qualifier());
+      if (names.insert(step->split.name).second)
+        qualifiers.insert(is_loose(*step) ? "" : step->split.qualifier());
     }
     if (qualifiers.size() < 2) return;
     throw DataError(concat(quote_path(source), " has several splits like ", quote(wanted), ": ",
@@ -70,7 +70,7 @@ class Choice {
   }
 
   bool takes(const PathStep& step) const {
-    const SplitName& split = *step.split;
+    const SplitName& split = step.split;
     if (split.name == wanted_) return true;
     if (kind_.empty() || split.kind() != kind_) return false;
     // Beside "train", "train_2" is more of it, but "train_masks" and "training" are not.
@@ -81,7 +81,7 @@ class Choice {
 
  private:
   /// The rest of a file's name may be anything, such as a month, so it makes no other split.
-  static bool is_loose(const PathStep& step) { return step.below == 0 && !step.split->is_sharded; }
+  static bool is_loose(const PathStep& step) { return step.below == 0 && !step.split.is_sharded; }
 
   Text wanted_;
   Text kind_;
@@ -95,7 +95,7 @@ void refuse_two_depths(std::span<const Match> files, Steps steps) {
   for (size_t i = 0; i < files.size(); ++i) {
     const std::optional<PathStep>& step = steps[i];
     if (!step || step->below < 2 || files[i].is_indirect) continue;
-    const Text first = parents.try_emplace(step->split->name, step->parent).first->second;
+    const Text first = parents.try_emplace(step->split.name, step->parent).first->second;
     if (first == step->parent) continue;
     throw DataError(concat(quote_path(first), " and ", quote_path(step->parent), " both hold ",
                            quote(step->name), ", so the classes may be these folders or those in ",
@@ -156,7 +156,7 @@ void choose_split(std::vector<Match>& files, const std::vector<std::string>& sou
       const bool is_divided = has_splits();
       const Choice choice(*options.split, steps, source);
       for (std::optional<PathStep>& step : steps) {
-        if (step) names.insert(step->split->name);
+        if (step) names.insert(step->split.name);
         if (step && !choice.takes(*step)) step.reset();
         is_found |= step.has_value();
         is_kept.push_back(step || !is_divided);
