@@ -112,7 +112,7 @@ std::string SplitName::qualifier() const {
   const bool is_year = after.size() == 4 && after.starts_with("20");
   const std::string_view unnumbered = without_last(rest, kDigits);
   if (!is_year && !unnumbered.ends_with("_v")) rest.resize(unnumbered.size());
-  rest.insert(0, "_");
+  rest = concat("_", rest);
   std::string kept;
   for (size_t i = 0; i < rest.size(); i += 1 + token_after(rest, i).size()) {
     if (!is_among(kFillers, token_after(rest, i))) kept += token_after(rest, i);

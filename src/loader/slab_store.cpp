@@ -96,8 +96,11 @@ std::optional<Block> SlabStore::acquire(uint64_t bytes) {
     cooling_since_ = Clock::now();
   }
   if (!found) {
-    // The next request records the fence, unless it may not, or has no other batch to go on with.
-    if (!spare_.empty() && (spare_.size() == owned_ || is_capture_declared()))
+    // The next request records the fence, unless it may not. It is not worth waiting long for if
+    // there is no other batch to go on with.
+    constexpr std::chrono::milliseconds kPatience(1);
+    if (cooling_since_ && (is_capture_declared() ||
+                           (spare_.size() == owned_ && Clock::now() - *cooling_since_ > kPatience)))
       spare_.front().hasten();
     return std::nullopt;
   }

@@ -152,6 +152,9 @@ def _write_tables(folder):
 
 def write_files(folder):
     _write_tables(folder)
+    (folder / "sales").mkdir()
+    pq.write_table(pa.table({"postcode": ["EC1"]}), folder / "sales/monday.parquet")
+    (folder / "tuesday.csv").write_text("postcode\n10115\n")
     image = jpeg(32, 48)
     for name in ("train-0", "valid-0"):
         write_records(folder / name, [{"image": image, "label": i % 2} for i in range(70)])

@@ -191,7 +191,6 @@ def test_local_files_need_no_fsspec_and_urls_say_what_to_install(numbered):
         import sys
         sys.modules["fsspec"] = None
         import stoker
-from records import dali_index, write_records
         print(len(stoker.Dataset(sys.argv[1])))
         try:
             stoker.Dataset("memory://a.parquet")

@@ -41,22 +41,31 @@ std::vector<CUcontext> Fences::contexts_in_use() {
   return contexts;
 }
 
+// Workers ask `has_passed` with their pipeline locked, so the slow calls here must not hold them
+// up.
 void Fences::record() {
   if (last_covered_ == last_made_) return;
-  const std::lock_guard lock(mutex_);
-  if (!may_record_) return;
   const ContextScope own_scope(context_);
+  std::unique_lock lock(mutex_);
+  if (!may_record_) return;
+  const std::vector<CUcontext> contexts = contexts_in_use();
+  lock.unlock();
   Recording recording{last_made_, {}};
-  for (CUcontext context : contexts_in_use()) {
+  for (CUcontext context : contexts) {
     const ContextScope scope(context);
     const Event& event = recording.events.emplace_back(make_event());
     const CUresult status = driver().record_context(context, event.get());
-    // The program captures without a `CaptureScope`. That capture is lost, but no later one is.
-    may_record_ = status != CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
-    if (!may_record_) return;
+    if (status == CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED) {
+      // The program captures without a `CaptureScope`. That capture is lost, but no later one is.
+      lock.lock();
+      may_record_ = false;
+      return;
+    }
     check(status, "fence a batch");
   }
-  last_covered_ = recordings_.emplace_back(std::move(recording)).last_fence;
+  lock.lock();
+  last_covered_ = std::max<uint64_t>(last_covered_, recording.last_fence);
+  recordings_.push_back(std::move(recording));
 }
 
 bool Fences::has_passed(uint64_t fence) {
