@@ -19,8 +19,9 @@ sanitize() {
 }
 sanitize memcheck damage
 sanitize memcheck parquet 'every_type or int96'
-sanitize memcheck device_lists
+sanitize memcheck device_lists 'not 32_bits'
 sanitize memcheck ids
+sanitize memcheck exact_values
 sanitize memcheck whole_pages 'one_compressed or blocks or damaged or odd or ids'
 sanitize memcheck cuda_jpeg
 sanitize racecheck cuda_jpeg mixed

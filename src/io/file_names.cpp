@@ -104,12 +104,14 @@ bool is_side_file(std::string_view name) {
   }
   if (extension == "json") {
     return is_about_files ||
-           has_word(lower, {"stats", "statistics", "meta", "metadata", "schema", "config", "index",
-                            "shardindex", "summary", "sizes", "shards", "nshards", "croissant",
-                            "vocab", "classes", "description"}) ||
+           has_word(lower,
+                    {"stats",     "statistics", "meta",    "metadata",    "schema",  "config",
+                     "index",     "shardindex", "summary", "sizes",       "shards",  "nshards",
+                     "croissant", "vocab",      "classes", "description", "report",  "info",
+                     "infos",     "counts",     "metrics", "params",      "settings"}) ||
            lower.ends_with(".image.json") ||
-           is_one_of(lower, {"info.json", "dataset_infos.json", "dataset_dict.json", "state.json",
-                             "labels.json", "label_map.json", "params.json", "datapackage.json"});
+           is_one_of(lower, {"dataset_dict.json", "state.json", "labels.json", "label_map.json",
+                             "datapackage.json"});
   }
   // Among tables a leading underscore marks what is not data.
   return name.starts_with('_') && has_word(lower, {"meta", "metadata", "schema", "index",

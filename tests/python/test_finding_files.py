@@ -15,7 +15,7 @@ from stoker.cli import main
 
 SIDE_FILES = ["README.md", "LICENSE", "manifest", "0_stats.json", "q-manifest.csv", "a/notes.txt"]
 SIDE_FILES += ["image.image.json", "LICENSE-2.0", "README_v2", "README.docx", "nohup.out"]
-SIDE_FILES += ["slurm-123.out", "dataset_description.json", "logo.svg"]
+SIDE_FILES += ["slurm-123.out", "dataset_description.json", "logo.svg", "run_report.json"]
 OTHER_SYSTEMS = ["@eaDir", "lost+found", "__MACOSX", "$RECYCLE.BIN", "#recycle", "_temporary"]
 OTHER_SYSTEMS += ["@__thumb", "@tmp", "Network Trash Folder", "a.bak"]
 
