@@ -116,6 +116,7 @@ std::string fold_case(std::string_view text) {
   static const locale_t unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
   const locale_t before = uselocale(unicode);
   std::string folded;
+  // NOLINTBEGIN(concurrency-mt-unsafe): each call is given a state of its own.
   for (size_t at = 0; at < text.size();) {
     std::mbstate_t state{};
     wchar_t letter = 0;
@@ -126,6 +127,7 @@ std::string fold_case(std::string_view text) {
     folded.append(bytes.data(), is_letter ? std::wcrtomb(bytes.data(), lowered, &state) : 1);
     at += is_letter ? length : 1;
   }
+  // NOLINTEND(concurrency-mt-unsafe)
   uselocale(before);
   return folded;
 }

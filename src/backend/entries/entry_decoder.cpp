@@ -10,7 +10,7 @@ namespace {
 uint64_t widened(Number number, const ColumnType& wanted) {
   const DType to = wanted.item_dtype();
   if (!is_float(to)) {
-    if (number.real != number.real) return kIntegerNan;
+    if (std::isnan(number.real)) return kIntegerNan;
     return fits(number, to) ? static_cast<uint64_t>(number.integer) : kUnfit;
   }
   if (number.is_real) return round_to(to, number.real);
