@@ -26,9 +26,12 @@ namespace {
   if (named == files.end()) throw error;
   const std::optional<FileFormat> own = detect_format(*named);
   if (own == format || (!own && has_data_extension(named->path))) throw error;
+  std::string more = own ? "" : conversion_advice(*named);
+  if (own && own != FileFormat::kImages)
+    more = concat("; or to read it instead, ", pattern_for(*own));
   throw DataError(concat(error.what(), own ? ". It is of another format than the dataset's" : "",
                          ". To leave it out, name the files that you want with a pattern, such as ",
-                         pattern_for(format), own ? "" : conversion_advice(*named)));
+                         pattern_for(format), more));
 }
 
 std::shared_ptr<Catalog> make_catalog(Contents contents, bool joins_splits,

@@ -140,6 +140,8 @@ def test_infinities_and_the_largest_values_pass(values_of):
 
 
 def test_a_constant_that_would_be_infinite():
+    with pytest.raises(stoker.DataError, match="row 1: the value is finite"):
+        load(pa.table({"x": [1, None]}), stoker.Column("x", dtype="float32"), fill=1e300)
     for feature in (
         stoker.Column("x", fill=1e6, dtype="float16"),
         stoker.Padded("x", 2, value=-1e9, dtype="float16"),

@@ -210,7 +210,7 @@ def test_a_repeated_member_spoils_only_its_value(tmp_path):
 def test_tables_beside_the_shards(tmp_path, write, format):
     write({"key": ["0"]}, "0.parquet")
     write_tar(tmp_path / "0.tar", samples([0]))
-    with pytest.raises(stoker.DataError, match=r"another format.*'\*\.tar'"):
+    with pytest.raises(stoker.DataError, match=r"another format.*'\*\*/\*\.tar'"):
         stoker.Dataset(tmp_path, format=format)
 
 

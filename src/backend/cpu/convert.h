@@ -133,7 +133,11 @@ inline bool convert_to_reals(const Element& element, const Tile& tile, ConvertSc
   const double safe_limit = element.result == DType::kFloat16   ? 65504
                             : element.result == DType::kFloat64 ? DBL_MAX
                                                                 : kQuickLogLimit;
-  if ((element.standardise || !element.log1p) && any_above(values, rows, safe_limit)) return false;
+  const bool may_be_large = is_float(element.source) || element.result == DType::kFloat16 ||
+                            element.offset.is_real || std::fabs(element.fill.real) > safe_limit;
+  if ((element.standardise || (!element.log1p && may_be_large)) &&
+      any_above(values, rows, safe_limit))
+    return false;
 
   if (element.result == DType::kFloat32) {
     round_all<uint32_t>(values, rows, out, [](double x) { return to_float_bits(x); });
@@ -148,39 +152,52 @@ inline bool convert_to_reals(const Element& element, const Tile& tile, ConvertSc
 }
 
 inline bool has_marks(const Element& element, const Tile& tile) {
-  return with_size(size_of(element.source), [&]<class T>(T found) {
+  return element.recast != Recast::kNone &&
+         with_size(size_of(element.source), [&]<class T>(T found) {
+           const auto* const values = reinterpret_cast<const T*>(tile.values);
+           const auto unfit = static_cast<T>(element.unfit);
+           for (uint32_t i = 0; i < tile.rows; ++i)
+             found |= (values[i] == unfit ? 1U : 0U) |
+                      (values[i] == static_cast<T>(kIntegerNan) ? 1U : 0U);
+           return found != 0;
+         });
+}
+
+inline bool has_nans_to_fill(const Element& element, const Tile& tile) {
+  if (!element.fills_nan || !is_float(element.source)) return false;
+  return with_size(size_of(element.source), [&]<class T>(T highest) {
     const auto* const values = reinterpret_cast<const T*>(tile.values);
-    const auto unfit = static_cast<T>(element.unfit);
-    for (uint32_t i = 0; i < tile.rows; ++i)
-      found |=
-          (values[i] == unfit ? 1U : 0U) | (values[i] == static_cast<T>(kIntegerNan) ? 1U : 0U);
-    return found != 0;
+    const auto mask = static_cast<T>(without_sign(element.source, UINT64_MAX));
+    for (uint32_t i = 0; i < tile.rows; ++i) highest = std::max<T>(highest, values[i] & mask);
+    return highest > infinity_of(element.source);
   });
 }
 
-/// Returns the tile's null flags, with those of its NaNs set too.
-inline const uint8_t* nulls_and_nans(DType type, const Tile& tile, uint8_t* __restrict flags) {
-  const uint32_t rows = tile.rows;
-  const bool has_nans = with_size(size_of(type), [&]<class T>(T found) {
+/// Sets the flags of the tile's nulls and NaNs.
+inline void flag_missing(DType type, const Tile& tile, uint8_t* __restrict flags) {
+  with_size(size_of(type), [&]<class T>(T) {
     const auto* __restrict values = reinterpret_cast<const T*>(tile.values);
     const auto mask = static_cast<T>(without_sign(type, UINT64_MAX));
     const auto infinity = static_cast<T>(infinity_of(type));
-    for (uint32_t i = 0; i < rows; ++i) found |= (values[i] & mask) > infinity ? 1U : 0U;
-    if (found == 0) return false;
-    for (uint32_t i = 0; i < rows; ++i) flags[i] = (values[i] & mask) > infinity ? 1 : 0;
-    return true;
+    for (uint32_t i = 0, rows = tile.rows; i < rows; ++i)
+      flags[i] = (values[i] & mask) > infinity ? 1 : 0;
   });
-  if (!has_nans) return tile.nulls;
   if (tile.nulls) fill_nulls(tile, uint8_t{1}, flags);
-  return flags;
+}
+
+/// Whether the element's shortcut holds for the whole tile.
+inline bool is_ordinary(const Element& element, const Tile& tile) {
+  return tile.nulls == nullptr && !has_marks(element, tile) && !has_nans_to_fill(element, tile);
 }
 
 inline bool convert_quickly(const Element& element, const Tile& stored, ConvertScratch& scratch,
                             uint8_t* out) {
   Tile tile = stored;
-  if (element.recast != Recast::kNone && has_marks(element, tile)) return false;
-  if (element.fills_nan && is_float(element.source))
-    tile.nulls = nulls_and_nans(element.source, tile, scratch.nulls);
+  if (has_marks(element, tile)) return false;
+  if (has_nans_to_fill(element, tile)) {
+    flag_missing(element.source, tile, scratch.nulls);
+    tile.nulls = scratch.nulls;
+  }
   if (element.operation == Operation::kListLength) return false;
   if (element.operation == Operation::kPresent) {
     std::memset(out, 1, tile.rows);

@@ -102,7 +102,8 @@ class Gatherer {
       const Element& element = job_.program.elements[tensor.first_element + c];
       const Tile tile = tile_of(element);
       const uint8_t* words = tile.values;
-      if (element.shortcut != shortcut || tile.nulls || !element.takes_any_value()) {
+      if (!element.takes_any_value()) prefetch_next(element, tile);
+      if (element.shortcut != shortcut || !is_ordinary(element, tile)) {
         if (size != 4) return false;
         prefetch_next(element, tile);
         uint8_t* const converted = scratch_.rows + c * kTileRows * size;
@@ -134,7 +135,7 @@ class Gatherer {
         const Element& element = job_.program.elements[index];
         const Tile tile = tile_of(element);
         prefetch_next(element, tile);
-        const bool as_is = element.only_copies() && !tile.nulls;
+        const bool as_is = element.shortcut == Shortcut::kCopy && is_ordinary(element, tile);
         if (!as_is) convert(index, scratch_.tiles[c]);
         columns[c] = reinterpret_cast<const T*>(as_is ? tile.values : scratch_.tiles[c]);
       }
