@@ -70,7 +70,10 @@ class Search {
     for (; !links_.empty(); links_.pop_front()) add_folder(links_.front());
     std::vector<Match>& files = found_.files;
     std::ranges::sort(files, natural_less, &Match::path);
-    files.erase(std::ranges::unique(files, {}, &Match::path).begin(), files.end());
+    const auto is_same = [](const Match& one, const Match& other) {
+      return one.path == other.path;
+    };
+    files.erase(std::unique(files.begin(), files.end(), is_same), files.end());
     for (Match& file : files) {
       file.root = root_.value_or(0);
       file.is_named = file.path == source.native();

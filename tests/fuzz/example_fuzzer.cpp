@@ -22,7 +22,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   tfrecord::Schema schema;
   try {
     schema.add_record({data, size}, nullptr);
-    schema.sort();
+    schema.finish({});
     std::vector<Slot> slots;
     uint64_t scratch_bytes = 0;
     for (const tfrecord::FeatureInfo& feature : schema.features()) {

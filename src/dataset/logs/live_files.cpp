@@ -1,7 +1,6 @@
 #include "dataset/logs/live_files.h"
 
 #include <algorithm>
-#include <ranges>
 
 #include "io/file_names.h"
 
@@ -54,8 +53,8 @@ Text member(Text object, Text key) {
 
 std::vector<Text> lines_of(Text text) {
   std::vector<Text> lines;
-  for (const auto line : std::views::split(text, '\n'))
-    lines.emplace_back(line.begin(), line.end());
+  for (size_t begin = 0; begin < text.size(); begin += lines.back().size() + 1)
+    lines.push_back(text.substr(begin, text.find('\n', begin) - begin));
   return lines;
 }
 
