@@ -23,7 +23,7 @@ class Loan : public std::enable_shared_from_this<Loan> {
 
   uint8_t* data() const { return slab_.data(); }
 
-  /// A batch's owner. The slab is fenced when the last of these goes.
+  /// A batch's owner. Its buffer is fenced when the last of these goes.
   std::shared_ptr<const void> owner();
 
  private:

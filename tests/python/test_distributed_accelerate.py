@@ -166,11 +166,13 @@ def check_schedules():
             optimizer.step()
             schedule.step()
 
-    for epochs, factor in [(3, 1), (1, 2), (2, 2)]:
+    for epochs, factor in [(3, 2), (1, 2), (2, 2)]:
         expected = np.linspace(1, 0, 6 * epochs, endpoint=False)
         assert list(rates(epochs, factor)) == pytest.approx(expected)
     with pytest.raises(stoker.Error, match=r"accelerator\.num_processes"):
         list(rates(2, 1))
+    with pytest.raises(stoker.Error, match=r"would end early.*accelerator\.num_processes"):
+        next(rates(3, 1))
 
 
 class Around(IterableDataset):

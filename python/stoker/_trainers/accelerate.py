@@ -77,12 +77,12 @@ def prepare(accelerator: Any, loader: "Loader", places: bool | None) -> None:
         accelerator.backward = partial(_backward, accelerator.backward)
         accelerator.prepare_scheduler = partial(_prepare_scheduler, accelerator)
     for scheduler in accelerator._schedulers:
-        schedules.fit_to_loader(accelerator, scheduler, loader)
+        schedules.check_length(accelerator, scheduler, loader)
 
 
 def _prepare_scheduler(accelerator: Any, scheduler: Any) -> Any:
     prepared = type(accelerator).prepare_scheduler(accelerator, scheduler)
-    schedules.fit_to_loader(accelerator, prepared)
+    schedules.check_length(accelerator, prepared)
     return prepared
 
 

@@ -32,8 +32,8 @@ def _epochs_in(length: int, batches: int, accumulated: int) -> list[int]:
     return [epochs for epochs, each in found if abs(epochs * each - length) < 1]
 
 
-def fit_to_loader(accelerator: Any, prepared: Any, *new_loaders: Any) -> None:
-    """Makes a prepared scheduler advance once a step, if its length shows that it should."""
+def check_length(accelerator: Any, prepared: Any, *new_loaders: Any) -> None:
+    """Refuses a schedule that would end early. A length is only evidence, so none is changed."""
     processes, scheduler = accelerator.num_processes, getattr(prepared, "scheduler", None)
     loader = max([*accelerator._dataloaders, *new_loaders], key=length_hint, default=None)
     preparation, length = getattr(loader, "_preparation", None), _length_of(scheduler)
@@ -44,11 +44,22 @@ def fit_to_loader(accelerator: Any, prepared: Any, *new_loaders: Any) -> None:
     batches, accumulated = length_hint(loader), accelerator.gradient_accumulation_steps
     epochs = _epochs_in(length, batches, accumulated)
     if epochs and all(each % processes for each in epochs):
-        prepared.split_batches = True  # Its only effect is one advance for each step.
-    elif epochs:
+        raise Error(
+            f"a learning rate's schedule of {length} steps would end early: {_explain(processes)}. "
+            "If it is multiplied already, do not call len(loader) before prepare()"
+        )
+    if epochs:
         # It may have been multiplied by the number of processes. Only running out shows otherwise.
         rounding = max(epochs) if batches % accumulated else 0
         _refuse_after(prepared, length + rounding, processes)
+
+
+def _explain(processes: int) -> str:
+    return (
+        "len(loader) counts one rank's steps even before prepare(), and Accelerate takes "
+        f"{processes} steps of the schedule for each. Multiply its length by "
+        "accelerator.num_processes"
+    )
 
 
 def _refuse_after(prepared: Any, end: int, processes: int) -> None:
@@ -56,11 +67,7 @@ def _refuse_after(prepared: Any, end: int, processes: int) -> None:
 
     def step(*arguments: Any, **options: Any) -> None:
         if prepared.gradient_state.sync_gradients and prepared.scheduler.last_epoch >= end:
-            raise Error(
-                "the learning rate's schedule has ended, but training goes on: len(loader) counts "
-                f"one rank's steps even before prepare(), and Accelerate takes {processes} steps "
-                "of the schedule for each. Multiply its length by accelerator.num_processes"
-            )
+            raise Error(f"the learning rate's schedule has ended too soon: {_explain(processes)}")
         advance(*arguments, **options)
 
     prepared.step = step
