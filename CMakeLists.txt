@@ -43,9 +43,9 @@ endfunction()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp src/*.cu)
 if(CMAKE_CUDA_COMPILER_LOADED)
-  list(FILTER sources EXCLUDE REGEX "src/backend/no_cuda\\.cpp$")
+  list(FILTER sources EXCLUDE REGEX "src/device/no_cuda\\.cpp$")
 else()
-  list(FILTER sources EXCLUDE REGEX "src/backend/cuda/[^/]*$")
+  list(FILTER sources EXCLUDE REGEX "src/device/cuda/[^/]*$")
 endif()
 
 add_library(stoker STATIC ${sources})

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backend/backend.h"
+#include "device/backend.h"
 
 namespace stoker {
 

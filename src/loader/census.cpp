@@ -4,10 +4,10 @@
 #include <mutex>
 #include <numeric>
 
-#include "backend/entries/entry_decoder.h"
 #include "base/threads.h"
 #include "dataset/tables/table_catalog.h"
 #include "formats/dictionary_lengths.h"
+#include "loader/feeders/entry_decoder.h"
 #include "stoker/error.h"
 
 namespace stoker {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "backend/backend.h"
 #include "base/text.h"
+#include "device/backend.h"
 
 namespace stoker {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backend/program.h"
+#include "features/program.h"
 #include "stoker/loader.h"
 
 namespace stoker {

@@ -1,8 +1,8 @@
 #include "loader/planner.h"
 
-#include "backend/lists/flatten.h"
 #include "base/text.h"
 #include "dataset/tables/table_catalog.h"
+#include "features/flatten.h"
 #include "loader/options.h"
 #include "stoker/error.h"
 

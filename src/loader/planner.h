@@ -3,10 +3,10 @@
 #include <memory>
 #include <vector>
 
-#include "backend/records/record_program.h"
 #include "base/shortfall.h"
 #include "loader/limits.h"
 #include "loader/pipeline.h"
+#include "loader/records/values/record_program.h"
 #include "stoker/loader.h"
 
 namespace stoker {

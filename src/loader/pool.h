@@ -4,7 +4,7 @@
 #include <mutex>
 #include <vector>
 
-#include "backend/backend.h"
+#include "device/backend.h"
 
 namespace stoker {
 

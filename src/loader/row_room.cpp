@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "backend/records/list_room.h"
+#include "loader/records/values/list_room.h"
 
 namespace stoker {
 

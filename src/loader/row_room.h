@@ -3,9 +3,9 @@
 #include <functional>
 #include <memory>
 
-#include "backend/records/record_program.h"
 #include "base/arena.h"
 #include "loader/census.h"
+#include "loader/records/values/record_program.h"
 
 namespace stoker {
 

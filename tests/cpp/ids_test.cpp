@@ -1,10 +1,10 @@
 // What a GPU does to make ids, run on the host.
 #include <gtest/gtest.h>
 
-#include "backend/entries/piece_mapper.h"
-#include "backend/piece_values.h"
-#include "backend/vocabulary_layout.h"
 #include "base/hash.h"
+#include "features/vocabulary_layout.h"
+#include "kernels/piece_values.h"
+#include "loader/feeders/piece_mapper.h"
 
 namespace stoker {
 namespace {

@@ -7,7 +7,7 @@
 #include <random>
 
 #include "../fuzz/support.h"
-#include "backend/waves.h"
+#include "device/cuda/waves.h"
 #include "fixtures.h"
 
 namespace stoker::testing {

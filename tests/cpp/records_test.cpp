@@ -6,8 +6,8 @@
 #include <numeric>
 #include <random>
 
-#include "backend/images/jpeg_decoder.h"
 #include "base/crc32c.h"
+#include "device/jpeg_decoder.h"
 #include "fixtures.h"
 #include "formats/tfrecord/framing.h"
 

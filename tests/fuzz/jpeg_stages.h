@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include "backend/images/jpeg/convert_colors.h"
-#include "backend/images/jpeg/index_blocks.h"
+#include "kernels/jpeg/convert_colors.h"
+#include "kernels/jpeg/index_blocks.h"
 
 // The JPEG kernels' bodies, run on the host, and what they are compared with.
 namespace stoker::testing {

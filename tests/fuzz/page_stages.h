@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "backend/entries/entry_decoder.h"
-#include "backend/pages/page_indexer.h"
-#include "backend/pages/zstd_page.h"
 #include "formats/parquet/column_cursor.h"
+#include "kernels/pages/page_indexer.h"
+#include "kernels/pages/zstd_page.h"
+#include "loader/feeders/entry_decoder.h"
 #include "stoker/error.h"
 
 // The bodies of the kernels that take whole pages, run on the host. Each buffer has just the size

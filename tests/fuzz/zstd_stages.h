@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "backend/pages/zstd/inflater.h"
+#include "kernels/zstd/inflater.h"
 
 // The body of the Zstandard kernel, run on the host. Each buffer has just the size that it is
 // promised, so that a sanitizer sees any stray.

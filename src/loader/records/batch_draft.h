@@ -2,10 +2,10 @@
 
 #include <mutex>
 
-#include "backend/records/dense_rows.h"
-#include "backend/records/lists.h"
 #include "loader/pipeline.h"
 #include "loader/records/record_workload.h"
+#include "loader/records/values/dense_rows.h"
+#include "loader/records/values/lists.h"
 
 namespace stoker {
 

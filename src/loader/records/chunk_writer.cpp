@@ -1,7 +1,7 @@
 #include "loader/records/chunk_writer.h"
 
-#include "backend/cpu/resample.h"
 #include "base/text.h"
+#include "device/cpu/resample.h"
 #include "stoker/error.h"
 
 namespace stoker {

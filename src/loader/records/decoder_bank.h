@@ -4,7 +4,7 @@
 #include <deque>
 #include <mutex>
 
-#include "backend/images/jpeg_decoder.h"
+#include "device/jpeg_decoder.h"
 #include "loader/pool.h"
 
 namespace stoker {

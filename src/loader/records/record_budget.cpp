@@ -1,9 +1,9 @@
 #include "loader/records/record_budget.h"
 
-#include "backend/records/list_room.h"
 #include "base/text.h"
 #include "loader/records/decode_gate.h"
 #include "loader/records/row_geometry.h"
+#include "loader/records/values/list_room.h"
 #include "stoker/error.h"
 
 namespace stoker {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "backend/images/jpeg_decoder.h"
 #include "base/shortfall.h"
+#include "device/jpeg_decoder.h"
 #include "loader/limits.h"
 #include "loader/records/typical_image.h"
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "backend/cpu/resample.h"
 #include "base/text.h"
 #include "base/threads.h"
+#include "device/cpu/resample.h"
 #include "loader/options.h"
 #include "stoker/error.h"
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "backend/records/record_program.h"
 #include "loader/records/row_source.h"
+#include "loader/records/values/record_program.h"
 #include "stoker/loader.h"
 
 namespace stoker {

@@ -2,9 +2,9 @@
 
 #include <functional>
 
-#include "backend/records/row_tile.h"
 #include "dataset/tables/table_catalog.h"
 #include "loader/records/row_window.h"
+#include "loader/records/values/row_tile.h"
 #include "loader/row_room.h"
 #include "plan/order.h"
 #include "plan/share.h"

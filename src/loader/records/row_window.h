@@ -1,9 +1,9 @@
 #pragma once
 
-#include "backend/cpu/copy_lists.h"
+#include "device/cpu/copy_lists.h"
 
-#include "backend/records/row_tile.h"
 #include "base/arena.h"
+#include "loader/records/values/row_tile.h"
 
 namespace stoker {
 

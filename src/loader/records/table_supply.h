@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "backend/entries/cell_builder.h"
+#include "loader/feeders/cell_builder.h"
 #include "loader/records/row_source.h"
 
 namespace stoker {

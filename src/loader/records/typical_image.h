@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backend/images/jpeg_decoder.h"
+#include "device/jpeg_decoder.h"
 #include "loader/records/record_workload.h"
 
 namespace stoker {

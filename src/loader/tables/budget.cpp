@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "backend/entries/list_feeder.h"
-#include "backend/pages/indexed_page.h"
-#include "backend/records/list_room.h"
-#include "backend/vocabulary_layout.h"
 #include "base/text.h"
+#include "features/vocabulary_layout.h"
 #include "formats/snappy_blocks.h"
+#include "kernels/pages/indexed_page.h"
+#include "loader/feeders/list_feeder.h"
 #include "loader/records/row_geometry.h"
+#include "loader/records/values/list_room.h"
 #include "stoker/error.h"
 
 namespace stoker {

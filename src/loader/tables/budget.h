@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "backend/backend.h"
+#include "device/backend.h"
 #include "loader/limits.h"
 #include "loader/records/row_source.h"
 #include "loader/tables/workload.h"

@@ -1,6 +1,6 @@
 #include "loader/tables/lane_reader.h"
 
-#include "backend/entries/list_feeder.h"
+#include "loader/feeders/list_feeder.h"
 
 namespace stoker {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "backend/entries/entry_decoder.h"
+#include "loader/feeders/entry_decoder.h"
 #include "loader/tables/budget.h"
 #include "plan/order.h"
 

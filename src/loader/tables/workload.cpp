@@ -1,7 +1,7 @@
 #include "loader/tables/workload.h"
 
-#include "backend/entries/entry_decoder.h"
-#include "backend/lists/flatten.h"
+#include "features/flatten.h"
+#include "loader/feeders/entry_decoder.h"
 
 namespace stoker {
 namespace {

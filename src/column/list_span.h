@@ -1,0 +1,156 @@
+#pragma once
+
+#include "base/ranges.h"
+#include "column/window.h"
+#include "formats/packed.h"
+
+// How lists lie in a window, and the steps that put them there and take them out.
+namespace stoker {
+
+/// What a window has for a row of a column of lists. The items lie side by side in its heap.
+struct ListSpan {
+  static constexpr uint64_t kLargestWindow = uint64_t{1} << (64 - kListLengthBits);
+
+  static constexpr ValueFormat kFormat{.file_size = 8, .size = 8};
+
+  static STOKER_SHARED ListSpan unpack(uint64_t bits) {
+    return {bits >> kListLengthBits, list_length(bits)};
+  }
+  STOKER_SHARED uint64_t pack() const { return start << kListLengthBits | length; }
+
+  /// In bytes.
+  uint64_t start = 0;
+  uint32_t length = 0;
+};
+
+/// What makes a piece one of lists. Its "rows" are then entries: one for each item, and for each
+/// null or empty list. Every entry has a place in the heap.
+struct ListPiece {
+  static constexpr uint32_t kMostWords = kPieceRows / 32 + 1;
+
+  /// The entry that begins the next row, or the piece's end.
+  STOKER_SHARED uint32_t next_row(uint32_t entry) const {
+    uint32_t word = ++entry / 32;
+    uint32_t bits = row_starts[word] >> entry % 32 << entry % 32;
+    while (bits == 0) bits = row_starts[++word];
+    return 32 * word + count_trailing_zeros(bits);
+  }
+
+  STOKER_SHARED bool begins_row(uint32_t entry) const {
+    return (row_starts[entry / 32] >> entry % 32 & 1) != 0;
+  }
+
+  /// For the row that begins at `entry`, whose definition level is `level`.
+  STOKER_SHARED ListSpan span_at(uint32_t entry, uint32_t level, uint32_t item_size) const {
+    return {start + uint64_t{entry} * item_size, level >= item_level ? next_row(entry) - entry : 0};
+  }
+  STOKER_SHARED bool is_null_list(uint32_t level) const { return level + 1 < item_level; }
+  /// An entry that is no item must be a row by itself.
+  STOKER_SHARED bool is_stray(uint32_t entry, uint32_t level) const {
+    return level < item_level && !(begins_row(entry) && begins_row(entry + 1));
+  }
+
+  /// A bit for each entry, set if it begins a row, and a set one after the last.
+  const uint32_t* row_starts = nullptr;
+  /// Of the first entry, in the window.
+  uint64_t start = 0;
+  /// The rows that begin here, less a last one that may go on. Only these get spans.
+  uint32_t whole_rows = 0;
+  uint8_t item_level = 0;
+};
+
+STOKER_SHARED uint32_t level_at(const Piece& piece, uint32_t entry) {
+  return piece.count == piece.rows ? piece.defined_level
+                                   : static_cast<uint32_t>(unpack_at(piece.levels, entry));
+}
+
+/// Has a bit for each byte of a window's heap, set where a null item starts.
+struct NullItems {
+  STOKER_SHARED bool has(const uint8_t* window, uint64_t start) const {
+    return (load<uint32_t>(window + word_of(start)) >> start % 32 & 1) != 0;
+  }
+
+  /// On the host, no two threads have items in one word.
+  STOKER_SHARED void add(uint8_t* window, uint64_t start) const {
+    auto* const word = reinterpret_cast<uint32_t*>(window + word_of(start));
+#ifdef __CUDA_ARCH__
+    atomicOr(word, 1U << start % 32);
+#else
+    *word |= 1U << start % 32;
+#endif
+  }
+
+  STOKER_SHARED uint64_t word_of(uint64_t start) const {
+    return layout.null_items + (start - layout.begin) / 32 * 4;
+  }
+
+  HeapLayout layout;
+};
+
+/// Takes the beginning of a list to where there is room for more of it.
+struct ListMove {
+  STOKER_SHARED void move_item(uint8_t* window, const NullItems& nulls, uint64_t item) const {
+    const uint64_t at = item * item_size;
+    store_sized(window + to + at, item_size, load_sized(window + from.start + at, item_size));
+    if (nulls.has(window, from.start + at)) nulls.add(window, to + at);
+  }
+
+  ListSpan from;
+  uint64_t to = 0;
+  uint32_t item_size = 0;
+};
+
+/// One column of a full window, seen as lists. A single number is a list of one, or none if null.
+class ListReader {
+ public:
+  STOKER_SHARED ListReader(const ProgramView& program, const uint8_t* window,
+                           const Element& element)
+      : window_(window),
+        element_(element),
+        column_(program.columns[element.column]),
+        nulls_{program.heap},
+        size_(size_of(element.source)) {}
+
+  STOKER_SHARED bool is_null(uint64_t row) const {
+    return window_[column_.has_nulls] != 0 && window_[column_.nulls + row] != 0;
+  }
+  STOKER_SHARED bool has_null_items() const { return window_[column_.has_null_items] != 0; }
+
+  STOKER_SHARED ListSpan span(uint64_t row) const {
+    if (is_null(row)) return {};
+    if (!column_.is_list) return {column_.values + row * size_, 1};
+    return ListSpan::unpack(load<uint64_t>(window_ + column_.values + 8 * row));
+  }
+
+  /// The items that a `Padded` keeps.
+  STOKER_SHARED ListSpan kept(uint64_t row, const TensorPlan& tensor) const {
+    const ListSpan whole = span(row);
+    if (whole.length <= tensor.width) return whole;
+    const uint64_t dropped = tensor.keeps_last ? whole.length - tensor.width : 0;
+    return {whole.start + dropped * size_, tensor.width};
+  }
+
+  /// The result for an item of the list that starts there.
+  STOKER_SHARED uint64_t result(uint64_t start, uint64_t item, FaultKind& fault) const {
+    start += item * size_;
+    return evaluate(element_, load_sized(window_ + start, size_),
+                    has_null_items() && nulls_.has(window_, start), false, fault);
+  }
+
+  STOKER_SHARED uint64_t padded(uint64_t row, const TensorPlan& tensor, uint32_t place,
+                                FaultKind& fault) const {
+    if (tensor.is_exact && is_null(row)) return evaluate(element_, 0, true, false, fault);
+    if (tensor.is_exact && span(row).length != tensor.width) fault = FaultKind::kListLength;
+    const ListSpan items = kept(row, tensor);
+    return place < items.length ? result(items.start, place, fault) : tensor.padding;
+  }
+
+ private:
+  const uint8_t* window_;
+  const Element& element_;
+  WindowColumn column_;
+  NullItems nulls_;
+  uint32_t size_;
+};
+
+}  // namespace stoker

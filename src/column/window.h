@@ -1,0 +1,82 @@
+#pragma once
+
+#include <vector>
+
+#include "features/program.h"
+
+namespace stoker {
+
+/// Where one column lies in a window, as offsets from the window's start.
+struct WindowColumn {
+  uint64_t values = 0;
+  /// A byte for each row, set where it is null. Written and read only if `has_nulls` is set.
+  uint64_t nulls = 0;
+  uint64_t has_nulls = 0;
+  uint64_t has_null_items = 0;
+  /// Its values are `ListSpan`s.
+  bool is_list = false;
+};
+
+/// Where a window has the items of all its lists, and the flags of those that are null.
+struct HeapLayout {
+  uint64_t begin = 0;
+  uint64_t bytes = 0;
+  uint64_t null_items = 0;
+};
+
+/// A window holds decoded rows, column by column, in their columns' own types. It starts with a
+/// `FaultWord` and the `has_` bytes, then has all the null flags, the values, and last the heap.
+struct WindowLayout {
+  WindowLayout(const Program& program, uint64_t row_capacity, uint64_t heap_bytes)
+      : rows(row_capacity) {
+    const uint64_t count = program.sources.size();
+    header_bytes = round_up(sizeof(FaultWord) + 2 * count, 256);
+    // The extra line keeps columns out of each other's cache sets, and lets lists be read in
+    // blocks.
+    const auto plane = [&](uint64_t plane_bytes) { return round_up(plane_bytes, 64) + 64; };
+    heap.bytes = round_up(heap_bytes, 512);
+    heap.null_items = header_bytes + count * plane(rows);
+    bytes = flag_bytes = heap.null_items + heap.bytes / 8;
+    for (uint64_t i = 0; i < count; ++i) {
+      const SourceColumn& source = program.sources[i];
+      columns.push_back({bytes, header_bytes + i * plane(rows), sizeof(FaultWord) + i,
+                         sizeof(FaultWord) + count + i, source.is_list});
+      bytes += plane(rows * source.row_size());
+    }
+    heap.begin = bytes;
+    bytes = round_up(bytes + plane(heap.bytes), 256);
+  }
+
+  uint64_t rows;
+  std::vector<WindowColumn> columns;
+  HeapLayout heap;
+  uint64_t header_bytes = 0;
+  uint64_t flag_bytes = 0;
+  uint64_t bytes = 0;
+};
+
+/// A `Program` and its `WindowLayout` as plain data, which may be a device's.
+struct ProgramView {
+  ProgramView(const Program& program, const WindowLayout& window)
+      : elements(program.elements.data()),
+        tensors(program.tensors.data()),
+        keys(program.keys.data()),
+        columns(window.columns.data()),
+        heap(window.heap),
+        tensor_count(static_cast<uint32_t>(program.tensors.size())),
+        key_count(static_cast<uint32_t>(program.keys.size())),
+        batch_rows(static_cast<uint32_t>(program.batch_rows)),
+        batch_bytes(program.batch_bytes) {}
+
+  const Element* elements;
+  const TensorPlan* tensors;
+  const ListKey* keys;
+  const WindowColumn* columns;
+  HeapLayout heap;
+  uint32_t tensor_count;
+  uint32_t key_count;
+  uint32_t batch_rows;
+  uint64_t batch_bytes;
+};
+
+}  // namespace stoker

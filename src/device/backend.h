@@ -1,0 +1,192 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "base/meters.h"
+#include "base/random.h"
+#include "formats/whole_page.h"
+#include "kernels/stash.h"
+#include "stoker/batch.h"
+
+namespace stoker {
+
+/// A block that goes back to the driver or the system when destroyed, without stalling either.
+class Memory {
+ public:
+  Memory() = default;
+  Memory(const Memory&) = delete;
+  Memory& operator=(const Memory&) = delete;
+  virtual ~Memory() = default;
+  virtual uint8_t* data() const = 0;
+};
+
+/// What is allocated in the last two is a `JpegDecoder`, for the GPU's JPEG engines or its cores.
+enum class Space : uint8_t { kDevice, kPinned, kJpegEngines, kJpegCores };
+
+/// Stands for all the work, on any stream, that had been queued on a device when it was made. It
+/// can pass only once it has been hastened, or the device has recorded it.
+class Fence {
+ public:
+  virtual ~Fence() = default;
+  virtual bool passed() const = 0;
+  /// Unless it has been recorded, has a thread wait for the work. That keeps a core busy, but is
+  /// safe during a graph capture. Does not block. Throws an `Error` if the wait cannot be made.
+  virtual void hasten() const = 0;
+};
+
+/// The sizes of a pipeline that a back end's own memory depends on.
+struct BackendShape {
+  uint32_t workers = 1;
+  uint32_t windows = 1;
+  uint32_t slabs = 2;
+  uint64_t window_rows = 1;
+  bool shuffled = false;
+  /// Larger transfer buffers: 0 for the least that works, up to `kMostBuffering`.
+  uint32_t buffering = 0;
+  /// For the items of lists: in a window, and in a slab's stash.
+  uint64_t heap_bytes = 0;
+  uint64_t stash_room = 0;
+  /// What a GPU may spend on vocabularies.
+  uint64_t vocabulary_room = 0;
+  /// Whether a GPU is given pages whole, where it can be.
+  bool takes_pages = false;
+  /// Whether a GPU copies and decompresses uploads while it decodes earlier ones.
+  bool overlaps = false;
+  /// Whether one worker is given all of a window's pieces of a column, one after another. Only for
+  /// the CPU, shuffling, with no lists.
+  bool whole_columns = false;
+
+  static constexpr uint32_t kMostBuffering = 3;
+};
+
+struct BackendNeeds {
+  uint64_t device_bytes = 0;
+  uint64_t pinned_bytes = 0;
+  /// Device and pinned memory come in multiples of this.
+  uint64_t granularity = 1;
+  /// Device memory that the driver takes for streams, kernels and page tables.
+  uint64_t driver_bytes = 0;
+};
+
+struct BackendSetup {
+  const Program& program;
+  const WindowLayout& window;
+  BackendShape shape;
+  uint8_t* windows;  // `shape.windows` of them, one after another.
+  uint8_t* device_scratch;
+  uint8_t* pinned_scratch;
+  Meters& meters;
+};
+
+/// Where the pieces that follow go.
+struct DecodeTarget {
+  uint32_t window = 0;
+  uint32_t column = 0;
+  uint32_t offset = 0;  // Of the first row, in the window before it is permuted.
+  /// The cursor's own: where its dictionary and a whole page are kept, and a word for the back end.
+  uint8_t* dictionary = nullptr;
+  std::span<uint8_t> page_slot{};
+  uint64_t* last_upload = nullptr;
+};
+
+/// Copies rows from a window into a slab: a block of one or more whole batches.
+struct Gather {
+  uint32_t window = 0;
+  uint32_t first = 0;  // The position in the window.
+  uint32_t rows = 0;
+  /// Every row is padding, and a copy of `first`.
+  bool stand_in = false;
+  Permutation permutation;
+  uint32_t slot = 0;  // Tells apart the slabs in flight.
+  uint32_t slab_row = 0;
+  uint8_t* slab = nullptr;
+  /// The rows that each of the slab's batches has room for. Fewer than the program's only if there
+  /// is just one.
+  uint32_t batch_rows = 0;
+  /// What all the gathers of the slab add up to.
+  uint32_t slab_rows = 0;
+};
+
+/// One thread's access to a back end; made, used and destroyed on that thread. Calls may return
+/// before their work is done, but work takes effect in the order of the calls, across threads too.
+/// Pieces and pages count as of the `flush` after them.
+class BackendWorker : public PieceSink {
+ public:
+  virtual ~BackendWorker() = default;
+
+  virtual void open_window(uint32_t window, uint32_t rows, const Permutation& permutation) = 0;
+  virtual void aim(const DecodeTarget& target) = 0;
+  /// Whether the source's pieces may have an `id_size`.
+  virtual bool makes_ids(const SourceColumn& source) const = 0;
+  /// Null unless the shape `takes_pages`.
+  virtual PageSink* pages() { return nullptr; }
+  virtual void add_lists(const Piece& piece, const ListPiece& lists) = 0;
+  /// Follows the pieces before it, flushed or not.
+  virtual void move_list(const ListMove& move) = 0;
+  virtual void flush() = 0;
+  virtual void gather(const Gather& job) = 0;
+  /// Follows a slab's last gather, and may be tried again with other room. Waits to learn the
+  /// outcome, and the `items` of each tensor.
+  virtual ListOutcome lay_out_lists(const ListJob& job, uint64_t* items) = 0;
+  /// Follows all else that is done to a slab.
+  virtual void finish_slab(uint32_t slot) = 0;
+  /// Starts any work that the calls so far have only queued.
+  virtual void launch() {}
+};
+
+/// Decodes and gathers for one pipeline. Destroying it waits for its work.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual std::unique_ptr<BackendWorker> make_worker(uint32_t index, StageClock& clock) = 0;
+  /// After `finish_slab`: nothing until the slab is complete, which is told once. Does not block.
+  virtual std::optional<SlabFaults> poll(uint32_t slot) = 0;
+  /// Throws if the device has failed, so that polling would never end.
+  virtual void check_health() {}
+};
+
+/// One thread's copies to and within a device; made, used and destroyed on that thread.
+class Courier {
+ public:
+  virtual ~Courier() = default;
+
+  /// Host memory must not be pinned, and may be written again as soon as this returns.
+  virtual void copy(uint8_t* to, const uint8_t* from, uint64_t bytes) = 0;
+  virtual void wait() = 0;
+};
+
+/// The CPU, or one GPU. Lives as long as the process.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  /// Throws `OutOfMemoryError`.
+  virtual std::unique_ptr<Memory> allocate(Space space, uint64_t bytes) = 0;
+  /// Null where work is never left pending. Safe on any thread, at any time.
+  virtual std::unique_ptr<Fence> fence() = 0;
+  /// Lets the fences so far pass, at little cost. It would invalidate a graph capture under way.
+  virtual void record_fences() = 0;
+  virtual std::unique_ptr<Backend> make_backend(const BackendSetup& setup) = 0;
+  virtual std::unique_ptr<Courier> make_courier() = 0;
+  /// After `require_nvjpeg`.
+  virtual uint32_t count_jpeg_engines() = 0;
+};
+
+BackendNeeds cpu_needs(const Program& program, const BackendShape& shape);
+BackendNeeds cuda_needs(const Program& program, const BackendShape& shape);
+
+Device& cpu_device();
+/// Makes the GPU's context if there is none. Throws an `Error` that says why it cannot be used.
+Device& cuda_device(int index);
+/// Throws as `cuda_device` would for a GPU that is not there, but makes no context.
+void require_cuda(int index);
+/// Loads nvJPEG, looking in `folders` too, or throws an `Error` that says how to get it.
+void require_nvjpeg(const std::vector<std::string>& folders);
+
+inline Device& find_device(DeviceId id) {
+  return id.kind == DeviceKind::kCpu ? cpu_device() : cuda_device(id.index);
+}
+
+}  // namespace stoker

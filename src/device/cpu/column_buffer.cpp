@@ -1,0 +1,40 @@
+#include "device/cpu/column_buffer.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace stoker::cpu {
+
+uint64_t ColumnBuffer::bytes(const Program& program, const BackendShape& shape) {
+  if (!shape.whole_columns) return 0;
+  uint32_t widest = 0;
+  for (const SourceColumn& source : program.sources) widest = std::max(widest, source.row_size());
+  return (1 + widest) * round_up(shape.window_rows, 64);
+}
+
+ColumnBuffer::ColumnBuffer(uint8_t* memory, uint64_t window_rows)
+    : nulls_(memory), values_(memory + round_up(window_rows, 64)) {}
+
+DecodeJob ColumnBuffer::place(const Piece& piece, const DecodeTarget& target) {
+  // A column that failed is left unfinished.
+  if (target.window != window_ || target.column != column_) rows_ = 0;
+  window_ = target.window;
+  column_ = target.column;
+  if (rows_ == 0) has_nulls_ = false;
+  if (piece.count < piece.rows && !std::exchange(has_nulls_, true)) std::fill(nulls_, values_, 0);
+  rows_ += piece.rows;
+  return {piece, target.dictionary, values_ + uint64_t{target.offset} * piece.format.size,
+          nulls_ + target.offset, nullptr};
+}
+
+void ColumnBuffer::move_to(uint8_t* window, const WindowColumn& column, uint32_t size,
+                           const uint32_t* order, const Kernels& kernels) {
+  kernels.pick(values_, size, order, rows_, window + column.values);
+  if (has_nulls_) {
+    kernels.pick(nulls_, 1, order, rows_, window + column.nulls);
+    window[column.has_nulls] = 1;
+  }
+  rows_ = 0;
+}
+
+}  // namespace stoker::cpu

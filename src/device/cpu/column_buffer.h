@@ -1,0 +1,31 @@
+#pragma once
+
+#include "device/cpu/kernels.h"
+
+namespace stoker::cpu {
+
+/// One thread's room for a whole column of a window, as it is before it is permuted. It stays in
+/// that core's cache, so picking rows from it is quicker than scattering them over the window.
+class ColumnBuffer {
+ public:
+  static uint64_t bytes(const Program& program, const BackendShape& shape);
+
+  ColumnBuffer(uint8_t* memory, uint64_t window_rows);
+
+  /// Where the piece is to be decoded. A column's pieces must not be mixed with another's.
+  DecodeJob place(const Piece& piece, const DecodeTarget& target);
+  uint32_t rows() const { return rows_; }
+  /// Row `i` of the column becomes row `order[i]` of the buffer, which is then empty.
+  void move_to(uint8_t* window, const WindowColumn& column, uint32_t size, const uint32_t* order,
+               const Kernels& kernels);
+
+ private:
+  uint8_t* nulls_;
+  uint8_t* values_;
+  uint32_t window_ = 0;
+  uint32_t column_ = 0;
+  uint32_t rows_ = 0;
+  bool has_nulls_ = false;
+};
+
+}  // namespace stoker::cpu

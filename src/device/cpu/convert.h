@@ -1,0 +1,223 @@
+#pragma once
+
+#include <algorithm>
+#include <cfloat>
+
+#include "device/cpu/kernels.h"
+#include "device/cpu/portable_isa.h"
+
+// `evaluate` for a tile of one column, as a few simple loops that are vectorised. Each returns
+// false if the tile is not one for it, or may hold a fault; `evaluate` itself then decides.
+namespace stoker::cpu {
+
+template <class From, class To>
+bool widen(const Tile& tile, To* __restrict out) {
+  const auto* __restrict in = reinterpret_cast<const From*>(tile.values);
+  const uint32_t rows = tile.rows;
+  for (uint32_t i = 0; i < rows; ++i) out[i] = static_cast<To>(in[i]);  // NOLINT(*-char-misuse)
+  return true;
+}
+
+template <class To>
+bool widen_integers(DType type, const Tile& tile, To* out) {
+  switch (type) {
+    case DType::kBool:
+    case DType::kUInt8:
+      return widen<uint8_t>(tile, out);
+    case DType::kUInt16:
+      return widen<uint16_t>(tile, out);
+    case DType::kUInt32:
+      return widen<uint32_t>(tile, out);
+    case DType::kInt8:
+      return widen<int8_t>(tile, out);
+    case DType::kInt16:
+      return widen<int16_t>(tile, out);
+    case DType::kInt32:
+      return widen<int32_t>(tile, out);
+    case DType::kInt64:
+      return widen<int64_t>(tile, out);
+    default:
+      return false;
+  }
+}
+
+template <class T>
+void fill_nulls(const Tile& tile, T fill, T* __restrict values) {
+  const uint8_t* __restrict nulls = tile.nulls;
+  const uint32_t rows = tile.rows;
+  for (uint32_t i = 0; i < rows; ++i) values[i] = nulls[i] != 0 ? fill : values[i];
+}
+
+/// Whether sums of such numbers, and of 32-bit integers, are exact in a double.
+inline bool is_modest(const Number& number) {
+  constexpr int64_t kLimit = int64_t{1} << 50;
+  return number.is_real || (number.integer > -kLimit && number.integer < kLimit);
+}
+
+inline bool convert_to_integers(const Element& element, const Tile& tile, ConvertScratch& scratch,
+                                uint8_t* out) {
+  int64_t* const values = scratch.integers;
+  const uint32_t rows = tile.rows;
+  if (element.offset.is_real || !is_modest(element.offset)) return false;
+  if (tile.nulls && (!element.has_fill || element.fill.is_real || !is_modest(element.fill))) {
+    return false;
+  }
+  if (!widen_integers(element.source, tile, values)) return false;
+  if (tile.nulls) fill_nulls(tile, static_cast<int64_t>(element.fill.integer), values);
+
+  const auto before_offset = [&](__int128 bound) {
+    return static_cast<int64_t>(
+        std::clamp<__int128>(bound - element.offset.integer, INT64_MIN, INT64_MAX));
+  };
+  const int64_t lowest = before_offset(lowest_of(element.result));
+  const int64_t highest = before_offset(highest_of(element.result));
+  uint64_t outside = 0;
+  for (uint32_t i = 0; i < rows; ++i) {
+    outside |= (values[i] < lowest ? 1U : 0U) | (values[i] > highest ? 1U : 0U);
+  }
+  const auto offset = static_cast<uint64_t>(element.offset.integer);
+  with_size(size_of(element.result), [&]<class T>(T) {
+    T* const results = reinterpret_cast<T*>(out);
+    for (uint32_t i = 0; i < rows; ++i) {
+      results[i] = static_cast<T>(static_cast<uint64_t>(values[i]) + offset);
+    }
+  });
+  return outside == 0;
+}
+
+inline bool any_above(const double* values, uint32_t rows, double limit) {
+  uint64_t found = 0;
+  for (uint32_t i = 0; i < rows; ++i) found |= std::fabs(values[i]) > limit ? 1U : 0U;
+  return found != 0;
+}
+
+template <class T, class Round>
+void round_all(const double* values, uint32_t rows, uint8_t* out, Round round) {
+  T* const results = reinterpret_cast<T*>(out);
+  for (uint32_t i = 0; i < rows; ++i) results[i] = round(values[i]);
+}
+
+inline bool convert_to_reals(const Element& element, const Tile& tile, ConvertScratch& scratch,
+                             uint8_t* out) {
+  double* const values = scratch.reals;
+  const uint32_t rows = tile.rows;
+  if (tile.nulls && !element.has_fill) return false;
+  if (element.has_offset &&
+      (element.source == DType::kInt64 || !is_modest(element.offset) || !is_modest(element.fill))) {
+    return false;
+  }
+  if (element.source == DType::kFloat32) {
+    widen<float>(tile, values);
+  } else if (element.source == DType::kFloat64) {
+    widen<double>(tile, values);
+  } else if (!widen_integers(element.source, tile, values)) {
+    return false;
+  }
+  if (tile.nulls) fill_nulls(tile, element.fill.as_real(), values);
+  if (element.has_offset) {
+    const double offset = element.offset.as_real();
+    for (uint32_t i = 0; i < rows; ++i) values[i] += offset;
+  }
+  if (element.log1p) {
+    if (element.result == DType::kFloat64 || any_above(values, rows, kQuickLogLimit)) return false;
+    for (uint32_t i = 0; i < rows; ++i) {
+      const auto value = static_cast<float>(values[i]);
+      values[i] = quick_log1p(value <= 0 ? 0 : value);
+    }
+  }
+  if (element.standardise) {
+    const double mean = element.mean;
+    const double std = element.std;
+    for (uint32_t i = 0; i < rows; ++i) values[i] = (values[i] - mean) / std;
+  }
+  const double safe_limit = element.result == DType::kFloat16   ? 65504
+                            : element.result == DType::kFloat64 ? DBL_MAX
+                                                                : kQuickLogLimit;
+  const bool may_be_large = is_float(element.source) || element.result == DType::kFloat16 ||
+                            element.offset.is_real || std::fabs(element.fill.real) > safe_limit;
+  if ((element.standardise || (!element.log1p && may_be_large)) &&
+      any_above(values, rows, safe_limit))
+    return false;
+
+  if (element.result == DType::kFloat32) {
+    round_all<uint32_t>(values, rows, out, [](double x) { return to_float_bits(x); });
+  } else if (element.result == DType::kFloat64) {
+    round_all<uint64_t>(values, rows, out, [](double x) { return to_double_bits(x); });
+  } else if (element.result == DType::kFloat16) {
+    round_all<uint16_t>(values, rows, out, [](double x) { return to_half(x); });
+  } else {
+    round_all<uint16_t>(values, rows, out, [](double x) { return to_bfloat16(x); });
+  }
+  return true;
+}
+
+inline bool has_marks(const Element& element, const Tile& tile) {
+  return element.recast != Recast::kNone &&
+         with_size(size_of(element.source), [&]<class T>(T found) {
+           const auto* const values = reinterpret_cast<const T*>(tile.values);
+           const auto unfit = static_cast<T>(element.unfit);
+           for (uint32_t i = 0; i < tile.rows; ++i)
+             found |= (values[i] == unfit ? 1U : 0U) |
+                      (values[i] == static_cast<T>(kIntegerNan) ? 1U : 0U);
+           return found != 0;
+         });
+}
+
+inline bool has_nans_to_fill(const Element& element, const Tile& tile) {
+  if (!element.fills_nan || !is_float(element.source)) return false;
+  return with_size(size_of(element.source), [&]<class T>(T highest) {
+    const auto* const values = reinterpret_cast<const T*>(tile.values);
+    const auto mask = static_cast<T>(without_sign(element.source, UINT64_MAX));
+    for (uint32_t i = 0; i < tile.rows; ++i) highest = std::max<T>(highest, values[i] & mask);
+    return highest > infinity_of(element.source);
+  });
+}
+
+/// Sets the flags of the tile's nulls and NaNs.
+inline void flag_missing(DType type, const Tile& tile, uint8_t* __restrict flags) {
+  with_size(size_of(type), [&]<class T>(T) {
+    const auto* __restrict values = reinterpret_cast<const T*>(tile.values);
+    const auto mask = static_cast<T>(without_sign(type, UINT64_MAX));
+    const auto infinity = static_cast<T>(infinity_of(type));
+    for (uint32_t i = 0, rows = tile.rows; i < rows; ++i)
+      flags[i] = (values[i] & mask) > infinity ? 1 : 0;
+  });
+  if (tile.nulls) fill_nulls(tile, uint8_t{1}, flags);
+}
+
+/// Whether the element's shortcut holds for the whole tile.
+inline bool is_ordinary(const Element& element, const Tile& tile) {
+  return tile.nulls == nullptr && !has_marks(element, tile) && !has_nans_to_fill(element, tile);
+}
+
+inline bool convert_quickly(const Element& element, const Tile& stored, ConvertScratch& scratch,
+                            uint8_t* out) {
+  Tile tile = stored;
+  if (has_marks(element, tile)) return false;
+  if (has_nans_to_fill(element, tile)) {
+    flag_missing(element.source, tile, scratch.nulls);
+    tile.nulls = scratch.nulls;
+  }
+  if (element.operation == Operation::kListLength) return false;
+  if (element.operation == Operation::kPresent) {
+    std::memset(out, 1, tile.rows);
+    if (tile.nulls) fill_nulls(tile, uint8_t{0}, out);
+    return true;
+  }
+  if (element.shortcut == Shortcut::kCopy && (!tile.nulls || element.has_fill)) {
+    FaultKind fault = FaultKind::kNone;
+    const uint64_t fill = tile.nulls ? evaluate(element, 0, true, false, fault) : 0;
+    with_size(size_of(element.result), [&]<class T>(T) {
+      widen<T>(tile, reinterpret_cast<T*>(out));
+      if (tile.nulls) fill_nulls(tile, static_cast<T>(fill), reinterpret_cast<T*>(out));
+    });
+    return fault == FaultKind::kNone;
+  }
+  if (element.shortcut == Shortcut::kInt32ToInt64 && !tile.nulls) {
+    return widen<int32_t>(tile, reinterpret_cast<int64_t*>(out));
+  }
+  return is_float(element.result) ? convert_to_reals(element, tile, scratch, out)
+                                  : convert_to_integers(element, tile, scratch, out);
+}
+
+}  // namespace stoker::cpu

@@ -1,0 +1,193 @@
+#pragma once
+
+#include <algorithm>
+
+#include "device/cpu/kernels.h"
+#include "device/cpu/portable_isa.h"
+#include "kernels/piece_values.h"
+
+namespace stoker::cpu {
+
+template <class Isa>
+void unpack_runs(const Encoded& encoded, uint32_t count, uint32_t* out) {
+  for (uint32_t r = 0; r < encoded.run_count; ++r) {
+    const PackedRun& run = encoded.runs[r];
+    const uint32_t length = end_of_run(encoded, r, count) - run.first;
+    if (run.width > 0) {
+      Isa::unpack(encoded.bytes, run.bit_offset, run.width, length, out + run.first);
+      continue;
+    }
+    const auto repeated = static_cast<uint32_t>(run.base);
+    for (uint32_t i = 0; i < length; i += kOverrun) {
+      std::fill_n(out + run.first + i, kOverrun, repeated);
+    }
+  }
+}
+
+template <class T>
+void sum_deltas(const Piece& piece, T* out) {
+  const Encoded deltas = piece.values;
+  const ValueFormat format = piece.format;
+  uint64_t sum = piece.start;
+  for (uint32_t r = 0; r < deltas.run_count; ++r) {
+    const PackedRun run = deltas.runs[r];
+    for (uint32_t i = run.first, end = end_of_run(deltas, r, piece.count); i < end; ++i) {
+      sum += unpack(deltas.bytes, run, i);
+      out[i] = static_cast<T>(from_integer(format, sum));
+    }
+  }
+}
+
+/// The vectorised cases. Returns false for any other, and for a piece with a fault in it.
+template <class Isa, class T>
+bool decode_quickly(const DecodeJob& job, uint32_t* indices, T* out) {
+  const Piece& piece = job.piece;
+  const uint32_t count = piece.count;
+  const uint8_t* const bytes = piece.values.bytes;
+  const bool as_stored = piece.format.conversion == Conversion::kTruncate;
+  if (piece.coding == Coding::kDictionary) {
+    unpack_runs<Isa>(piece.values, count, indices);
+    uint32_t highest = 0;
+#pragma GCC unroll 4
+    for (uint32_t i = 0; i < count; ++i) highest = std::max(highest, indices[i]);
+    if (highest >= piece.dictionary_size) return false;
+    Isa::look_up(reinterpret_cast<const T*>(job.dictionary), piece.dictionary_size, indices, count,
+                 out);
+  } else if (piece.coding == Coding::kPacked) {
+    unpack_runs<Isa>(piece.values, count, indices);
+    for (uint32_t i = 0; i < count; ++i) out[i] = static_cast<T>(indices[i]);
+  } else if (piece.coding == Coding::kDelta) {
+    sum_deltas(piece, out);
+  } else if (piece.coding == Coding::kRowNumbers) {
+    const uint64_t first = piece.first_row;
+    for (uint32_t i = 0; i < count; ++i) out[i] = static_cast<T>(first + i);
+  } else if (as_stored && piece.coding == Coding::kSplit) {
+    for (uint32_t i = 0; i < count; ++i) {
+      out[i] = static_cast<T>(little_endian(bytes + i, count, sizeof(T)));
+    }
+  } else if (as_stored && piece.format.file_size == sizeof(T)) {
+    std::memcpy(out, bytes, count * sizeof(T));
+  } else if (as_stored) {
+    for (size_t i = 0; i < count; ++i) out[i] = static_cast<T>(load<uint32_t>(bytes + 4 * i));
+  } else {
+    return false;
+  }
+  return true;
+}
+
+/// Writes the values that are not null, one after another. A fault's row is the value's index.
+template <class Isa, class T>
+Fault decode_values(const DecodeJob& job, DecodeScratch& scratch, T* out) {
+  if (job.piece.count == 0 || decode_quickly<Isa>(job, scratch.indices, out)) return {};
+  for (uint32_t i = 0; i < job.piece.count; ++i) {
+    FaultKind kind = FaultKind::kNone;
+    out[i] = static_cast<T>(value_at(job.piece, job.dictionary, i, kind));
+    if (kind != FaultKind::kNone) return {i, 0, kind};
+  }
+  return {};
+}
+
+template <class T>
+void scatter(const T* values, const uint32_t* places, uint32_t count, T* out) {
+  // Loads come first, in groups, since processors may not move them past stores to unknown places.
+  constexpr uint32_t kGroup = 4;
+  uint32_t i = 0;
+  for (; i + kGroup <= count; i += kGroup) {
+    T* to[kGroup];
+    T from[kGroup];
+    for (uint32_t k = 0; k < kGroup; ++k) {
+      __builtin_prefetch(out + places[i + k + kOverrun]);
+      to[k] = out + places[i + k];
+      from[k] = values[i + k];
+    }
+    for (uint32_t k = 0; k < kGroup; ++k) *to[k] = from[k];
+  }
+  for (; i < count; ++i) out[places[i]] = values[i];
+}
+
+inline uint32_t row_of_value(const Piece& piece, const uint32_t* levels, uint64_t value) {
+  uint32_t row = 0;
+  for (; row + 1 < piece.rows; ++row) {
+    if (levels[row] == piece.defined_level && value-- == 0) break;
+  }
+  return row;
+}
+
+template <class Isa, class T>
+Fault decode_as(const DecodeJob& job, DecodeScratch& scratch) {
+  const Piece& piece = job.piece;
+  const uint32_t rows = piece.rows;
+  const uint32_t* const places = job.places;
+  T* const out = reinterpret_cast<T*>(job.values);
+  T* const dense = piece.count == rows && !places ? out : reinterpret_cast<T*>(scratch.values);
+  Fault fault = decode_values<Isa>(job, scratch, dense);
+
+  if (piece.count < rows) {
+    unpack_runs<Isa>(piece.levels, rows, scratch.indices);
+    const uint32_t defined_level = piece.defined_level;
+    const uint32_t* const levels = scratch.indices;
+    uint8_t* const nulls = job.nulls;
+    if (places) {
+      for (size_t row = 0, next = 0; row < rows; ++row) {
+        const bool is_null = levels[row] != defined_level;
+        const uint32_t place = places[row];
+        out[place] = dense[next];
+        nulls[place] = is_null;
+        next += !is_null;
+      }
+    } else {
+      for (size_t row = 0; row < rows; ++row) nulls[row] = levels[row] != defined_level;
+      for (size_t row = 0, next = 0; row < rows; next += 1 - nulls[row++]) out[row] = dense[next];
+    }
+    if (fault.kind != FaultKind::kNone) fault.row = row_of_value(piece, levels, fault.row);
+  } else if (places) {
+    scatter(dense, places, rows, out);
+  }
+  fault.row += piece.first_row;
+  return fault;
+}
+
+template <class Isa>
+Fault decode(const DecodeJob& job, DecodeScratch& scratch) {
+  return with_size(job.piece.format.size,
+                   [&](auto zero) { return decode_as<Isa, decltype(zero)>(job, scratch); });
+}
+
+template <class Isa>
+void pick(const uint8_t* from, uint32_t size, const uint32_t* order, uint32_t count, uint8_t* out) {
+  with_size(size, [&]<class T>(T) {
+    Isa::stream_picks(reinterpret_cast<const T*>(from), order, count, reinterpret_cast<T*>(out));
+  });
+  Isa::finish_streaming();
+}
+
+inline void tabulate(const Permutation& permutation, bool inverts, uint32_t rows, uint32_t* table,
+                     Scratch& scratch) {
+  // Each pass over the positions still out of range is vectorised; a loop for each would not be.
+  const Permutation network = permutation;
+  uint32_t* const values = scratch.indices;
+  auto* const positions = reinterpret_cast<uint32_t*>(scratch.values);
+  for (uint32_t first = 0; first < rows; first += kPieceRows) {
+    uint32_t count = std::min(kPieceRows, rows - first);
+    for (uint32_t i = 0; i < count; ++i) values[i] = positions[i] = first + i;
+    while (count > 0) {
+      for (uint32_t i = 0; i < count; ++i) values[i] = network.forward(values[i]);
+      uint32_t kept = 0;
+      for (uint32_t i = 0; i < count; ++i) {
+        const uint32_t value = values[i];
+        const uint32_t position = positions[i];
+        if (inverts) {
+          table[std::min(value, rows)] = position;  // There is a spare entry for this.
+        } else {
+          table[position] = value;
+        }
+        values[kept] = value;
+        positions[kept] = position;
+        kept += value >= rows ? 1 : 0;
+      }
+      count = kept;
+    }
+  }
+}
+
+}  // namespace stoker::cpu

@@ -1,0 +1,199 @@
+#include "device/cuda/nvjpeg_decoder.h"
+
+#include <array>
+#include <mutex>
+#include <numeric>
+
+#include "base/fork.h"
+#include "base/text.h"
+#include "device/cuda/bounded_allocator.h"
+#include "device/cuda/resample.h"
+#include "stoker/error.h"
+
+namespace stoker::cuda {
+namespace {
+
+static_assert(sizeof(PixelFormat) <= DecoderShape::kFormatBytes);
+static_assert(sizeof(ResampleTask) <= DecoderShape::kDescriptionBytes);
+
+/// Enough for what nvJPEG allocates apart from images.
+constexpr uint64_t kSmallRoom = 4 * kGranularity;
+
+void check_memory(nvjpeg::Status status) {
+  if (status == nvjpeg::kSuccess) return;
+  // It has no status of its own for a full device.
+  size_t free = 0;
+  size_t total = 0;
+  const bool is_full = cudaMemGetInfo(&free, &total) == cudaSuccess && free < 32 * kMiB;
+  if (is_full || status == nvjpeg::kAllocatorFailure)
+    throw OutOfMemoryError("nvJPEG could not start: out of memory");
+}
+
+void check_start(nvjpeg::Status status) {
+  check_memory(status);
+  if (status != nvjpeg::kSuccess) throw Error(concat("nvJPEG could not start: status ", status));
+}
+
+/// Handles that use the engines at once are slower than one alone, and have been seen to stall.
+struct EngineTurns {
+  std::mutex mutex;
+};
+
+/// What a call needs until its rows are complete, which is after nvJPEG has gone on to the next.
+struct Call {
+  void describe(std::span<const ImageJob> jobs, const PixelFormat& format, uint8_t* scratch) {
+    data.clear();
+    lengths.clear();
+    pictures.clear();
+    description.resize(DecoderShape::kFormatBytes + jobs.size() * sizeof(ResampleTask));
+    store(description.data(), format);
+    uint8_t* task = description.data() + DecoderShape::kFormatBytes;
+    uint8_t* pixels = scratch + round_up(description.size(), 256);
+    for (const ImageJob& job : jobs) {
+      const uint64_t pitch = DecoderShape::pitch(job.header);
+      data.push_back(job.encoded.data());
+      lengths.push_back(job.encoded.size());
+      pictures.push_back({{pixels}, {pitch}});
+      store(task, ResampleTask{{pixels, static_cast<uint32_t>(pitch)}, job.out, job.sampling});
+      task += sizeof(ResampleTask);
+      pixels += DecoderShape::image_bytes(Space::kJpegEngines, job);
+    }
+  }
+
+  Stream stream = make_stream();
+  Event decoded = make_event();
+  Event done = make_event(cudaEventDisableTiming | cudaEventBlockingSync);
+  std::vector<const unsigned char*> data;
+  std::vector<size_t> lengths;
+  std::vector<nvjpeg::Picture> pictures;
+  std::vector<uint8_t> description;
+};
+
+class NvjpegDecoder final : public JpegDecoder {
+ public:
+  NvjpegDecoder(CUcontext context, int device, uint64_t bytes)
+      : context_(context),
+        device_memory_(context, device, Space::kDevice, bytes - kGranularity),
+        pinned_memory_(context, device, Space::kPinned, kSmallRoom) {
+    nvjpeg::Handle* handle = nullptr;
+    check_start(library_.create(nvjpeg::kHardwareBackEnd, device_memory_.callbacks(),
+                                pinned_memory_.callbacks(), 0, &handle));
+    handle_.reset(handle);
+    renew_state();
+  }
+
+  ~NvjpegDecoder() override {
+    const ContextScope scope(context_);
+    const std::lock_guard turn(turns());
+    calls_ = {};
+    state_.reset();
+    handle_.reset();
+    stream_.reset();
+  }
+
+  std::vector<uint32_t> decode(std::span<const ImageJob> jobs, const PixelFormat& format,
+                               uint8_t* scratch, uint32_t slot) override {
+    const ContextScope scope(context_);
+    std::optional<Call>& kept = calls_.at(slot);
+    Call& call = kept ? *kept : kept.emplace();
+    call.describe(jobs, format, scratch);
+    if (!decode_in_turn(call)) {
+      // It does not say which image is at fault.
+      std::vector<uint32_t> all(jobs.size());
+      std::iota(all.begin(), all.end(), 0);
+      return all;
+    }
+    cudaStream_t stream = call.stream.get();
+    check(cudaMemcpyAsync(scratch, call.description.data(), call.description.size(),
+                          cudaMemcpyHostToDevice, stream),
+          "upload the images' descriptions");
+    check(cudaStreamWaitEvent(stream, call.decoded.get()), "wait for the decoded images");
+    launch_resample(
+        {reinterpret_cast<const ResampleTask*>(scratch + DecoderShape::kFormatBytes), jobs.size()},
+        jobs.front().sampling, reinterpret_cast<const PixelFormat*>(scratch), 3, format.channels,
+        stream);
+    // The engines ignore streams' order, so the scratch must be idle before its next call.
+    sleep_until_done(call.stream, call.done);
+    return {};
+  }
+
+ private:
+  static std::mutex& turns() { return process_wide<EngineTurns>().mutex; }
+
+  bool decode_in_turn(Call& call) {
+    const std::lock_guard turn(turns());
+    // On a busy GPU, nvJPEG 13.0 can wait for ever if a call begins before the last one's work is
+    // done.
+    check(cudaStreamSynchronize(stream_.get()), "decode images");
+    nvjpeg::Status status = decode_pictures(call);
+    // Its buffers only grow, so together they may pass the limit though this call's would not.
+    if (status == nvjpeg::kAllocatorFailure) status = decode_pictures(call);
+    if (status == nvjpeg::kSuccess) record(call.decoded, stream_);
+    return status == nvjpeg::kSuccess;
+  }
+
+  void renew_state() {
+    state_.reset();
+    nvjpeg::State* state = nullptr;
+    check_start(library_.create_state(handle_.get(), &state));
+    state_.reset(state);
+    batch_images_ = 0;
+  }
+
+  nvjpeg::Status decode_pictures(Call& call) {
+    if (!state_) renew_state();
+    const auto images = static_cast<int>(call.data.size());
+    nvjpeg::Status status = nvjpeg::kSuccess;
+    if (std::exchange(batch_images_, images) != images) {
+      status =
+          library_.begin_batches(handle_.get(), state_.get(), images, 1, nvjpeg::kInterleavedRgb);
+    }
+    if (status == nvjpeg::kSuccess) {
+      status = library_.decode_batch(handle_.get(), state_.get(), call.data.data(),
+                                     call.lengths.data(), call.pictures.data(), stream_.get());
+    }
+    if (status != nvjpeg::kSuccess) {
+      sleep_until_done(stream_, call.done);
+      state_.reset();
+    }
+    return status;
+  }
+
+  const nvjpeg::Library& library_ = nvjpeg::library();
+  CUcontext context_;
+  BoundedAllocator device_memory_;
+  BoundedAllocator pinned_memory_;
+  Stream stream_ = make_stream();
+  std::unique_ptr<nvjpeg::Handle, nvjpeg::Status (*)(nvjpeg::Handle*)> handle_{nullptr,
+                                                                               library_.destroy};
+  std::unique_ptr<nvjpeg::State, nvjpeg::Status (*)(nvjpeg::State*)> state_{nullptr,
+                                                                            library_.destroy_state};
+  int batch_images_ = 0;
+  std::array<std::optional<Call>, DecoderShape::kMostCalls> calls_;
+};
+
+}  // namespace
+
+uint32_t count_jpeg_engines(CUcontext context, int device) {
+  const ContextScope scope(context);
+  BoundedAllocator device_memory(context, device, Space::kDevice, kSmallRoom);
+  BoundedAllocator pinned_memory(context, device, Space::kPinned, kSmallRoom);
+  const nvjpeg::Library& library = nvjpeg::library();
+  nvjpeg::Handle* handle = nullptr;
+  const nvjpeg::Status status = library.create(nvjpeg::kHardwareBackEnd, device_memory.callbacks(),
+                                               pinned_memory.callbacks(), 0, &handle);
+  check_memory(status);
+  if (status != nvjpeg::kSuccess) return 0;
+  unsigned engines = 0;
+  unsigned cores_each = 0;
+  library.count_engines(handle, &engines, &cores_each);
+  library.destroy(handle);
+  return engines * cores_each;
+}
+
+std::unique_ptr<JpegDecoder> make_nvjpeg_decoder(CUcontext context, int device, uint64_t bytes) {
+  const ContextScope scope(context);
+  return std::make_unique<NvjpegDecoder>(context, device, bytes);
+}
+
+}  // namespace stoker::cuda

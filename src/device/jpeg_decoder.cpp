@@ -1,0 +1,69 @@
+#include "device/jpeg_decoder.h"
+
+#include <algorithm>
+
+#include "kernels/jpeg/task.h"
+
+namespace stoker {
+namespace {
+
+bool suits_engines(const image::Header& header, const image::JpegScan& scan) {
+  constexpr uint32_t kLongestSide = 4096;
+  const auto& [luma, blue, red] = scan.components;
+  // They scramble a gray image that claims to be subsampled, and report nothing.
+  return std::max(header.width, header.height) <= kLongestSide && !scan.has_idle_sampling &&
+         luma.across <= 2 && luma.down <= 2 && blue.across * blue.down * red.across * red.down == 1;
+}
+
+}  // namespace
+
+bool DecoderShape::supports(Space space, const ImageJob& job) {
+  if (!job.header.scan) return false;
+  return space == Space::kJpegEngines ? suits_engines(job.header, *job.header.scan)
+                                      : job.encoded.size() <= jpeg::Task::kMostFileBytes;
+}
+
+uint64_t DecoderShape::image_bytes(Space space, const ImageJob& job) {
+  if (space == Space::kJpegEngines) return round_up(pitch(job.header) * job.header.height, 256);
+  const jpeg::Task task(job.header, box_of(job.sampling), job.is_gray);
+  return std::max(round_up(job.encoded.size() + kLongestGap, 256), task.plane_bytes()) +
+         task.work_bytes();
+}
+
+bool DecoderShape::accepts(const ImageJob& job) const {
+  const image::Header& header = job.header;
+  const bool fits = space == Space::kJpegCores || std::max(header.width, header.height) <= side;
+  return supports(space, job) && fits && count_fitting({&job, 1}) == 1;
+}
+
+size_t DecoderShape::count_fitting(std::span<const ImageJob> jobs) const {
+  size_t count = 0;
+  for (uint64_t bytes = 0; count < std::min<uint64_t>(jobs.size(), images); ++count) {
+    bytes += image_bytes(space, jobs[count]);
+    if (bytes > image_room) break;
+  }
+  return count;
+}
+
+uint64_t DecoderShape::scratch_bytes() const {
+  return round_up(kFormatBytes + images * kDescriptionBytes + image_room, 2 * kMiB);
+}
+
+// nvJPEG does not say what it will allocate. The engines' bounds were measured with release 13.0.
+uint64_t DecoderShape::library_bytes() const {
+  if (space == Space::kJpegCores) return 2 * kMiB;  // The driver's, for streams.
+  // Each engine has two buffers of four bytes a pixel, for the greatest width and height it has
+  // met.
+  const uint64_t padded = round_up(side, 64);
+  return 14 * kMiB + 2 * engines * round_up(4 * padded * padded, 256 * kKiB);
+}
+
+uint64_t DecoderShape::code_bytes() const {
+  return space == Space::kJpegCores ? 2 * kMiB : 22 * kMiB;
+}
+
+uint64_t DecoderShape::host_bytes() const {
+  return space == Space::kJpegCores ? kCorePinnedBytes + kMiB : 20 * kMiB;
+}
+
+}  // namespace stoker

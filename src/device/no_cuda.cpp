@@ -1,0 +1,24 @@
+// Takes the place of device/cuda in a CPU-only build.
+
+#include "device/backend.h"
+#include "stoker/stoker.h"
+
+namespace stoker {
+namespace {
+
+constexpr const char* kReason =
+    "this is a CPU-only build of Stoker: it was compiled without CUDA's compiler, nvcc";
+
+[[noreturn]] void refuse() { throw Error(std::string("cannot use CUDA: ") + kReason); }
+
+}  // namespace
+
+bool built_with_cuda() { return false; }
+std::optional<std::string> cuda_obstacle() { return kReason; }
+
+void require_cuda(int /*index*/) { refuse(); }
+void require_nvjpeg(const std::vector<std::string>& /*folders*/) { refuse(); }
+Device& cuda_device(int /*index*/) { refuse(); }
+BackendNeeds cuda_needs(const Program& /*program*/, const BackendShape& /*shape*/) { refuse(); }
+
+}  // namespace stoker

@@ -1,0 +1,178 @@
+#pragma once
+
+#include "features/fault.h"
+#include "features/floats.h"
+#include "formats/column_type.h"
+#include "formats/piece.h"
+
+// From a column's value to a tensor's, one at a time. This defines what the value options mean.
+namespace stoker {
+
+/// Any column's value, exactly.
+struct Number {
+  __int128 integer = 0;
+  double real = 0;
+  bool is_real = false;
+
+  STOKER_SHARED double as_real() const {
+    if (is_real) return real;
+    return integer < 0 ? static_cast<double>(static_cast<int64_t>(integer))
+                       : static_cast<double>(static_cast<uint64_t>(integer));
+  }
+};
+
+enum class Operation : uint8_t { kValue, kOneHot, kPresent, kRowIndex, kRowMask, kListLength };
+
+/// A window has a word for each list, whose low bits are its length.
+constexpr uint32_t kListLengthBits = 28;
+STOKER_SHARED uint32_t list_length(uint64_t word) { return word & ((1U << kListLengthBits) - 1); }
+
+/// What `evaluate` comes to for a value that is not null, where that is simple.
+enum class Shortcut : uint8_t { kNone, kCopy, kInt32ToInt64 };
+
+/// The recipe for one column of a tensor, or for all of a one-hot one.
+struct Element {
+  Operation operation = Operation::kValue;
+  Shortcut shortcut = Shortcut::kNone;
+  DType source = DType::kInt64;
+  DType result = DType::kInt64;
+  bool has_fill = false;
+  bool has_offset = false;
+  bool log1p = false;
+  bool standardise = false;
+  /// The framework has no 64-bit types, and `result` stands for one.
+  bool narrowed = false;
+  bool fills_nan = false;
+  /// Unless it is `kNone`, a value may be `unfit`.
+  Recast recast = Recast::kNone;
+  uint32_t column = 0;  // In the window.
+  uint32_t classes = 0;
+  double mean = 0;
+  double std = 1;
+  /// `kUnfit`, or the id that it gets.
+  uint64_t unfit = kUnfit;
+  Number fill{};
+  Number offset{};
+
+  /// Whether `shortcut` holds for every value, with no need to look at it.
+  STOKER_SHARED bool takes_any_value() const { return !fills_nan && recast == Recast::kNone; }
+  STOKER_SHARED bool only_copies() const {
+    return shortcut == Shortcut::kCopy && takes_any_value();
+  }
+};
+
+STOKER_SHARED bool is_row_fact(const Element& element) {
+  return element.operation == Operation::kRowIndex || element.operation == Operation::kRowMask;
+}
+
+STOKER_SHARED Number number_from(DType type, uint64_t bits) {
+  if (type == DType::kFloat32) {
+    return {0, reinterpret_bits<float>(static_cast<uint32_t>(bits)), true};
+  }
+  if (type == DType::kFloat64) return {0, reinterpret_bits<double>(bits), true};
+  if (type == DType::kFloat16) return {0, from_half(static_cast<uint16_t>(bits)), true};
+  if (!is_signed_integer(type)) return {bits};
+  const uint32_t spare = 64 - 8 * size_of(type);
+  return {static_cast<int64_t>(bits << spare) >> spare};
+}
+
+STOKER_SHARED __int128 highest_of(DType type) {
+  if (type == DType::kBool) return 1;
+  return UINT64_MAX >> (64 - 8 * size_of(type) + (is_signed_integer(type) ? 1 : 0));
+}
+
+STOKER_SHARED __int128 lowest_of(DType type) {
+  return is_signed_integer(type) ? -highest_of(type) - 1 : 0;
+}
+
+/// Makes `number` an integer, unless that would change it.
+STOKER_SHARED bool make_integer(Number& number) {
+  if (!number.is_real) return true;
+  const double real = number.real;
+  if (!(real >= -0x1p63 && real < 0x1p64) || ::trunc(real) != real) return false;
+  number = real < 0 ? Number{static_cast<int64_t>(real)} : Number{static_cast<uint64_t>(real)};
+  return true;
+}
+
+STOKER_SHARED bool fits(Number& number, DType integer_type) {
+  return make_integer(number) && number.integer >= lowest_of(integer_type) &&
+         number.integer <= highest_of(integer_type);
+}
+
+/// The bits of 0 or 1 in `type`.
+STOKER_SHARED uint64_t indicator(DType type, bool on) {
+  if (!on) return 0;
+  return is_float(type) ? round_to(type, 1) : 1;
+}
+
+STOKER_SHARED bool is_nan(DType type, uint64_t bits) {
+  return is_float(type) ? without_sign(type, bits) > infinity_of(type) : bits == kIntegerNan;
+}
+
+STOKER_SHARED uint64_t finish_real(const Element& element, double value, bool was_finite,
+                                   FaultKind& fault) {
+  if (element.log1p) value = clamped_log1p(value, element.result);
+  if (element.standardise) value = (value - element.mean) / element.std;
+  const uint64_t bits = round_to(element.result, value);
+  if (was_finite && without_sign(element.result, bits) == infinity_of(element.result))
+    fault = FaultKind::kInfiniteCast;
+  return bits;
+}
+
+/// The result's bits for a value of the source column; for `kOneHot`, the class.
+STOKER_SHARED uint64_t evaluate(const Element& element, uint64_t bits, bool is_null, bool stand_in,
+                                FaultKind& fault) {
+  if (!is_null && !element.takes_any_value()) {
+    is_null = element.fills_nan && is_nan(element.source, bits);
+    if (element.recast != Recast::kNone &&
+        (bits == element.unfit || (bits == kIntegerNan && !is_null))) {
+      fault = bits == element.unfit ? FaultKind::kUnfitValue : FaultKind::kLossyCast;
+      return 0;
+    }
+  }
+  if (!is_null && element.shortcut == Shortcut::kCopy) return bits;
+  if (!is_null && element.shortcut == Shortcut::kInt32ToInt64) {
+    return static_cast<uint64_t>(int64_t{static_cast<int32_t>(bits)});
+  }
+  if (element.operation == Operation::kListLength) return is_null ? 0 : list_length(bits);
+  if (element.operation == Operation::kPresent) return is_null ? 0 : 1;
+  if (element.operation == Operation::kRowMask) return indicator(element.result, !stand_in);
+  if (element.operation == Operation::kRowIndex && stand_in) return UINT64_MAX;
+  if (is_null && !element.has_fill) {
+    fault = FaultKind::kNull;
+    return 0;
+  }
+
+  Number number = is_null ? element.fill : number_from(element.source, bits);
+  const bool was_finite = ::fabs(number.real) < HUGE_VAL;
+  // A sum of floats could round to a whole number.
+  if (element.has_offset && !is_float(element.result) && !element.offset.is_real &&
+      !make_integer(number)) {
+    fault =
+        element.operation == Operation::kOneHot ? FaultKind::kClassRange : FaultKind::kLossyCast;
+    return 0;
+  }
+  if (element.has_offset && (number.is_real || element.offset.is_real)) {
+    number = {0, number.as_real() + element.offset.as_real(), true};
+  } else if (element.has_offset) {
+    number.integer += element.offset.integer;
+    if (number.integer < INT64_MIN || number.integer > UINT64_MAX) {
+      fault = FaultKind::kOffsetOverflow;
+    }
+  }
+
+  if (element.operation == Operation::kOneHot) {
+    if (!make_integer(number) || number.integer < 0 || number.integer >= element.classes) {
+      fault = FaultKind::kClassRange;
+      return 0;
+    }
+  } else if (is_float(element.result)) {
+    return finish_real(element, number.as_real(), was_finite, fault);
+  } else if (!fits(number, element.result)) {
+    fault =
+        element.has_offset && !number.is_real ? FaultKind::kOffsetOverflow : FaultKind::kLossyCast;
+  }
+  return static_cast<uint64_t>(number.integer);
+}
+
+}  // namespace stoker

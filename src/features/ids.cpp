@@ -1,0 +1,61 @@
+#include "features/ids.h"
+
+#include "base/hash.h"
+#include "formats/partition_value.h"
+
+namespace stoker {
+
+std::optional<__int128> IdMap::integer_named(Bytes string) const {
+  if (vocabulary && vocabulary->has_strings()) return std::nullopt;
+  return plain_integer({reinterpret_cast<const char*>(string.data()), string.size()});
+}
+
+uint64_t IdMap::of_current(StringReader& strings, uint64_t length) const {
+  if (vocabulary && !parses_strings && length > vocabulary->longest_string()) return 0;
+  const Bytes first = length > 0 ? strings.take() : Bytes{};
+  if (first.size() == length) return of_string(first);
+  if (vocabulary) {
+    std::vector<uint8_t> whole(length);
+    std::ranges::copy(first, whole.begin());
+    strings.copy(length - first.size(), &whole[first.size()]);
+    return of_string(whole);
+  }
+  XXH64_state_t state;
+  XXH64_reset(&state, 0);
+  for (uint64_t done = 0; done < length;) {
+    const Bytes part = done == 0 ? first : strings.take();
+    XXH64_update(&state, part.data(), part.size());
+    done += part.size();
+  }
+  return XXH64_digest(&state) % buckets;
+}
+
+uint32_t IdMap::pack(StringReader& strings, uint32_t count, uint8_t* out) const {
+  static_assert(kStringPieceBytes >= 12 * kPieceRows);
+  uint8_t* const letters = out + size_t{4} * count;
+  uint32_t end = 0;
+  for (uint32_t i = 0; i < count; ++i) {
+    const uint64_t length = strings.next();
+    const bool fits = length <= kStringPieceBytes - 4 * count - 8 * (count - 1 - i) - end;
+    if (fits) {
+      strings.copy(length, letters + end);
+    } else {
+      store(letters + end, of_current(strings, length));
+    }
+    end += fits ? length : 8;
+    store(out + size_t{4} * i, fits ? end : end | kIsId);
+  }
+  return 4 * count + end;
+}
+
+void IdMap::map(DType type, const uint8_t* integers, uint64_t count, uint8_t* out) const {
+  const uint32_t size = size_of(type);
+  const uint32_t id_size = size_of(dtype());
+  const IdTable ids = table();
+  for (uint64_t i = 0; i < count; ++i) {
+    const Number number = number_from(type, load_sized(integers + i * size, size));
+    store_sized(out + i * id_size, id_size, ids.of_integer(number.integer));
+  }
+}
+
+}  // namespace stoker

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <array>
+
+#include "features/program.h"
+
+namespace stoker {
+
+/// How 8-bit levels are stored: normalising and casting are one look-up, on every back end.
+struct PixelFormat {
+  uint32_t channels = 3;
+  uint32_t value_bytes = 1;
+  uint64_t bits[3][256] = {};
+};
+
+/// An `Image` feature, checked.
+struct ImagePlan {
+  /// Throws `std::invalid_argument`.
+  ImagePlan(const Image& image, uint32_t column, const ProgramOptions& options);
+
+  uint64_t row_bytes() const {
+    return uint64_t{size.height} * size.width * format.channels * format.value_bytes;
+  }
+  std::array<int64_t, 4> shape(int64_t rows) const;
+
+  Image feature;
+  uint32_t slot;  // Of its column, among those that are read.
+  /// If the feature gives none, this is set from the first image.
+  ImageSize size;
+  DType dtype;
+  PixelFormat format;
+};
+
+}  // namespace stoker

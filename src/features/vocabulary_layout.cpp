@@ -1,0 +1,65 @@
+#include "features/vocabulary_layout.h"
+
+#include <algorithm>
+
+namespace stoker {
+namespace {
+
+constexpr uint64_t kAlignment = 256;
+
+template <class Visit>
+void for_each_array(Vocabulary::Arrays& arrays, Visit visit) {
+  visit(arrays.slots);
+  visit(arrays.integers);
+  visit(arrays.ends);
+  visit(arrays.letters);
+}
+
+uint64_t bytes_of(const Vocabulary* vocabulary) {
+  Vocabulary::Arrays arrays = vocabulary->arrays();
+  uint64_t bytes = 0;
+  for_each_array(arrays, [&](auto array) { bytes += round_up(array.size_bytes(), kAlignment); });
+  return bytes;
+}
+
+}  // namespace
+
+VocabularyLayout::VocabularyLayout(const Program& program, uint64_t room) {
+  std::vector<const Vocabulary*> wanted;
+  for (const SourceColumn& source : program.sources) {
+    if (source.ids.vocabulary && !source.ids.parses_strings)
+      wanted.push_back(source.ids.vocabulary.get());
+  }
+  std::ranges::stable_sort(wanted, {}, bytes_of);
+  for (const Vocabulary* vocabulary : wanted) {
+    if (bytes_ + bytes_of(vocabulary) > room || !firsts_.emplace(vocabulary, copies_.size()).second)
+      continue;
+    Vocabulary::Arrays arrays = vocabulary->arrays();
+    for_each_array(arrays, [&](auto array) {
+      copies_.push_back(
+          {bytes_, {reinterpret_cast<const uint8_t*>(array.data()), array.size_bytes()}});
+      bytes_ += round_up(array.size_bytes(), kAlignment);
+    });
+  }
+}
+
+bool VocabularyLayout::makes_ids(const SourceColumn& source) const {
+  if (source.ids.parses_strings) return false;
+  return source.ids.buckets > 0 || firsts_.contains(source.ids.vocabulary.get());
+}
+
+std::vector<IdTable> VocabularyLayout::tables(const Program& program, const uint8_t* device) const {
+  std::vector<IdTable> tables;
+  for (const SourceColumn& source : program.sources) {
+    IdTable& table = tables.emplace_back(makes_ids(source) ? source.ids.table() : IdTable{});
+    const auto first = firsts_.find(source.ids.vocabulary.get());
+    if (first == firsts_.end() || !makes_ids(source)) continue;
+    const Copy* copy = &copies_[first->second];
+    for_each_array(table.vocabulary, [&]<class T>(std::span<T>& array) {
+      array = {reinterpret_cast<T*>(device + copy++->offset), array.size()};
+    });
+  }
+  return tables;
+}
+
+}  // namespace stoker

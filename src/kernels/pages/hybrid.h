@@ -1,0 +1,156 @@
+#pragma once
+
+#include <algorithm>
+
+#include "formats/packed.h"
+#include "kernels/pages/chain.h"
+
+// Parquet's hybrid of run-length encoding and bit-packing, on a GPU. A team follows the runs and
+// leaves marks, from which any thread can find any integer.
+namespace stoker::pages {
+
+/// Where a run's header is, and the index of its first integer.
+struct alignas(8) RunMark {
+  /// There is one for the run that holds each integer whose index is a multiple of this.
+  static constexpr uint32_t kEvery = 128;
+
+  uint32_t at;
+  uint32_t first;
+};
+
+struct Run {
+  /// More than any page has.
+  static constexpr uint32_t kLongest = 1 << 18;
+
+  /// A header that is too long gives no `length`.
+  STOKER_SHARED Run(const uint8_t* bytes, uint32_t at, uint32_t width) {
+    uint32_t header = bytes[at++];
+    for (uint32_t shift = 7; header >> shift != 0; shift += 7) {
+      header = shift < 28 ? (header ^ 1U << shift) | uint32_t{bytes[at++]} << shift : 0;
+      if (shift == 28) break;
+    }
+    is_packed = (header & 1) != 0;
+    const uint32_t count = std::min(header >> 1, uint32_t{kLongest});
+    length = is_packed ? std::min(8 * count, uint32_t{kLongest}) : count;
+    begin = at;
+    end = at + (is_packed ? count * width : (width + 7) / 8);
+  }
+
+  uint32_t length;
+  /// Its bytes, after the header.
+  uint32_t begin;
+  uint32_t end;
+  bool is_packed;
+};
+
+/// A run as an element of a `Chain`. One that has no length, or is cut off, ends that.
+struct ParseRun {
+  struct Element {
+    uint32_t stored;
+    uint32_t length;
+    bool is_packed;
+  };
+
+  STOKER_SHARED Element operator()(const uint8_t* bytes, uint32_t at) const {
+    const Run run(bytes, 0, width);
+    const uint32_t left = end - at;
+    if (run.length > 0 && run.end <= left) return {run.end, run.length, run.is_packed};
+    // Writers may leave out the last run's padding.
+    const bool has_some = run.length > 0 && run.is_packed && run.begin < left;
+    return {left, has_some ? std::min(8 * (left - run.begin) / width, run.length) : 0, true};
+  }
+
+  uint32_t end;
+  uint32_t width;
+};
+
+/// Marks the runs in bytes [begin, end). Returns how many of the first `most` integers they hold,
+/// or 0 if a repeated value is too wide. Some writers pad them with zeros, which end them.
+STOKER_SHARED uint32_t mark_runs(const uint8_t* bytes, uint32_t begin, uint32_t end, uint32_t width,
+                                 uint32_t most, RunMark* marks, ChainMemory& memory) {
+  constexpr uint32_t kEvery = RunMark::kEvery;
+  constexpr uint32_t kFewRuns = 48;
+  const Team team(kLanes);
+  const ParseRun parse{end, width};
+  const uint32_t spare_bits = width % 8 == 0 ? 0 : 0xff << width % 8;
+  const auto mark = [&](ParseRun::Element run, const uint8_t* stored, uint32_t at, uint32_t first) {
+    const uint32_t after = std::min(first + run.length, most);
+    for (uint32_t i = (first + kEvery - 1) / kEvery; i * kEvery < after; ++i)
+      marks[i] = {at, first};
+    return run.is_packed || first >= most || (stored[run.stored - 1] & spare_bits) == 0;
+  };
+
+  // Most pages have few runs, which one lane finds sooner than a chain would.
+  auto* const found = reinterpret_cast<RunMark*>(memory.tile);
+  team.share(1, [&](uint32_t) {
+    RunMark next{begin, 0};
+    for (uint32_t i = 0; i <= kFewRuns; ++i) {
+      found[i] = next;
+      if (next.at >= end || next.first >= most) continue;
+      const ParseRun::Element run = parse(bytes + next.at, next.at);
+      next = {next.at + run.stored, next.first + run.length};
+    }
+  });
+  const RunMark rest = found[kFewRuns];
+  bool is_sound = team.all([&](uint32_t lane) {
+    if (lane >= kFewRuns || found[lane].at == found[lane + 1].at) return true;
+    const auto [at, first] = found[lane];
+    return mark(parse(bytes + at, at), bytes + at, at, first);
+  });
+
+  uint32_t count = rest.first;
+  for (Chain chain(bytes, rest.at, end, parse, memory);
+       is_sound && count < most && chain.take_tile(); count += chain.length()) {
+    is_sound = team.all([&](uint32_t lane) {
+      bool are_sound = true;
+      chain.for_each(lane, [&](auto run, const uint8_t* stored, uint32_t at, uint32_t before) {
+        are_sound &= mark(run, stored, at, count + before);
+      });
+      return are_sound;
+    });
+  }
+  return is_sound ? std::min(count, most) : 0;
+}
+
+/// Reads sound integers, from any one on.
+class RunReader {
+ public:
+  STOKER_SHARED RunReader(const uint8_t* bytes, uint32_t width, RunMark mark)
+      : bytes_(bytes), width_(width), first_(mark.first), run_(bytes, mark.at, width) {}
+
+  STOKER_SHARED uint32_t at(uint32_t index) {
+    seek(index);
+    const uint32_t skipped = run_.is_packed ? (index - first_) * width_ : 0;
+    return static_cast<uint32_t>(read_bits(bytes_, 8 * run_.begin + skipped, width_));
+  }
+
+  /// Up to 32 integers of one bit.
+  STOKER_SHARED uint32_t bits(uint32_t index, uint32_t count) {
+    uint64_t word = 0;
+    for (uint32_t done = 0; done < count;) {
+      seek(index + done);
+      const uint32_t skipped = index + done - first_;
+      const uint32_t part = std::min(count - done, run_.length - skipped);
+      word |= (run_.is_packed ? read_bits(bytes_, 8 * run_.begin + skipped, part)
+                              : bytes_[run_.begin] * ((uint64_t{1} << part) - 1))
+              << done;
+      done += part;
+    }
+    return static_cast<uint32_t>(word);
+  }
+
+ private:
+  STOKER_SHARED void seek(uint32_t index) {
+    while (index - first_ >= run_.length) {
+      first_ += run_.length;
+      run_ = Run(bytes_, run_.end, width_);
+    }
+  }
+
+  const uint8_t* bytes_;
+  uint32_t width_;
+  uint32_t first_;
+  Run run_;
+};
+
+}  // namespace stoker::pages

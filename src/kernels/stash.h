@@ -1,0 +1,130 @@
+#pragma once
+
+#include "column/list_span.h"
+
+// A `Ragged` is key-major, so none of it can be placed until the batch's last row is known, and by
+// then its first rows' window may be gone. So gathers copy lists to a stash, which is laid out
+// later.
+namespace stoker {
+
+/// The lists of one batch. Each key has a span for each row, whose items are the key's results.
+struct Stash {
+  static constexpr uint64_t kAlignment = 8;
+
+  static uint64_t bytes(const Program& program, uint64_t room) {
+    return round_up(8 * program.keys.size() * program.batch_rows + room, 256);
+  }
+
+  STOKER_SHARED Stash(const ProgramView& program, uint8_t* memory, uint64_t item_room)
+      : spans(reinterpret_cast<uint64_t*>(memory)),
+        items(memory + uint64_t{8} * program.key_count * program.batch_rows),
+        room(item_room),
+        batch_rows(program.batch_rows) {}
+
+  STOKER_SHARED uint64_t* spans_of(uint32_t key) const { return spans + key * batch_rows; }
+
+  uint64_t* spans;
+  uint8_t* items;
+  uint64_t room;
+  uint64_t batch_rows;
+};
+
+/// Of a gather's rows. Stand-ins get their lists once the batch is whole, but one that is first may
+/// be all there is.
+inline uint32_t rows_to_stash(bool stand_in, uint32_t slab_row, uint32_t rows) {
+  if (!stand_in) return rows;
+  return slab_row == 0 ? 1 : 0;
+}
+
+/// Lays out a batch's stash as its ragged tensors.
+struct ListJob {
+  STOKER_SHARED uint32_t stashed_rows() const { return real_rows > 0 ? real_rows : 1; }
+
+  uint32_t slot = 0;
+  uint8_t* slab = nullptr;
+  /// The rows that the slab has room for, that the batch has, and that are not stand-ins.
+  uint32_t slab_rows = 0;
+  uint32_t rows = 0;
+  uint32_t real_rows = 0;
+  /// The tensors are written only if they take between so many bytes.
+  uint8_t* room = nullptr;
+  uint64_t least_bytes = 0;
+  uint64_t most_bytes = 0;
+};
+
+/// The two tensors of a `Ragged` with so many items. The values come first.
+struct RaggedShape {
+  STOKER_SHARED RaggedShape(const TensorPlan& tensor, uint64_t rows, uint64_t items)
+      : values(tensor.has_capacity ? tensor.most_items : items),
+        offsets(rows * tensor.width + 1),
+        value_bytes(round_up((values > 0 ? values : 1) * size_of(tensor.dtype), 256)),
+        bytes(value_bytes + round_up(offsets * size_of(tensor.offsets_dtype), 256)) {}
+
+  uint64_t values;
+  uint64_t offsets;
+  uint64_t value_bytes;
+  uint64_t bytes;
+};
+
+struct ListOutcome {
+  enum class Kind : uint8_t { kWritten, kWrongRoom, kStashFull, kOverCapacity };
+
+  STOKER_SHARED bool is_final() const {
+    return kind == Kind::kWritten || kind == Kind::kOverCapacity;
+  }
+
+  Kind kind = Kind::kWritten;
+  uint64_t bytes = 0;
+};
+
+/// Decides if a job's tensors can be written. `items` has an entry for each of the program's
+/// tensors.
+STOKER_SHARED ListOutcome judge(const ProgramView& program, const ListJob& job,
+                                const uint64_t* items, bool is_stash_full) {
+  using Kind = ListOutcome::Kind;
+  uint64_t bytes = 0;
+  for (uint32_t t = 0; t < program.tensor_count; ++t) {
+    const TensorPlan& tensor = program.tensors[t];
+    if (!tensor.is_ragged()) continue;
+    if (items[t] > tensor.most_items) return {Kind::kOverCapacity};
+    bytes += RaggedShape(tensor, job.rows, items[t]).bytes;
+  }
+  if (is_stash_full) return {Kind::kStashFull, bytes};
+  const bool fits = bytes >= job.least_bytes && bytes <= job.most_bytes;
+  return {fits ? Kind::kWritten : Kind::kWrongRoom, bytes};
+}
+
+/// A stashed item is its result, or an int32 that is yet to be widened.
+STOKER_SHARED uint64_t unstash(const uint8_t* item, uint32_t stashed_size, uint32_t size) {
+  if (stashed_size == size) return load_sized(item, size);
+  return static_cast<uint64_t>(int64_t{load<int32_t>(item)});
+}
+
+/// The greatest rank is that of the last row with the fewest items. That row pads its batch, since
+/// many copies of a long one could overflow a capacity, or the budget.
+STOKER_SHARED uint64_t rank_as_padding(const ProgramView& program, const Stash& stash,
+                                       uint32_t row) {
+  uint64_t items = 0;
+  for (uint32_t key = 0; key < program.key_count; ++key)
+    items += list_length(stash.spans_of(key)[row]);
+  return (items < UINT32_MAX ? UINT32_MAX - items : 0) << 32 | row;
+}
+
+/// Makes a stand-in a copy of the row with `rank`. Each of `threads` does its part.
+STOKER_SHARED void pad_row(const ProgramView& program, const Stash& stash, const ListJob& job,
+                           uint64_t rank, uint32_t to, uint32_t thread, uint32_t threads) {
+  const auto from = static_cast<uint32_t>(rank);
+  for (uint32_t key = thread; key < program.key_count; key += threads)
+    stash.spans_of(key)[to] = stash.spans_of(key)[from];
+  uint8_t* start = job.slab;
+  for (uint32_t t = 0; t < program.tensor_count; ++t) {
+    const TensorPlan& tensor = program.tensors[t];
+    const uint64_t bytes =
+        is_row_fact(program.elements[tensor.first_element]) ? 0 : tensor.row_bytes();
+    for (uint64_t i = thread; i < bytes; i += threads)
+      start[to * bytes + i] = start[from * bytes + i];
+    start += tensor.bytes(job.slab_rows);
+  }
+}
+
+}  // namespace stoker
