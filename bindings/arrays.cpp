@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "bindings.h"
+#include "device/simulated/controls.h"
 
 namespace stoker::python {
 namespace {
@@ -43,7 +44,9 @@ nb::dlpack::dtype dlpack_type(DType type) {
 }
 
 std::pair<int, int> dlpack_device(const Array& array) {
-  if (array.device.kind == DeviceKind::kCpu) return {nb::device::cpu::value, 0};
+  // The simulated GPU's memory is the host's.
+  if (array.device.kind == DeviceKind::kCpu || simulated::is_on())
+    return {nb::device::cpu::value, 0};
   return {nb::device::cuda::value, array.device.index};
 }
 

@@ -20,6 +20,7 @@ void bind_state(nb::module_& module);
 void bind_loader(nb::module_& module);
 void bind_delivery(nb::module_& module);
 void bind_storage(nb::module_& module);
+void bind_simulated_gpu(nb::module_& module);
 
 /// What a batch's tensors become in Python.
 enum class Export : uint8_t { kNumpy, kCapsule, kArray };

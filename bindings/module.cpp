@@ -51,6 +51,7 @@ NB_MODULE(_core, module) {
   bind_loader(module);
   bind_delivery(module);
   bind_storage(module);
+  bind_simulated_gpu(module);
   nb::module_::import_("atexit").attr("register")(nb::cpp_function(&close_stores));
   module.def("built_with_cuda", &stoker::built_with_cuda);
   module.def("cuda_obstacle", &stoker::cuda_obstacle);

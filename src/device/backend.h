@@ -21,8 +21,11 @@ class Memory {
   virtual uint8_t* data() const = 0;
 };
 
-/// What is allocated in the last two is a `JpegDecoder`, for the GPU's JPEG engines or its cores.
-enum class Space : uint8_t { kDevice, kPinned, kJpegEngines, kJpegCores };
+enum class Space : uint8_t { kDevice, kPinned };
+
+class JpegDecoder;
+/// What a `JpegDecoder` runs on: the GPU's JPEG engines, or its cores.
+enum class DecoderKind : uint8_t { kEngines, kCores };
 
 /// Stands for all the work, on any stream, that had been queued on a device when it was made. It
 /// can pass only once it has been hastened, or the device has recorded it.
@@ -170,6 +173,8 @@ class Device {
   virtual void record_fences() = 0;
   virtual std::unique_ptr<Backend> make_backend(const BackendSetup& setup) = 0;
   virtual std::unique_ptr<Courier> make_courier() = 0;
+  /// Only for a GPU. It may take `bytes` of the device's memory. Throws `OutOfMemoryError`.
+  virtual std::unique_ptr<JpegDecoder> make_jpeg_decoder(DecoderKind kind, uint64_t bytes) = 0;
   /// After `require_nvjpeg`.
   virtual uint32_t count_jpeg_engines() = 0;
 };

@@ -17,14 +17,14 @@ bool suits_engines(const image::Header& header, const image::JpegScan& scan) {
 
 }  // namespace
 
-bool DecoderShape::supports(Space space, const ImageJob& job) {
+bool DecoderShape::supports(DecoderKind kind, const ImageJob& job) {
   if (!job.header.scan) return false;
-  return space == Space::kJpegEngines ? suits_engines(job.header, *job.header.scan)
-                                      : job.encoded.size() <= jpeg::Task::kMostFileBytes;
+  return kind == DecoderKind::kEngines ? suits_engines(job.header, *job.header.scan)
+                                       : job.encoded.size() <= jpeg::Task::kMostFileBytes;
 }
 
-uint64_t DecoderShape::image_bytes(Space space, const ImageJob& job) {
-  if (space == Space::kJpegEngines) return round_up(pitch(job.header) * job.header.height, 256);
+uint64_t DecoderShape::image_bytes(DecoderKind kind, const ImageJob& job) {
+  if (kind == DecoderKind::kEngines) return round_up(pitch(job.header) * job.header.height, 256);
   const jpeg::Task task(job.header, box_of(job.sampling), job.is_gray);
   return std::max(round_up(job.encoded.size() + kLongestGap, 256), task.plane_bytes()) +
          task.work_bytes();
@@ -32,14 +32,14 @@ uint64_t DecoderShape::image_bytes(Space space, const ImageJob& job) {
 
 bool DecoderShape::accepts(const ImageJob& job) const {
   const image::Header& header = job.header;
-  const bool fits = space == Space::kJpegCores || std::max(header.width, header.height) <= side;
-  return supports(space, job) && fits && count_fitting({&job, 1}) == 1;
+  const bool fits = kind == DecoderKind::kCores || std::max(header.width, header.height) <= side;
+  return supports(kind, job) && fits && count_fitting({&job, 1}) == 1;
 }
 
 size_t DecoderShape::count_fitting(std::span<const ImageJob> jobs) const {
   size_t count = 0;
   for (uint64_t bytes = 0; count < std::min<uint64_t>(jobs.size(), images); ++count) {
-    bytes += image_bytes(space, jobs[count]);
+    bytes += image_bytes(kind, jobs[count]);
     if (bytes > image_room) break;
   }
   return count;
@@ -51,7 +51,7 @@ uint64_t DecoderShape::scratch_bytes() const {
 
 // nvJPEG does not say what it will allocate. The engines' bounds were measured with release 13.0.
 uint64_t DecoderShape::library_bytes() const {
-  if (space == Space::kJpegCores) return 2 * kMiB;  // The driver's, for streams.
+  if (kind == DecoderKind::kCores) return 2 * kMiB;  // The driver's, for streams.
   // Each engine has two buffers of four bytes a pixel, for the greatest width and height it has
   // met.
   const uint64_t padded = round_up(side, 64);
@@ -59,11 +59,11 @@ uint64_t DecoderShape::library_bytes() const {
 }
 
 uint64_t DecoderShape::code_bytes() const {
-  return space == Space::kJpegCores ? 2 * kMiB : 22 * kMiB;
+  return kind == DecoderKind::kCores ? 2 * kMiB : 22 * kMiB;
 }
 
 uint64_t DecoderShape::host_bytes() const {
-  return space == Space::kJpegCores ? kCorePinnedBytes + kMiB : 20 * kMiB;
+  return kind == DecoderKind::kCores ? kCorePinnedBytes + kMiB : 20 * kMiB;
 }
 
 }  // namespace stoker

@@ -16,11 +16,13 @@ struct ImageJob {
   uint8_t* out = nullptr;
 };
 
-/// Decodes JPEGs on a GPU. It may be slow to make, so it is allocated and pooled as the memory that
-/// it may take.
-class JpegDecoder : public Memory {
+/// Decodes JPEGs on a GPU. It may be slow to make, so it is pooled.
+class JpegDecoder {
  public:
-  uint8_t* data() const override { return nullptr; }
+  JpegDecoder() = default;
+  JpegDecoder(const JpegDecoder&) = delete;
+  JpegDecoder& operator=(const JpegDecoder&) = delete;
+  virtual ~JpegDecoder() = default;
 
   /// Completes the jobs' rows, but for those that it refuses, whose numbers it returns. Threads may
   /// call at once, each with its own scratch and a `slot` below `DecoderShape::kMostCalls`.
@@ -42,10 +44,10 @@ struct DecoderShape {
   /// Of the RGB that the engines write.
   static uint64_t pitch(const image::Header& header) { return round_up(3 * header.width, 16); }
 
-  /// Whether the image is of a kind and size that `space` can be given, memory allowing.
-  static bool supports(Space space, const ImageJob& job);
+  /// Whether the image is of a sort and size that such a decoder can be given, memory allowing.
+  static bool supports(DecoderKind kind, const ImageJob& job);
   /// The scratch that an image which is supported takes.
-  static uint64_t image_bytes(Space space, const ImageJob& job);
+  static uint64_t image_bytes(DecoderKind kind, const ImageJob& job);
 
   bool accepts(const ImageJob& job) const;
   /// How many of the leading jobs, which it accepts, fit in one call.
@@ -58,8 +60,7 @@ struct DecoderShape {
   uint64_t code_bytes() const;
   uint64_t host_bytes() const;
 
-  /// `kJpegEngines` or `kJpegCores`.
-  Space space = Space::kJpegEngines;
+  DecoderKind kind = DecoderKind::kEngines;
   uint32_t engines = 0;
   uint64_t images = 1;
   /// The longest side that there is room for. The engines keep buffers for it, and take no more.

@@ -1,6 +1,6 @@
 // Takes the place of device/cuda in a CPU-only build.
 
-#include "device/backend.h"
+#include "device/cuda/open.h"
 #include "stoker/stoker.h"
 
 namespace stoker {
@@ -16,9 +16,8 @@ constexpr const char* kReason =
 bool built_with_cuda() { return false; }
 std::optional<std::string> cuda_obstacle() { return kReason; }
 
-void require_cuda(int /*index*/) { refuse(); }
+void cuda::require(int /*index*/) { refuse(); }
 void require_nvjpeg(const std::vector<std::string>& /*folders*/) { refuse(); }
-Device& cuda_device(int /*index*/) { refuse(); }
-BackendNeeds cuda_needs(const Program& /*program*/, const BackendShape& /*shape*/) { refuse(); }
+gpu::Runtime& cuda::open(int /*index*/) { refuse(); }
 
 }  // namespace stoker

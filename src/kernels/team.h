@@ -5,8 +5,10 @@
 // Before a loop over an array that a kernel must keep in registers.
 #ifdef __CUDA_ARCH__
 #define STOKER_UNROLL _Pragma("unroll")
+#define STOKER_NO_UNROLL _Pragma("unroll 1")
 #else
 #define STOKER_UNROLL
+#define STOKER_NO_UNROLL
 #endif
 
 namespace stoker {
@@ -14,6 +16,37 @@ namespace stoker {
 /// Memory is read, and laid out, in units of this.
 struct alignas(16) Granule {
   uint32_t words[4];
+};
+
+/// For memory that nothing writes while the kernel runs.
+template <class Value>
+STOKER_SHARED Value load_read_only(const Value* from) {
+#ifdef __CUDA_ARCH__
+  return __ldg(from);
+#else
+  return *from;
+#endif
+}
+
+/// A local variable that each lane keeps from one step to the next.
+template <class Value, uint32_t kLanes>
+class PerLane {
+ public:
+  STOKER_SHARED Value& operator[](uint32_t lane) { return values_[lane % kKept]; }
+
+ private:
+#ifdef __CUDA_ARCH__
+  static constexpr uint32_t kKept = 1;
+#else
+  static constexpr uint32_t kKept = kLanes;
+#endif
+  Value values_[kKept];
+};
+
+/// The shared memory that `Team::scan` needs.
+template <uint32_t kLanes>
+struct ScanMemory {
+  uint64_t warp_sums[kLanes / 32];
 };
 
 /// The threads of one block of a kernel. On the host it runs them one after another, so that the
@@ -52,6 +85,69 @@ class Team {
     });
   }
 
+  /// The next three have no barrier. One lane sees what another wrote in them only after a `sync`.
+  template <class Step>
+  STOKER_SHARED void each_unsynced(Step step) const {
+#ifdef __CUDA_ARCH__
+    step(threadIdx.x);
+#else
+    for (uint32_t lane = 0; lane < lanes_; ++lane) step(lane);
+#endif
+  }
+
+  /// Shares the numbers below `count` among the lanes of so many teams, of which this is `team`.
+  template <class Count, class Step>
+  STOKER_SHARED void share_unsynced(Count count, uint32_t team, uint32_t teams, Step step) const {
+    const Count stride = Count{teams} * lanes_;
+#ifdef __CUDA_ARCH__
+    for (Count i = Count{team} * lanes_ + threadIdx.x; i < count; i += stride) step(i);
+#else
+    for (Count first = Count{team} * lanes_; first < count; first += stride) {
+      for (Count i = first; i < count && i - first < lanes_; ++i) step(i);
+    }
+#endif
+  }
+
+  /// One lane calls `step()`.
+  template <class Step>
+  STOKER_SHARED void once_unsynced(Step step) const {
+#ifdef __CUDA_ARCH__
+    if (threadIdx.x != 0) return;
+#endif
+    step();
+  }
+
+  STOKER_SHARED void sync() const {
+#ifdef __CUDA_ARCH__
+    __syncthreads();
+#endif
+  }
+
+  /// Adds to each lane's value those of the lanes before it, and returns the sum of all.
+  template <class Value, uint32_t kLanes>
+  STOKER_SHARED Value scan(PerLane<Value, kLanes>& values,
+                           [[maybe_unused]] ScanMemory<kLanes>& memory) const {
+#ifdef __CUDA_ARCH__
+    const uint32_t warp = threadIdx.x / 32;
+    const Value own = scan_warp(values[threadIdx.x]);
+    if (threadIdx.x % 32 == 31) memory.warp_sums[warp] = own;
+    __syncthreads();
+    Value total = 0;
+    Value before = 0;
+    STOKER_UNROLL
+    for (uint32_t other = 0; other < kLanes / 32; ++other) {
+      if (other == warp) before = total;
+      total += static_cast<Value>(memory.warp_sums[other]);
+    }
+    values[threadIdx.x] = before + own;
+    __syncthreads();
+    return total;
+#else
+    for (uint32_t lane = 1; lane < kLanes; ++lane) values[lane] += values[lane - 1];
+    return values[kLanes - 1];
+#endif
+  }
+
   /// Combines each of `count` values with all those before it. `spare` is as large as `values`.
   template <class Value, class Combine>
   STOKER_SHARED void accumulate(Value* values, Value* spare, uint32_t count,
@@ -72,17 +168,10 @@ class Team {
 #ifdef __CUDA_ARCH__
     const uint32_t warp = threadIdx.x / 32;
     const uint32_t in_warp = threadIdx.x % 32;
-    const auto through_warp = [&](uint32_t sum) {
-      for (uint32_t distance = 1; distance < 32; distance *= 2) {
-        const uint32_t earlier = __shfl_up_sync(UINT32_MAX, sum, distance);
-        if (in_warp >= distance) sum += earlier;
-      }
-      return sum;
-    };
-    const uint32_t own = through_warp(values[threadIdx.x]);
+    const uint32_t own = scan_warp(values[threadIdx.x]);
     if (in_warp == 31) spare[warp] = own;
     __syncthreads();
-    const uint32_t before = through_warp(in_warp < warp ? spare[in_warp] : 0);
+    const uint32_t before = scan_warp(in_warp < warp ? spare[in_warp] : 0);
     values[threadIdx.x] = own + __shfl_sync(UINT32_MAX, before, 31);
     __syncthreads();
 #else
@@ -100,22 +189,18 @@ class Team {
   }
 
  private:
-  uint32_t lanes_;
-};
-
-/// A local variable that each lane keeps from one step to the next.
-template <class Value, uint32_t kLanes>
-class PerLane {
- public:
-  STOKER_SHARED Value& operator[](uint32_t lane) { return values_[lane % kKept]; }
-
- private:
 #ifdef __CUDA_ARCH__
-  static constexpr uint32_t kKept = 1;
-#else
-  static constexpr uint32_t kKept = kLanes;
+  template <class Value>
+  __device__ __forceinline__ static Value scan_warp(Value sum) {
+    for (uint32_t distance = 1; distance < 32; distance *= 2) {
+      const Value earlier = __shfl_up_sync(UINT32_MAX, sum, distance);
+      if (threadIdx.x % 32 >= distance) sum += earlier;
+    }
+    return sum;
+  }
 #endif
-  Value values_[kKept];
+
+  uint32_t lanes_;
 };
 
 template <class Value>

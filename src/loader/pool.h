@@ -4,7 +4,7 @@
 #include <mutex>
 #include <vector>
 
-#include "device/backend.h"
+#include "device/jpeg_decoder.h"
 
 namespace stoker {
 
@@ -18,6 +18,9 @@ struct Block {
   /// More memory, of a size that suits just one batch. The next may have it if it suits that too.
   std::unique_ptr<Memory> annex{};
   uint64_t annex_bytes = 0;
+  /// In place of `memory`, a decoder that may take `bytes` of the device's.
+  std::optional<DecoderKind> decoder_kind{};
+  std::unique_ptr<JpegDecoder> decoder{};
 
   uint8_t* data() const { return memory ? memory->data() : nullptr; }
   bool is_quiet() const { return !fence || fence->passed(); }
@@ -33,6 +36,7 @@ class Pool {
   /// Allocates only after freeing as much from the cache, so the cache never adds to a peak. The
   /// block may have a fence that has not passed only if `may_be_busy`.
   Block take(Device& device, Space space, uint64_t bytes, bool may_be_busy);
+  Block take_decoder(Device& device, DecoderKind kind, uint64_t bytes);
   void give(Block block);
 
   /// Frees the block at a later `collect`.
@@ -44,6 +48,9 @@ class Pool {
   void hasten();
 
  private:
+  /// Swaps `wanted`, which is empty, for its like in the cache. Failing that, makes room for it.
+  bool reuse(Block& wanted, bool may_be_busy);
+
   std::mutex mutex_;
   std::vector<Block> cache_;
   std::vector<Block> discarded_;
@@ -57,7 +64,8 @@ Pool& pool();
 class Lease {
  public:
   Lease(Device& device, Space space, uint64_t bytes, Ledger& ledger)
-      : block_(pool().take(device, space, bytes, false)), ledger_(ledger) {
+      : Lease(pool().take(device, space, bytes, false), ledger) {}
+  Lease(Block block, Ledger& ledger) : block_(std::move(block)), ledger_(ledger) {
     ledger_.add(block_.bytes);
   }
   Lease(const Lease&) = delete;
@@ -68,7 +76,7 @@ class Lease {
   }
 
   uint8_t* data() const { return block_.data(); }
-  Memory& memory() const { return *block_.memory; }
+  JpegDecoder& decoder() const { return *block_.decoder; }
 
  private:
   Block block_;

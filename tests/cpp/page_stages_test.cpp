@@ -7,8 +7,8 @@
 #include <random>
 
 #include "../fuzz/support.h"
-#include "device/cuda/waves.h"
 #include "fixtures.h"
+#include "kernels/waves.h"
 
 namespace stoker::testing {
 namespace {

@@ -110,7 +110,7 @@ TEST(DecoderShape, ACallStaysWithinEveryLimit) {
   ImageJob job{{}, {.width = 1000, .height = 500, .scan = scan}, {}};
   job.sampling = {{.high = 1000, .outputs = 1000}, {.high = 500, .outputs = 500}};
   const std::vector jobs(100, job);
-  const uint64_t pixels = DecoderShape::image_bytes(Space::kJpegEngines, job);
+  const uint64_t pixels = DecoderShape::image_bytes(DecoderKind::kEngines, job);
   DecoderShape shape{.images = 80, .side = 999, .image_room = 200 * pixels};
   EXPECT_FALSE(shape.accepts(job));
   shape.side = 1000;
@@ -120,7 +120,7 @@ TEST(DecoderShape, ACallStaysWithinEveryLimit) {
   EXPECT_EQ(shape.count_fitting(jobs), 70);
 
   // The cores keep planes too, but only of what is wanted.
-  shape.space = Space::kJpegCores;
+  shape.kind = DecoderKind::kCores;
   EXPECT_EQ(shape.count_fitting(jobs), 34);
   job.sampling.y.outputs = 248;
   EXPECT_EQ(shape.count_fitting(std::vector(100, job)), 70);

@@ -1,5 +1,6 @@
 import itertools
 import os
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,13 +36,24 @@ SLOW_TOPICS = ("compat", "distributed", "docs", "examples", "remote", "tensorflo
 
 
 def pytest_itemcollected(item):
+    if item.get_closest_marker("real_gpu"):
+        item.add_marker(pytest.mark.gpu)
     if item.path.stem.split("_")[1] in SLOW_TOPICS:
         item.add_marker(pytest.mark.slow)
 
 
-def pytest_runtest_setup(item):
-    if item.get_closest_marker("gpu") and (obstacle := _core.cuda_obstacle()):
-        pytest.skip(f"needs a GPU: {obstacle}")
+@pytest.fixture(autouse=True)
+def choose_gpu(request, monkeypatch):
+    """Where there is no GPU, a test marked `gpu` runs on the simulated one, and so do the processes
+    that it starts. A test marked `real_gpu` is skipped."""
+    marks = {mark.name for mark in request.node.iter_markers()}
+    obstacle = _core.cuda_obstacle() if "gpu" in marks else None
+    if obstacle and "real_gpu" in marks:
+        pytest.skip(f"needs a real GPU: {obstacle}")
+    if obstacle:
+        monkeypatch.setenv("STOKER_SIMULATE_GPU", "1")
+        _core.SimulatedGpu.set_delays(zlib.crc32(request.node.nodeid.encode()), 200)
+    _core.SimulatedGpu.turn(bool(obstacle))
 
 
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
@@ -114,6 +126,8 @@ def write_images(tmp_path):
 
 
 def has_jpeg_engines():
+    if _core.SimulatedGpu.is_on():
+        return False
     import torch
 
     return any(model in torch.cuda.get_device_name() for model in ("A100", "H100", "H200"))

@@ -64,7 +64,7 @@ def test_a_gpu_that_cannot_load_is_a_problem():
     assert (finding.level, "cannot use CUDA" in finding.text) == ("problem", True)
 
 
-@pytest.mark.gpu
+@pytest.mark.real_gpu
 def test_a_real_gpu(monkeypatch, findings):
     import torch
 

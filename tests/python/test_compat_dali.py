@@ -314,7 +314,7 @@ def test_an_epoch_without_batches_is_an_error(path):
         labels_of(path, shards=3, reader_name="reader", last_batch_policy=LastBatchPolicy.DROP)
 
 
-@pytest.mark.gpu
+@pytest.mark.real_gpu
 def test_outputs_are_where_dali_has_them(path):
     def graph(inputs):
         return decoded(inputs, device="mixed"), inputs["label"], inputs["label"].gpu()

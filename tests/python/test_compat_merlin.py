@@ -283,7 +283,7 @@ def test_importing_loads_no_framework():
     assert run_python(script) == "set()"
 
 
-@pytest.mark.gpu
+@pytest.mark.real_gpu
 def test_an_nvtabular_script_stays_within_256_mib(write):
     """NVML counts all that the process takes, from when PyTorch has its context."""
     pytest.importorskip("pynvml")

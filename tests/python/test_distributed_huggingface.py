@@ -319,7 +319,7 @@ def test_the_trainer_on_two_ranks_and_resumed_on_one_and_four(tmp_path):
     assert launch(4, on_four_ranks, tmp_path) == [0] * 4
 
 
-@pytest.mark.gpu
+@pytest.mark.real_gpu
 def test_the_trainer_and_accelerate_leave_batches_on_the_gpu(tmp_path):
     from accelerate import Accelerator, skip_first_batches
 

@@ -17,7 +17,7 @@ from records import frame, jpeg
 torch = pytest.importorskip("torch")
 import stoker.torch  # noqa: E402
 
-pytestmark = pytest.mark.gpu
+pytestmark = pytest.mark.real_gpu
 
 CYCLES_IN_A_MILLISECOND = 2_000_000
 

@@ -16,7 +16,7 @@ from records import jpeg
 torch = pytest.importorskip("torch")
 import stoker.torch  # noqa: E402
 
-pytestmark = pytest.mark.gpu
+pytestmark = pytest.mark.real_gpu
 
 MODES = ["global", "thread_local", "relaxed"]
 

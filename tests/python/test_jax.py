@@ -113,7 +113,7 @@ def test_an_interrupt_never_counts_the_batch(numbered, device):
     assert [batch.tolist() for batch in batches] == [[0, 1], [2]]
 
 
-@pytest.mark.gpu
+@pytest.mark.real_gpu
 @pytest.mark.parametrize("thread", ["main", "another"])
 def test_batches_are_intact_when_the_steps_run_far_behind(wide, thread):
     script = """

@@ -4,6 +4,7 @@
 #include "base/fork.h"
 #include "base/host_memory.h"
 #include "device/cpu/kernels.h"
+#include "device/jpeg_decoder.h"
 
 namespace stoker {
 namespace cpu {
@@ -39,6 +40,10 @@ class CpuDevice final : public Device {
     return cpu::make_backend(setup);
   }
   std::unique_ptr<Courier> make_courier() override { return std::make_unique<HostCourier>(); }
+  std::unique_ptr<JpegDecoder> make_jpeg_decoder(DecoderKind /*kind*/,
+                                                 uint64_t /*bytes*/) override {
+    return nullptr;
+  }
   uint32_t count_jpeg_engines() override { return 0; }
 };
 

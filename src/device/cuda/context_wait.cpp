@@ -7,6 +7,8 @@
 #include <chrono>
 #include <thread>
 
+#include "device/cuda/stream.h"
+
 namespace stoker::cuda {
 
 ContextWait::ContextWait(CUcontext context) : context_(context) {
@@ -39,7 +41,7 @@ bool ContextWait::check_that_unloading_waits() {
     *static_cast<std::atomic<bool>*>(flag) = true;
   };
   std::atomic<bool> is_finished = false;
-  const Stream stream = make_stream();
+  Stream stream;
   // The driver starts a thread for such calls and keeps it, which must not inherit our name.
   std::array<char, 16> name{};
   pthread_getname_np(pthread_self(), name.data(), name.size());
@@ -48,7 +50,7 @@ bool ContextWait::check_that_unloading_waits() {
   pthread_setname_np(pthread_self(), name.data());
   check(status, "queue a call");
   const bool waited = unload() && is_finished;
-  cudaStreamSynchronize(stream.get());
+  stream.finish();
   return waited;
 }
 
@@ -57,9 +59,9 @@ void ContextWait::wait() {
   if (!unloading_waits_.has_value()) unloading_waits_ = check_that_unloading_waits();
   if (*unloading_waits_ && unload()) return;
   // A spoilt capture is an error, whereas reusing memory too soon would give a wrong batch.
-  const Event event = make_event(cudaEventDisableTiming | cudaEventBlockingSync);
+  const Event event(Event::Use::kSleeping);
   check(driver().record_context(context_, event.get()), "fence a batch");
-  check(cudaEventSynchronize(event.get()), "fence a batch");
+  event.sleep_until_passed();
 }
 
 }  // namespace stoker::cuda

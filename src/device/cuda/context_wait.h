@@ -17,7 +17,6 @@ class ContextWait {
  public:
   explicit ContextWait(CUcontext context);
 
-  CUcontext context() const { return context_; }
   /// For one thread at a time.
   void wait();
 

@@ -1,15 +1,15 @@
 #include <atomic>
 #include <map>
-#include <mutex>
 
 #include "base/fork.h"
+#include "base/mutex.h"
 #include "base/text.h"
-#include "device/cuda/core_jpeg_decoder.h"
-#include "device/cuda/cuda_backend.h"
-#include "device/cuda/fences.h"
+#include "device/cuda/context_wait.h"
 #include "device/cuda/memory.h"
 #include "device/cuda/nvjpeg.h"
 #include "device/cuda/nvjpeg_decoder.h"
+#include "device/cuda/open.h"
+#include "device/cuda/stream.h"
 #include "stoker/stoker.h"
 
 namespace stoker {
@@ -39,71 +39,81 @@ std::vector<int> find_peers(int device) {
   return peers;
 }
 
-class StreamCourier final : public Courier {
+class CudaRuntime final : public gpu::Runtime {
  public:
-  explicit StreamCourier(CUcontext context) : scope_(context) {}
-  StreamCourier(const StreamCourier&) = delete;
-  StreamCourier& operator=(const StreamCourier&) = delete;
-  ~StreamCourier() override { cudaStreamSynchronize(stream_.get()); }
-
-  // From pageable memory, the driver has taken its own copy by the time that it returns.
-  void copy(uint8_t* to, const uint8_t* from, uint64_t bytes) override {
-    cuda::check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_.get()), "copy rows");
-    is_busy_ = true;
+  explicit CudaRuntime(int index)
+      : index_(index), context_(retain_context(index)), peers_(find_peers(index)) {
+    waits_.try_emplace(context_, context_);
   }
 
-  void wait() override {
-    if (std::exchange(is_busy_, false)) cuda::sleep_until_done(stream_, done_);
-  }
-
- private:
-  cuda::ContextScope scope_;
-  cuda::Stream stream_ = cuda::make_stream();
-  cuda::Event done_ = cuda::make_event(cudaEventDisableTiming | cudaEventBlockingSync);
-  bool is_busy_ = false;
-};
-
-class CudaDevice final : public Device {
- public:
-  explicit CudaDevice(int index)
-      : index_(index),
-        context_(retain_context(index)),
-        peers_(find_peers(index)),
-        fences_(context_, peers_) {}
-
+  std::unique_ptr<Scope> enter() override { return std::make_unique<Entered>(context_); }
   std::unique_ptr<Memory> allocate(Space space, uint64_t bytes) override {
-    if (space == Space::kJpegEngines) return cuda::make_nvjpeg_decoder(context_, index_, bytes);
-    if (space == Space::kJpegCores) return cuda::make_core_jpeg_decoder(context_, index_);
     return cuda::allocate(context_, index_, space, bytes, peers_);
   }
-  std::unique_ptr<Fence> fence() override { return fences_.make(); }
-  void record_fences() override { fences_.record(); }
-  std::unique_ptr<Backend> make_backend(const BackendSetup& setup) override {
-    return cuda::make_backend(context_, setup);
+  std::unique_ptr<gpu::Stream> make_stream() override { return std::make_unique<cuda::Stream>(); }
+  std::unique_ptr<gpu::Event> make_event(gpu::Event::Use use) override {
+    return std::make_unique<cuda::Event>(use);
   }
 
-  std::unique_ptr<Courier> make_courier() override {
-    return std::make_unique<StreamCourier>(context_);
+  std::vector<std::unique_ptr<gpu::Event>> record_all_streams() override {
+    std::vector<std::unique_ptr<gpu::Event>> events;
+    for (CUcontext context : contexts_in_use()) {
+      const cuda::ContextScope scope(context);
+      auto event = std::make_unique<cuda::Event>(gpu::Event::Use::kOrdering);
+      const CUresult status = cuda::driver().record_context(context, event->get());
+      if (status == CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED) return {};
+      cuda::check(status, "fence a batch");
+      events.push_back(std::move(event));
+    }
+    return events;
   }
 
-  uint32_t count_jpeg_engines() override {
-    const std::lock_guard lock(mutex_);
-    if (!jpeg_engines_) jpeg_engines_ = cuda::count_jpeg_engines(context_, index_);
-    return *jpeg_engines_;
+  void wait_for_all_streams() override {
+    for (CUcontext context : contexts_in_use())
+      waits_.try_emplace(context, context).first->second.wait();
+  }
+
+  uint32_t count_jpeg_engines() override { return cuda::count_jpeg_engines(context_, index_); }
+  std::unique_ptr<JpegDecoder> make_engine_decoder(uint64_t bytes) override {
+    return cuda::make_nvjpeg_decoder(context_, index_, bytes);
   }
 
  private:
+  struct Entered final : Scope {
+    explicit Entered(CUcontext context) : scope(context) {}
+    cuda::ContextScope scope;
+  };
+
+  /// The GPU's own, and those of its peers that the program has opened.
+  std::vector<CUcontext> contexts_in_use() {
+    const Lock lock(mutex_);
+    std::vector<CUcontext> contexts{context_};
+    for (const int peer : peers_) {
+      CUcontext& context = peer_contexts_[peer];
+      if (context == nullptr) {
+        unsigned flags = 0;
+        int is_active = 0;
+        cuda::check(cuda::driver().context_state(peer, &flags, &is_active), "look at a peer GPU");
+        if (is_active == 0) continue;
+        context = retain_context(peer);
+      }
+      contexts.push_back(context);
+    }
+    return contexts;
+  }
+
   int index_;
   CUcontext context_;
   std::vector<int> peers_;
-  cuda::Fences fences_;
-  std::mutex mutex_;
-  std::optional<uint32_t> jpeg_engines_;
+  Mutex mutex_;
+  std::map<int, CUcontext> peer_contexts_ STOKER_GUARDED_BY(mutex_);
+  /// For the one thread that waits.
+  std::map<CUcontext, cuda::ContextWait> waits_;
 };
 
-struct Devices {
-  std::mutex mutex;
-  std::map<int, CudaDevice> by_index;
+struct Runtimes {
+  Mutex mutex;
+  std::map<int, CudaRuntime> by_index STOKER_GUARDED_BY(mutex);
 };
 
 }  // namespace
@@ -132,7 +142,7 @@ std::optional<std::string> cuda_obstacle() {
                 CUDART_VERSION / 1000);
 }
 
-void require_cuda(int index) {
+void cuda::require(int index) {
   if (const auto obstacle = cuda_obstacle()) throw Error("cannot use CUDA: " + *obstacle);
   int count = 0;
   cuda::check(cudaGetDeviceCount(&count), "count the GPUs");
@@ -144,11 +154,11 @@ void require_cuda(int index) {
 
 void require_nvjpeg(const std::vector<std::string>& folders) { cuda::nvjpeg::library(folders); }
 
-Device& cuda_device(int index) {
-  require_cuda(index);
-  auto& devices = process_wide<Devices>();
-  const std::lock_guard lock(devices.mutex);
-  return devices.by_index.try_emplace(index, index).first->second;
+gpu::Runtime& cuda::open(int index) {
+  require(index);
+  auto& runtimes = process_wide<Runtimes>();
+  const Lock lock(runtimes.mutex);
+  return runtimes.by_index.try_emplace(index, index).first->second;
 }
 
 }  // namespace stoker

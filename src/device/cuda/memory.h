@@ -2,12 +2,12 @@
 
 #include <span>
 
-#include "device/backend.h"
 #include "device/cuda/runtime.h"
+#include "device/gpu/runtime.h"
 
 namespace stoker::cuda {
 
-constexpr uint64_t kGranularity = 2 * kMiB;
+using gpu::kGranularity;
 
 /// `bytes` is a multiple of `kGranularity`. Kernels can address pinned memory too. Device memory is
 /// open to `peers` as well.

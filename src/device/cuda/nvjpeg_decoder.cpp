@@ -1,17 +1,20 @@
 #include "device/cuda/nvjpeg_decoder.h"
 
 #include <array>
-#include <mutex>
 #include <numeric>
 
 #include "base/fork.h"
+#include "base/mutex.h"
 #include "base/text.h"
 #include "device/cuda/bounded_allocator.h"
-#include "device/cuda/resample.h"
+#include "device/cuda/stream.h"
+#include "device/gpu/launch_resample.h"
 #include "stoker/error.h"
 
 namespace stoker::cuda {
 namespace {
+
+using gpu::ResampleTask;
 
 static_assert(sizeof(PixelFormat) <= DecoderShape::kFormatBytes);
 static_assert(sizeof(ResampleTask) <= DecoderShape::kDescriptionBytes);
@@ -36,7 +39,7 @@ void check_start(nvjpeg::Status status) {
 
 /// Handles that use the engines at once are slower than one alone, and have been seen to stall.
 struct EngineTurns {
-  std::mutex mutex;
+  Mutex mutex;
 };
 
 /// What a call needs until its rows are complete, which is after nvJPEG has gone on to the next.
@@ -56,13 +59,13 @@ struct Call {
       pictures.push_back({{pixels}, {pitch}});
       store(task, ResampleTask{{pixels, static_cast<uint32_t>(pitch)}, job.out, job.sampling});
       task += sizeof(ResampleTask);
-      pixels += DecoderShape::image_bytes(Space::kJpegEngines, job);
+      pixels += DecoderShape::image_bytes(DecoderKind::kEngines, job);
     }
   }
 
-  Stream stream = make_stream();
-  Event decoded = make_event();
-  Event done = make_event(cudaEventDisableTiming | cudaEventBlockingSync);
+  Stream stream;
+  Event decoded{Event::Use::kOrdering};
+  Event done{Event::Use::kSleeping};
   std::vector<const unsigned char*> data;
   std::vector<size_t> lengths;
   std::vector<nvjpeg::Picture> pictures;
@@ -84,8 +87,8 @@ class NvjpegDecoder final : public JpegDecoder {
 
   ~NvjpegDecoder() override {
     const ContextScope scope(context_);
-    const std::lock_guard turn(turns());
-    calls_ = {};
+    const Lock turn(turns());
+    for (std::optional<Call>& call : calls_) call.reset();
     state_.reset();
     handle_.reset();
     stream_.reset();
@@ -103,32 +106,29 @@ class NvjpegDecoder final : public JpegDecoder {
       std::iota(all.begin(), all.end(), 0);
       return all;
     }
-    cudaStream_t stream = call.stream.get();
-    check(cudaMemcpyAsync(scratch, call.description.data(), call.description.size(),
-                          cudaMemcpyHostToDevice, stream),
-          "upload the images' descriptions");
-    check(cudaStreamWaitEvent(stream, call.decoded.get()), "wait for the decoded images");
+    call.stream.copy(scratch, call.description.data(), call.description.size());
+    call.stream.wait_for(call.decoded);
     launch_resample(
         {reinterpret_cast<const ResampleTask*>(scratch + DecoderShape::kFormatBytes), jobs.size()},
         jobs.front().sampling, reinterpret_cast<const PixelFormat*>(scratch), 3, format.channels,
-        stream);
+        call.stream);
     // The engines ignore streams' order, so the scratch must be idle before its next call.
-    sleep_until_done(call.stream, call.done);
+    call.stream.sleep_until_done(call.done);
     return {};
   }
 
  private:
-  static std::mutex& turns() { return process_wide<EngineTurns>().mutex; }
+  static Mutex& turns() { return process_wide<EngineTurns>().mutex; }
 
   bool decode_in_turn(Call& call) {
-    const std::lock_guard turn(turns());
+    const Lock turn(turns());
     // On a busy GPU, nvJPEG 13.0 can wait for ever if a call begins before the last one's work is
     // done.
-    check(cudaStreamSynchronize(stream_.get()), "decode images");
+    check(cudaStreamSynchronize(stream_->get()), "decode images");
     nvjpeg::Status status = decode_pictures(call);
     // Its buffers only grow, so together they may pass the limit though this call's would not.
     if (status == nvjpeg::kAllocatorFailure) status = decode_pictures(call);
-    if (status == nvjpeg::kSuccess) record(call.decoded, stream_);
+    if (status == nvjpeg::kSuccess) stream_->record(call.decoded);
     return status == nvjpeg::kSuccess;
   }
 
@@ -150,10 +150,10 @@ class NvjpegDecoder final : public JpegDecoder {
     }
     if (status == nvjpeg::kSuccess) {
       status = library_.decode_batch(handle_.get(), state_.get(), call.data.data(),
-                                     call.lengths.data(), call.pictures.data(), stream_.get());
+                                     call.lengths.data(), call.pictures.data(), stream_->get());
     }
     if (status != nvjpeg::kSuccess) {
-      sleep_until_done(stream_, call.done);
+      stream_->sleep_until_done(call.done);
       state_.reset();
     }
     return status;
@@ -163,7 +163,7 @@ class NvjpegDecoder final : public JpegDecoder {
   CUcontext context_;
   BoundedAllocator device_memory_;
   BoundedAllocator pinned_memory_;
-  Stream stream_ = make_stream();
+  std::unique_ptr<Stream> stream_ = std::make_unique<Stream>();
   std::unique_ptr<nvjpeg::Handle, nvjpeg::Status (*)(nvjpeg::Handle*)> handle_{nullptr,
                                                                                library_.destroy};
   std::unique_ptr<nvjpeg::State, nvjpeg::Status (*)(nvjpeg::State*)> state_{nullptr,

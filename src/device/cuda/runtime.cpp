@@ -79,32 +79,4 @@ ContextScope::~ContextScope() {
 }
 // NOLINTEND(bugprone-exception-escape)
 
-Event make_event(unsigned flags) {
-  cudaEvent_t event = nullptr;
-  check(cudaEventCreateWithFlags(&event, flags), "create an event");
-  return Event(event);
-}
-
-Stream make_stream() {
-  int lowest = 0;
-  int highest = 0;
-  check(cudaDeviceGetStreamPriorityRange(&lowest, &highest), "read stream priorities");
-  cudaStream_t stream = nullptr;
-  check(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, highest), "create a stream");
-  return Stream(stream);
-}
-
-void record(const Event& event, const Stream& stream) {
-  check(cudaEventRecord(event.get(), stream.get()), "record an event");
-}
-
-void wait_for(const Event& event, const Stream& stream) {
-  check(cudaStreamWaitEvent(stream.get(), event.get()), "order its streams");
-}
-
-void sleep_until_done(const Stream& stream, const Event& event) {
-  record(event, stream);
-  check(cudaEventSynchronize(event.get()), "complete its work");
-}
-
 }  // namespace stoker::cuda

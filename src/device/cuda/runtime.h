@@ -4,9 +4,6 @@
 #include <cudaTypedefs.h>
 #include <cuda_runtime_api.h>
 
-#include <memory>
-#include <type_traits>
-
 namespace stoker::cuda {
 
 /// Throws `OutOfMemoryError` or `Error` unless the call that was to `action` succeeded.
@@ -49,22 +46,5 @@ class ContextScope {
   bool pushed_;
   cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
 };
-
-struct HandleDeleter {
-  void operator()(cudaEvent_t event) const { cudaEventDestroy(event); }
-  void operator()(cudaStream_t stream) const { cudaStreamDestroy(stream); }
-};
-
-using Event = std::unique_ptr<std::remove_pointer_t<cudaEvent_t>, HandleDeleter>;
-using Stream = std::unique_ptr<std::remove_pointer_t<cudaStream_t>, HandleDeleter>;
-
-Event make_event(unsigned flags = cudaEventDisableTiming);
-/// Independent of the default stream, and ahead of a model's kernels, which take far longer.
-Stream make_stream();
-
-void record(const Event& event, const Stream& stream);
-void wait_for(const Event& event, const Stream& stream);
-/// `event` is one made with `cudaEventBlockingSync`.
-void sleep_until_done(const Stream& stream, const Event& event);
 
 }  // namespace stoker::cuda

@@ -15,7 +15,9 @@ class DecoderBank {
  public:
   DecoderBank(Device& device, const DecoderShape& shape, uint32_t calls, Ledger& ledger)
       : shape_(shape),
-        decoder_(device, shape.space, calls > 0 ? shape.library_bytes() : 0, ledger) {
+        decoder_(
+            calls > 0 ? pool().take_decoder(device, shape.kind, shape.library_bytes()) : Block{},
+            ledger) {
     for (uint32_t i = 0; i < calls; ++i)
       idle_.push_back(&calls_.emplace_back(device, shape, i, ledger));
   }
@@ -31,8 +33,7 @@ class DecoderBank {
       returned_.notify_one();
     };
     const std::unique_ptr<Call, decltype(put_back)> call(borrow(), put_back);
-    return dynamic_cast<JpegDecoder&>(decoder_.memory())
-        .decode(jobs, format, call->scratch.data(), call->slot);
+    return decoder_.decoder().decode(jobs, format, call->scratch.data(), call->slot);
   }
 
  private:

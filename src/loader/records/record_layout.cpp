@@ -18,7 +18,7 @@ struct Feeding {
 };
 
 Feeding feeding_of(const DecoderShape& shape) {
-  if (shape.space == Space::kJpegEngines) return {128, 192 * kMiB, 2, 4};
+  if (shape.kind == DecoderKind::kEngines) return {128, 192 * kMiB, 2, 4};
   return {48, 48 * kMiB, 6, 8};
 }
 
@@ -31,10 +31,10 @@ uint64_t even_part(uint64_t batch_rows, uint64_t most) {
 
 void RecordBudget::measure_decoders(RecordLayout& layout) const {
   DecoderShape& shape = layout.decoder;
-  const TypicalImage typical(workload_, shape.space);
+  const TypicalImage typical(workload_, shape.kind);
   // The cores keep an image's planes beside its RGB, but only for the crop.
   const uint64_t usual_side = std::min(shape.side, kUsualSide);
-  const uint64_t largest = shape.space == Space::kJpegCores
+  const uint64_t largest = shape.kind == DecoderKind::kCores
                                ? std::max(typical.most_bytes, 6 * usual_side * usual_side)
                                : shape.side * (3 * shape.side + 16);
   shape.images = std::min(even_part(workload_.program.scalars.batch_rows, layout.chunk_rows),
@@ -109,9 +109,9 @@ RecordLayout RecordBudget::smallest(const Geometry& geometry, const Facts& facts
   layout.decode_room = facts.decode_room;
   if (workload_.decoder != Decoder::kHost) {
     const bool on_cores = workload_.decoder != Decoder::kHardware;
-    layout.decoder.space = on_cores ? Space::kJpegCores : Space::kJpegEngines;
+    layout.decoder.kind = on_cores ? DecoderKind::kCores : DecoderKind::kEngines;
     layout.decoder.engines = facts.engines;
-    const TypicalImage typical(workload_, layout.decoder.space);
+    const TypicalImage typical(workload_, layout.decoder.kind);
     layout.decoder.side = typical.median_side;
     // Unless a decoder is named, large images go to the host if the budget has no room for them.
     const bool is_optional = workload_.decoder == Decoder::kAuto &&
@@ -128,7 +128,7 @@ uint64_t RecordBudget::best_chunk_rows(const RecordLayout& layout, uint32_t thre
   if (workload_.program.images.empty())
     return 1 + workload_.sizes.chunk_bytes / workload_.sizes.mean;
   if (layout.decoders == 0) return std::clamp<uint64_t>(rows / threads, 1, kImagesOnHost);
-  const TypicalImage typical(workload_, layout.decoder.space);
+  const TypicalImage typical(workload_, layout.decoder.kind);
   // One thread decodes those of a chunk's images that the GPU does not.
   const auto most = static_cast<uint64_t>(2 * kImagesOnHost / std::max(1 - typical.share, 1e-3));
   const Feeding feeding = feeding_of(layout.decoder);
@@ -164,7 +164,7 @@ RecordLayout RecordBudget::grown(RecordLayout layout, const Facts& facts, const 
   const auto fetch_room = [](RecordLayout& l) -> auto& { return l.fetch_room; };
 
   const uint64_t fetching = is_enough ? 0 : workload_.source->demand(layout.lanes).best_room();
-  const TypicalImage typical(workload_, layout.decoder.space);
+  const TypicalImage typical(workload_, layout.decoder.kind);
   grow(decoders, workload_.decoder != Decoder::kHost && typical.share > 0 ? 1 : 0);
 
   const uint64_t mean = workload_.sizes.mean + workload_.sizes.handle_bytes;

@@ -32,12 +32,12 @@ void sample_images(RecordWorkload& workload, ImagePlan& plan, const CancelFlag& 
     const uint32_t side = std::max(header.width, header.height);
     const bool is_for_host = plan.feature.decoder == Decoder::kHost ||
                              (plan.feature.decoder == Decoder::kAuto && side > kLongestUnaskedSide);
-    const auto bytes_in = [&](Space space) -> std::optional<uint64_t> {
-      if (is_for_host || !DecoderShape::supports(space, job)) return {};
-      return DecoderShape::image_bytes(space, job);
+    const auto bytes_in = [&](DecoderKind kind) -> std::optional<uint64_t> {
+      if (is_for_host || !DecoderShape::supports(kind, job)) return {};
+      return DecoderShape::image_bytes(kind, job);
     };
-    workload.samples.push_back({side, cpu::render_footprint(job), bytes_in(Space::kJpegEngines),
-                                bytes_in(Space::kJpegCores)});
+    workload.samples.push_back({side, cpu::render_footprint(job), bytes_in(DecoderKind::kEngines),
+                                bytes_in(DecoderKind::kCores)});
   };
   workload.source->sample(plan.slot, {take, note_fault, cancelled});
   if (!is_sized && !first_fault.empty()) throw DataError(first_fault);

@@ -4,14 +4,14 @@
 
 namespace stoker {
 
-TypicalImage::TypicalImage(const RecordWorkload& workload, Space space) {
+TypicalImage::TypicalImage(const RecordWorkload& workload, DecoderKind kind) {
   struct Sized {
     uint32_t side;
     uint64_t bytes;
   };
   std::vector<Sized> images;
   for (const auto& sample : workload.samples) {
-    const auto& taken = space == Space::kJpegEngines ? sample.engine_bytes : sample.core_bytes;
+    const auto& taken = kind == DecoderKind::kEngines ? sample.engine_bytes : sample.core_bytes;
     if (taken) images.push_back({sample.longer_side, *taken});
   }
   if (images.empty()) return;

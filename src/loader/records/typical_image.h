@@ -7,7 +7,7 @@ namespace stoker {
 
 /// What a workload's sample shows of the images that one kind of decoder can take.
 struct TypicalImage {
-  TypicalImage(const RecordWorkload& workload, Space space);
+  TypicalImage(const RecordWorkload& workload, DecoderKind kind);
 
   /// Of all the images.
   double share = 0;

@@ -1,0 +1,236 @@
+#include "device/gpu/gpu_backend.h"
+
+#include <algorithm>
+#include <atomic>
+
+#include "device/gpu/uploader.h"
+#include "features/vocabulary_layout.h"
+
+namespace stoker {
+namespace gpu {
+namespace {
+
+/// Fewer rows make a tile of long lists, so that there are still many tiles to share out.
+uint32_t tile_rows(const Program& program, const BackendShape& shape) {
+  return static_cast<uint32_t>(std::clamp<uint64_t>(
+      64 * kKiB * program.batch_rows / (shape.stash_room + 1), 1, DeviceLists::kMostTileRows));
+}
+
+/// Both scratch areas begin alike, with the slabs' states or reports, and the
+/// program. Then come the buffers, and on the device the lists and vocabularies.
+struct ScratchLayout {
+  ScratchLayout(const Program& program, const BackendShape& shape)
+      : staging_bytes(kSmallestStaging << std::min(shape.buffering, 2U)),
+        stagings(shape.buffering == BackendShape::kMostBuffering && shape.workers <= 4 ? 6 : 3),
+        landing_bytes(kMostGrowth * kSmallestStaging << shape.buffering),
+        landing_areas(shape.overlaps ? 2 : 1),
+        stash_bytes(Stash::bytes(program, shape.stash_room)),
+        vocabulary(program, shape.vocabulary_room) {
+    const auto take = [this](uint64_t bytes) {
+      return std::exchange(end, end + round_up(bytes, 256));
+    };
+    const uint64_t tensor_words = program.keys.empty() ? 0 : 8 * program.tensors.size();
+    take(shape.slabs * std::max(sizeof(SlabState), sizeof(SlabReport)));
+    reported_items = take(shape.slabs * tensor_words);
+    elements = take(program.elements.size() * sizeof(Element));
+    tensors = take(program.tensors.size() * sizeof(TensorPlan));
+    keys = take(program.keys.size() * sizeof(ListKey));
+    columns = take(program.sources.size() * sizeof(WindowColumn));
+    ids = take(program.sources.size() * sizeof(IdTable));
+    buffers = take(landing_areas * landing_bytes);
+    stashes = take(shape.slabs * stash_bytes);
+    tile_firsts = take(
+        8 * (program.keys.size() * divide_up(program.batch_rows, tile_rows(program, shape)) + 1));
+    items = take(tensor_words);
+    places = take(tensor_words);
+    vocabularies = take(vocabulary.bytes());
+  }
+
+  uint64_t staging_bytes;
+  /// Each thread's. A few threads have more, so that a launch still takes many.
+  uint32_t stagings;
+  uint64_t landing_bytes;
+  uint32_t landing_areas;
+  uint64_t stash_bytes;
+  VocabularyLayout vocabulary;
+  uint64_t reported_items, elements, tensors, keys, columns, ids, buffers;
+  uint64_t stashes, tile_firsts, items, places, vocabularies;
+  uint64_t end = 0;
+};
+
+class GpuBackend final : public Backend {
+ public:
+  GpuBackend(Runtime& runtime, const BackendSetup& setup)
+      : runtime_(runtime),
+        setup_(setup),
+        layout_(setup.program, setup.shape),
+        program_(setup.program, setup.window) {
+    std::memset(setup.pinned_scratch, 0, layout_.elements);
+    program_.elements = stage(setup.program.elements, layout_.elements);
+    program_.tensors = stage(setup.program.tensors, layout_.tensors);
+    program_.keys = stage(setup.program.keys, layout_.keys);
+    program_.columns = stage(setup.window.columns, layout_.columns);
+    uint8_t* const vocabularies = setup.device_scratch + layout_.vocabularies;
+    queue_ = std::make_unique<LaunchQueue>(
+        runtime, program_,
+        stage(layout_.vocabulary.tables(setup.program, vocabularies), layout_.ids),
+        Landing::Shape{
+            setup.device_scratch + layout_.buffers, layout_.landing_bytes, layout_.landing_areas,
+            std::clamp(setup.shape.workers * (layout_.stagings - 1), 2U, Uploads::kMost)},
+        setup.meters);
+    queue_->write(setup.device_scratch + layout_.elements, setup.pinned_scratch + layout_.elements,
+                  layout_.buffers - layout_.elements);
+    queue_->clear(setup.device_scratch, layout_.reported_items);
+    for (const VocabularyLayout::Copy& copy : layout_.vocabulary.copies()) {
+      if (!copy.bytes.empty())
+        queue_->write(vocabularies + copy.offset, copy.bytes.data(), copy.bytes.size());
+    }
+  }
+
+  ~GpuBackend() override {
+    const auto scope = runtime_.enter();
+    queue_.reset();
+  }
+
+  std::unique_ptr<BackendWorker> make_worker(uint32_t index, StageClock& clock) override;
+
+  std::optional<SlabFaults> poll(uint32_t slot) override {
+    if (std::atomic_ref(report(slot)->is_complete).load() == 0) return std::nullopt;
+    report(slot)->is_complete = 0;
+    return report(slot)->faults;
+  }
+
+  void check_health() override {
+    const auto scope = runtime_.enter();
+    queue_->check_health();
+  }
+
+ private:
+  friend class GpuWorker;
+
+  /// Copies `items` to pinned scratch, and returns where they will be on the device.
+  template <class T>
+  const T* stage(const std::vector<T>& items, uint64_t offset) {
+    std::ranges::copy(items, reinterpret_cast<T*>(setup_.pinned_scratch + offset));
+    return reinterpret_cast<const T*>(setup_.device_scratch + offset);
+  }
+
+  uint8_t* window(uint32_t index) const { return setup_.windows + index * setup_.window.bytes; }
+  static uint64_t* words(uint8_t* bytes) { return reinterpret_cast<uint64_t*>(bytes); }
+  DeviceLists slab(uint32_t slot) const {
+    uint8_t* const device = setup_.device_scratch;
+    return {
+        {program_, device + layout_.stashes + slot * layout_.stash_bytes, setup_.shape.stash_room},
+        reinterpret_cast<SlabState*>(device) + slot,
+        report(slot),
+        words(setup_.pinned_scratch + layout_.reported_items) +
+            size_t{slot} * program_.tensor_count,
+        words(device + layout_.tile_firsts),
+        words(device + layout_.items),
+        words(device + layout_.places),
+        tile_rows(setup_.program, setup_.shape)};
+  }
+  SlabReport* report(uint32_t slot) const {
+    return reinterpret_cast<SlabReport*>(setup_.pinned_scratch) + slot;
+  }
+
+  Runtime& runtime_;
+  BackendSetup setup_;
+  ScratchLayout layout_;
+  ProgramView program_;
+  std::unique_ptr<LaunchQueue> queue_;
+};
+
+class GpuWorker final : public BackendWorker {
+ public:
+  GpuWorker(GpuBackend& backend, uint32_t index, StageClock& clock)
+      : scope_(backend.runtime_.enter()),
+        backend_(backend),
+        queue_(*backend.queue_),
+        clock_(clock),
+        uploader_(queue_,
+                  backend.setup_.pinned_scratch + backend.layout_.buffers +
+                      backend.layout_.staging_bytes * backend.layout_.stagings * index,
+                  backend.layout_.staging_bytes, backend.layout_.stagings, backend.setup_.meters,
+                  clock) {}
+
+  void open_window(uint32_t window, uint32_t /*rows*/,
+                   const Permutation& /*permutation*/) override {
+    queue_.clear(backend_.window(window), backend_.setup_.window.flag_bytes);
+  }
+
+  void aim(const DecodeTarget& target) override {
+    uploader_.aim(target, backend_.window(target.window));
+  }
+
+  bool makes_ids(const SourceColumn& source) const override {
+    return backend_.layout_.vocabulary.makes_ids(source);
+  }
+
+  PageSink* pages() override { return backend_.setup_.shape.takes_pages ? &uploader_ : nullptr; }
+
+  void add_rows(const Piece& piece) override { uploader_.add_rows(piece, {}, piece.rows); }
+
+  void add_lists(const Piece& piece, const ListPiece& lists) override {
+    uploader_.add_rows(piece, lists, lists.whole_rows);
+  }
+
+  void add_dictionary(const Piece& piece, uint32_t first_entry) override {
+    uploader_.add_dictionary(piece, first_entry);
+  }
+
+  void move_list(const ListMove& move) override {
+    uploader_.send();
+    queue_.move(uploader_.window(), backend_.window(uploader_.window()), move);
+  }
+
+  void flush() override { uploader_.finish(); }
+
+  void gather(const Gather& job) override {
+    queue_.gather(backend_.window(job.window), job, backend_.slab(job.slot));
+  }
+
+  ListOutcome lay_out_lists(const ListJob& job, uint64_t* items) override {
+    const StageClock::Scope uploading(clock_, Stage::kUpload);
+    const DeviceLists slab = backend_.slab(job.slot);
+    queue_.lay_out(job, slab);
+    std::copy_n(slab.reported_items, backend_.program_.tensor_count, items);
+    return slab.report->lists;
+  }
+
+  // Kernels report it: its last gather, or the layout of its lists.
+  void finish_slab(uint32_t /*slot*/) override {}
+
+  void launch() override {
+    const StageClock::Scope uploading(clock_, Stage::kUpload);
+    queue_.launch_waiting();
+  }
+
+ private:
+  std::unique_ptr<Runtime::Scope> scope_;
+  GpuBackend& backend_;
+  LaunchQueue& queue_;
+  StageClock& clock_;
+  Uploader uploader_;
+};
+
+std::unique_ptr<BackendWorker> GpuBackend::make_worker(uint32_t index, StageClock& clock) {
+  return std::make_unique<GpuWorker>(*this, index, clock);
+}
+
+}  // namespace
+
+std::unique_ptr<Backend> make_backend(Runtime& runtime, const BackendSetup& setup) {
+  const auto scope = runtime.enter();
+  return std::make_unique<GpuBackend>(runtime, setup);
+}
+
+}  // namespace gpu
+
+BackendNeeds cuda_needs(const Program& program, const BackendShape& shape) {
+  const gpu::ScratchLayout layout(program, shape);
+  return {layout.end, layout.buffers + layout.staging_bytes * layout.stagings * shape.workers,
+          gpu::kGranularity, (layout.landing_areas > 1 ? 2 : 1) * gpu::kGranularity};
+}
+
+}  // namespace stoker

@@ -1,0 +1,128 @@
+#include "device/gpu/launch_queue.h"
+
+#include <algorithm>
+#include <atomic>
+#include <thread>
+
+namespace stoker::gpu {
+
+LaunchQueue::LaunchQueue(Runtime& runtime, const ProgramView& program, const IdTable* ids,
+                         const Landing::Shape& landing, Meters& meters)
+    : stream_(runtime.make_stream()),
+      program_(program),
+      landing_(runtime, landing, {program.columns, ids, program.heap}, *stream_, meters),
+      gather_timer_(runtime, Stage::kGather, meters) {}
+
+LaunchQueue::~LaunchQueue() {
+  stream_->finish();
+  gather_timer_.collect();
+}
+
+uint64_t LaunchQueue::upload(const Staged& staged) { return submit(staged); }
+
+void LaunchQueue::await_upload(uint64_t number, uint8_t* pinned) {
+  uint64_t& word = *reinterpret_cast<uint64_t*>(pinned);
+  if (number == 0 || std::atomic_ref(word).load() == Staged::kCopied) return;
+  submit(Flush{number});
+  await(word, Staged::kCopied);
+}
+
+void LaunchQueue::await(uint64_t& word, uint64_t least) {
+  launch_waiting();
+  for (uint64_t sleeps = 1; std::atomic_ref(word).load() < least; ++sleeps) {
+    std::this_thread::sleep_for(
+        std::chrono::microseconds(std::min<uint64_t>(sleeps * sleeps, 2000)));
+    if (sleeps % 32 == 0) check_health();
+  }
+}
+
+void LaunchQueue::write(void* device, const void* host, uint64_t bytes) {
+  stream_->copy(device, host, bytes);
+}
+
+void LaunchQueue::clear(void* device, uint64_t bytes) { submit(Clear{device, bytes}); }
+
+void LaunchQueue::move(uint32_t number, uint8_t* window, const ListMove& move) {
+  submit(Move{number, window, move});
+}
+
+void LaunchQueue::gather(const uint8_t* window, const Gather& job, const DeviceLists& slab) {
+  submit(TakeRows{window, job, slab});
+}
+
+void LaunchQueue::lay_out(const ListJob& job, const DeviceLists& slab) {
+  slab.report->are_lists_judged = 0;
+  submit(LayOut{job, slab});
+  await(slab.report->are_lists_judged, 1);
+}
+
+void LaunchQueue::check_health() {
+  stream_->check_health();
+  const Lock lock(mutex_);
+  if (failure_) std::rethrow_exception(failure_);
+}
+
+uint64_t LaunchQueue::submit(const Command& command) {
+  const Lock lock(mutex_);
+  waiting_.push_back(command);
+  if (std::holds_alternative<Staged>(command)) ++uploads_submitted_;
+  return uploads_submitted_;
+}
+
+void LaunchQueue::launch_waiting() {
+  Lock lock(mutex_);
+  if (failure_) std::rethrow_exception(failure_);
+  if (std::exchange(is_launching_, true)) return;
+  while (!waiting_.empty()) {
+    launching_.clear();
+    launching_.swap(waiting_);
+    lock.unlock();
+    try {
+      for (const Command& next : launching_) {
+        std::visit([this](const auto& work) { this->launch(work); }, next);
+      }
+    } catch (...) {
+      lock.lock();
+      failure_ = std::current_exception();
+      throw;
+    }
+    lock.lock();
+  }
+  is_launching_ = false;
+}
+
+void LaunchQueue::launch(const Staged& staged) { landing_.add(staged); }
+
+void LaunchQueue::launch(Flush flush) {
+  if (flush.upload > landing_.launched()) landing_.launch();
+}
+
+void LaunchQueue::launch(const Clear& clear) { stream_->clear(clear.device, clear.bytes); }
+
+void LaunchQueue::launch(const Move& move) {
+  landing_.complete(move.number);
+  stream_->launch(MoveItems{move.window, {program_.heap}, move.move});
+}
+
+void LaunchQueue::launch(const TakeRows& gather) {
+  landing_.complete(gather.job.window);
+  const DeviceLists& slab = gather.slab;
+  gather_timer_.time(*stream_, [&] {
+    stream_->launch(GatherRows{program_, gather.window, gather.job, slab.state, slab.report});
+    stream_->launch(StashLists{program_, slab, gather.window, gather.job});
+  });
+}
+
+void LaunchQueue::launch(const LayOut& lay_out) {
+  const ListLayout layout{program_, lay_out.slab, lay_out.job};
+  gather_timer_.time(*stream_, [&] {
+    stream_->launch(ChoosePadding{layout});
+    stream_->launch(PadRows{layout});
+    stream_->launch(CountTiles{layout});
+    stream_->launch(PlaceTensors{layout});
+    stream_->launch(WriteRagged{layout});
+    stream_->launch(ReportFaults{layout});
+  });
+}
+
+}  // namespace stoker::gpu

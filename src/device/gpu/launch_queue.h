@@ -1,0 +1,92 @@
+#pragma once
+
+#include <exception>
+#include <span>
+#include <variant>
+#include <vector>
+
+#include "base/mutex.h"
+#include "device/gpu/landing.h"
+
+namespace stoker::gpu {
+
+/// A table pipeline's GPU work. What is done to a window takes effect in the order of the calls.
+/// Uploads collect until a landing area is full or something needs their rows.
+///
+/// A driver call takes about 10 us and blocks other threads' calls. So work is only queued, until
+/// `launch_waiting` or a wait for it. Thread-safe; the thread needs a `Runtime::Scope`.
+class LaunchQueue {
+ public:
+  /// `program` and `ids` are the device's.
+  LaunchQueue(Runtime& runtime, const ProgramView& program, const IdTable* ids,
+              const Landing::Shape& landing, Meters& meters);
+  LaunchQueue(const LaunchQueue&) = delete;
+  LaunchQueue& operator=(const LaunchQueue&) = delete;
+  ~LaunchQueue();
+
+  /// Returns its number, from 1. It must be awaited before the staging buffer is written again.
+  uint64_t upload(const Staged& staged);
+  void await_upload(uint64_t number, uint8_t* pinned);
+  /// Only before the other calls.
+  void write(void* device, const void* host, uint64_t bytes);
+  void clear(void* device, uint64_t bytes);
+  void move(uint32_t number, uint8_t* window, const ListMove& move);
+  void gather(const uint8_t* window, const Gather& job, const DeviceLists& slab);
+  /// Waits until the slab's report has the outcome.
+  void lay_out(const ListJob& job, const DeviceLists& slab);
+  /// Leaves it to any thread that is launching already.
+  void launch_waiting();
+  /// Throws if a launch or a kernel has failed.
+  void check_health();
+
+ private:
+  struct Flush {
+    uint64_t upload;
+  };
+  struct Clear {
+    void* device;
+    uint64_t bytes;
+  };
+  struct Move {
+    uint32_t number;
+    uint8_t* window;
+    ListMove move;
+  };
+  struct TakeRows {
+    const uint8_t* window;
+    Gather job;
+    DeviceLists slab;
+  };
+  struct LayOut {
+    ListJob job;
+    DeviceLists slab;
+  };
+  using Command = std::variant<Staged, Flush, Clear, Move, TakeRows, LayOut>;
+
+  /// Sleeps until the GPU has raised a word of pinned memory to `least`.
+  void await(uint64_t& word, uint64_t least);
+  /// Returns the number of uploads up to and including the command.
+  uint64_t submit(const Command& command);
+  void launch(const Staged& staged);
+  void launch(Flush flush);
+  void launch(const Clear& clear);
+  void launch(const Move& move);
+  void launch(const TakeRows& gather);
+  void launch(const LayOut& lay_out);
+
+  std::unique_ptr<Stream> stream_;
+  ProgramView program_;
+
+  Mutex mutex_;
+  std::vector<Command> waiting_ STOKER_GUARDED_BY(mutex_);
+  uint64_t uploads_submitted_ STOKER_GUARDED_BY(mutex_) = 0;
+  bool is_launching_ STOKER_GUARDED_BY(mutex_) = false;
+  std::exception_ptr failure_ STOKER_GUARDED_BY(mutex_);
+
+  // These belong to the thread that is launching.
+  std::vector<Command> launching_;
+  Landing landing_;
+  KernelTimer gather_timer_;
+};
+
+}  // namespace stoker::gpu

@@ -1,0 +1,160 @@
+#include "device/gpu/staging.h"
+
+#include <algorithm>
+
+#include "kernels/pages/indexed_page.h"
+
+namespace stoker::gpu {
+namespace {
+
+using pages::IndexedPage;
+
+constexpr uint64_t kAlignment = 16;
+/// The GPU writes to the first word, so that has a cache line of its own.
+constexpr uint32_t kHeadBytes = 64;
+
+uint64_t staged_size(const Encoded& encoded) {
+  return round_up(encoded.byte_count, kAlignment) + encoded.run_count * sizeof(PackedRun);
+}
+
+static_assert(sizeof(PackedRun) % kAlignment == 0);
+constexpr uint64_t kMostEncoded = kPieceBytes + kPieceRows * sizeof(PackedRun);
+constexpr uint64_t kMostRowStarts = round_up(4 * ListPiece::kMostWords, kAlignment);
+static_assert(kStringPieceBytes <= kMostEncoded);
+static_assert(2 * kMostEncoded + kMostRowStarts + 256 + sizeof(DecodeTask) <= kSmallestStaging);
+constexpr uint64_t kBlockRoom = SnappyBlocks::kRoom + 2 * kAlignment + sizeof(BlockTask);
+static_assert(kPieceBytes <= SnappyBlocks::kBytes);
+static_assert(2 * kBlockRoom + kMostEncoded + kKiB <= kSmallestStaging);
+static_assert(WholePage::kMostBytes + kKiB <= kSmallestStaging);
+
+}  // namespace
+
+void Staging::reset(uint8_t* pinned, uint64_t capacity) {
+  pinned_ = pinned;
+  capacity_ = capacity;
+  used_ = kHeadBytes;
+  follows_ = work_bytes_ = zstd_pages_ = 0;
+  waves_ = {};
+  run_ = {};
+  block_tasks_.clear();
+  page_tasks_.clear();
+  dictionary_tasks_.clear();
+  row_tasks_.clear();
+}
+
+uint64_t Staging::task_bytes() const {
+  return block_tasks_.size() * sizeof(BlockTask) + page_tasks_.size() * sizeof(PageTask) +
+         (dictionary_tasks_.size() + row_tasks_.size()) * sizeof(DecodeTask);
+}
+
+bool Staging::fits(uint64_t bytes, uint64_t work_bytes) const {
+  return used_ + task_bytes() + bytes <= capacity_ &&
+         work_bytes_ + work_bytes <= (kMostGrowth - 1) * capacity_;
+}
+
+bool Staging::has_room_for(const Piece& piece) const {
+  const uint64_t rest = staged_size(piece.levels) + kMostRowStarts + sizeof(DecodeTask);
+  if (piece.blocks == nullptr) return fits(staged_size(piece.values) + rest, 0);
+  const uint64_t blocks = missing_blocks(piece).size();
+  return fits(blocks * kBlockRoom + rest, blocks * (SnappyBlocks::kBytes + 2 * kAlignment));
+}
+
+bool Staging::goes_on(const Piece& piece) const {
+  const uint64_t first = piece.start / SnappyBlocks::kBytes;
+  return piece.blocks == run_.blocks && piece.blocks->page() == run_.page &&
+         first >= run_.numbers.begin && first <= run_.numbers.end;
+}
+
+Range Staging::missing_blocks(const Piece& piece) const {
+  const uint64_t first = goes_on(piece) ? run_.numbers.end : piece.start / SnappyBlocks::kBytes;
+  return {first,
+          std::max(first, divide_up(piece.start + piece.values.byte_count, SnappyBlocks::kBytes))};
+}
+
+void Staging::add_blocks(Piece& piece) {
+  const Range missing = missing_blocks(piece);
+  if (!goes_on(piece)) {
+    // Values must be aligned on the device, whatever precedes them in the page.
+    const uint64_t shift = (0 - piece.start) % kAlignment;
+    run_ = {piece.blocks,
+            piece.blocks->page(),
+            {missing.begin, missing.begin},
+            static_cast<uint32_t>(work_bytes_ + shift)};
+  }
+  for (; run_.numbers.end < missing.end; ++run_.numbers.end) {
+    const SnappyBlocks::Block block = piece.blocks->read(run_.numbers.end, pinned_ + used_);
+    const auto work_at =
+        static_cast<uint32_t>(run_.work_at + run_.numbers.size() * SnappyBlocks::kBytes);
+    block_tasks_.push_back({block, used_, work_at});
+    used_ += IndexedPage::padded(block.end);
+    work_bytes_ = static_cast<uint32_t>(round_up(work_at + block.size, kAlignment));
+  }
+  piece.start += run_.work_at - run_.numbers.begin * SnappyBlocks::kBytes;
+  piece.values = {};
+}
+
+bool Staging::has_room_for(const WholePage& page) const {
+  return fits(IndexedPage::padded(page.stored_bytes) + PageSink::kPageSlack + sizeof(PageTask),
+              IndexedPage::work_bytes(page));
+}
+
+void Staging::add(DecodeTask task) {
+  if (task.piece.blocks != nullptr) add_blocks(task.piece);
+  copy(task.piece.values);
+  copy(task.piece.levels);
+  if (const uint32_t*& starts = task.lists.row_starts; starts != nullptr)
+    starts = reinterpret_cast<const uint32_t*>(append(starts, 4 * (task.piece.rows / 32 + 1)));
+  waves_.add(task.wave, task.is_dictionary ? WaveStep::kDictionaries : WaveStep::kPieces);
+  (task.is_dictionary ? dictionary_tasks_ : row_tasks_).push_back(task);
+}
+
+void Staging::add(PageTask task) {
+  const WholePage& page = task.rows.page;
+  if (task.rows.origin != PageRows::Origin::kKept) {
+    run_ = {};
+    if (page.codec == WholePage::Codec::kZstd) ++zstd_pages_;
+    task.stored_at = std::exchange(used_, used_ + IndexedPage::padded(page.stored_bytes));
+    task.work_at = std::exchange(work_bytes_, work_bytes_ + IndexedPage::work_bytes(page));
+  }
+  waves_.add(task.wave, WaveStep::kPageRows);
+  if (task.rows.origin == PageRows::Origin::kNewToKeep) waves_.add(task.wave, WaveStep::kKeeping);
+  page_tasks_.push_back(task);
+}
+
+uint8_t* Staging::append(const void* from, uint64_t bytes) {
+  uint8_t* const to = pinned_ + used_;
+  if (bytes > 0) std::memcpy(to, from, bytes);
+  used_ += round_up(bytes, kAlignment);
+  return to;
+}
+
+// What kernels read past the bytes is the runs, or at worst the tasks.
+void Staging::copy(Encoded& encoded) {
+  encoded.bytes = append(encoded.bytes, encoded.byte_count);
+  encoded.runs = reinterpret_cast<const PackedRun*>(
+      append(encoded.runs, encoded.run_count * sizeof(PackedRun)));
+}
+
+Staged Staging::seal() {
+  std::memset(pinned_, 0, kHeadBytes);
+  uint8_t* end = pinned_ + used_;
+  const auto write = [&]<class Task>(const std::vector<Task>& tasks) {
+    end = reinterpret_cast<uint8_t*>(std::ranges::copy(tasks, reinterpret_cast<Task*>(end)).out);
+  };
+  write(block_tasks_);
+  write(page_tasks_);
+  write(dictionary_tasks_);
+  write(row_tasks_);
+  return {pinned_,
+          static_cast<uint32_t>(used_ + task_bytes()),
+          work_bytes_,
+          static_cast<uint32_t>(block_tasks_.size()),
+          static_cast<uint32_t>(page_tasks_.size()),
+          static_cast<uint32_t>(dictionary_tasks_.size()),
+          static_cast<uint32_t>(row_tasks_.size()),
+          zstd_pages_,
+          waves_,
+          follows_};
+}
+
+}  // namespace stoker::gpu

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <vector>
+
+#include "kernels/uploads.h"
+
+namespace stoker::gpu {
+
+/// The least room that takes any one piece or page.
+constexpr uint64_t kSmallestStaging = 256 * kKiB;
+/// A staging buffer takes at most this many times its size on the device.
+constexpr uint64_t kMostGrowth = 4;
+
+/// Packs many pieces and pages, and the tasks that describe them, into pinned memory for one
+/// upload.
+class Staging {
+ public:
+  void reset(uint8_t* pinned, uint64_t capacity);
+
+  bool empty() const { return task_bytes() == 0; }
+  bool has_room_for(const Piece& piece) const;
+  bool has_room_for(const WholePage& page) const;
+  bool has_room_for_kept_page() const { return fits(sizeof(PageTask), 0); }
+
+  /// Copies the piece's bytes, and reads any of its blocks that are not here yet.
+  void add(DecodeTask task);
+  /// A new page's bytes must have been written to `next_page()`.
+  void add(PageTask task);
+  uint8_t* next_page() const { return pinned_ + used_; }
+  void follow(uint64_t upload) { follows_ = std::max(follows_, upload); }
+
+  /// Writes the tasks after the bytes.
+  Staged seal();
+
+ private:
+  /// Consecutive blocks of a page, which end the work memory.
+  struct BlockRun {
+    const SnappyBlocks* blocks = nullptr;
+    uint64_t page = 0;
+    Range numbers;
+    uint32_t work_at = 0;
+  };
+
+  /// The numbers of the blocks that must be read for the piece.
+  Range missing_blocks(const Piece& piece) const;
+  bool goes_on(const Piece& piece) const;
+  void add_blocks(Piece& piece);
+  uint64_t task_bytes() const;
+  bool fits(uint64_t bytes, uint64_t work_bytes) const;
+  void copy(Encoded& encoded);
+  uint8_t* append(const void* from, uint64_t bytes);
+
+  uint8_t* pinned_ = nullptr;
+  uint64_t capacity_ = 0;
+  uint32_t used_ = 0;
+  uint32_t work_bytes_ = 0;
+  uint32_t zstd_pages_ = 0;
+  uint64_t follows_ = 0;
+  WaveSet waves_;
+  BlockRun run_;
+  std::vector<BlockTask> block_tasks_;
+  std::vector<PageTask> page_tasks_;
+  std::vector<DecodeTask> dictionary_tasks_;
+  std::vector<DecodeTask> row_tasks_;
+};
+
+}  // namespace stoker::gpu

@@ -1,0 +1,106 @@
+#include "device/gpu/uploader.h"
+
+#include "kernels/pages/indexed_page.h"
+
+namespace stoker::gpu {
+
+Uploader::Uploader(LaunchQueue& queue, uint8_t* buffers, uint64_t staging_bytes, uint32_t stagings,
+                   Meters& meters, StageClock& clock)
+    : queue_(queue),
+      buffers_(buffers),
+      staging_bytes_(staging_bytes),
+      meters_(meters),
+      clock_(clock),
+      uploads_(stagings) {
+  staging_.reset(buffers_, staging_bytes_);
+}
+
+void Uploader::aim(const DecodeTarget& target, uint8_t* window) {
+  if (target.window != target_.window) send();
+  // The waves of the cursor's last window are not known here, so those are launched first.
+  if (target.last_upload != target_.last_upload) {
+    waves_ = {};
+    follows_ = *target.last_upload;
+  }
+  target_ = target;
+  place_ = {target.dictionary, window, target.column, target.offset, 0};
+}
+
+void Uploader::add_rows(const Piece& piece, const ListPiece& lists, uint32_t rows) {
+  const StageClock::Scope uploading(clock_, Stage::kUpload);
+  waves_.add_piece();
+  make_room(staging_.has_room_for(piece));
+  staging_.add(DecodeTask{next_task(), piece, lists, false});
+  place_.offset += rows;
+}
+
+void Uploader::add_dictionary(const Piece& piece, uint32_t first_entry) {
+  const StageClock::Scope uploading(clock_, Stage::kUpload);
+  if (first_entry == 0 && waves_.begin_dictionary()) start_launch();
+  make_room(staging_.has_room_for(piece));
+  DecodeTask task{next_task(), piece, {}, true};
+  task.offset = first_entry;
+  staging_.add(task);
+}
+
+bool Uploader::can_keep(const WholePage& page) const {
+  return pages::IndexedPage::kept_bytes(page) <= target_.page_slot.size();
+}
+
+uint8_t* Uploader::room_for(const WholePage& page, PageRows::Origin origin) {
+  if (waves_.add_page_rows(origin)) start_launch();
+  make_room(staging_.has_room_for(page));
+  return staging_.next_page();
+}
+
+void Uploader::add_page_rows(const PageRows& rows) {
+  if (rows.origin == PageRows::Origin::kKept) {
+    if (waves_.add_page_rows(rows.origin)) start_launch();
+    make_room(staging_.has_room_for_kept_page());
+  } else {
+    ++new_pages_;
+  }
+  staging_.add(PageTask{next_task(), rows, target_.page_slot.data(), 0, 0});
+  place_.offset += rows.piece.rows;
+}
+
+void Uploader::make_room(bool has_room) {
+  if (!has_room) send();
+  if (!staging_.empty()) return;
+  const StageClock::Scope uploading(clock_, Stage::kUpload);
+  queue_.launch_waiting();
+  queue_.await_upload(std::exchange(uploads_[current_], 0), buffers_ + current_ * staging_bytes_);
+}
+
+void Uploader::start_launch() {
+  send();
+  follows_ = *target_.last_upload;
+}
+
+Destination Uploader::next_task() {
+  if (cursors_.empty() || cursors_.back() != target_.last_upload)
+    cursors_.push_back(target_.last_upload);
+  staging_.follow(follows_);
+  place_.wave = waves_.wave();
+  return place_;
+}
+
+void Uploader::send() {
+  if (staging_.empty()) return;
+  const StageClock::Scope uploading(clock_, Stage::kUpload);
+  Staged staged = staging_.seal();
+  staged.window = target_.window;
+  uploads_[current_] = queue_.upload(staged);
+  for (uint64_t* const last_upload : cursors_) *last_upload = uploads_[current_];
+  cursors_.clear();
+  meters_.pages_on_gpu += std::exchange(new_pages_, 0) + staged.block_tasks;
+  current_ = (current_ + 1) % uploads_.size();
+  staging_.reset(buffers_ + current_ * staging_bytes_, staging_bytes_);
+}
+
+void Uploader::finish() {
+  send();
+  target_ = {};
+}
+
+}  // namespace stoker::gpu

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "device/gpu/launch_queue.h"
+#include "device/gpu/staging.h"
+
+namespace stoker::gpu {
+
+/// One thread's way to send pieces and pages to the GPU.
+class Uploader final : public PageSink {
+ public:
+  /// One of the `stagings` is filled while the others are uploaded.
+  Uploader(LaunchQueue& queue, uint8_t* buffers, uint64_t staging_bytes, uint32_t stagings,
+           Meters& meters, StageClock& clock);
+  ~Uploader() = default;
+
+  void aim(const DecodeTarget& target, uint8_t* window);
+  uint32_t window() const { return target_.window; }
+
+  /// The piece has `rows` of the window.
+  void add_rows(const Piece& piece, const ListPiece& lists, uint32_t rows);
+  void add_dictionary(const Piece& piece, uint32_t first_entry);
+  bool can_keep(const WholePage& page) const override;
+  uint8_t* room_for(const WholePage& page, PageRows::Origin origin) override;
+  void add_page_rows(const PageRows& rows) override;
+
+  void send();
+  /// Sends, and lets other threads go on with the cursors.
+  void finish();
+
+ private:
+  void make_room(bool has_room);
+  void start_launch();
+  /// Where the next task goes.
+  Destination next_task();
+
+  LaunchQueue& queue_;
+  uint8_t* buffers_;
+  uint64_t staging_bytes_;
+  Meters& meters_;
+  StageClock& clock_;
+  std::vector<uint64_t> uploads_;
+  size_t current_ = 0;
+  Staging staging_;
+  /// The `last_upload` of each cursor that has tasks in it.
+  std::vector<uint64_t*> cursors_;
+  uint64_t new_pages_ = 0;
+
+  DecodeTarget target_;
+  Destination place_{};
+  WaveCounter waves_;
+  uint64_t follows_ = 0;
+};
+
+}  // namespace stoker::gpu

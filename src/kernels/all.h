@@ -1,0 +1,50 @@
+#pragma once
+
+#include <type_traits>
+
+#include "kernels/copy.h"
+#include "kernels/decode.h"
+#include "kernels/gather.h"
+#include "kernels/jpeg/stages.h"
+#include "kernels/lists.h"
+#include "kernels/resample.h"
+#include "kernels/whole_pages.h"
+
+namespace stoker::gpu {
+
+template <class... Kernels>
+struct KernelList {
+  template <class Kernel>
+  static constexpr uint32_t number_of() {
+    static_assert((std::is_same_v<Kernel, Kernels> || ...), "add the kernel to AllKernels");
+    uint32_t number = 0;
+    static_cast<void>(((std::is_same_v<Kernel, Kernels> || (++number, false)) || ...));
+    return number;
+  }
+};
+
+/// Each runtime instantiates all of these.
+using AllKernels = KernelList<  //
+    CopyUploads,                //
+    InflateZstdPages,           //
+    IndexPages,                 //
+    DecodePageRows,             //
+    KeepPages,                  //
+    DecodePieces,               //
+    MoveItems,                  //
+    GatherRows,                 //
+    StashLists,                 //
+    ChoosePadding,              //
+    PadRows,                    //
+    CountTiles,                 //
+    PlaceTensors,               //
+    WriteRagged,                //
+    ReportFaults,               //
+    IndexJpegBlocks,            //
+    DecodeJpegBlocks,           //
+    ConvertJpegColors,          //
+    Resample<3, 3>,             //
+    Resample<3, 1>,             //
+    Resample<1, 1>>;
+
+}  // namespace stoker::gpu

@@ -1,0 +1,61 @@
+#pragma once
+
+#include "kernels/atomics.h"
+#include "kernels/stash.h"
+
+namespace stoker::gpu {
+
+/// What kernels gather about a slab. It is cleared once it has been reported.
+struct SlabState {
+  STOKER_SHARED void report(uint32_t row, uint32_t element, FaultKind kind) {
+    atomic_max(faults.gather, Fault{row, element, kind}.pack());
+  }
+
+  SlabFaults faults;
+  /// The bytes wanted in its stash.
+  AtomicWord stashed;
+  AtomicWord padding_rank;
+  /// Each thread block that has finished counts its rows.
+  AtomicWord gathered;
+  ListOutcome lists;
+};
+
+/// In pinned memory. The host reads it to learn how far the GPU is, since driver calls from many
+/// threads wait for each other.
+struct SlabReport {
+  SlabFaults faults;
+  uint64_t is_complete;
+  ListOutcome lists;
+  uint64_t are_lists_judged;
+};
+
+/// Moves the faults to `report`, and clears `state`.
+STOKER_SHARED void report_slab(SlabState* state, SlabReport* report) {
+  const volatile SlabFaults& faults = state->faults;
+  report->faults = {faults.decode, faults.gather};
+  *state = {};
+  tell_host(report->is_complete);
+}
+
+/// The memory in which one slab's lists are gathered and laid out.
+struct DeviceLists {
+  static constexpr uint32_t kMostTileRows = 256;
+
+  STOKER_SHARED uint32_t tiles(uint32_t rows) const {
+    return static_cast<uint32_t>(divide_up(rows, tile_rows));
+  }
+
+  Stash stash;
+  SlabState* state;
+  /// Pinned. The second has an entry for each tensor.
+  SlabReport* report;
+  uint64_t* reported_items;
+  /// Slabs share these, as each is laid out in one go: entries for each tile and one more, and for
+  /// each tensor.
+  uint64_t* tile_firsts;
+  uint64_t* items;
+  uint64_t* places;
+  uint32_t tile_rows;
+};
+
+}  // namespace stoker::gpu

@@ -1,0 +1,120 @@
+#pragma once
+
+#include "column/list_span.h"
+#include "features/id_table.h"
+#include "formats/snappy_blocks.h"
+#include "kernels/atomics.h"
+#include "kernels/kernel.h"
+#include "kernels/waves.h"
+
+namespace stoker::gpu {
+
+/// Where on the device rows, or entries of a dictionary, go.
+struct Destination {
+  /// `row` is the dataset's.
+  STOKER_SHARED void report(uint64_t row, FaultKind kind) const {
+    atomic_max(*reinterpret_cast<FaultWord*>(window), Fault{row, column, kind}.pack());
+  }
+
+  uint8_t* dictionary;
+  uint8_t* window;
+  uint32_t column;
+  /// Of the first row in the window, or the first entry in the dictionary.
+  uint32_t offset;
+  uint8_t wave;
+};
+
+/// A piece whose bytes lie in a staging buffer. If it has `blocks`, its `start` is in the work
+/// memory that follows that.
+struct DecodeTask : Destination {
+  Piece piece;
+  /// Its `row_starts` are null unless the piece is of lists.
+  ListPiece lists;
+  bool is_dictionary;
+};
+
+struct PageTask : Destination {
+  PageRows rows;
+  uint8_t* slot;
+  /// A new page's places in its staging buffer, and in the work memory that follows that.
+  uint32_t stored_at;
+  uint32_t work_at;
+};
+
+struct alignas(8) BlockTask {
+  SnappyBlocks::Block block;
+  uint32_t stored_at;
+  uint32_t work_at;
+};
+
+/// A staging buffer that is ready to upload. It starts with a word that is `kCopied` once the GPU
+/// has read it, and ends in its tasks: of blocks, of pages, of dictionaries, and of rows.
+struct Staged {
+  static constexpr uint64_t kCopied = 0x0101010101010101;
+  /// The byte that the GPU sets, in its own copy, if it refuses a block.
+  static constexpr uint32_t kRefusal = 8;
+
+  STOKER_SHARED uint64_t work_offset() const { return round_up(bytes, 256); }
+  uint64_t device_bytes() const { return work_offset() + round_up(work_bytes, 256); }
+
+  uint8_t* pinned;
+  uint32_t bytes;
+  uint32_t work_bytes;
+  uint32_t block_tasks;
+  uint32_t page_tasks;
+  uint32_t dictionary_tasks;
+  uint32_t row_tasks;
+  uint32_t zstd_pages;
+  WaveSet waves;
+  /// The number of an upload that must be in an earlier launch.
+  uint64_t follows;
+  /// Its rows all go to this.
+  uint32_t window = 0;
+};
+
+struct Upload {
+  STOKER_SHARED const DecodeTask* rows() const {
+    return reinterpret_cast<const DecodeTask*>(device + staged.bytes) - staged.row_tasks;
+  }
+  STOKER_SHARED const DecodeTask* dictionaries() const { return rows() - staged.dictionary_tasks; }
+  STOKER_SHARED const PageTask* pages() const {
+    return reinterpret_cast<const PageTask*>(dictionaries()) - staged.page_tasks;
+  }
+  STOKER_SHARED const BlockTask* blocks() const {
+    return reinterpret_cast<const BlockTask*>(pages()) - staged.block_tasks;
+  }
+  STOKER_SHARED uint8_t* work() const { return device + staged.work_offset(); }
+
+  Staged staged;
+  uint8_t* device;
+};
+
+/// What one launch takes.
+struct Uploads {
+  static constexpr uint32_t kMost = 24;
+
+  /// The upload that has task number `index` of a kind, which becomes its number there.
+  STOKER_SHARED const Upload& find(uint32_t Staged::* kind, uint32_t& index) const {
+    const Upload* upload = items;
+    while (index >= upload->staged.*kind) index -= (upload++)->staged.*kind;
+    return *upload;
+  }
+
+  uint32_t total(uint32_t Staged::* kind) const {
+    uint32_t tasks = 0;
+    for (uint32_t i = 0; i < count; ++i) tasks += items[i].staged.*kind;
+    return tasks;
+  }
+
+  Upload items[kMost];
+  uint32_t count = 0;
+};
+
+/// What decoding needs beside its tasks. There is an entry for each source.
+struct DecodeContext {
+  const WindowColumn* columns;
+  const IdTable* ids;
+  HeapLayout heap;
+};
+
+}  // namespace stoker::gpu

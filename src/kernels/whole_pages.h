@@ -1,0 +1,139 @@
+#pragma once
+
+#include "kernels/pages/page_indexer.h"
+#include "kernels/pages/zstd_page.h"
+#include "kernels/uploads.h"
+
+// The kernels that take Parquet pages as they are stored.
+namespace stoker::gpu {
+
+/// A thread block's task, and where its page has landed if it is new.
+struct FoundPage {
+  STOKER_SHARED FoundPage(const Uploads& uploads, uint32_t index) {
+    const Upload& upload = uploads.find(&Staged::page_tasks, index);
+    task = upload.pages()[index];
+    stored = upload.device + task.stored_at;
+    work = upload.work() + task.work_at;
+  }
+
+  STOKER_SHARED bool is_new() const { return task.rows.origin != PageRows::Origin::kKept; }
+
+  STOKER_SHARED pages::IndexedPage page() const {
+    return is_new() ? pages::IndexedPage::landed(task.rows.page, stored, work)
+                    : pages::IndexedPage::kept(task.rows.page, task.slot);
+  }
+
+  PageTask task;
+  uint8_t* stored;
+  uint8_t* work;
+};
+
+struct InflateZstdPages {
+  static constexpr uint32_t kThreads = pages::zstd::kLanes;
+  static constexpr uint32_t kResidentBlocks = 2;
+  using Shared = pages::zstd::Inflater::Memory;
+
+  Grid grid() const {
+    return {uploads.total(&Staged::zstd_pages) > 0 ? uploads.total(&Staged::page_tasks) : 0};
+  }
+
+  STOKER_SHARED void operator()(const Team& /*team*/, const ThreadBlock& block,
+                                Shared& shared) const {
+    const FoundPage found(uploads, block.x);
+    const WholePage& page = found.task.rows.page;
+    if (found.is_new() && page.codec == WholePage::Codec::kZstd)
+      pages::inflate_zstd_page(page, found.stored, found.work, shared);
+  }
+
+  Uploads uploads;
+};
+
+/// The first `snappy_blocks` thread blocks decompress the uploads' `SnappyBlocks` instead.
+struct IndexPages {
+  static constexpr uint32_t kThreads = pages::kLanes;
+  static constexpr uint32_t kResidentBlocks = 1;
+  using Shared = pages::PageIndexer::Memory;
+
+  Grid grid() const { return {snappy_blocks + uploads.total(&Staged::page_tasks)}; }
+
+  STOKER_SHARED void operator()(const Team& team, const ThreadBlock& block, Shared& shared) const {
+    if (block.x < snappy_blocks) return inflate_block(team, block.x, shared);
+    const FoundPage found(uploads, block.x - snappy_blocks);
+    if (found.is_new())
+      pages::PageIndexer(found.task.rows.page, found.stored, found.work, shared).run();
+  }
+
+  Uploads uploads;
+  uint32_t snappy_blocks = uploads.total(&Staged::block_tasks);
+
+ private:
+  STOKER_SHARED void inflate_block(const Team& team, uint32_t index,
+                                   pages::Inflater::Memory& memory) const {
+    const Upload& upload = uploads.find(&Staged::block_tasks, index);
+    const auto [block, stored_at, work_at] = upload.blocks()[index];
+    pages::Inflater inflater(upload.device + stored_at, block.begin, block.end,
+                             upload.work() + work_at, block.size, memory);
+    if (!inflater.run()) team.once_unsynced([&] { upload.device[Staged::kRefusal] = 1; });
+  }
+};
+
+struct DecodePageRows {
+  static constexpr uint32_t kThreads = 256;
+  /// The thread blocks that share a task's rows.
+  static constexpr uint32_t kBlocksEach = 8;
+  using Shared = NoSharedMemory;
+
+  Grid grid() const { return {uploads.total(&Staged::page_tasks), kBlocksEach}; }
+
+  STOKER_SHARED void operator()(const Team& team, const ThreadBlock& block,
+                                Shared& /*shared*/) const {
+    const FoundPage found(uploads, block.x);
+    const PageTask& task = found.task;
+    if (task.wave != wave) return;
+    const Piece& piece = task.rows.piece;
+    const pages::IndexedPage page = found.page();
+    const pages::IndexedPage::Head head = page.head();
+    if (!head.is_sound)
+      return team.once_unsynced([&] { task.report(piece.first_row, FaultKind::kRefusedPage); });
+    const WindowColumn column = context.columns[task.column];
+    const uint32_t size = piece.result_size();
+    uint8_t* const out = task.window + column.values + uint64_t{task.offset} * size;
+    if (head.has_nulls) team.once_unsynced([&] { task.window[column.has_nulls] = 1; });
+    team.share_unsynced(uint32_t{piece.rows}, block.y, kBlocksEach, [&](uint32_t row) {
+      uint32_t index = task.rows.first + row;
+      uint64_t bits = 0;
+      FaultKind fault = FaultKind::kNone;
+      if (page.find_value(head, index)) {
+        bits = page.value_at(head, piece, task.dictionary, index, fault);
+        if (piece.id_size > 0) bits = id_of_integer(piece, context.ids[task.column], bits);
+      } else {
+        task.window[column.nulls + task.offset + row] = 1;
+      }
+      store_sized(out + size_t{row} * size, size, bits);
+      if (fault != FaultKind::kNone) task.report(piece.first_row + row, fault);
+    });
+  }
+
+  Uploads uploads;
+  DecodeContext context;
+  uint32_t wave;
+};
+
+struct KeepPages {
+  static constexpr uint32_t kThreads = 512;
+  using Shared = NoSharedMemory;
+
+  Grid grid() const { return {uploads.total(&Staged::page_tasks)}; }
+
+  STOKER_SHARED void operator()(const Team& team, const ThreadBlock& block,
+                                Shared& /*shared*/) const {
+    const FoundPage found(uploads, block.x);
+    if (found.task.wave == wave && found.task.rows.origin == PageRows::Origin::kNewToKeep)
+      found.page().keep(team, found.task.slot);
+  }
+
+  Uploads uploads;
+  uint32_t wave;
+};
+
+}  // namespace stoker::gpu
