@@ -3,12 +3,12 @@
 
 #include <algorithm>
 #include <condition_variable>
-#include <mutex>
 #include <thread>
 #include <utility>
 #include <vector>
 
 #include "base/fork.h"
+#include "base/mutex.h"
 #include "base/threads.h"
 #include "bindings.h"
 
@@ -28,7 +28,7 @@ class Exclusive {
   ~Exclusive() {
     std::erase(all_.entries, own_);
     if (!std::exchange(all_.is_awaited, false)) return;
-    const std::lock_guard lock(all_.mutex);
+    const Lock lock(all_.mutex);
     ++all_.leavers;
     all_.left.notify_all();
   }
@@ -36,12 +36,13 @@ class Exclusive {
  private:
   using Entry = std::pair<const PyObject*, std::thread::id>;
 
-  /// Guarded by the interpreter's lock. Changing `leavers` takes `mutex` as well.
   struct Entered {
+    // The interpreter's lock guards these two.
     std::vector<Entry> entries;
     bool is_awaited = false;
-    uint64_t leavers = 0;
-    std::mutex mutex;
+
+    Mutex mutex;
+    uint64_t leavers STOKER_GUARDED_BY(mutex) = 0;
     std::condition_variable left;
   };
 
@@ -51,10 +52,18 @@ class Exclusive {
     }
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
     all_.is_awaited = true;
-    const uint64_t seen = all_.leavers;
+    const uint64_t seen = count_leavers();
     const WithoutGil unlocked;
-    std::unique_lock lock(all_.mutex);
-    all_.left.wait_for(lock, WaitScope::kInterval, [&] { return all_.leavers != seen; });
+    Lock lock(all_.mutex);
+    all_.left.wait_for(lock, WaitScope::kInterval, [&] {
+      all_.mutex.assert_held();
+      return all_.leavers != seen;
+    });
+  }
+
+  uint64_t count_leavers() {
+    const Lock lock(all_.mutex);
+    return all_.leavers;
   }
 
   Entered& all_ = process_wide<Entered>();

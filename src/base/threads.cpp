@@ -10,11 +10,11 @@
 #include <cstdio>
 #include <exception>
 #include <future>
-#include <mutex>
 #include <thread>
 #include <utility>
 #include <vector>
 
+#include "base/mutex.h"
 #include "base/portable.h"
 #include "base/start_thread.h"
 
@@ -22,6 +22,27 @@ namespace stoker {
 namespace {
 
 thread_local const WaitScope* innermost_scope = nullptr;
+
+/// Keeps the exception of the task with the lowest index, so that timing does not choose it.
+class FirstFailure {
+ public:
+  void note(size_t index, std::exception_ptr failure) {
+    const Lock lock(mutex_);
+    if (index > index_) return;
+    index_ = index;
+    failure_ = std::move(failure);
+  }
+
+  void rethrow() {
+    const Lock lock(mutex_);
+    if (failure_) std::rethrow_exception(failure_);
+  }
+
+ private:
+  Mutex mutex_;
+  size_t index_ STOKER_GUARDED_BY(mutex_) = SIZE_MAX;
+  std::exception_ptr failure_ STOKER_GUARDED_BY(mutex_);
+};
 
 }  // namespace
 
@@ -53,20 +74,14 @@ uint32_t usable_cores() {
 
 static void run_on_threads(size_t count, size_t threads, const std::function<void(size_t)>& task) {
   std::atomic<size_t> next = 0;
-  std::mutex mutex;
-  size_t failed_index = count;
-  std::exception_ptr failure;
+  FirstFailure failure;
   const auto work = [&] {
     for (size_t index = next++; index < count; index = next++) {
       try {
         task(index);
       } catch (...) {
         next = count;
-        const std::lock_guard lock(mutex);
-        if (index < failed_index) {
-          failed_index = index;
-          failure = std::current_exception();
-        }
+        failure.note(index, std::current_exception());
       }
     }
   };
@@ -82,7 +97,7 @@ static void run_on_threads(size_t count, size_t threads, const std::function<voi
     }
     work();
   }
-  if (failure) std::rethrow_exception(failure);
+  failure.rethrow();
 }
 
 void parallel_for(size_t count, const std::function<void()>& poll,

@@ -29,7 +29,7 @@ size_t OpenFiles::affordable() {
 }
 
 std::shared_ptr<const WatchedFile> OpenFiles::open(size_t file) {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   if (!kept_.empty()) {
     std::shared_ptr<const WatchedFile>& kept = kept_[file % kept_.size()];
     if (kept && kept->number() == file) return kept;

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <atomic>
-#include <mutex>
 
+#include "base/mutex.h"
 #include "dataset/catalog.h"
 
 namespace stoker {
@@ -37,9 +37,11 @@ class OpenFiles {
 
  private:
   const Catalog& catalog_;
-  std::mutex mutex_;
-  std::vector<std::shared_ptr<const WatchedFile>> kept_;  // By number, modulo their count.
-  std::vector<std::pair<size_t, std::weak_ptr<const WatchedFile>>> in_use_;
+  Mutex mutex_;
+  /// By number, modulo their count.
+  std::vector<std::shared_ptr<const WatchedFile>> kept_ STOKER_GUARDED_BY(mutex_);
+  std::vector<std::pair<size_t, std::weak_ptr<const WatchedFile>>> in_use_
+      STOKER_GUARDED_BY(mutex_);
 };
 
 }  // namespace stoker

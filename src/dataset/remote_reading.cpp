@@ -48,7 +48,7 @@ void RemoteReading::prepare(uint64_t row) {
   const auto found = excerpt_ends_.find(row);
   if (found == excerpt_ends_.end()) return;
   const Range rows{row, found->second};
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   Pending* piece = &pending(rows);
   if (!piece->excerpt) {
     const Range index = piece->index;
@@ -117,7 +117,7 @@ std::optional<ReadAhead::Leg> RemoteReading::leg(Range rows, size_t column, bool
   const size_t file = catalog_.file_of(rows.begin);
   if (!catalog_.files()[file].remote) return ReadAhead::Leg{};
   if (excerpt_ends_.contains(rows.begin)) {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     Pending& piece = pending(rows);
     if (piece.ticket && Fetcher::has_arrived(piece.ticket))
       resolve(piece, rows, await_bytes(rows, piece.index, piece.ticket));
@@ -131,7 +131,7 @@ std::optional<ReadAhead::Leg> RemoteReading::leg(Range rows, size_t column, bool
   const Range bytes = catalog_.stored_bytes(rows, column);
   // A reader passes over what comes before its first row, and takes any dictionary whole.
   const uint64_t rushed_end = catalog_.stored_bytes({rows.begin, rows.begin + 1}, column).end;
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return leg_within(shared_spans(file), file, bytes, rushed_end);
 }
 

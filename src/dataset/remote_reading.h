@@ -1,8 +1,8 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 
+#include "base/mutex.h"
 #include "dataset/catalog.h"
 #include "io/remote/read_ahead.h"
 
@@ -46,10 +46,9 @@ class RemoteReading {
   /// Lanes that begin in one group read it at the same time, but share only the blocks of whole
   /// chunks. Whether those may be less to fetch than an excerpt like this one for each.
   bool is_worth_sharing(uint64_t row, const Catalog::Excerpt& excerpt) const;
-  /// These three need the lock.
-  const std::vector<Range>& shared_spans(size_t file);
-  Pending& pending(Range rows);
-  void resolve(Pending& piece, Range rows, Bytes index);
+  const std::vector<Range>& shared_spans(size_t file) STOKER_REQUIRES(mutex_);
+  Pending& pending(Range rows) STOKER_REQUIRES(mutex_);
+  void resolve(Pending& piece, Range rows, Bytes index) STOKER_REQUIRES(mutex_);
   std::vector<uint8_t> await_bytes(Range rows, Range range, const Fetcher::Ticket& ticket);
 
   const Catalog& catalog_;
@@ -60,9 +59,9 @@ class RemoteReading {
   /// Where each piece that is an excerpt ends, by where it begins.
   std::map<uint64_t, uint64_t> excerpt_ends_;
 
-  std::mutex mutex_;
-  std::map<size_t, std::vector<Range>> spans_;  // By file.
-  std::map<uint64_t, Pending> excerpts_;        // By first row.
+  Mutex mutex_;
+  std::map<size_t, std::vector<Range>> spans_ STOKER_GUARDED_BY(mutex_);  // By file.
+  std::map<uint64_t, Pending> excerpts_ STOKER_GUARDED_BY(mutex_);        // By first row.
 };
 
 }  // namespace stoker

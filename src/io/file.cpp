@@ -8,11 +8,11 @@
 
 #include <cerrno>
 #include <condition_variable>
-#include <mutex>
 #include <system_error>
 
 #include "base/fork.h"
 #include "base/hash.h"
+#include "base/mutex.h"
 #include "base/text.h"
 #include "stoker/error.h"
 
@@ -44,22 +44,22 @@ class BriefHandles {
  public:
   struct GiveBack {
     void operator()(BriefHandles* handles) const {
-      const std::lock_guard lock(handles->mutex_);
+      const Lock lock(handles->mutex_);
       ++handles->free_;
       handles->freed_.notify_one();
     }
   };
 
   void take() {
-    std::unique_lock lock(mutex_);
-    freed_.wait(lock, [this] { return free_ > 0; });
+    Lock lock(mutex_);
+    while (free_ == 0) freed_.wait(lock);
     --free_;
   }
 
  private:
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable freed_;
-  uint64_t free_ = std::max<uint64_t>(most_kept_handles() / 2, 1);
+  uint64_t free_ STOKER_GUARDED_BY(mutex_) = std::max<uint64_t>(most_kept_handles() / 2, 1);
 };
 
 }  // namespace

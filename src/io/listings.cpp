@@ -30,24 +30,27 @@ Listings::Entries list_disk(const std::string& folder) try {
 }  // namespace
 
 template <class Answer, class Ask>
-const Answer& Listings::remembered(std::map<Question, Answer>& answers, const Question& question,
-                                   Ask ask) {
-  std::unique_lock lock(mutex_);
-  if (const auto known = answers.find(question); known != answers.end()) return known->second;
+const Answer& Listings::remembered(std::map<Question, Answer> Listings::* answers,
+                                   const Question& question, Ask ask) {
+  Lock lock(mutex_);
+  std::map<Question, Answer>& all = this->*answers;
+  if (const auto known = all.find(question); known != all.end()) return known->second;
   lock.unlock();
   Answer answer = ask();
   lock.lock();
-  return answers.try_emplace(question, std::move(answer)).first->second;
+  return all.try_emplace(question, std::move(answer)).first->second;
 }
 
 const std::optional<Store::Entry>& Listings::describe(const StorePtr& store,
                                                       const std::string& url) {
-  return remembered(described_, {store.get(), url}, [&] { return stoker::describe(store, url); });
+  return remembered(&Listings::described_, {store.get(), url},
+                    [&] { return stoker::describe(store, url); });
 }
 
 const Listings::Entries& Listings::list(const StorePtr& store, const std::string& folder,
                                         bool is_recursive) {
-  return remembered(is_recursive ? listed_recursively_ : listed_, {store.get(), folder}, [&] {
+  const auto answers = is_recursive ? &Listings::listed_recursively_ : &Listings::listed_;
+  return remembered(answers, {store.get(), folder}, [&] {
     Entries entries = stoker::list(store, folder, is_recursive);
     std::ranges::sort(entries, {}, &Store::Entry::url);
     return entries;
@@ -71,7 +74,7 @@ Listings::Entries Listings::look(const StorePtr& store, const std::string& folde
 
 const Listings::Entries* Listings::recursive_listing_over(const StorePtr& store,
                                                           std::string_view folder) {
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   for (; !folder.empty(); folder = folder_of(folder)) {
     const auto known = listed_recursively_.find({store.get(), std::string(folder)});
     if (known != listed_recursively_.end()) return &known->second;
@@ -101,7 +104,7 @@ Listings::Entries Listings::peek(const StorePtr& store, const std::string& folde
 }
 
 Store::Page Listings::glance(const StorePtr& store, const std::string& folder) try {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   const bool is_listed = listed_.contains({store.get(), folder});
   lock.unlock();
   if (!store || is_listed || recursive_listing_over(store, folder) != nullptr)

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "base/mutex.h"
 #include "io/file.h"
 
 namespace stoker {
@@ -37,13 +37,14 @@ class Listings {
   using Question = std::pair<const Store*, std::string>;
 
   template <class Answer, class Ask>
-  const Answer& remembered(std::map<Question, Answer>& answers, const Question& question, Ask ask);
+  const Answer& remembered(std::map<Question, Answer> Listings::* answers, const Question& question,
+                           Ask ask);
   const Entries* recursive_listing_over(const StorePtr& store, std::string_view folder);
 
-  std::mutex mutex_;
-  std::map<Question, std::optional<Store::Entry>> described_;
-  std::map<Question, Entries> listed_;
-  std::map<Question, Entries> listed_recursively_;
+  Mutex mutex_;
+  std::map<Question, std::optional<Store::Entry>> described_ STOKER_GUARDED_BY(mutex_);
+  std::map<Question, Entries> listed_ STOKER_GUARDED_BY(mutex_);
+  std::map<Question, Entries> listed_recursively_ STOKER_GUARDED_BY(mutex_);
 };
 
 inline Listings::StorePtr store_of(const FoundFile& file) {

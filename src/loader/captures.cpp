@@ -1,9 +1,9 @@
 #include "loader/captures.h"
 
 #include <atomic>
-#include <mutex>
 
 #include "base/fork.h"
+#include "base/mutex.h"
 #include "stoker/loader.h"
 
 namespace stoker {
@@ -11,7 +11,7 @@ namespace {
 
 struct Captures {
   /// Held while recording, so that a scope does not begin in the middle of that.
-  std::mutex mutex;
+  Mutex mutex;
   std::atomic<int> scopes = 0;
 };
 
@@ -19,7 +19,7 @@ struct Captures {
 
 CaptureScope::CaptureScope() {
   auto& captures = process_wide<Captures>();
-  const std::lock_guard lock(captures.mutex);
+  const Lock lock(captures.mutex);
   ++captures.scopes;
 }
 
@@ -29,7 +29,7 @@ bool is_capture_declared() { return process_wide<Captures>().scopes > 0; }
 
 void record_fences_outside_captures(Device& device) {
   auto& captures = process_wide<Captures>();
-  const std::lock_guard lock(captures.mutex);
+  const Lock lock(captures.mutex);
   if (captures.scopes <= 0) device.record_fences();
 }
 

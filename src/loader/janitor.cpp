@@ -12,7 +12,8 @@ namespace stoker {
 
 void Janitor::watch(Tenant& tenant, bool may_idle) {
   // The thread cannot sweep before the tenant is listed, and the tenant is not listed without it.
-  const std::scoped_lock lock(tenants_mutex_, thread_mutex_);
+  const Lock tenants_lock(tenants_mutex_);
+  const Lock thread_lock(thread_mutex_);
   if (may_idle) start();
   tenants_.push_back(&tenant);
 }
@@ -20,24 +21,24 @@ void Janitor::watch(Tenant& tenant, bool may_idle) {
 void Janitor::forget(Tenant& tenant) {
   bool is_last = false;
   {
-    const std::lock_guard lock(tenants_mutex_);
+    const Lock lock(tenants_mutex_);
     std::erase(tenants_, &tenant);
     is_last = tenants_.empty();
   }
   pool().discard_cache();
   if (pool().collect()) return wake();
 
-  std::unique_lock lock(thread_mutex_);
+  Lock lock(thread_mutex_);
   woken_ = true;
   changed_.notify_all();
   if (!is_last) return;
   // So that closing the last loader leaves no thread behind. Another may start meanwhile.
-  changed_.wait_for(lock, std::chrono::milliseconds(50), [this] { return !running_; });
+  await_stop(lock, std::chrono::milliseconds(50));
   if (!running_ && thread_.joinable()) thread_.join();
 }
 
 void Janitor::wake() noexcept {
-  const std::lock_guard lock(thread_mutex_);
+  const Lock lock(thread_mutex_);
   try {
     start();
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
@@ -55,30 +56,37 @@ void Janitor::start() {
   running_ = true;
 }
 
+void Janitor::await_stop(Lock& lock, Clock::duration longest) {
+  changed_.wait_for(lock, longest, [this] {
+    thread_mutex_.assert_held();
+    return !running_;
+  });
+}
+
 void Janitor::retire() {
-  std::unique_lock lock(thread_mutex_);
+  Lock lock(thread_mutex_);
   is_retired_ = woken_ = true;
   changed_.notify_all();
   // A GPU that hangs must not keep the process from ending.
-  changed_.wait_for(lock, std::chrono::seconds(1), [this] { return !running_; });
+  await_stop(lock, std::chrono::seconds(1));
 }
 
 bool Janitor::evict_one(const Tenant& asking, const Device& device) {
-  const std::lock_guard lock(tenants_mutex_);
+  const Lock lock(tenants_mutex_);
   return std::ranges::any_of(
       tenants_, [&](Tenant* tenant) { return tenant != &asking && tenant->make_way(device); });
 }
 
 void Janitor::run() {
   become_background_thread("stoker-janitor");
-  std::unique_lock lock(thread_mutex_);
+  Lock lock(thread_mutex_);
   while (!is_retired_) {
     woken_ = false;
     lock.unlock();
     const std::optional<Clock::time_point> deadline = sweep();
     lock.lock();
     if (!deadline && !woken_) break;
-    if (deadline) changed_.wait_until(lock, *deadline, [this] { return woken_; });
+    while (deadline && !woken_ && Clock::now() < *deadline) changed_.wait_until(lock, *deadline);
   }
   running_ = false;
   changed_.notify_all();
@@ -93,7 +101,7 @@ std::optional<Clock::time_point> Janitor::sweep() {
   };
   bool expects_requests = false;
   {
-    const std::lock_guard lock(tenants_mutex_);
+    const Lock lock(tenants_mutex_);
     const size_t rested = std::erase_if(tenants_, [&](Tenant* tenant) {
       const std::optional<Clock::time_point> next = tenant->rest_if_idle();
       if (next && *next != Tenant::kNever) wake_by(*next);

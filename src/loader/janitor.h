@@ -1,12 +1,12 @@
 #pragma once
 
 #include <condition_variable>
-#include <mutex>
 #include <optional>
 #include <thread>
 #include <vector>
 
 #include "base/meters.h"
+#include "base/mutex.h"
 
 namespace stoker {
 
@@ -43,21 +43,21 @@ class Janitor {
   void retire();
 
  private:
-  /// Needs `thread_mutex_`.
-  void start();
+  void start() STOKER_REQUIRES(thread_mutex_);
+  void await_stop(Lock& lock, Clock::duration longest) STOKER_REQUIRES(thread_mutex_);
   void run();
   std::optional<Clock::time_point> sweep();
 
-  std::mutex tenants_mutex_;
-  std::vector<Tenant*> tenants_;
+  Mutex tenants_mutex_;
+  std::vector<Tenant*> tenants_ STOKER_GUARDED_BY(tenants_mutex_);
 
   /// Apart from the tenants' lock, since stopping a loader may drop a batch, which calls `wake`.
-  std::mutex thread_mutex_;
+  Mutex thread_mutex_;
   std::condition_variable changed_;
-  std::thread thread_;
-  bool running_ = false;
-  bool woken_ = false;
-  bool is_retired_ = false;
+  std::thread thread_ STOKER_GUARDED_BY(thread_mutex_);
+  bool running_ STOKER_GUARDED_BY(thread_mutex_) = false;
+  bool woken_ STOKER_GUARDED_BY(thread_mutex_) = false;
+  bool is_retired_ STOKER_GUARDED_BY(thread_mutex_) = false;
 
   /// The thread's own: since when discarded blocks have been waiting for their fences.
   std::optional<Clock::time_point> collecting_since_;

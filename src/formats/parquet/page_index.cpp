@@ -19,7 +19,7 @@ void PageIndex::note(const Chunk& chunk, PageMark mark, bool is_remote) {
       is_remote && mark.entries > 0 && chunk.end - chunk.begin > kRemoteBytesApart;
   const bool is_sparse = mark.entries >= kEntriesApart && chunk.entries > 2 * kEntriesApart;
   if (!is_close && !is_sparse) return;
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (is_close && count_ < kMostCloseMarks) {
     insert(chunk, mark, &PageMark::offset, kRemoteBytesApart);
   } else if (is_sparse) {
@@ -28,7 +28,7 @@ void PageIndex::note(const Chunk& chunk, PageMark mark, bool is_remote) {
 }
 
 void PageIndex::keep(const Chunk& chunk, PageMark mark) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   insert(chunk, mark, &PageMark::offset, 1);
 }
 
@@ -42,7 +42,7 @@ void PageIndex::insert(const Chunk& chunk, PageMark mark, uint64_t PageMark::* m
 }
 
 PageMark PageIndex::before(const Chunk& chunk, uint64_t row) const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto found = marks_.find(&chunk);
   if (found == marks_.end()) return {};
   const auto next = std::ranges::upper_bound(found->second, row, {}, &PageMark::row);
@@ -50,7 +50,7 @@ PageMark PageIndex::before(const Chunk& chunk, uint64_t row) const {
 }
 
 std::optional<PageMark> PageIndex::after(const Chunk& chunk, uint64_t row) const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto found = marks_.find(&chunk);
   if (found == marks_.end()) return std::nullopt;
   const auto next = std::ranges::upper_bound(found->second, row, {}, &PageMark::row);

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <mutex>
 #include <optional>
 #include <unordered_map>
 #include <vector>
 
+#include "base/mutex.h"
 #include "formats/parquet/footer.h"
 
 namespace stoker::parquet {
@@ -35,11 +35,12 @@ class PageIndex {
   std::optional<PageMark> after(const Chunk& chunk, uint64_t row) const;
 
  private:
-  void insert(const Chunk& chunk, PageMark mark, uint64_t PageMark::* measure, uint64_t spacing);
+  void insert(const Chunk& chunk, PageMark mark, uint64_t PageMark::* measure, uint64_t spacing)
+      STOKER_REQUIRES(mutex_);
 
-  mutable std::mutex mutex_;
-  std::unordered_map<const Chunk*, std::vector<PageMark>> marks_;
-  size_t count_ = 0;
+  mutable Mutex mutex_;
+  std::unordered_map<const Chunk*, std::vector<PageMark>> marks_ STOKER_GUARDED_BY(mutex_);
+  size_t count_ STOKER_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace stoker::parquet

@@ -3,10 +3,10 @@
 #include <condition_variable>
 #include <deque>
 #include <map>
-#include <mutex>
 #include <thread>
 
 #include "base/host_memory.h"
+#include "base/mutex.h"
 #include "base/ranges.h"
 #include "base/start_thread.h"
 #include "base/threads.h"
@@ -22,24 +22,24 @@ class Tally {
 
   uint64_t bytes() const { return bytes_; }
   void add(uint64_t bytes) {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     bytes_ += bytes;
     if (host_ != nullptr) host_->add(bytes);
   }
   void remove(uint64_t bytes) {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     bytes_ -= bytes;
     if (host_ != nullptr) host_->remove(bytes);
   }
   void close() {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     std::exchange(host_, nullptr)->remove(bytes_);
   }
 
  private:
-  std::mutex mutex_;
+  Mutex mutex_;
   std::atomic<uint64_t> bytes_ = 0;
-  Ledger* host_;
+  Ledger* host_ STOKER_GUARDED_BY(mutex_);
 };
 
 }  // namespace
@@ -79,7 +79,7 @@ class Fetcher::Queue : public std::enable_shared_from_this<Queue> {
       : most_flying_(most_flying), meters_(std::move(meters)) {}
 
   Ticket add(const RemoteReader::Object& object, Range bytes, uint64_t most_held) {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     if (known_.size() > 2 * live_ + 64) {
       std::erase_if(known_, [](const auto& entry) { return entry.second.expired(); });
       live_ = known_.size();
@@ -95,7 +95,7 @@ class Fetcher::Queue : public std::enable_shared_from_this<Queue> {
 
   void await(const Ticket& block, const CancelFlag& cancelled) {
     if (block->state != Block::State::kDone) {
-      std::unique_lock lock(mutex_);
+      Lock lock(mutex_);
       if (block->state == Block::State::kQueued) waiting_.push_front(block);
       start_more();
       while (block->state != Block::State::kDone) {
@@ -107,7 +107,7 @@ class Fetcher::Queue : public std::enable_shared_from_this<Queue> {
   }
 
   void close() {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     waiting_.clear();
     held_->close();
   }
@@ -115,8 +115,8 @@ class Fetcher::Queue : public std::enable_shared_from_this<Queue> {
  private:
   static constexpr uint32_t kMostRequests = 64;
 
-  /// The next block that may be asked for now, if any. Needs the lock.
-  Ticket take() {
+  /// The next block that may be asked for now, if any.
+  Ticket take() STOKER_REQUIRES(mutex_) {
     for (; !waiting_.empty(); waiting_.pop_front()) {
       Ticket block = waiting_.front().lock();
       if (!block || block->state != Block::State::kQueued) continue;
@@ -131,7 +131,7 @@ class Fetcher::Queue : public std::enable_shared_from_this<Queue> {
     return nullptr;
   }
 
-  void start_more() {
+  void start_more() STOKER_REQUIRES(mutex_) {
     while (Ticket block = take()) {
       try {
         start_thread([self = shared_from_this(), block]() mutable {
@@ -143,7 +143,7 @@ class Fetcher::Queue : public std::enable_shared_from_this<Queue> {
     }
   }
 
-  void finish(Block& block, std::exception_ptr failure) {
+  void finish(Block& block, std::exception_ptr failure) STOKER_REQUIRES(mutex_) {
     --requests_;
     flying_ -= block.bytes.size();
     block.failure = std::move(failure);
@@ -167,7 +167,7 @@ class Fetcher::Queue : public std::enable_shared_from_this<Queue> {
       } catch (const std::exception&) {
         failure = std::current_exception();
       }
-      const std::lock_guard lock(mutex_);
+      const Lock lock(mutex_);
       finish(*block, failure);
       block = take();
       start_more();
@@ -176,7 +176,7 @@ class Fetcher::Queue : public std::enable_shared_from_this<Queue> {
 
   /// Once it is not, nobody can come to want it.
   bool is_wanted(const Ticket& block) {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     if (block.use_count() > 1) return true;
     known_.erase({block->object.get(), block->bytes.begin, block->bytes.end});
     return false;
@@ -186,13 +186,14 @@ class Fetcher::Queue : public std::enable_shared_from_this<Queue> {
   std::shared_ptr<Meters> meters_;
   std::shared_ptr<Tally> held_ = std::make_shared<Tally>(meters_->host);
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable arrived_;
-  std::deque<std::weak_ptr<Block>> waiting_;
-  std::map<std::tuple<const RemoteObject*, uint64_t, uint64_t>, std::weak_ptr<Block>> known_;
-  size_t live_ = 0;  // Of `known_`, when it was last swept.
-  uint32_t requests_ = 0;
-  uint64_t flying_ = 0;
+  std::deque<std::weak_ptr<Block>> waiting_ STOKER_GUARDED_BY(mutex_);
+  std::map<std::tuple<const RemoteObject*, uint64_t, uint64_t>, std::weak_ptr<Block>> known_
+      STOKER_GUARDED_BY(mutex_);
+  size_t live_ STOKER_GUARDED_BY(mutex_) = 0;  // Of `known_`, when it was last swept.
+  uint32_t requests_ STOKER_GUARDED_BY(mutex_) = 0;
+  uint64_t flying_ STOKER_GUARDED_BY(mutex_) = 0;
 };
 
 Fetcher::Fetcher(const FetchPlan& plan, std::shared_ptr<Meters> meters, const CancelFlag& cancelled)
