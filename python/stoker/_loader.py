@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -13,7 +14,7 @@ from stoker import _arguments, _core, _launch, _state, _stats
 from stoker._dataset import Dataset
 from stoker._errors import Error
 from stoker._features import Feature
-from stoker._iterator import BatchIterator
+from stoker._iterator import Prepared
 from stoker._lists import nest_ragged
 from stoker._sources import Source
 from stoker._structure import flatten
@@ -341,3 +342,36 @@ class Loader:
     def steps_left(self) -> int:
         """The batches still to come in that epoch, which are the same on every rank."""
         return _state.steps_left(self._placed().state(0))
+
+
+class BatchIterator:
+    """A small batch takes about two microseconds, so whatever can be looked up beforehand is."""
+
+    def __init__(self, loader: Loader) -> None:
+        self._loader = loader
+        self._native = loader._native.iterate()
+        self._count = self._native.count
+        self._fetch: Callable[[], list[Any] | None] | None = None
+        self._is_plain = not loader._maps and not loader._tensor_counts
+        self._build = loader._build
+        self._convert = None if loader._export is _core.Export.NUMPY else loader._convert
+
+    def __iter__(self) -> "BatchIterator":
+        return self
+
+    __next__ = _core.deliver
+
+    def _prepare_batch(self) -> Prepared:
+        fetch, convert = self._fetch or self._start(), self._convert
+        tensors = fetch()
+        if tensors is None:
+            raise StopIteration
+        if self._is_plain:
+            return self._build(convert(tensors) if convert else tensors), self._count
+        return self._loader._finish(tensors), self._count
+
+    def _start(self) -> Callable[[], list[Any] | None]:
+        loader = self._loader
+        loader._placed()
+        self._fetch = partial(self._native.fetch, loader._export, loader._free_device_memory)
+        return self._fetch

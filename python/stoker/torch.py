@@ -1,8 +1,7 @@
 """The loader for PyTorch."""
 
 import sys
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
@@ -10,7 +9,7 @@ import torch
 import torch.distributed
 import torch.utils.data
 
-from stoker import _arguments, _captures, _core, _launch, _loader, _state
+from stoker import _arguments, _captures, _core, _launch
 from stoker._callers import direct_caller, find_caller
 from stoker._dataset import Dataset
 from stoker._errors import Error
@@ -18,6 +17,7 @@ from stoker._features import Feature, RowMask
 from stoker._iterator import Prepared
 from stoker._sources import Source
 from stoker._trainers import lightning, saving, stacking
+from stoker._trainers.loader import History, TrainersLoader
 
 __all__ = ["Loader"]
 
@@ -36,26 +36,6 @@ def _accelerate() -> ModuleType | None:
     from stoker._trainers import accelerate
 
     return accelerate
-
-
-@dataclass(frozen=True)
-class _Loaded:
-    #: As it stands at this loader's sizes.
-    state: dict[str, Any]
-    is_resized: bool
-    #: The batches that the loader had delivered before.
-    batches: int
-
-
-@dataclass
-class _History:
-    """Shared by a loader and its maps."""
-
-    #: The size of the default process group when the ranks were settled.
-    processes: int = 1
-    loaded: _Loaded | None = None
-    #: Whether `len()` has been taken.
-    is_counted: bool = False
 
 
 def _ranks_in(group: Any) -> tuple[int, int]:
@@ -104,7 +84,7 @@ class _CheckedPass:
         return prepare()
 
 
-class Loader(_loader.Loader, torch.utils.data.IterableDataset[Any]):
+class Loader(TrainersLoader, torch.utils.data.IterableDataset[Any]):
     """Streams a dataset as `torch.Tensor`s, with the arguments of `stoker.Loader` and one more.
 
     By default the device is the current GPU, or the CPU if PyTorch has none, and the ranks are
@@ -120,7 +100,6 @@ class Loader(_loader.Loader, torch.utils.data.IterableDataset[Any]):
     use_stateful_dataloader = True  # Accelerate's `save_state` then includes `state_dict()`.
 
     _ranks_advice = "call torch.distributed.init_process_group() before using the loader, or "
-    _preparation: Any = None
 
     def __init__(
         self,
@@ -137,7 +116,7 @@ class Loader(_loader.Loader, torch.utils.data.IterableDataset[Any]):
                 raise ValueError("pass either group, or rank and world_size")
             options["rank"], options["world_size"] = _ranks_in(group)
         self._names_ranks = group is not None or named != (None, None)
-        self._history = _History()
+        self._history = History()
         super().__init__(dataset, batch_size, features, **options)
         # A group does not count the workers of a DataLoader.
         self._names_world_size &= group is None
@@ -176,29 +155,6 @@ class Loader(_loader.Loader, torch.utils.data.IterableDataset[Any]):
             self._history.processes = ranks[1]
         return self._trainers_ranks() or lightning.fabric_ranks() or ranks
 
-    def _move_to_ranks(self, ranks: tuple[int, int]) -> None:
-        """Takes the ranks that a trainer has, even if `len()` has settled others."""
-        placement, everyone = self._placement, _launch.torch_ranks()
-        if self._names_ranks or (everyone is None and ranks[1] == 1):
-            return
-        if placement.is_settled and ranks != self._ranks():
-            index = placement.device_index
-            if index is None and self._options.device == _core.DeviceKind.cuda:
-                index = self._default_device_index()
-            try:
-                self._native.place(_core.Placement(index or 0, *ranks))
-            except Error:
-                raise self._moved_error(ranks[1]) from None
-        placement.rank, placement.world_size = ranks
-        self._history.processes = everyone[1] if everyone else 1
-
-    def _moved_error(self, size: int) -> Error:
-        return Error(
-            f"the loader was first used with a world size of {self._ranks()[1]}, but the process "
-            f"group's is {size}, so rows would be repeated or missed: make the loader after "
-            "init_process_group() and after any model-parallel setup, or pass group="
-        )
-
     def _convert(self, tensors: list[Any]) -> list[Any]:
         return list(map(_from_capsule, tensors))
 
@@ -231,19 +187,7 @@ class Loader(_loader.Loader, torch.utils.data.IterableDataset[Any]):
     def _begin_pass(self) -> Any:
         if self._preparation and (accelerate := _accelerate()):
             return accelerate.Pass(self, self._preparation.device)
-        return super().__iter__()
-
-    def _refuse_state_while(self, is_ahead: Callable[[], bool], cause: str) -> None:
-        def refuse(rewind: int) -> int:
-            if rewind == 0 and is_ahead():
-                raise Error(f"a state saved now would lose rows, since {cause}")
-            return rewind
-
-        self._reading.correct_rewind = refuse
-
-    def _seek(self, state: Mapping[str, Any]) -> None:
-        super().load_state_dict(state)
-        self._history.loaded = None
+        return super()._begin_pass()
 
     def state_dict(self, rewind: int = 0) -> dict[str, Any]:
         state = super().state_dict(rewind)
@@ -252,22 +196,6 @@ class Loader(_loader.Loader, torch.utils.data.IterableDataset[Any]):
             prepared = saver.f_locals["self"]._dataloaders if saver else []
             return saving.state_to_save(self, state, prepared or [self])
         return state
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self._seek(state)
-        here = _state.to_dict(self._native.state(0))
-        is_resized = any(here[key] != state[key] for key in ("batch_size", "world_size", "tail"))
-        self._history.loaded = _Loaded(here, is_resized, self._native.stats().batches)
-
-    def _loaded_state(self) -> _Loaded | None:
-        """The state that the next pass will start from, if one was loaded. A look keeps it."""
-        loaded = self._history.loaded
-        return loaded if loaded and self._native.stats().batches <= loaded.batches + 1 else None
-
-    def set_epoch(self, epoch: int) -> None:
-        super().set_epoch(epoch)
-        if self._history.loaded and self._history.loaded.state["epoch"] != epoch:
-            self._history.loaded = None
 
     def __reduce__(self) -> Any:
         raise TypeError(

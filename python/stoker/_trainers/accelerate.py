@@ -10,7 +10,7 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from accelerate.data_loader import DataLoaderDispatcher, IterableDatasetShard, SkipDataLoader
@@ -20,11 +20,10 @@ from accelerate.utils import gather, gather_object, recursively_apply, send_to_d
 from stoker import _core, _launch, _state
 from stoker._callers import find_caller
 from stoker._errors import Error
-from stoker._iterator import BatchIterator, Prepared, assignment
+from stoker._iterator import Prepared, assignment
+from stoker._loader import BatchIterator
 from stoker._trainers import saving, schedules
-
-if TYPE_CHECKING:
-    from stoker.torch import Loader
+from stoker._trainers.loader import TrainersLoader
 
 _USE_TRAINER = "use stoker.huggingface.Trainer in place of transformers.Trainer"
 
@@ -45,7 +44,7 @@ def data_ranks(sharers: int = 1) -> tuple[int, int] | None:
     return (ranks[0] // sharers, ranks[1] // sharers) if ranks and sharers > 1 else None
 
 
-def adopt(accelerator: Any, loader: "Loader", sharers: int = 1) -> None:
+def adopt(accelerator: Any, loader: TrainersLoader, sharers: int = 1) -> None:
     if accelerator.split_batches and accelerator.num_processes > 1:
         raise Error(
             "a loader's batch_size is for each rank, and its batches cannot be split: leave out "
@@ -66,7 +65,7 @@ class Preparation:
     latest: saving.PassRecord | None = None
 
 
-def prepare(accelerator: Any, loader: "Loader", places: bool | None) -> None:
+def prepare(accelerator: Any, loader: TrainersLoader, places: bool | None) -> None:
     adopt(accelerator, loader)
     places = accelerator.device_placement if places is None else places
     device = accelerator.device if places else None
@@ -103,7 +102,11 @@ class Pass(BatchIterator):
     _rows_before = 0
 
     def __init__(
-        self, loader: "Loader", device: torch.device | None = None, *, is_trainers: bool = False
+        self,
+        loader: TrainersLoader,
+        device: torch.device | None = None,
+        *,
+        is_trainers: bool = False,
     ) -> None:
         """A trainer's pass is one epoch at most, and its batches lose their padding rows."""
         loader._start_reading()
@@ -242,7 +245,7 @@ def _gather_for_metrics(accelerator: Any, input_data: Any, use_gather_object: bo
 class Skipping(torch.utils.data.IterableDataset[Any]):
     """What `skip_first_batches` wraps. It seeks, and yields `None` for each batch to discard."""
 
-    def __init__(self, loader: "Loader") -> None:
+    def __init__(self, loader: TrainersLoader) -> None:
         if find_caller("transformers.trainer", "_run_epoch") and not loader._loaded_state():
             raise Error(
                 f"this checkpoint has no state of the loader to resume from: {_USE_TRAINER}"
@@ -290,7 +293,7 @@ def _reading_wrapper() -> Any:
     return frame and frame.f_locals["self"]
 
 
-def check_pass(loader: "Loader") -> None:
+def check_pass(loader: TrainersLoader) -> None:
     """Objects if Accelerate or the stock Trainer would get other rows than an epoch's."""
     frame = find_caller("transformers.trainer", "evaluation_loop")
     if frame and frame.f_locals["dataloader"] is loader:

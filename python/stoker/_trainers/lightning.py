@@ -2,13 +2,11 @@
 
 import gc
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from stoker._callers import find_caller
 from stoker._errors import Error
-
-if TYPE_CHECKING:
-    from stoker.torch import Loader
+from stoker._trainers.loader import TrainersLoader
 
 
 def _modules(name: str) -> tuple[str, str]:
@@ -44,7 +42,7 @@ def fabric_ranks() -> tuple[int, int] | None:
     return next(iter(found), None)
 
 
-def align_resumed_epoch(trainer: Any, loader: "Loader") -> None:
+def align_resumed_epoch(trainer: Any, loader: TrainersLoader) -> None:
     """Makes the epoch that a checkpoint was in end with its last row.
 
     Lightning ends an epoch when its own count of batches reaches `len(loader)`. A checkpoint holds
@@ -77,7 +75,7 @@ def align_resumed_epoch(trainer: Any, loader: "Loader") -> None:
     progress.current.load_state_dict({name: count + shift for name, count in counts.items()})
 
 
-def check_pass(loader: "Loader") -> None:
+def check_pass(loader: TrainersLoader) -> None:
     """Makes up for what a wrapper around a training loader hides from Lightning, or objects."""
     frame, trainer = find_caller(_modules("loops.fetchers"), "__next__"), running_trainer()
     if not (frame and trainer and frame.f_locals["self"] is trainer.fit_loop._data_fetcher):

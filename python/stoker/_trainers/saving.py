@@ -5,10 +5,9 @@ a training loop, but after a look or an abandoned evaluation it would cut the ne
 """
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from stoker.torch import Loader
+from stoker._trainers.loader import TrainersLoader
 
 
 @dataclass
@@ -25,14 +24,16 @@ class PassRecord:
     is_abandoned: bool = False
 
 
-def _is_for_training(loader: "Loader", prepared: list[Any]) -> bool:
+def _is_for_training(loader: TrainersLoader, prepared: list[Any]) -> bool:
     preparations = [getattr(each, "_preparation", None) for each in prepared]
     if any(each and each.has_trained for each in preparations):
         return bool(loader._preparation.has_trained)
     return loader._options.shuffle or preparations[0] is loader._preparation
 
 
-def state_to_save(loader: "Loader", state: dict[str, Any], prepared: list[Any]) -> dict[str, Any]:
+def state_to_save(
+    loader: TrainersLoader, state: dict[str, Any], prepared: list[Any]
+) -> dict[str, Any]:
     """`state` if the latest pass is to go on, or else where the next would start."""
     record = loader._preparation.latest
     if record is None or not record.is_abandoned or record.has_trained:

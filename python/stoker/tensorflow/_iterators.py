@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
@@ -10,9 +10,7 @@ from stoker import _core, _private
 from stoker._errors import OutOfMemoryError
 from stoker._iterator import Prepared, assignment
 from stoker.tensorflow._devices import with_memory_advice
-
-if TYPE_CHECKING:
-    from stoker.tensorflow._loader import Loader
+from stoker.tensorflow._replicated import ReplicatedLoader
 
 _open_graphs = _private.open_graphs()
 
@@ -31,7 +29,7 @@ class Iterator:
     looked up beforehand is.
     """
 
-    def __init__(self, loader: "Loader") -> None:
+    def __init__(self, loader: ReplicatedLoader) -> None:
         self._loader = loader
         self._start_passes()
         self._is_plain = len(self._passes) == 1 and not loader._maps and not loader._tensor_counts
@@ -121,7 +119,7 @@ class Keras3Iterator(Iterator):
     That happens when a resumed epoch is shorter than `len()`.
     """
 
-    def __init__(self, loader: "Loader", steps_per_execution: int) -> None:
+    def __init__(self, loader: ReplicatedLoader, steps_per_execution: int) -> None:
         super().__init__(loader)
         self._steps_per_execution = steps_per_execution
         self._steps = 0
