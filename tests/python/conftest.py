@@ -14,6 +14,7 @@ import stoker
 from helpers import to_numpy
 from records import write_records
 from stoker import _core
+from stoker.convert import _blocks, convert
 
 os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
 os.environ.setdefault("NO_GCE_CHECK", "true")
@@ -123,6 +124,39 @@ def write_images(tmp_path):
         return write_records(tmp_path / f"images-{next(numbers)}.tfrecord", records)
 
     return write_file
+
+
+@pytest.fixture
+def save(tmp_path):
+    """Writes text or bytes for `convert` to read, and returns the path."""
+
+    def save_file(content, name="table.csv"):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return save_file
+
+
+@pytest.fixture
+def output(tmp_path):
+    return tmp_path / "out.parquet"
+
+
+@pytest.fixture
+def converted(save, output):
+    """Converts text or bytes, and returns the table."""
+
+    def convert_content(content, name="table.csv", **options):
+        convert(save(content, name), output, overwrite=True, **options)
+        return pq.ParquetFile(output).read()
+
+    return convert_content
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    monkeypatch.setattr(_blocks, "BLOCK_CHARACTERS", 64)
 
 
 def has_jpeg_engines():
