@@ -4,6 +4,7 @@
 #include <cmath>
 #include <stdexcept>
 
+#include "base/freed_memory.h"
 #include "base/random.h"
 #include "base/ranges.h"
 #include "base/text.h"
@@ -24,6 +25,7 @@ Dataset Dataset::from_arrow(ArrowArrayStream& stream, const DatasetOptions& opti
 
 Dataset::Dataset(std::shared_ptr<const Catalog> catalog) : catalog_(std::move(catalog)) {
   if (catalog_->rows() > 0) rows_.push_back({0, catalog_->rows()});
+  return_freed_memory(catalog_->files().size() + catalog_->columns().size());
 }
 
 Dataset::Dataset(std::shared_ptr<const Catalog> catalog, std::vector<Range> rows)

@@ -242,3 +242,21 @@ def test_a_crowded_machine_gets_a_smaller_pipeline_once(wide):
         print(crowded < 1.1 * roomy, smaller_peak < peak)
     """
     assert run_python(script, wide, env=os.environ | {"MALLOC_ARENA_MAX": "1"}) == "True True"
+
+
+@pytest.mark.parametrize(("files", "columns"), [(5000, 10), (1, 10_000)])
+def test_opening_many_files_or_columns_keeps_only_their_metadata(write, files, columns):
+    path = write({f"c{i}": [i] for i in range(columns)}, "0.parquet")
+    for i in range(1, files):
+        path.with_stem(str(i)).write_bytes(path.read_bytes())
+    script = """
+        import ctypes, sys, psutil, stoker
+        resident = lambda: psutil.Process().memory_info().rss
+        trim = ctypes.CDLL(None).malloc_trim
+        trim(0)
+        dataset = stoker.Dataset(sys.argv[1])
+        opened = resident()
+        trim(0)
+        print(opened - resident())
+    """
+    assert int(run_python(script, path.parent)) < MIB / 4
