@@ -1,6 +1,6 @@
 # make demo [DATA=path]   set up, build, and stream a table
-# make test               set up, build, and run the C++ and Python tests
-# make quick              the same, without the slow tests of frameworks, clusters and stores
+# make test               set up, build, and run the quick tests and then, if they pass, the slow ones
+# make quick | slow       only the C++ and quick Python tests, or those of frameworks, clusters and stores
 # make bench [PHOTOS=dir] run the benchmarks against their baselines; those of images need photographs
 # make lint | format      check or fix the style, and check the types
 # make sanitize           run the C++ tests under ASan, UBSan and TSan
@@ -17,7 +17,7 @@ export NO_GCE_CHECK := true
 export RAY_USAGE_STATS_ENABLED := 0
 export DATA
 
-.PHONY: demo test quick bench lint style tidy format sanitize fuzz wheel clean
+.PHONY: demo test quick slow build-tests bench lint style tidy format sanitize fuzz wheel clean
 .NOTPARALLEL:
 
 demo:
@@ -28,12 +28,18 @@ ifndef DATA
 endif
 	@"$(BIN)/stoker" bench --shuffle "$${DATA:-build/demo}"
 
-quick: SELECTION = -m "not slow"
-test quick:
+test: quick slow
+
+quick: build-tests
+	"$(BIN)/ctest" --test-dir build/main --output-on-failure
+	"$(BIN)/pytest" -m "not slow"
+
+slow: build-tests
+	"$(BIN)/pytest" -m slow
+
+build-tests:
 	@scripts/setup.sh test
 	@scripts/build.sh -DSTOKER_TESTS=ON
-	"$(BIN)/ctest" --test-dir build/main --output-on-failure
-	"$(BIN)/pytest" $(SELECTION)
 
 bench:
 	@scripts/setup.sh bench
@@ -41,6 +47,7 @@ bench:
 	"$(BIN)/python" benchmarks/tables.py $(ARGS)
 	"$(BIN)/python" benchmarks/cold.py
 	"$(BIN)/python" benchmarks/lists.py
+	"$(BIN)/python" benchmarks/columns.py
 	"$(BIN)/python" benchmarks/layouts.py
 	"$(BIN)/python" benchmarks/small_files.py
 	"$(BIN)/python" benchmarks/ranks.py
