@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# What CI cannot run: the GPU tests, and the kernels' tests under compute-sanitizer. Arguments name
-# either part alone: `tests` or `sanitizer`. Uses the Stoker that `python` imports.
+# What CI cannot run: the GPU tests on a real GPU, and the kernels' tests under compute-sanitizer.
+# Arguments name either part alone: `tests` or `sanitizer`. Uses the Stoker that `python` imports.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 parts=" ${*:-tests sanitizer} "

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds the CPU back end under the sanitizers named as -fsanitize takes them, and runs the C++
+# Builds Stoker without CUDA under the sanitizers named as -fsanitize takes them, and runs the C++
 # tests, or the command that follows, in the build's folder.
 set -euo pipefail
 cd "$(dirname "$0")/.."

@@ -69,6 +69,7 @@ void Janitor::retire() {
   changed_.notify_all();
   // A GPU that hangs must not keep the process from ending.
   await_stop(lock, std::chrono::seconds(1));
+  if (!running_ && thread_.joinable()) thread_.join();
 }
 
 bool Janitor::evict_one(const Tenant& asking, const Device& device) {

@@ -75,6 +75,7 @@ for codec in ("none", "snappy", "zstd"):
                 max_rows_per_page=20_000 if codec != "zstd" else 9000,
             )
 write(folder / "groups.parquet", 50_000, row_group_size=3000)
+write(folder / "large.parquet", 500_000, row_group_size=100_000, max_rows_per_page=20_000)
 write_lists(folder / "lists" / "small", 3000, row_group_size=1100, max_rows_per_page=130)
 for codec, version in {"none": "1.0", "snappy": "1.0", "zstd": "2.0"}.items():
     common = {"compression": codec, "data_page_version": version}
@@ -100,3 +101,9 @@ for name, compression in {"small": None, "compressed": "gzip", "images": None}.i
     for file in range(3):
         rows = [record(row, name != "small") for row in range(100 * file, 100 * file + 100)]
         write_records(folder / "records" / name / str(file), rows, compression)
+
+photos = [
+    {"id": row, "list": np.full(row % 4, row), "image": jpeg(33, 47, row, subsampling=row % 3)}
+    for row in range(200)
+]
+write_records(folder / "records" / "photos", photos)

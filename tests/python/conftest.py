@@ -37,24 +37,37 @@ SLOW_TOPICS = ("compat", "distributed", "docs", "examples", "remote", "tensorflo
 
 
 def pytest_itemcollected(item):
-    if item.get_closest_marker("real_gpu"):
+    # A test that runs on each device has the mark only where that is the GPU.
+    if item.get_closest_marker("real_gpu") and not {"device", "decoder"} & set(item.fixturenames):
         item.add_marker(pytest.mark.gpu)
     if item.path.stem.split("_")[1] in SLOW_TOPICS:
         item.add_marker(pytest.mark.slow)
 
 
-@pytest.fixture(autouse=True)
-def choose_gpu(request, monkeypatch):
-    """Where there is no GPU, a test marked `gpu` runs on the simulated one, and so do the processes
-    that it starts. A test marked `real_gpu` is skipped."""
-    marks = {mark.name for mark in request.node.iter_markers()}
-    obstacle = _core.cuda_obstacle() if "gpu" in marks else None
-    if obstacle and "real_gpu" in marks:
+def pytest_runtest_setup(item):
+    needs_cuda = item.get_closest_marker("gpu") and item.get_closest_marker("real_gpu")
+    if needs_cuda and (obstacle := _core.cuda_obstacle()):
         pytest.skip(f"needs a real GPU: {obstacle}")
-    if obstacle:
-        monkeypatch.setenv("STOKER_SIMULATE_GPU", "1")
-        _core.SimulatedGpu.set_delays(zlib.crc32(request.node.nodeid.encode()), 200)
-    _core.SimulatedGpu.turn(bool(obstacle))
+
+
+@pytest.fixture
+def simulated_gpu(request):
+    """Puts the simulated GPU in CUDA's place, in this process and those that it starts."""
+    gpu = _core.SimulatedGpu
+    gpu.set_delays(zlib.crc32(request.node.nodeid.encode()), 200)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("STOKER_SIMULATE_GPU", "1")
+        gpu.turn(True)
+        yield gpu
+    gpu.turn(False)
+    gpu.set_capacity(2**64 - 1)
+
+
+@pytest.fixture(autouse=True)
+def some_gpu(request):
+    """Where there is no GPU, the tests that need one get the simulated one."""
+    if request.node.get_closest_marker("gpu") and _core.cuda_obstacle():
+        request.getfixturevalue("simulated_gpu")
 
 
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])

@@ -25,7 +25,7 @@ def to_numpy(batch):
         return batch
     import torch
 
-    tensor = torch.from_dlpack(batch).cpu()
+    tensor = torch.from_dlpack(batch).to("cpu", copy=True)  # So that the batch can be reused.
     if tensor.dtype == torch.bfloat16:
         return tensor.view(torch.int16).numpy().view(ml_dtypes.bfloat16)
     return tensor.numpy()

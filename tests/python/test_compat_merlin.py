@@ -73,6 +73,7 @@ def ids(batches):
     return [inputs["id"].tolist() for inputs, _ in batches]
 
 
+@pytest.mark.real_gpu
 def test_a_batch_has_merlins_layout(table, device):
     loader = nvtabular.TorchAsyncItr(
         nvtabular.Dataset([table], part_size="100MB"),

@@ -214,7 +214,7 @@ def test_lists_go_by_the_host_if_the_device_has_too_little(write):
     assert_matches_arrow(write(table), table, device="cuda", **options)
 
 
-@pytest.mark.gpu
+@pytest.mark.real_gpu
 def test_a_tile_of_rows_with_more_values_than_32_bits_count():
     import torch
 

@@ -14,6 +14,7 @@ from records import encode, write_records
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
+@pytest.mark.real_gpu
 def test_the_resnet_learns_and_resumes(tmp_path, device):
     images = [encode(PIL.Image.new("RGB", (40, 30), colour)) for colour in ("red", "blue")]
     rows = [
@@ -85,6 +86,7 @@ def test_criteo_logs_become_keyed_jagged_batches(request, tmp_path, logs):
         assert actual[2] == pytest.approx(row[2], rel=1e-5)
 
 
+@pytest.mark.real_gpu
 def test_the_click_model_learns_from_raw_logs(made_up_logs, tmp_path, device):
     command = [sys.executable, EXAMPLES / "torchrec_criteo.py", made_up_logs, tmp_path / "table"]
     environment = os.environ | ({"CUDA_VISIBLE_DEVICES": ""} if device == "cpu" else {})
@@ -98,6 +100,7 @@ def test_the_click_model_learns_from_raw_logs(made_up_logs, tmp_path, device):
     assert float(output.split()[-1]) < 0.4
 
 
+@pytest.mark.real_gpu
 def test_the_dlrm_learns(write, device):
     ids = np.random.default_rng(0).integers(0, 50, 4000)
     columns = {f"I{i}": np.float32(ids % 2 * i) for i in range(1, 14)}

@@ -11,18 +11,21 @@ import pytest
 
 import stoker
 from conftest import has_jpeg_engines
-from helpers import MIB, eventually, load
+from helpers import MIB, eventually, load, to_numpy
 from records import frame, jpeg
+from stoker._core import SimulatedGpu
 
 torch = pytest.importorskip("torch")
 import stoker.torch  # noqa: E402
 
-pytestmark = pytest.mark.real_gpu
+pytestmark = pytest.mark.gpu
 
 CYCLES_IN_A_MILLISECOND = 2_000_000
 
 
 def device_bytes():
+    if SimulatedGpu.is_on():
+        return SimulatedGpu.used_bytes()
     pynvml = pytest.importorskip("pynvml")
     pynvml.nvmlInit()
     handle = pynvml.nvmlDeviceGetHandleByIndex(0)
@@ -37,7 +40,8 @@ def baseline(wide):
     """Device memory with the context and the kernels loaded, and no loader."""
     load(stoker.Dataset(wide)[:10], device="cuda")
     gc.collect()
-    torch.cuda.synchronize()
+    if not SimulatedGpu.is_on():
+        torch.cuda.synchronize()
     readings = []
     assert eventually(
         lambda: readings.append(device_bytes()) or readings[-20:] == readings[-1:] * 20
@@ -47,6 +51,9 @@ def baseline(wide):
 
 @pytest.fixture
 def leave_free(baseline):
+    if SimulatedGpu.is_on():
+        yield lambda free_bytes: SimulatedGpu.set_capacity(device_bytes() + free_bytes)
+        return
     ballast = []
 
     def fill(free_bytes):
@@ -75,6 +82,7 @@ def test_arithmetic_agrees_with_the_cpu_bit_for_bit(write, dtype, digits):
         assert cpu.tobytes() == gpu.tobytes()
 
 
+@pytest.mark.real_gpu
 @pytest.mark.parametrize("batch_size", [10_000, 200_000])
 @pytest.mark.parametrize("stream", ["current", "side", "side after the loader is closed"])
 def test_batches_are_intact_when_a_stream_runs_far_behind(wide, batch_size, stream):
@@ -95,6 +103,7 @@ def test_batches_are_intact_when_a_stream_runs_far_behind(wide, batch_size, stre
     assert torch.equal(copies.cpu(), torch.arange(2_000_000))
 
 
+@pytest.mark.real_gpu
 def test_neither_batches_nor_idling_wait_for_unrelated_work(wide, baseline):
     busy = torch.cuda.Stream()
     with torch.cuda.stream(busy):
@@ -110,6 +119,7 @@ def test_neither_batches_nor_idling_wait_for_unrelated_work(wide, baseline):
     busy.synchronize()
 
 
+@pytest.mark.real_gpu
 def test_closing_does_not_wait_for_the_fences_of_dropped_batches(wide, baseline):
     busy = torch.cuda.Stream()
     with torch.cuda.stream(busy):
@@ -124,6 +134,7 @@ def test_closing_does_not_wait_for_the_fences_of_dropped_batches(wide, baseline)
     assert eventually(lambda: device_bytes() == baseline)
 
 
+@pytest.mark.real_gpu
 def test_a_graph_can_be_captured_while_the_loader_works(wide):
     loader = stoker.torch.Loader(wide, 100_000, "id", idle_timeout=0.05)
     batches = iter(loader)
@@ -139,7 +150,9 @@ def test_a_graph_can_be_captured_while_the_loader_works(wide):
 
 @pytest.mark.parametrize("memory", [24 * MIB, 64 * MIB])
 def test_the_driver_sees_no_more_than_the_budget_and_gets_it_back(wide, baseline, memory):
-    loader = stoker.torch.Loader(wide, 30_000, shuffle=True, memory=memory, idle_timeout=0.2)
+    loader = stoker.Loader(
+        wide, 30_000, shuffle=True, memory=memory, idle_timeout=0.2, device="cuda"
+    )
     assert device_bytes() == baseline
     growth = max(device_bytes() for _ in loader) - baseline
     assert memory / 2 < growth <= memory + 2 * MIB
@@ -148,7 +161,7 @@ def test_the_driver_sees_no_more_than_the_budget_and_gets_it_back(wide, baseline
 
 @pytest.mark.parametrize("batch_size", [1000, 999_000])
 def test_a_kept_batch_pins_little(wide, baseline, batch_size):
-    with stoker.torch.Loader(wide, batch_size, shuffle=True) as loader:
+    with stoker.Loader(wide, batch_size, shuffle=True, device="cuda") as loader:
         kept = collections.deque(loader, maxlen=1)
     assert eventually(lambda: 0 < device_bytes() - baseline <= 4 * MIB)
     del kept
@@ -160,17 +173,18 @@ def test_a_paused_loader_makes_way_for_another_and_then_goes_on(wide, leave_free
     options = {"shuffle": True, "memory": "64MiB", "idle_timeout": idle_timeout}
     expected = load(wide, None, 30_000, **options)["id"]
     leave_free(80 * MIB)
-    training = stoker.torch.Loader(wide, 30_000, **options)
+    training = stoker.Loader(wide, 30_000, device="cuda", **options)
     batches = iter(training)
-    ids = [next(batches)["id"].cpu() for _ in range(5)]
+    ids = [to_numpy(next(batches)["id"]) for _ in range(5)]
     assert training.stats().device_bytes > 40 * MIB
-    with stoker.torch.Loader(wide, 30_000, **options) as validation:
+    with stoker.Loader(wide, 30_000, device="cuda", **options) as validation:
         assert sum(len(batch["id"]) for batch in validation) == 2_000_000
     assert training.stats().device_bytes == 0
-    ids += [batch["id"].cpu() for batch in batches]
-    assert np.array_equal(torch.cat(ids), expected)
+    ids += [to_numpy(batch["id"]) for batch in batches]
+    assert np.array_equal(np.concatenate(ids), expected)
 
 
+@pytest.mark.real_gpu
 def test_a_full_device_empties_the_frameworks_cache_or_says_so(wide, leave_free):
     loader = stoker.torch.Loader(wide, 500_000)
     ballast = leave_free(20 * MIB)
@@ -183,10 +197,11 @@ def test_a_full_device_empties_the_frameworks_cache_or_says_so(wide, leave_free)
 
 def test_a_crowded_device_gets_a_smaller_pipeline(wide, leave_free):
     leave_free(40 * MIB)
-    with stoker.torch.Loader(wide, 30_000) as loader:
+    with stoker.Loader(wide, 30_000, device="cuda") as loader:
         assert sum(len(batch["id"]) for batch in loader) == 2_000_000
 
 
+@pytest.mark.real_gpu
 def test_arrays_go_to_other_libraries_without_a_copy(numbered):
     cupy = pytest.importorskip("cupy")
     array = stoker.Loader(numbered(5), 5, "id", device="cuda").peek()
@@ -195,6 +210,7 @@ def test_arrays_go_to_other_libraries_without_a_copy(numbered):
     assert cupy.from_dlpack(array).tolist() == [0, 1, 2, 3, 4]
 
 
+@pytest.mark.real_gpu
 def test_a_peer_gpu_reads_a_batch_in_place(numbered):
     cupy = pytest.importorskip("cupy")
     if torch.cuda.device_count() < 2 or not torch.cuda.can_device_access_peer(1, 0):
@@ -206,6 +222,7 @@ def test_a_peer_gpu_reads_a_batch_in_place(numbered):
         assert (view + 1).tolist() == [1, 2, 3, 4, 5]
 
 
+@pytest.mark.real_gpu
 def test_the_engines_do_not_stall_beside_training(tmp_path):
     torchvision = pytest.importorskip("torchvision")
     if not has_jpeg_engines():

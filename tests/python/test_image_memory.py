@@ -75,6 +75,7 @@ def test_large_photographs_use_the_gpu_if_it_can_take_them(tmp_path, size, memor
     assert loader.stats().peak_device_bytes <= (512 if on_gpu else 24) * MIB
 
 
+@pytest.mark.real_gpu
 def test_gpu_memory_keeps_to_the_budget_and_goes_back(mixed, decoder):
     if not decoder.on_gpu:
         pytest.skip("this is about the GPU's decoders")

@@ -260,6 +260,7 @@ def test_wrong_options_are_refused_at_construction(write_images, options, messag
         stoker.Loader(path, 1, stoker.Image(**{"name": "image"} | options))
 
 
+@pytest.mark.real_gpu
 def test_frameworks_get_dense_images(write_images, device):
     import stoker.jax
     import stoker.torch

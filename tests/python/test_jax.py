@@ -17,6 +17,7 @@ def rows_over(devices):
     return jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec("rows"))
 
 
+@pytest.mark.real_gpu
 @pytest.mark.parametrize("wide_types", [False, True])
 def test_64_bit_types_follow_jax(write, device, wide_types):
     path = write({"i": [1, -2], "u": np.uint64([3, 4]), "f": [0.5, np.inf], "b": [True, False]})
@@ -36,12 +37,14 @@ def test_64_bit_types_follow_jax(write, device, wide_types):
     assert index.devices() == {jax.local_devices(backend=device)[0]}
 
 
+@pytest.mark.real_gpu
 @pytest.mark.parametrize("value", [2**40, 1e300])
 def test_a_value_too_wide_for_32_bits_is_an_error(write, device, value):
     with pytest.raises(stoker.DataError, match=r"column 'x', row 1: .*jax_enable_x64"):
         stoker.jax.Loader(write({"x": [0, value]}), 2, device=device).peek()
 
 
+@pytest.mark.real_gpu
 def test_batches_stay_intact_under_queued_work(wide, device):
     @jax.jit
     def slow_first_and_last(ids, matrix):
@@ -63,6 +66,7 @@ def test_the_default_device_is_jaxs(numbered):
         assert stoker.jax.Loader(folder, 4, "id").peek().devices() == {other}
 
 
+@pytest.mark.real_gpu
 def test_sharding(numbered, device):
     sharding = rows_over(jax.local_devices(backend=device)[:4])
     loader = stoker.jax.Loader(
@@ -107,6 +111,7 @@ def test_several_processes_make_a_global_array(numbered, monkeypatch):
     ]
 
 
+@pytest.mark.real_gpu
 def test_an_interrupt_never_counts_the_batch(numbered, device):
     loader = stoker.jax.Loader(numbered(3), 2, "id", device=device)
     batches = despite_interrupts(iter(loader), loader.state_dict)

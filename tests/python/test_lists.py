@@ -282,6 +282,7 @@ def test_frameworks_get_named_tuples(baskets):
         stoker.jax.Loader(baskets, 4, "a", sharding=sharding)
 
 
+@pytest.mark.real_gpu
 def test_pytorch_embeds_a_tables_lists(write, device):
     import torch
 
@@ -297,6 +298,7 @@ def test_pytorch_embeds_a_tables_lists(write, device):
     assert torch.cat(sums).flatten().tolist() == [3, 0, 0, 15, 0, 0]
 
 
+@pytest.mark.real_gpu
 def test_jax_compiles_once_for_lists_with_a_capacity(write, device):
     import jax
 

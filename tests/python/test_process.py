@@ -73,7 +73,7 @@ def test_a_forked_child_goes_on_from_the_same_position(wide):
     assert run_python(FORK, wide, "cpu").split() == ["1900000", "1900000"]
 
 
-@pytest.mark.gpu
+@pytest.mark.real_gpu
 def test_a_forked_child_is_told_that_it_cannot_use_the_gpu(wide):
     child, parent = run_python(FORK, wide, "cuda").splitlines()
     assert "use the 'spawn' start method" in child

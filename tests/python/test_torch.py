@@ -14,6 +14,7 @@ from torch.utils.data import DataLoader  # noqa: E402
 import stoker.torch  # noqa: E402
 
 
+@pytest.mark.real_gpu
 def test_types_and_devices(write, device):
     columns = {name: np.array([1, 0, 1], name) for name in ("bool", "int8", "int64", "float64")}
     features = (list(columns), stoker.Stack(["int8", "int64"], dtype=torch.bfloat16))
@@ -151,6 +152,7 @@ def test_ranks_come_from_a_process_group_made_after_the_loader(numbered, tmp_pat
     assert printed == "[[[0, 1, 2], [3]], [[4, 5], [6]]]"
 
 
+@pytest.mark.real_gpu
 def test_an_interrupt_never_counts_the_batch(numbered, device):
     loader = stoker.torch.Loader(numbered(3), 2, "id", device=device)
     batches = despite_interrupts(iter(loader), loader.state_dict)

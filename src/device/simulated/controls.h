@@ -19,6 +19,8 @@ void turn(bool on);
 /// pauses and the order of their thread blocks.
 void set_delays(uint64_t seed, std::chrono::microseconds longest);
 
+uint64_t open_streams();
+
 /// Allocations that would take the device's memory above this throw `OutOfMemoryError`.
 void set_capacity(uint64_t bytes);
 uint64_t used_bytes();

@@ -115,6 +115,11 @@ class Queues {
     return all;
   }
 
+  uint64_t count_open() const {
+    const Lock lock(mutex_);
+    return open_.size();
+  }
+
   void set_delays(uint64_t seed, std::chrono::microseconds longest) {
     const Lock lock(mutex_);
     seed_ = seed;
@@ -296,6 +301,8 @@ void turn(bool on) { on_switch() = on; }
 void set_delays(uint64_t seed, std::chrono::microseconds longest) {
   runtime().queues.set_delays(seed, longest);
 }
+
+uint64_t open_streams() { return runtime().queues.count_open(); }
 
 void set_capacity(uint64_t bytes) { runtime().allocations.set_capacity(bytes); }
 uint64_t used_bytes() { return runtime().allocations.used(); }
