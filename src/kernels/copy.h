@@ -29,7 +29,7 @@ struct CopyUploads {
       const uint32_t count = blocks_for(upload.staged.bytes, sizeof(Granule));
       team.each_unsynced([&](uint32_t lane) {
         for (uint32_t i = block.x * kThreads + lane; i < count; i += kLoads * kStride) {
-          Granule loaded[kLoads];
+          Granule loaded[kLoads] = {};
           for (uint32_t k = 0; k < kLoads; ++k) {
             if (i + k * kStride < count) loaded[k] = load<Granule>(&from[i + k * kStride]);
           }

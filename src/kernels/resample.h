@@ -47,8 +47,10 @@ class Resampler {
       total = fmaf(row_weight, row_total, total);
       for (uint32_t c = 0; c < kChannels; ++c) sums[c] = fmaf(row_weight, row_sums[c], sums[c]);
     }
-    for (uint32_t c = 0; c < kChannels; ++c)
+    for (uint32_t c = 0; c < kChannels; ++c) {
+      // NOLINTNEXTLINE(bugprone-incorrect-roundings): levels are never negative.
       write(y, c, static_cast<uint8_t>(divide(sums[c], total) + 0.5F));
+    }
   }
 
   /// For an image that keeps its scale.

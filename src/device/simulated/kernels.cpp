@@ -10,7 +10,7 @@ namespace {
 
 template <class Kernel>
 WorkQueue::Work bind(const void* arguments, const gpu::Grid& grid) {
-  using Shared = typename Kernel::Shared;
+  using Shared = typename Kernel::Shared;  // NOLINT(readability-redundant-typename): for Clang 14.
   // CUDA's limits.
   static_assert(sizeof(Kernel) <= 4 * kKiB && sizeof(Shared) <= 48 * kKiB);
   static_assert(Kernel::kThreads <= 1024 && std::is_trivially_copyable_v<Kernel>);
