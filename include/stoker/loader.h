@@ -9,6 +9,7 @@
 
 #include "stoker/batch.h"
 #include "stoker/dataset.h"
+#include "stoker/explanation.h"
 #include "stoker/features.h"
 #include "stoker/state.h"
 
@@ -155,6 +156,8 @@ class Loader {
   void load_state(const LoaderState& state);
 
   Stats stats() const;
+  /// Reads nothing, and takes no memory on the device.
+  Explanation explain() const;
   /// Frees the threads and memory for good. Delivered batches stay valid.
   void close();
 

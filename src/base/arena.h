@@ -8,8 +8,9 @@
 
 namespace stoker {
 
-/// What an arena holds: a window's rows, a batch's lists, or a record that is being parsed.
-enum class Room : uint8_t { kWindow, kLists, kParsing };
+/// Memory whose size follows the data: a window's lists on the device, its rows on the host, a
+/// batch's lists, a record that is being parsed, and an image that the host decodes.
+enum class Room : uint8_t { kWindow, kHostWindow, kLists, kParsing, kDecoding };
 
 struct RoomShortfall : Shortfall {
   RoomShortfall(Room full, uint64_t bytes) : room(full), wanted(bytes) {}

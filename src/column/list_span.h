@@ -9,14 +9,19 @@ namespace stoker {
 
 /// What a window has for a row of a column of lists. The items lie side by side in its heap.
 struct ListSpan {
-  static constexpr uint64_t kLargestWindow = uint64_t{1} << (64 - kListLengthBits);
-
+  static constexpr uint64_t kLargestWindow = uint64_t{1} << (63 - kListLengthBits);
+  /// The same if it is to hold a list of `kLongList` items or more.
+  static constexpr uint64_t kLargestWithLongLists = kLargestWindow / 8;
   static constexpr ValueFormat kFormat{.file_size = 8, .size = 8};
 
   static STOKER_SHARED ListSpan unpack(uint64_t bits) {
-    return {bits >> kListLengthBits, list_length(bits)};
+    const uint64_t start = bits << 1 >> (kListLengthBits + 1);
+    return {bits >> 63 == 0 ? start : start / 8, list_length(bits)};
   }
-  STOKER_SHARED uint64_t pack() const { return start << kListLengthBits | length; }
+  STOKER_SHARED uint64_t pack() const {
+    if (length < kLongList) return start % kLargestWindow << kListLengthBits | length;
+    return uint64_t{1} << 63 | start << (kListLengthBits + 3) | (length - kLongList);
+  }
 
   /// In bytes.
   uint64_t start = 0;

@@ -25,11 +25,14 @@ struct HeapLayout {
 };
 
 /// A window holds decoded rows, column by column, in their columns' own types. It starts with a
-/// `FaultWord` and the `has_` bytes, then has all the null flags, the values, and last the heap.
+/// `FaultWord` and the `has_` bytes, then has all the null flags, the values, the heap, and last
+/// the indices of the rows that are to be taken from it.
 struct WindowLayout {
-  WindowLayout(const Program& program, uint64_t row_capacity, uint64_t heap_bytes)
+  WindowLayout() = default;
+  WindowLayout(const Program& program, uint64_t row_capacity, uint64_t heap_bytes,
+               uint64_t index_capacity)
       : rows(row_capacity) {
-    const uint64_t count = program.sources.size();
+    const uint64_t count = program.columns.size();
     header_bytes = round_up(sizeof(FaultWord) + 2 * count, 256);
     // The extra line keeps columns out of each other's cache sets, and lets lists be read in
     // blocks.
@@ -38,18 +41,20 @@ struct WindowLayout {
     heap.null_items = header_bytes + count * plane(rows);
     bytes = flag_bytes = heap.null_items + heap.bytes / 8;
     for (uint64_t i = 0; i < count; ++i) {
-      const SourceColumn& source = program.sources[i];
+      const ColumnPlan& column = program.columns[i];
       columns.push_back({bytes, header_bytes + i * plane(rows), sizeof(FaultWord) + i,
-                         sizeof(FaultWord) + count + i, source.is_list});
-      bytes += plane(rows * source.row_size());
+                         sizeof(FaultWord) + count + i, column.is_list});
+      bytes += plane(rows * column.row_size());
     }
     heap.begin = bytes;
-    bytes = round_up(bytes + plane(heap.bytes), 256);
+    indices = bytes + plane(heap.bytes);
+    bytes = round_up(indices + plane(index_capacity * sizeof(uint32_t)), 256);
   }
 
-  uint64_t rows;
+  uint64_t rows = 0;
   std::vector<WindowColumn> columns;
   HeapLayout heap;
+  uint64_t indices = 0;
   uint64_t header_bytes = 0;
   uint64_t flag_bytes = 0;
   uint64_t bytes = 0;
@@ -57,7 +62,8 @@ struct WindowLayout {
 
 /// A `Program` and its `WindowLayout` as plain data, which may be a device's.
 struct ProgramView {
-  ProgramView(const Program& program, const WindowLayout& window)
+  /// Each batch is followed by `list_room` for its ragged tensors.
+  ProgramView(const Program& program, const WindowLayout& window, uint64_t list_room)
       : elements(program.elements.data()),
         tensors(program.tensors.data()),
         keys(program.keys.data()),
@@ -66,7 +72,11 @@ struct ProgramView {
         tensor_count(static_cast<uint32_t>(program.tensors.size())),
         key_count(static_cast<uint32_t>(program.keys.size())),
         batch_rows(static_cast<uint32_t>(program.batch_rows)),
-        batch_bytes(program.batch_bytes) {}
+        batch_bytes(program.batch_bytes + list_room),
+        is_only_gathered(program.keys.empty() && program.images.empty()) {
+    for (const TensorPlan& tensor : program.tensors)
+      gathered_row_bytes += tensor.is_gathered() ? tensor.row_bytes() : 0;
+  }
 
   const Element* elements;
   const TensorPlan* tensors;
@@ -77,6 +87,9 @@ struct ProgramView {
   uint32_t key_count;
   uint32_t batch_rows;
   uint64_t batch_bytes;
+  uint64_t gathered_row_bytes = 0;
+  /// Whether its last gather completes a slab.
+  bool is_only_gathered;
 };
 
 }  // namespace stoker

@@ -7,7 +7,7 @@
 
 #include "base/byte_cursor.h"
 #include "formats/cell.h"
-#include "formats/parquet/page_claim.h"
+#include "formats/seek_index.h"
 #include "io/discovery.h"
 #include "io/file.h"
 #include "stoker/dataset.h"
@@ -15,9 +15,6 @@
 namespace stoker {
 
 class Archive;
-namespace parquet {
-class PageIndex;
-}
 
 /// The metadata of a set of files of one format. Rows are numbered across the files.
 class Catalog {
@@ -42,6 +39,12 @@ class Catalog {
 
   /// What is fetched for a part of a row group.
   struct Excerpt {
+    /// What an index says of a page, to be checked against the start of its header.
+    struct Claim {
+      Range header;
+      std::function<bool(Bytes)> is_true;
+    };
+
     struct Part {
       /// Empty if it is not needed, or `pages` begin with it.
       Range dictionary{};
@@ -49,7 +52,7 @@ class Catalog {
       /// About where the first row is.
       uint64_t rushed_end = 0;
       /// What must be true of earlier pages, if the offset index is to lead to the right rows.
-      std::vector<parquet::PageClaim> claims{};
+      std::vector<Claim> claims{};
     };
 
     std::map<size_t, Part> columns;
@@ -88,6 +91,10 @@ class Catalog {
   void verify(size_t file, const File& opened) const;
 
   bool has_remote_files() const { return bound_of(files_) == Bound::kByLatency; }
+  virtual std::unique_ptr<SeekIndex> make_seek_index() const {
+    return std::make_unique<SeekIndex>();
+  }
+
   /// About the bytes of their file that reading some rows of one group or file takes.
   virtual Range stored_bytes(Range /*rows*/, size_t /*column*/) const { return {}; }
   /// Whether a reader gets from some rows to the next by passing over what is between.
@@ -102,9 +109,9 @@ class Catalog {
   virtual bool is_excerpt(Range /*rows*/) const { return false; }
   /// The bytes of their file that tell where the rows' pages are, if any are worth fetching.
   virtual Range index_for(Range /*rows*/, const Selection& /*selection*/) const { return {}; }
-  /// Takes those bytes. `pages` supplies what readers have found, and is given where they enter.
+  /// Takes those bytes. `seeks` supplies what readers have found, and is given where they enter.
   virtual Excerpt excerpt(Range /*rows*/, const Selection& /*selection*/, Bytes /*index*/,
-                          uint64_t /*block_bytes*/, parquet::PageIndex& /*pages*/) const {
+                          uint64_t /*block_bytes*/, SeekIndex& /*seeks*/) const {
     return {};
   }
   /// Finds the pages of remote files that have no index of their own.

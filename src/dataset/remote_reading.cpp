@@ -14,9 +14,8 @@ constexpr size_t kMostKept = 1024;
 }  // namespace
 
 RemoteReading::RemoteReading(const Catalog& catalog, std::vector<std::vector<Range>> lanes,
-                             Catalog::Selection selection, parquet::PageIndex& pages,
-                             const FetchPlan& plan, std::shared_ptr<Meters> meters,
-                             const CancelFlag& cancelled)
+                             Catalog::Selection selection, SeekIndex& pages, const FetchPlan& plan,
+                             std::shared_ptr<Meters> meters, const CancelFlag& cancelled)
     : catalog_(catalog),
       lanes_(lanes.size()),
       selection_(std::move(selection)),
@@ -95,7 +94,7 @@ void RemoteReading::resolve(Pending& piece, Range rows, Bytes index) {
   piece.ticket = nullptr;
   const RemoteReader::Object& object = catalog_.files()[catalog_.file_of(rows.begin)].remote;
   for (const auto& [column, part] : piece.excerpt->columns) {
-    for (const parquet::PageClaim& claim : part.claims)
+    for (const Catalog::Excerpt::Claim& claim : part.claims)
       piece.checks.push_back(
           {column, claim, fetcher_.request(object, claim.header, Fetcher::Urgency::kAhead)});
   }

@@ -14,7 +14,7 @@ class RemoteReading {
   /// For each lane, its rows in the order that they are read, in pieces that each lie in one row
   /// group or file.
   RemoteReading(const Catalog& catalog, std::vector<std::vector<Range>> lanes,
-                Catalog::Selection selection, parquet::PageIndex& pages, const FetchPlan& plan,
+                Catalog::Selection selection, SeekIndex& pages, const FetchPlan& plan,
                 std::shared_ptr<Meters> meters, const CancelFlag& cancelled);
 
   Fetcher& fetcher() { return fetcher_; }
@@ -26,7 +26,7 @@ class RemoteReading {
  private:
   struct Check {
     size_t column = 0;
-    parquet::PageClaim claim;
+    Catalog::Excerpt::Claim claim;
     Fetcher::Ticket ticket;
   };
 
@@ -54,7 +54,7 @@ class RemoteReading {
   const Catalog& catalog_;
   std::vector<std::vector<Range>> lanes_;
   Catalog::Selection selection_;
-  parquet::PageIndex& pages_;
+  SeekIndex& pages_;
   Fetcher fetcher_;
   /// Where each piece that is an excerpt ends, by where it begins.
   std::map<uint64_t, uint64_t> excerpt_ends_;

@@ -43,12 +43,11 @@ struct BackendShape {
   uint32_t workers = 1;
   uint32_t windows = 1;
   uint32_t slabs = 2;
-  uint64_t window_rows = 1;
-  bool shuffled = false;
+  uint32_t slab_batches = 1;
   /// Larger transfer buffers: 0 for the least that works, up to `kMostBuffering`.
   uint32_t buffering = 0;
-  /// For the items of lists: in a window, and in a slab's stash.
-  uint64_t heap_bytes = 0;
+  /// For the ragged tensors that follow each batch in its slab, and for a slab's stash.
+  uint64_t list_room = 0;
   uint64_t stash_room = 0;
   /// What a GPU may spend on vocabularies.
   uint64_t vocabulary_room = 0;
@@ -56,8 +55,8 @@ struct BackendShape {
   bool takes_pages = false;
   /// Whether a GPU copies and decompresses uploads while it decodes earlier ones.
   bool overlaps = false;
-  /// Whether one worker is given all of a window's pieces of a column, one after another. Only for
-  /// the CPU, shuffling, with no lists.
+  /// Whether one worker is given all of a window's pieces of a column that has no lists, one after
+  /// another. Only for the CPU, shuffling.
   bool whole_columns = false;
 
   static constexpr uint32_t kMostBuffering = 3;
@@ -93,14 +92,19 @@ struct DecodeTarget {
   uint64_t* last_upload = nullptr;
 };
 
-/// Copies rows from a window into a slab: a block of one or more whole batches.
-struct Gather {
-  uint32_t window = 0;
-  uint32_t first = 0;  // The position in the window.
+/// Consecutive entries of a window's vector of row indices.
+struct RowSelection {
+  STOKER_SHARED uint32_t entry(uint32_t row) const { return first + (stand_in ? 0 : row); }
+
+  uint32_t first = 0;
   uint32_t rows = 0;
-  /// Every row is padding, and a copy of `first`.
+  /// Every row is padding, and a copy of the first.
   bool stand_in = false;
-  Permutation permutation;
+};
+
+/// Copies rows from a window into a slab: a block of one or more whole batches.
+struct Gather : RowSelection {
+  uint32_t window = 0;
   uint32_t slot = 0;  // Tells apart the slabs in flight.
   uint32_t slab_row = 0;
   uint8_t* slab = nullptr;
@@ -111,6 +115,14 @@ struct Gather {
   uint32_t slab_rows = 0;
 };
 
+/// What became of a slab.
+struct SlabOutcome {
+  SlabFaults faults;
+  bool is_stash_full = false;
+  /// If there are ragged tensors: for each batch, the items of each of the program's tensors.
+  std::vector<uint64_t> items{};
+};
+
 /// One thread's access to a back end; made, used and destroyed on that thread. Calls may return
 /// before their work is done, but work takes effect in the order of the calls, across threads too.
 /// Pieces and pages count as of the `flush` after them.
@@ -118,10 +130,14 @@ class BackendWorker : public PieceSink {
  public:
   virtual ~BackendWorker() = default;
 
+  /// Empties a window for so many rows. Its indices become `permutation`.
   virtual void open_window(uint32_t window, uint32_t rows, const Permutation& permutation) = 0;
+  /// Gives a full window other indices, so that its rows can be taken again. They may repeat rows
+  /// and leave them out. The window must have been opened with the identity.
+  virtual void select_rows(uint32_t window, std::span<const uint32_t> indices) = 0;
   virtual void aim(const DecodeTarget& target) = 0;
-  /// Whether the source's pieces may have an `id_size`.
-  virtual bool makes_ids(const SourceColumn& source) const = 0;
+  /// Whether the input's pieces may have an `id_size`.
+  virtual bool makes_ids(const Input& input) const = 0;
   /// Null unless the shape `takes_pages`.
   virtual PageSink* pages() { return nullptr; }
   virtual void add_lists(const Piece& piece, const ListPiece& lists) = 0;
@@ -129,11 +145,13 @@ class BackendWorker : public PieceSink {
   virtual void move_list(const ListMove& move) = 0;
   virtual void flush() = 0;
   virtual void gather(const Gather& job) = 0;
-  /// Follows a slab's last gather, and may be tried again with other room. Waits to learn the
-  /// outcome, and the `items` of each tensor.
-  virtual ListOutcome lay_out_lists(const ListJob& job, uint64_t* items) = 0;
-  /// Follows all else that is done to a slab.
-  virtual void finish_slab(uint32_t slot) = 0;
+  /// Makes row `to` of a slab with one batch a stand-in for row `from`. Follows the gathers.
+  virtual void replace_row(const SlabJob& job, uint32_t to, uint32_t from) = 0;
+  /// Follows all else that is done to a slab, and lays out its ragged tensors. If `judge` finds
+  /// their room wrong, it may be called again with another.
+  virtual void finish_slab(const SlabJob& job) = 0;
+  /// As `Backend::poll`, but it waits.
+  virtual SlabOutcome await_slab(const SlabJob& job) = 0;
   /// Starts any work that the calls so far have only queued.
   virtual void launch() {}
 };
@@ -145,7 +163,7 @@ class Backend {
 
   virtual std::unique_ptr<BackendWorker> make_worker(uint32_t index, StageClock& clock) = 0;
   /// After `finish_slab`: nothing until the slab is complete, which is told once. Does not block.
-  virtual std::optional<SlabFaults> poll(uint32_t slot) = 0;
+  virtual std::optional<SlabOutcome> poll(const SlabJob& job) = 0;
   /// Throws if the device has failed, so that polling would never end.
   virtual void check_health() {}
 };
@@ -179,8 +197,10 @@ class Device {
   virtual uint32_t count_jpeg_engines() = 0;
 };
 
-BackendNeeds cpu_needs(const Program& program, const BackendShape& shape);
-BackendNeeds cuda_needs(const Program& program, const BackendShape& shape);
+BackendNeeds cpu_needs(const Program& program, const WindowLayout& window,
+                       const BackendShape& shape);
+BackendNeeds cuda_needs(const Program& program, const WindowLayout& window,
+                        const BackendShape& shape);
 
 Device& cpu_device();
 /// Makes the GPU's context if there is none. Throws an `Error` that says why it cannot be used.

@@ -23,9 +23,14 @@ struct Number {
 
 enum class Operation : uint8_t { kValue, kOneHot, kPresent, kRowIndex, kRowMask, kListLength };
 
-/// A window has a word for each list, whose low bits are its length.
-constexpr uint32_t kListLengthBits = 28;
-STOKER_SHARED uint32_t list_length(uint64_t word) { return word & ((1U << kListLengthBits) - 1); }
+/// A window has a word for each list, whose low bits are its length. In one with the top bit set,
+/// they are three more, and count from `kLongList`.
+constexpr uint32_t kListLengthBits = 27;
+constexpr uint32_t kLongList = 1U << kListLengthBits;
+
+STOKER_SHARED uint32_t list_length(uint64_t word) {
+  return word >> 63 == 0 ? word % kLongList : kLongList + word % (8 * kLongList);
+}
 
 /// What `evaluate` comes to for a value that is not null, where that is simple.
 enum class Shortcut : uint8_t { kNone, kCopy, kInt32ToInt64 };

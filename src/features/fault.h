@@ -18,10 +18,9 @@ enum class FaultKind : uint8_t {
   kStrayEntry,
   kListLength,
   kOverCapacity,
-  /// A whole page is damaged or odd. The host then reads it, and says which.
+  /// A whole page, or one of `SnappyBlocks`, is damaged or odd. The host then reads it, and says
+  /// which.
   kRefusedPage,
-  /// The same for one of `SnappyBlocks`.
-  kRefusedBlock,
 };
 
 /// A bad value, packed into a word so that threads can keep the earliest with an atomic maximum.

@@ -60,9 +60,8 @@ std::optional<double> of_channel(const std::vector<double>& values, uint32_t cha
 
 }  // namespace
 
-ImagePlan::ImagePlan(const Image& image, uint32_t column, const ProgramOptions& options)
+ImagePlan::ImagePlan(const Image& image, const ProgramOptions& options)
     : feature(image),
-      slot(column),
       size(image.size.value_or(ImageSize{1, 1})),
       dtype(deliverable(image.dtype, options)),
       format{image.color == Color::kGray ? 1U : 3U, size_of(dtype)} {

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "features/program.h"
+#include "features/value_plan.h"
 
 namespace stoker {
 
@@ -16,7 +16,7 @@ struct PixelFormat {
 /// An `Image` feature, checked.
 struct ImagePlan {
   /// Throws `std::invalid_argument`.
-  ImagePlan(const Image& image, uint32_t column, const ProgramOptions& options);
+  ImagePlan(const Image& image, const ProgramOptions& options);
 
   uint64_t row_bytes() const {
     return uint64_t{size.height} * size.width * format.channels * format.value_bytes;
@@ -24,7 +24,9 @@ struct ImagePlan {
   std::array<int64_t, 4> shape(int64_t rows) const;
 
   Image feature;
-  uint32_t slot;  // Of its column, among those that are read.
+  /// Their numbers in the program.
+  uint32_t input = 0;
+  uint32_t tensor = 0;
   /// If the feature gives none, this is set from the first image.
   ImageSize size;
   DType dtype;

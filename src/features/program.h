@@ -1,37 +1,40 @@
 #pragma once
 
-#include <map>
 #include <optional>
-#include <string>
 #include <vector>
 
 #include "features/column_names.h"
-#include "features/value_plan.h"
+#include "features/image_plan.h"
+#include "formats/cell.h"
 
 namespace stoker {
 
-/// One tensor of a batch, or the pair of a `Ragged`.
+/// One tensor of a batch. A ragged one is a pair, of items and of each row's offset among them.
 struct TensorPlan {
-  enum class Kind : uint8_t { kScalars, kPadded, kRagged };
+  /// A feature of nested lists has a `kOffsets` tensor for each outer level, and then its
+  /// `kRagged` one. The items of a `kOffsets` are offsets among those of the next tensor.
+  enum class Kind : uint8_t { kScalars, kPadded, kImage, kRagged, kOffsets };
 
   uint64_t offset = 0;  // In a batch of the usual size.
   uint32_t first_element = 0;
-  /// Of a `Ragged`, the number of its keys, which each have an element.
+  /// Of a ragged one, the number of its keys, which each have an element.
   uint32_t width = 1;
   DType dtype = DType::kFloat32;
   bool is_matrix = false;
   Kind kind = Kind::kScalars;
 
-  // As in a `PaddedPlan` and a `RaggedPlan`.
   bool keeps_last = false;
+  /// The lists all have the width, and a null one is as many nulls.
   bool is_exact = false;
   DType offsets_dtype = DType::kInt64;
   bool has_capacity = false;
   uint32_t first_key = 0;
-  uint64_t padding = 0;
+  uint64_t padding = 0;  // As the result's bits.
   uint64_t most_items = 0;
 
-  STOKER_SHARED bool is_ragged() const { return kind == Kind::kRagged; }
+  STOKER_SHARED bool is_ragged() const { return kind >= Kind::kRagged; }
+  /// Whether gathering rows from a window completes it.
+  STOKER_SHARED bool is_gathered() const { return kind <= Kind::kPadded; }
   /// Ragged tensors lie apart from the rest.
   STOKER_SHARED uint64_t row_bytes() const {
     return is_ragged() ? 0 : uint64_t{width} * size_of(dtype);
@@ -40,7 +43,7 @@ struct TensorPlan {
   STOKER_SHARED uint64_t bytes(uint64_t rows) const { return round_up(rows * row_bytes(), 256); }
 };
 
-/// One column of a `Ragged`.
+/// One column of a ragged tensor.
 struct ListKey {
   uint32_t tensor = 0;
   uint32_t element = 0;
@@ -54,54 +57,68 @@ STOKER_SHARED uint64_t tensor_offset(const TensorPlan* tensors, uint64_t index, 
 }
 
 /// What is taken from a column's rows. A null stays one in each.
-enum class View : uint8_t { kValues, kLength, kPresence };
+enum class View : uint8_t { kValues, kLength, kImage };
 
-/// A column that windows hold.
-struct SourceColumn {
-  /// In the dataset; nothing for the row numbers.
+/// One way of reading one of the dataset's columns, which features may share.
+struct Input {
+  /// Nothing for the row numbers.
   std::optional<size_t> column;
-  DType dtype = DType::kInt64;
+  /// As it is decoded. A loose column has the lists that are asked for.
+  ColumnType type{};
   View view = View::kValues;
   IdMap ids{};
-  /// Its rows are lists of `dtype`.
+  /// Of the innermost values that a window holds.
+  DType dtype = DType::kInt64;
+  /// The levels of lists that a window holds. A string's bytes are one.
+  uint32_t depth = 0;
+  /// Its first column in a window. Images are numbered apart, since they stay on the host.
+  uint32_t first_column = 0;
+
+  bool has_letters() const { return type.is_string && !ids && view != View::kLength; }
+  bool is_on_host() const { return view == View::kImage; }
+  /// How many items a level of its lists has, in rows that hold `extent`.
+  double items_at(uint32_t level, const Extent& extent) const;
+  /// The bytes of those of all levels.
+  double item_bytes(const Extent& extent) const;
+};
+
+/// A column of a window on the device. Nested lists take one for each level: a row of an outer
+/// level lists where its inner lists end, among that row's items of the next level.
+struct ColumnPlan {
+  uint32_t input = 0;
+  DType dtype = DType::kInt64;
   bool is_list = false;
-  Reading reading = Reading::kOwn;
 
   /// What a window has for each row, apart from its heap.
   uint32_t row_size() const { return is_list ? 8 : size_of(dtype); }
-  bool operator==(const SourceColumn&) const = default;
 };
 
-/// Numbers sources, so that features which read a column in the same way share one.
-class SourceSet {
- public:
-  uint32_t add(const SourceColumn& source);
-  std::optional<uint32_t> first_of(std::optional<size_t> column) const;
-
-  std::vector<SourceColumn> all;
-
- private:
-  std::multimap<std::optional<size_t>, uint32_t> numbers_;
-};
-
-/// Features, checked against a schema and flattened into what back ends run.
+/// Features, checked against a schema: what to read, and the operators that make a batch of it.
 struct Program {
-  /// Sets where the tensor and its elements are. Throws `std::invalid_argument`.
-  void add(TensorPlan tensor, const std::vector<Element>& its_elements);
+  /// Sets where the tensors lie, once the images' sizes are known. Throws `std::invalid_argument`.
+  void place_tensors();
   /// What a batch with room for `rows` takes without its ragged tensors.
   uint64_t dense_bytes(uint64_t rows) const {
     return tensor_offset(tensors.data(), tensors.size(), rows);
   }
-  std::vector<SourceColumn> sources;
+  /// For each feature, how many tensors it gives.
+  std::vector<uint32_t> tensor_counts() const;
+  const Input& input_of(const Element& element) const {
+    return inputs[columns[element.column].input];
+  }
+
+  std::vector<Input> inputs;
+  std::vector<ColumnPlan> columns;
+  uint32_t host_columns = 0;
   std::vector<Element> elements;
   std::vector<TensorPlan> tensors;
   std::vector<ListKey> keys;
+  std::vector<ImagePlan> images;
   /// The rows that a batch has room for, and their `dense_bytes`.
   uint64_t batch_rows = 0;
   uint64_t batch_bytes = 0;
 };
 
-/// For features that take a number a column and row. Any source for the row numbers comes last.
 /// Throws `std::invalid_argument` for features that do not suit the columns.
 Program compile(const std::vector<Feature>& features, const ColumnNames& columns,
                 const ProgramOptions& options);

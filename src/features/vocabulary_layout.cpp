@@ -26,9 +26,9 @@ uint64_t bytes_of(const Vocabulary* vocabulary) {
 
 VocabularyLayout::VocabularyLayout(const Program& program, uint64_t room) {
   std::vector<const Vocabulary*> wanted;
-  for (const SourceColumn& source : program.sources) {
-    if (source.ids.vocabulary && !source.ids.parses_strings)
-      wanted.push_back(source.ids.vocabulary.get());
+  for (const Input& input : program.inputs) {
+    if (input.ids.vocabulary && !input.ids.parses_strings && input.depth <= 1)
+      wanted.push_back(input.ids.vocabulary.get());
   }
   std::ranges::stable_sort(wanted, {}, bytes_of);
   for (const Vocabulary* vocabulary : wanted) {
@@ -43,17 +43,18 @@ VocabularyLayout::VocabularyLayout(const Program& program, uint64_t room) {
   }
 }
 
-bool VocabularyLayout::makes_ids(const SourceColumn& source) const {
-  if (source.ids.parses_strings) return false;
-  return source.ids.buckets > 0 || firsts_.contains(source.ids.vocabulary.get());
+bool VocabularyLayout::makes_ids(const Input& input) const {
+  if (input.ids.parses_strings) return false;
+  return input.ids.buckets > 0 || firsts_.contains(input.ids.vocabulary.get());
 }
 
 std::vector<IdTable> VocabularyLayout::tables(const Program& program, const uint8_t* device) const {
   std::vector<IdTable> tables;
-  for (const SourceColumn& source : program.sources) {
-    IdTable& table = tables.emplace_back(makes_ids(source) ? source.ids.table() : IdTable{});
-    const auto first = firsts_.find(source.ids.vocabulary.get());
-    if (first == firsts_.end() || !makes_ids(source)) continue;
+  for (const ColumnPlan& column : program.columns) {
+    const Input& input = program.inputs[column.input];
+    IdTable& table = tables.emplace_back(makes_ids(input) ? input.ids.table() : IdTable{});
+    const auto first = firsts_.find(input.ids.vocabulary.get());
+    if (first == firsts_.end() || !makes_ids(input)) continue;
     const Copy* copy = &copies_[first->second];
     for_each_array(table.vocabulary, [&]<class T>(std::span<T>& array) {
       array = {reinterpret_cast<T*>(device + copy++->offset), array.size()};

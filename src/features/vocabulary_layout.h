@@ -19,8 +19,8 @@ class VocabularyLayout {
 
   uint64_t bytes() const { return bytes_; }
   const std::vector<Copy>& copies() const { return copies_; }
-  bool makes_ids(const SourceColumn& source) const;
-  /// For each source, with the vocabularies at `device`.
+  bool makes_ids(const Input& input) const;
+  /// For each of a window's columns, with the vocabularies at `device`.
   std::vector<IdTable> tables(const Program& program, const uint8_t* device) const;
 
  private:

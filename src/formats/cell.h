@@ -71,9 +71,6 @@ struct CellLevel {
 struct Slot {
   size_t column = 0;
   ColumnType type;
-
-  /// The levels of its cells, a string's bytes included.
-  uint32_t depth() const { return static_cast<uint32_t>(type.lists.size()) + type.is_string; }
 };
 
 /// A slot's value is not what its features can take.

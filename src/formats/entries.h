@@ -53,6 +53,10 @@ class StreamedDictionary {
 };
 
 struct Entries {
+  void pass_over_strings() const {
+    for (uint32_t i = 0; strings != nullptr && i < piece.count; ++i) strings->next();
+  }
+
   /// Its `rows` are entries.
   Piece piece;
   const StoredColumn* stored = nullptr;
@@ -81,6 +85,8 @@ class EntrySink {
   /// Entries of the dictionary for the rows that follow. Entry 0 begins a new one.
   virtual void add_dictionary(const Entries& entries, uint32_t first_entry) = 0;
 
+  /// For whoever has given it the last entries of a row, and has no more for now.
+  virtual void finish() {}
   /// Whether `row_starts` alone would not do for one level of lists.
   virtual bool needs_repetitions() const { return true; }
   /// What takes whole pages in place of their entries, if anything does.
@@ -104,6 +110,19 @@ struct PieceScratch {
   std::array<uint8_t, kPieceRows + HostBuffer::kPadding> levels;
   std::array<uint8_t, kPieceRows> repetitions;
   RowStarts row_starts;
+};
+
+/// One thread's scratch space, which a table's cursors borrow while it works on them. A format may
+/// add to it.
+class Workspace {
+ public:
+  Workspace(uint64_t limit, Ledger& ledger) : allowance(limit, ledger) {}
+  Workspace(const Workspace&) = delete;
+  Workspace& operator=(const Workspace&) = delete;
+  virtual ~Workspace() = default;
+
+  Allowance allowance;
+  PieceScratch scratch{};
 };
 
 }  // namespace stoker

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include <span>
+
 #include "stoker/dtype.h"
 
 // The description of work that a format hands to a back end. The format has checked every offset
@@ -39,6 +41,7 @@ enum class Coding : uint8_t {
   kDelta,       // The runs hold differences, to be summed from `start`.
   kRowNumbers,  // No data: the values count up from `first_row`.
   kStrings,     // As `id_at` reads them.
+  kItems,       // As `PieceSink::add_items` takes them, with its `nulls` for levels.
 };
 
 enum class Conversion : uint8_t { kTruncate, kIntegerDecimal, kBigEndianDecimal, kInt96 };
@@ -92,6 +95,10 @@ class PieceSink {
   virtual void add_rows(const Piece& piece) = 0;
   /// Entries of the dictionary for the rows that follow. Entry 0 begins a new one.
   virtual void add_dictionary(const Piece& piece, uint32_t first_entry) = 0;
+  /// Copies items of the column's lists, already decoded, to byte `start` of its window. If any is
+  /// null, they are at most `kPieceBytes`, `start` is a multiple of 32, and `nulls` has a bit for
+  /// each byte, set where a null starts.
+  virtual void add_items(uint64_t start, std::span<const uint8_t> items, const uint32_t* nulls) = 0;
 
  protected:
   ~PieceSink() = default;

@@ -29,7 +29,7 @@ class SnappyBlocks {
   ~SnappyBlocks() = default;
 };
 
-/// A stream is damaged, or not in such blocks, so the host must decompress all large pages.
+/// A stream is damaged, or not in such blocks, so the host must decompress it.
 struct BlockRefusal : Shortfall {};
 
 }  // namespace stoker

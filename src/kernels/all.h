@@ -32,14 +32,16 @@ using AllKernels = KernelList<  //
     KeepPages,                  //
     DecodePieces,               //
     MoveItems,                  //
+    OpenWindow,                 //
     GatherRows,                 //
     StashLists,                 //
+    ReplaceRow,                 //
     ChoosePadding,              //
     PadRows,                    //
     CountTiles,                 //
     PlaceTensors,               //
     WriteRagged,                //
-    ReportFaults,               //
+    ReportSlab,                 //
     IndexJpegBlocks,            //
     DecodeJpegBlocks,           //
     ConvertJpegColors,          //

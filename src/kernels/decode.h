@@ -24,6 +24,7 @@ struct DecodePieces {
     if (task.wave != wave) return;
     const Piece& piece = task.piece;
     const WindowColumn& column = context.columns[task.column];
+    if (piece.coding == Coding::kItems) return copy_items(team, task, column);
     const IdTable& ids = context.ids[task.column];
     const bool has_lists = task.lists.row_starts != nullptr;
     const bool has_nulls = piece.count < piece.rows;
@@ -111,10 +112,31 @@ struct DecodePieces {
     if (task.piece.blocks == nullptr) return task;
     task.piece.values.bytes = upload->work() + task.piece.start;
     team.once_unsynced([&] {
-      if (upload->device[Staged::kRefusal] != 0)
-        task.report(task.piece.first_row, FaultKind::kRefusedBlock);
+      for (uint32_t block = task.first_block; block < task.end_block; ++block) {
+        if (upload->blocks()[block].is_refused)
+          task.report(task.piece.first_row, FaultKind::kRefusedPage);
+      }
     });
     return task;
+  }
+
+  STOKER_SHARED void copy_items(const Team& team, const DecodeTask& task,
+                                const WindowColumn& column) const {
+    const Encoded& items = task.piece.values;
+    uint8_t* const out = task.window + task.lists.start;
+    const uint32_t whole =
+        task.lists.start % sizeof(Granule) == 0 ? items.byte_count / sizeof(Granule) : 0;
+    team.share_unsynced(whole, 0, 1, [&](uint64_t i) {
+      store(out + i * sizeof(Granule), load<Granule>(items.bytes + i * sizeof(Granule)));
+    });
+    const uint32_t done = whole * sizeof(Granule);
+    team.share_unsynced(items.byte_count - done, 0, 1,
+                        [&](uint32_t i) { out[done + i] = items.bytes[done + i]; });
+    const Encoded& nulls = task.piece.levels;
+    team.share_unsynced(nulls.byte_count, 0, 1, [&](uint32_t i) {
+      task.window[NullItems{context.heap}.word_of(task.lists.start) + i] = nulls.bytes[i];
+      if (i == 0) task.window[column.has_null_items] = 1;
+    });
   }
 
   STOKER_SHARED static void count_rows(const Team& team, const DecodeTask& task, Shared& shared) {

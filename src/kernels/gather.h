@@ -8,9 +8,35 @@
 
 namespace stoker::gpu {
 
+/// Empties a window, and makes a permutation its vector of row indices.
+struct OpenWindow {
+  static constexpr uint32_t kThreads = 256;
+  using Shared = NoSharedMemory;
+
+  Grid grid() const {
+    constexpr uint32_t kMostBlocks = 1024;
+    return {std::min(blocks_for(std::max<uint64_t>(rows, flag_granules), kThreads), kMostBlocks)};
+  }
+
+  STOKER_SHARED void operator()(const Team& team, const ThreadBlock& block,
+                                Shared& /*shared*/) const {
+    team.share_unsynced(flag_granules, block.x, block.grid.x,
+                        [&](uint64_t i) { store(window + i * sizeof(Granule), Granule{}); });
+    team.share_unsynced(rows, block.x, block.grid.x,
+                        [&](uint32_t i) { indices[i] = permutation(i); });
+  }
+
+  uint8_t* window;
+  uint64_t flag_granules;
+  uint32_t* indices;
+  /// None for the identity.
+  uint32_t rows;
+  Permutation permutation;
+};
+
 /// Takes a job's rows for the dense tensors. A block takes a tile of rows of a tensor, or a slice
-/// of a wide one, and consecutive threads write consecutive values. With no ragged tensors, a
-/// slab's last gather reports it, which saves a launch.
+/// of a wide one, and consecutive threads write consecutive values. Where it can, a slab's last
+/// gather reports it, which saves a launch.
 struct GatherRows {
   static constexpr uint32_t kThreads = 256;
   static constexpr uint32_t kResidentBlocks = 5;
@@ -26,7 +52,7 @@ struct GatherRows {
     constexpr uint32_t kMostTensorsAcross = 64;
     constexpr uint32_t kMostSlices = 64;
     // A slice is about 256 bytes of each row.
-    const uint64_t row_bytes = program.batch_bytes / program.batch_rows / program.tensor_count;
+    const uint64_t row_bytes = program.gathered_row_bytes / program.tensor_count;
     const uint32_t across = std::min(program.tensor_count, kMostTensorsAcross);
     // A small slab gets thinner ones, down to 32 bytes, so that the GPU is still filled.
     constexpr uint64_t kEnoughBlocks = 1024;
@@ -42,7 +68,7 @@ struct GatherRows {
     team.each_unsynced([&](uint32_t lane) {
       if (lane >= rows) return;
       const uint32_t row = first + lane;
-      shared.sources[lane] = job.permutation(job.first + (job.stand_in ? 0 : row));
+      shared.sources[lane] = row_at(indices, job.entry(row));
       shared.batches[lane] = (job.slab_row + row) / program.batch_rows;
       shared.batch_rows[lane] = (job.slab_row + row) % program.batch_rows;
     });
@@ -52,7 +78,7 @@ struct GatherRows {
 
     for (uint32_t t = block.y; t < program.tensor_count; t += block.grid.y) {
       const TensorPlan tensor = program.tensors[t];
-      if (tensor.is_ragged()) continue;
+      if (!tensor.is_gathered()) continue;
       const uint32_t size = size_of(tensor.dtype);
       const uint64_t offset = job.batch_rows == program.batch_rows
                                   ? tensor.offset
@@ -76,18 +102,19 @@ struct GatherRows {
                     bits);
       });
     }
-    if (program.key_count == 0) count_tile(team, block.grid, rows);
+    if (program.is_only_gathered) count_tile(team, block.grid, rows);
   }
 
   ProgramView program;
   /// The window.
   const uint8_t* read_only;
+  const uint32_t* indices;
   Gather job;
   SlabState* state;
   SlabReport* report;
   /// Very wide rows come fewer to a tile, so that its values can be counted in 32 bits.
   uint32_t tile_rows = static_cast<uint32_t>(std::clamp<uint64_t>(
-      (uint64_t{1} << 31) * program.batch_rows / (program.batch_bytes + 1), 1, kMostTileRows));
+      (uint64_t{1} << 31) / (program.gathered_row_bytes + 1), 1, kMostTileRows));
 
  private:
   STOKER_SHARED uint64_t scalar_at(const Element& element, uint64_t row, FaultKind& fault) const {

@@ -47,9 +47,8 @@ struct TileItems {
   }
 
   STOKER_SHARED uint64_t fill(const Team& team, const ListTile& tile, Lengths& lengths,
-                              const Stash& stash) {
-    return fill(team, tile, lengths,
-                [&](uint32_t row) { return ListSpan::unpack(stash.spans_of(tile.key)[row]); });
+                              const uint64_t* spans) {
+    return fill(team, tile, lengths, [&](uint32_t row) { return ListSpan::unpack(spans[row]); });
   }
 
   STOKER_SHARED uint32_t row_of(uint64_t item) const {
@@ -102,7 +101,7 @@ struct StashLists {
     const uint32_t size = size_of(program.elements[index].result);
     TileItems::Lengths lengths;
     const uint64_t total = items.fill(team, tile, lengths, [&](uint32_t row) {
-      return reader.span(job.permutation(job.first + row));
+      return reader.span(row_at(indices, job.first + row));
     });
     team.once_unsynced([&] {
       shared.base = atomic_add(lists.state->stashed, round_up(total * size, Stash::kAlignment));
@@ -130,26 +129,57 @@ struct StashLists {
   DeviceLists lists;
   /// The window.
   const uint8_t* read_only;
+  const uint32_t* indices;
   Gather job;
   uint32_t rows = rows_to_stash(job.stand_in, job.slab_row, job.rows);
 };
 
-/// The arguments of the kernels below, which lay out a slab's lists when launched in this order.
+/// The arguments of the kernels below, which finish a slab when launched in this order. Those that
+/// lay out lists have a row of blocks for each batch.
 struct ListLayout {
   STOKER_SHARED uint32_t tiles() const { return lists.tiles(job.rows) * program.key_count; }
+  STOKER_SHARED uint64_t* tile_firsts(uint64_t batch) const {
+    return lists.tile_firsts + batch * (tiles() + 1);
+  }
+  STOKER_SHARED const uint64_t* spans_of(uint32_t key, uint64_t batch) const {
+    return lists.stash.spans_of(key) + batch * job.rows;
+  }
+  /// Only ragged tensors make it matter which row pads a batch.
+  uint32_t padding_rows() const {
+    return program.key_count > 0 ? job.rows - std::min(job.rows, job.stashed_rows()) : 0;
+  }
+
+  /// The place of a tensor that is not to be written.
+  static constexpr uint64_t kNowhere = UINT64_MAX;
 
   ProgramView program;
   DeviceLists lists;
-  ListJob job;
+  SlabJob job;
+};
+
+struct ReplaceRow : ListLayout {
+  static constexpr uint32_t kThreads = 256;
+  static constexpr uint32_t kBlocks = 32;
+  using Shared = NoSharedMemory;
+
+  Grid grid() const { return {kBlocks}; }
+
+  STOKER_SHARED void operator()(const Team& team, const ThreadBlock& block,
+                                Shared& /*shared*/) const {
+    team.each_unsynced([&](uint32_t lane) {
+      copy_row(program, lists.stash, job, to, from, block.x * kThreads + lane, kBlocks * kThreads);
+    });
+  }
+
+  uint32_t to;
+  uint32_t from;
 };
 
 struct ChoosePadding : ListLayout {
   static constexpr uint32_t kThreads = 256;
   using Shared = NoSharedMemory;
 
-  Grid grid() const {
-    return {job.stashed_rows() < job.rows ? blocks_for(job.stashed_rows(), kThreads) : 0};
-  }
+  Grid grid() const { return {padding_rows() > 0 ? blocks_for(job.stashed_rows(), kThreads) : 0}; }
 
   STOKER_SHARED void operator()(const Team& team, const ThreadBlock& block,
                                 Shared& /*shared*/) const {
@@ -165,13 +195,13 @@ struct PadRows : ListLayout {
   static constexpr uint32_t kThreads = 256;
   using Shared = NoSharedMemory;
 
-  Grid grid() const { return {job.rows - std::min(job.rows, job.stashed_rows())}; }
+  Grid grid() const { return {padding_rows()}; }
 
   STOKER_SHARED void operator()(const Team& team, const ThreadBlock& block,
                                 Shared& /*shared*/) const {
     team.each_unsynced([&](uint32_t lane) {
-      pad_row(program, lists.stash, job, lists.state->padding_rank, job.stashed_rows() + block.x,
-              lane, kThreads);
+      copy_row(program, lists.stash, job, job.stashed_rows() + block.x,
+               static_cast<uint32_t>(lists.state->padding_rank), lane, kThreads);
     });
   }
 };
@@ -180,86 +210,95 @@ struct CountTiles : ListLayout {
   static constexpr uint32_t kThreads = ListTile::kThreads;
   using Shared = TileItems;
 
-  Grid grid() const { return {tiles()}; }
+  Grid grid() const { return {tiles(), job.batches}; }
 
   STOKER_SHARED void operator()(const Team& team, const ThreadBlock& block, Shared& items) const {
     TileItems::Lengths lengths;
-    const uint64_t total =
-        items.fill(team, ListTile(lists, job.rows, block.x), lengths, lists.stash);
-    team.once_unsynced([&] { lists.tile_firsts[block.x] = total; });
+    const ListTile tile(lists, job.rows, block.x);
+    const uint64_t total = items.fill(team, tile, lengths, spans_of(tile.key, block.y));
+    team.once_unsynced([&] { tile_firsts(block.y)[block.x] = total; });
   }
 };
 
-/// One block turns the tiles' counts into the items before each, and tells the host the outcome.
+/// A block turns a batch's tiles' counts into the items before each, and places its tensors.
 struct PlaceTensors : ListLayout {
   static constexpr uint32_t kThreads = 1024;
   using Shared = ScanMemory<kThreads>;
 
-  Grid grid() const { return {}; }
+  Grid grid() const { return {program.key_count > 0 ? 1U : 0U, job.batches}; }
 
-  STOKER_SHARED void operator()(const Team& team, const ThreadBlock& /*block*/,
-                                Shared& shared) const {
+  STOKER_SHARED void operator()(const Team& team, const ThreadBlock& block, Shared& shared) const {
+    uint64_t* const firsts = tile_firsts(block.y);
     const uint32_t count = tiles();
     uint64_t carry = 0;
     for (uint32_t first = 0; first <= count; first += kThreads) {
       PerLane<uint64_t, kThreads> own;
       PerLane<uint64_t, kThreads> ends;
       team.each_unsynced([&](uint32_t lane) {
-        ends[lane] = own[lane] = first + lane < count ? lists.tile_firsts[first + lane] : 0;
+        ends[lane] = own[lane] = first + lane < count ? firsts[first + lane] : 0;
       });
       const uint64_t total = team.scan(ends, shared);
       team.each_unsynced([&](uint32_t lane) {
-        if (first + lane <= count) lists.tile_firsts[first + lane] = carry + ends[lane] - own[lane];
+        if (first + lane <= count) firsts[first + lane] = carry + ends[lane] - own[lane];
       });
       carry += total;
     }
     team.sync();
-    team.once_unsynced([&] { place_and_judge(); });
+    team.once_unsynced([&] { place_and_judge(block.y); });
   }
 
  private:
-  STOKER_SHARED void place_and_judge() const {
+  STOKER_SHARED void place_and_judge(uint64_t batch) const {
     const uint64_t in_key = lists.tiles(job.rows);
-    uint64_t place = 0;
+    const uint64_t first = batch * program.tensor_count;
     for (uint32_t t = 0; t < program.tensor_count; ++t) {
       const TensorPlan& tensor = program.tensors[t];
       if (!tensor.is_ragged()) continue;
-      const uint64_t* const firsts = lists.tile_firsts + tensor.first_key * in_key;
-      const uint64_t items = firsts[tensor.width * in_key] - firsts[0];
-      lists.reported_items[t] = lists.items[t] = items;
-      lists.places[t] = place;
-      place += RaggedShape(tensor, job.rows, items).bytes;
+      const uint64_t* const firsts = tile_firsts(batch) + tensor.first_key * in_key;
+      lists.reported_items[first + t] = lists.items[first + t] =
+          firsts[tensor.width * in_key] - firsts[0];
     }
-    lists.report->lists = lists.state->lists =
-        judge(program, job, lists.items, lists.state->stashed > lists.stash.room);
-    tell_host(lists.report->are_lists_judged);
+    const ListOutcome::Kind kind =
+        judge(program, job, lists.items + first, lists.state->stashed > lists.stash.room).kind;
+    if (batch == 0) lists.state->is_kept = kind == ListOutcome::Kind::kWrongRoom;
+    uint64_t place = batch * program.batch_bytes;
+    for (uint32_t t = 0; t < program.tensor_count; ++t) {
+      if (!program.tensors[t].is_ragged()) continue;
+      lists.places[first + t] = kind == ListOutcome::Kind::kWritten ? place : kNowhere;
+      place += RaggedShape(program.tensors[t], job.rows, lists.items[first + t]).bytes;
+    }
   }
 };
 
 struct WriteRagged : ListLayout {
   static constexpr uint32_t kThreads = ListTile::kThreads;
-  using Shared = TileItems;
 
-  Grid grid() const { return {tiles()}; }
+  struct Shared : TileItems {
+    uint64_t bases[kThreads];
+  };
+
+  Grid grid() const { return {tiles(), job.batches}; }
 
   STOKER_SHARED void operator()(const Team& team, const ThreadBlock& block, Shared& items) const {
     const ListTile tile(lists, job.rows, block.x);
     const ListKey key = program.keys[tile.key];
     const TensorPlan& tensor = program.tensors[key.tensor];
     const uint32_t first_tile = tensor.first_key * tile.in_key;
-    const uint64_t before = lists.tile_firsts[block.x] - lists.tile_firsts[first_tile];
+    const uint64_t before = tile_firsts(block.y)[block.x] - tile_firsts(block.y)[first_tile];
     TileItems::Lengths lengths;
-    const uint64_t total = items.fill(team, tile, lengths, lists.stash);
+    const uint64_t total = items.fill(team, tile, lengths, spans_of(tile.key, block.y));
     team.each_unsynced([&](uint32_t lane) {
       const uint64_t begin = before + items.firsts[lane];
       if (begin <= tensor.most_items && begin + lengths[lane] > tensor.most_items)
-        lists.state->report(tile.first + lane, key.element, FaultKind::kOverCapacity);
+        lists.state->report(block.y * job.rows + tile.first + lane, key.element,
+                            FaultKind::kOverCapacity);
     });
-    if (lists.state->lists.kind != ListOutcome::Kind::kWritten) return;
+    const uint64_t number = uint64_t{block.y} * program.tensor_count + key.tensor;
+    if (lists.places[number] == kNowhere) return;
 
-    const uint64_t all_items = lists.items[key.tensor];
+    const uint64_t all_items = lists.items[number];
     const RaggedShape shape(tensor, job.rows, all_items);
-    uint8_t* const values = job.room + lists.places[key.tensor];
+    uint8_t* const values = job.room + lists.places[number];
     const uint32_t offset_size = size_of(tensor.offsets_dtype);
     team.each_unsynced([&](uint32_t lane) {
       if (lane >= tile.count) return;
@@ -270,6 +309,10 @@ struct WriteRagged : ListLayout {
     });
 
     const uint32_t size = size_of(tensor.dtype);
+    if (tensor.kind == TensorPlan::Kind::kOffsets) {
+      if (block.x == first_tile) team.once_unsynced([&] { store_sized(values, size, 0); });
+      return write_ends(team, block, items, lengths, total, values + (1 + before) * size);
+    }
     const uint32_t stashed_size = size_of(program.elements[key.element].result);
     team.share_unsynced(total, 0, 1, [&](uint64_t i) {
       const uint32_t row = items.row_of(i);
@@ -280,10 +323,36 @@ struct WriteRagged : ListLayout {
     team.share_unsynced(shape.values - all_items, block.x - first_tile, tensor.width * tile.in_key,
                         [&](uint64_t i) { store_sized(values + (all_items + i) * size, size, 0); });
   }
+
+ private:
+  /// A row's ends count from its own first item of the next level, whose keys follow this tensor's.
+  STOKER_SHARED void write_ends(const Team& team, const ThreadBlock& block, Shared& items,
+                                TileItems::Lengths& lengths, uint64_t total, uint8_t* out) const {
+    const ListTile tile(lists, job.rows, block.x);
+    const TensorPlan& tensor = program.tensors[program.keys[tile.key].tensor];
+    const uint64_t* const next = tile_firsts(block.y) + tensor.width * tile.in_key;
+    const uint64_t before = next[block.x] - next[tensor.first_key * tile.in_key];
+    PerLane<uint64_t, kThreads> own;
+    PerLane<uint64_t, kThreads> ends;
+    team.each_unsynced([&](uint32_t lane) {
+      const uint8_t* const end =
+          lists.stash.items + items.starts[lane] + uint64_t{4} * lengths[lane];
+      ends[lane] = own[lane] = lengths[lane] > 0 ? load<uint32_t>(end - 4) : 0;
+    });
+    team.scan(ends, items.scan);
+    team.each_unsynced([&](uint32_t lane) { items.bases[lane] = before + ends[lane] - own[lane]; });
+    team.sync();
+    const uint32_t size = size_of(tensor.dtype);
+    team.share_unsynced(total, 0, 1, [&](uint64_t i) {
+      const uint32_t row = items.row_of(i);
+      const uint8_t* const end =
+          lists.stash.items + items.starts[row] + 4 * (i - items.firsts[row]);
+      store_sized(out + i * size, size, items.bases[row] + load<uint32_t>(end));
+    });
+  }
 };
 
-/// Reports the slab, unless its lists must be laid out again.
-struct ReportFaults : ListLayout {
+struct ReportSlab : ListLayout {
   static constexpr uint32_t kThreads = 1;
   using Shared = NoSharedMemory;
 
@@ -291,7 +360,7 @@ struct ReportFaults : ListLayout {
 
   STOKER_SHARED void operator()(const Team& /*team*/, const ThreadBlock& /*block*/,
                                 Shared& /*shared*/) const {
-    if (lists.state->lists.is_final()) report_slab(lists.state, lists.report);
+    report_slab(lists.state, lists.report);
   }
 };
 

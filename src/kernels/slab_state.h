@@ -5,6 +5,11 @@
 
 namespace stoker::gpu {
 
+/// The row of a window that an entry of its indices names. They are null for the identity.
+STOKER_SHARED uint32_t row_at(const uint32_t* indices, uint32_t entry) {
+  return indices != nullptr ? indices[entry] : entry;
+}
+
 /// What kernels gather about a slab. It is cleared once it has been reported.
 struct SlabState {
   STOKER_SHARED void report(uint32_t row, uint32_t element, FaultKind kind) {
@@ -17,23 +22,25 @@ struct SlabState {
   AtomicWord padding_rank;
   /// Each thread block that has finished counts its rows.
   AtomicWord gathered;
-  ListOutcome lists;
+  /// Its lists may be laid out again, in other room.
+  bool is_kept;
 };
 
 /// In pinned memory. The host reads it to learn how far the GPU is, since driver calls from many
 /// threads wait for each other.
 struct SlabReport {
   SlabFaults faults;
+  uint64_t stashed;
   uint64_t is_complete;
-  ListOutcome lists;
-  uint64_t are_lists_judged;
 };
 
-/// Moves the faults to `report`, and clears `state`.
+/// Copies the outcome to `report`, and clears `state` unless it is to be kept.
 STOKER_SHARED void report_slab(SlabState* state, SlabReport* report) {
   const volatile SlabFaults& faults = state->faults;
   report->faults = {faults.decode, faults.gather};
-  *state = {};
+  report->stashed = state->stashed;
+  if (!state->is_kept) *state = {};
+  state->is_kept = false;
   tell_host(report->is_complete);
 }
 
@@ -47,11 +54,11 @@ struct DeviceLists {
 
   Stash stash;
   SlabState* state;
-  /// Pinned. The second has an entry for each tensor.
+  /// Pinned. The second has an entry for each tensor of each batch.
   SlabReport* report;
   uint64_t* reported_items;
-  /// Slabs share these, as each is laid out in one go: entries for each tile and one more, and for
-  /// each tensor.
+  /// Slabs share these, as each is laid out in one go: for each batch, entries for each tile
+  /// and one more, and for each tensor.
   uint64_t* tile_firsts;
   uint64_t* items;
   uint64_t* places;

@@ -7,26 +7,26 @@
 // later.
 namespace stoker {
 
-/// The lists of one batch. Each key has a span for each row, whose items are the key's results.
+/// The lists of one slab. Each key has a span for each row, whose items are the key's results.
 struct Stash {
   static constexpr uint64_t kAlignment = 8;
 
-  static uint64_t bytes(const Program& program, uint64_t room) {
-    return round_up(8 * program.keys.size() * program.batch_rows + room, 256);
+  static uint64_t bytes(const Program& program, uint64_t batches, uint64_t room) {
+    return round_up(8 * program.keys.size() * batches * program.batch_rows + room, 256);
   }
 
-  STOKER_SHARED Stash(const ProgramView& program, uint8_t* memory, uint64_t item_room)
+  STOKER_SHARED Stash(const ProgramView& program, uint8_t* memory, uint64_t batches,
+                      uint64_t item_room)
       : spans(reinterpret_cast<uint64_t*>(memory)),
-        items(memory + uint64_t{8} * program.key_count * program.batch_rows),
-        room(item_room),
-        batch_rows(program.batch_rows) {}
-
-  STOKER_SHARED uint64_t* spans_of(uint32_t key) const { return spans + key * batch_rows; }
+        rows(batches * program.batch_rows),
+        items(memory + 8 * rows * program.key_count),
+        room(item_room) {}
+  STOKER_SHARED uint64_t* spans_of(uint32_t key) const { return spans + key * rows; }
 
   uint64_t* spans;
+  uint64_t rows;
   uint8_t* items;
   uint64_t room;
-  uint64_t batch_rows;
 };
 
 /// Of a gather's rows. Stand-ins get their lists once the batch is whole, but one that is first may
@@ -36,26 +36,30 @@ inline uint32_t rows_to_stash(bool stand_in, uint32_t slab_row, uint32_t rows) {
   return slab_row == 0 ? 1 : 0;
 }
 
-/// Lays out a batch's stash as its ragged tensors.
-struct ListJob {
+/// A slab whose rows have all been gathered.
+struct SlabJob {
   STOKER_SHARED uint32_t stashed_rows() const { return real_rows > 0 ? real_rows : 1; }
 
   uint32_t slot = 0;
   uint8_t* slab = nullptr;
-  /// The rows that the slab has room for, that the batch has, and that are not stand-ins.
-  uint32_t slab_rows = 0;
+  /// Those that have ragged tensors share a slab only if they are full.
+  uint32_t batches = 1;
+  /// The rows that each batch has room for, that it has, and that are not stand-ins.
+  uint32_t batch_rows = 0;
   uint32_t rows = 0;
   uint32_t real_rows = 0;
-  /// The tensors are written only if they take between so many bytes.
+  /// For the first batch's ragged tensors. A batch's are written only if they take between so many
+  /// bytes.
   uint8_t* room = nullptr;
   uint64_t least_bytes = 0;
   uint64_t most_bytes = 0;
 };
 
-/// The two tensors of a `Ragged` with so many items. The values come first.
+/// The pair that a ragged tensor with so many items is. The values come first.
 struct RaggedShape {
   STOKER_SHARED RaggedShape(const TensorPlan& tensor, uint64_t rows, uint64_t items)
-      : values(tensor.has_capacity ? tensor.most_items : items),
+      : values(tensor.has_capacity ? tensor.most_items
+                                   : items + (tensor.kind == TensorPlan::Kind::kOffsets ? 1 : 0)),
         offsets(rows * tensor.width + 1),
         value_bytes(round_up((values > 0 ? values : 1) * size_of(tensor.dtype), 256)),
         bytes(value_bytes + round_up(offsets * size_of(tensor.offsets_dtype), 256)) {}
@@ -69,17 +73,13 @@ struct RaggedShape {
 struct ListOutcome {
   enum class Kind : uint8_t { kWritten, kWrongRoom, kStashFull, kOverCapacity };
 
-  STOKER_SHARED bool is_final() const {
-    return kind == Kind::kWritten || kind == Kind::kOverCapacity;
-  }
-
   Kind kind = Kind::kWritten;
   uint64_t bytes = 0;
 };
 
-/// Decides if a job's tensors can be written. `items` has an entry for each of the program's
-/// tensors.
-STOKER_SHARED ListOutcome judge(const ProgramView& program, const ListJob& job,
+/// Decides if one batch's ragged tensors can be written. `items` has an entry for each of the
+/// program's tensors.
+STOKER_SHARED ListOutcome judge(const ProgramView& program, const SlabJob& job,
                                 const uint64_t* items, bool is_stash_full) {
   using Kind = ListOutcome::Kind;
   uint64_t bytes = 0;
@@ -105,25 +105,32 @@ STOKER_SHARED uint64_t unstash(const uint8_t* item, uint32_t stashed_size, uint3
 STOKER_SHARED uint64_t rank_as_padding(const ProgramView& program, const Stash& stash,
                                        uint32_t row) {
   uint64_t items = 0;
-  for (uint32_t key = 0; key < program.key_count; ++key)
-    items += list_length(stash.spans_of(key)[row]);
+  for (uint32_t key = 0; key < program.key_count; ++key) {
+    if (program.tensors[program.keys[key].tensor].kind == TensorPlan::Kind::kRagged)
+      items += list_length(stash.spans_of(key)[row]);
+  }
   return (items < UINT32_MAX ? UINT32_MAX - items : 0) << 32 | row;
 }
 
-/// Makes a stand-in a copy of the row with `rank`. Each of `threads` does its part.
-STOKER_SHARED void pad_row(const ProgramView& program, const Stash& stash, const ListJob& job,
-                           uint64_t rank, uint32_t to, uint32_t thread, uint32_t threads) {
-  const auto from = static_cast<uint32_t>(rank);
+/// Makes row `to` a stand-in that copies row `from`. Each of `threads` does its part.
+STOKER_SHARED void copy_row(const ProgramView& program, const Stash& stash, const SlabJob& job,
+                            uint32_t to, uint32_t from, uint32_t thread, uint32_t threads) {
   for (uint32_t key = thread; key < program.key_count; key += threads)
     stash.spans_of(key)[to] = stash.spans_of(key)[from];
   uint8_t* start = job.slab;
   for (uint32_t t = 0; t < program.tensor_count; ++t) {
     const TensorPlan& tensor = program.tensors[t];
-    const uint64_t bytes =
-        is_row_fact(program.elements[tensor.first_element]) ? 0 : tensor.row_bytes();
-    for (uint64_t i = thread; i < bytes; i += threads)
-      start[to * bytes + i] = start[from * bytes + i];
-    start += tensor.bytes(job.slab_rows);
+    const Element& element = program.elements[tensor.first_element];
+    const uint64_t bytes = tensor.row_bytes();
+    if (!is_row_fact(element)) {
+      for (uint64_t i = thread; i < bytes; i += threads)
+        start[to * bytes + i] = start[from * bytes + i];
+    } else if (thread == 0) {
+      FaultKind none = FaultKind::kNone;
+      store_sized(start + to * bytes, size_of(tensor.dtype),
+                  evaluate(element, 0, false, true, none));
+    }
+    start += tensor.bytes(job.batch_rows);
   }
 }
 

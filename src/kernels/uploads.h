@@ -31,6 +31,9 @@ struct DecodeTask : Destination {
   /// Its `row_starts` are null unless the piece is of lists.
   ListPiece lists;
   bool is_dictionary;
+  /// Which of the upload's blocks hold its values.
+  uint16_t first_block = 0;
+  uint16_t end_block = 0;
 };
 
 struct PageTask : Destination {
@@ -45,14 +48,14 @@ struct alignas(8) BlockTask {
   SnappyBlocks::Block block;
   uint32_t stored_at;
   uint32_t work_at;
+  /// The GPU sets it, in its own copy.
+  bool is_refused = false;
 };
 
 /// A staging buffer that is ready to upload. It starts with a word that is `kCopied` once the GPU
 /// has read it, and ends in its tasks: of blocks, of pages, of dictionaries, and of rows.
 struct Staged {
   static constexpr uint64_t kCopied = 0x0101010101010101;
-  /// The byte that the GPU sets, in its own copy, if it refuses a block.
-  static constexpr uint32_t kRefusal = 8;
 
   STOKER_SHARED uint64_t work_offset() const { return round_up(bytes, 256); }
   uint64_t device_bytes() const { return work_offset() + round_up(work_bytes, 256); }
@@ -80,8 +83,8 @@ struct Upload {
   STOKER_SHARED const PageTask* pages() const {
     return reinterpret_cast<const PageTask*>(dictionaries()) - staged.page_tasks;
   }
-  STOKER_SHARED const BlockTask* blocks() const {
-    return reinterpret_cast<const BlockTask*>(pages()) - staged.block_tasks;
+  STOKER_SHARED BlockTask* blocks() const {
+    return reinterpret_cast<BlockTask*>(const_cast<PageTask*>(pages())) - staged.block_tasks;
   }
   STOKER_SHARED uint8_t* work() const { return device + staged.work_offset(); }
 
@@ -110,7 +113,7 @@ struct Uploads {
   uint32_t count = 0;
 };
 
-/// What decoding needs beside its tasks. There is an entry for each source.
+/// What decoding needs beside its tasks. There is an entry for each column.
 struct DecodeContext {
   const WindowColumn* columns;
   const IdTable* ids;

@@ -70,10 +70,10 @@ struct IndexPages {
   STOKER_SHARED void inflate_block(const Team& team, uint32_t index,
                                    pages::Inflater::Memory& memory) const {
     const Upload& upload = uploads.find(&Staged::block_tasks, index);
-    const auto [block, stored_at, work_at] = upload.blocks()[index];
-    pages::Inflater inflater(upload.device + stored_at, block.begin, block.end,
-                             upload.work() + work_at, block.size, memory);
-    if (!inflater.run()) team.once_unsynced([&] { upload.device[Staged::kRefusal] = 1; });
+    BlockTask& task = upload.blocks()[index];
+    pages::Inflater inflater(upload.device + task.stored_at, task.block.begin, task.block.end,
+                             upload.work() + task.work_at, task.block.size, memory);
+    if (!inflater.run()) team.once_unsynced([&] { task.is_refused = true; });
   }
 };
 

@@ -3,10 +3,12 @@
 #include <thread>
 
 #include "base/fork.h"
+#include "base/freed_memory.h"
 #include "base/text.h"
 #include "base/threads.h"
 #include "dataset/catalog.h"
 #include "loader/captures.h"
+#include "loader/explain.h"
 #include "loader/options.h"
 #include "plan/position.h"
 
@@ -17,6 +19,11 @@ constexpr std::chrono::milliseconds kWaitSlice(30);
 
 Batching batching_of(const LoaderOptions& options, const Placement& placement) {
   return {options.batch_size, placement.world_size, options.tail};
+}
+
+Planner plan(const Workload& workload, const WaitHooks& hooks) {
+  const WaitScope waiting(hooks.poll);
+  return Planner(workload);
 }
 
 /// The hook may call back into the loader, as a signal handler that saves its state does.
@@ -35,11 +42,13 @@ void call_unlocked(const std::function<void()>& hook, std::unique_lock<std::mute
 LoaderCore::LoaderCore(Dataset dataset, const std::vector<Feature>& features,
                        const LoaderOptions& options, const WaitHooks& hooks)
     : options_(checked(options, features)),
-      dataset_(std::move(dataset)),
-      rows_(dataset_.size()),
-      planner_(make_planner(dataset_, features, options, hooks)),
-      progress_(rows_, batching_of(options, options.placement), options.repeat),
-      engine_(std::make_unique<Engine>(options.idle_timeout)) {}
+      workload_(std::move(dataset), features, options, hooks),
+      planner_(plan(workload_, hooks)),
+      progress_(workload_.rows, batching_of(options, options.placement), options.repeat),
+      engine_(std::make_unique<Engine>(workload_)) {
+  if (workload_.images.decoder() == Decoder::kHardware) require_nvjpeg(options.library_folders);
+  return_freed_memory(workload_.program.inputs.size());
+}
 
 LoaderCore::~LoaderCore() {
   if (!engine_->is_from_this_process()) abandon(std::move(engine_));
@@ -48,7 +57,7 @@ LoaderCore::~LoaderCore() {
 LoaderCore::Lock LoaderCore::lock() {
   // A forked child has none of the engine's threads. It starts its own, from the same position.
   if (!engine_->is_from_this_process()) {
-    abandon(std::exchange(engine_, std::make_unique<Engine>(options_.idle_timeout)));
+    abandon(std::exchange(engine_, std::make_unique<Engine>(workload_)));
   }
   return Lock(engine_->mutex());
 }
@@ -61,7 +70,7 @@ void LoaderCore::place(const Placement& placement) {
   const Lock held = lock();
   if (is_in_use_) throw Error("a loader cannot be moved once it is in use");
   check_placement(placement, options_.device);
-  Progress progress(rows_, batching_of(options_, placement), options_.repeat);
+  Progress progress(workload_.rows, batching_of(options_, placement), options_.repeat);
   progress.set_epoch(progress_.shown(0).epoch);
   progress_ = std::move(progress);
   options_.placement = placement;
@@ -80,8 +89,17 @@ void LoaderCore::start_pipeline(const Position& position, uint32_t squeezes) {
                             options_.augmentation_seed.value_or(options_.seed),
                             {options_.device, options_.placement.device_index},
                             engine_->meters(),
-                            engine_->page_index()};
-  engine_->start(*planner_, setup, squeezes);
+                            engine_->seeks()};
+  if (workload_.images.decoder() == Decoder::kHardware) {
+    const uint32_t engines = device().count_jpeg_engines();
+    if (engines == 0) {
+      throw Error(
+          "decoder='hardware' needs JPEG engines, and this GPU has none that nvJPEG can use: pass "
+          "decoder='auto'");
+    }
+    planner_.use_jpeg_engines(engines);
+  }
+  engine_->start(setup, planner_.layout(squeezes));
   totals_.threads = engine_->pipeline()->threads();
 }
 
@@ -119,7 +137,7 @@ void LoaderCore::cover(const Shortfall& shortfall, Lock& lock, const WaitHooks& 
     if (is_closed_ || latest_pass_ != pass) throw Overtaken();
   });
   try {
-    planner_->cover(shortfall);
+    planner_.cover(shortfall);
   } catch (const Overtaken&) {  // NOLINT(bugprone-empty-catch)
     // A state may have been loaded meanwhile. What still falls short will do so again.
   }
@@ -139,8 +157,8 @@ void LoaderCore::relieve(const OutOfMemoryError& error, Relief& relief, Lock& lo
   if (hooks.free_device_memory && !std::exchange(relief.emptied_framework, true)) {
     return call_unlocked(hooks.free_device_memory, lock);
   }
-  const uint64_t tried = planner_->device_bytes(relief.squeezes);
-  if (planner_->device_bytes(++relief.squeezes) < tried) return;
+  const uint64_t tried = planner_.layout(relief.squeezes).need.device;
+  if (planner_.layout(++relief.squeezes).need.device < tried) return;
   throw OutOfMemoryError(concat(error.what(), ". The loader needs ", format_bytes(tried),
                                 " free: hold fewer batches, lower memory= or batch_size, or have "
                                 "the framework reserve less of the device"));
@@ -193,7 +211,7 @@ std::optional<Batch> LoaderCore::fetch(Pass& pass, Lock& lock, const WaitHooks& 
 }
 
 Uncounted LoaderCore::admit(Delivery& delivery, const Position& position) {
-  skips_.admit(delivery, position, rows_);
+  skips_.admit(delivery, position, workload_.rows);
   const Share& share = engine_->pipeline()->share();
   const uint64_t rows = share.rows_before(position.step + 1) - share.rows_before(position.step);
   uint64_t bytes = 0;
@@ -206,7 +224,7 @@ void LoaderCore::end_epoch(uint64_t epoch) {
   engine_->stop();
   if (!options_.repeat) return;
   try {
-    start_pipeline(start_of_epoch(epoch + 1, rows_), 0);
+    start_pipeline(start_of_epoch(epoch + 1, workload_.rows), 0);
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
     // Starting early only saves time. The next request will meet the error, and deal with it.
   }
@@ -252,12 +270,12 @@ void LoaderCore::drop(const Pass& pass) {
 
 uint64_t LoaderCore::steps() {
   const Lock held = lock();
-  return count_steps(rows_, progress_.batching());
+  return count_steps(workload_.rows, progress_.batching());
 }
 
 uint64_t LoaderCore::shuffle_rows() {
   const Lock held = lock();
-  return planner_->geometry().window_rows;
+  return planner_.geometry().window_rows;
 }
 
 void LoaderCore::set_epoch(uint64_t epoch) {
@@ -267,17 +285,21 @@ void LoaderCore::set_epoch(uint64_t epoch) {
 
 LoaderState LoaderCore::state(uint64_t rewind) {
   const Lock held = lock();
-  return {dataset_.fingerprint(), options_.shuffle,     options_.seed,
-          planner_->geometry(),   progress_.batching(), progress_.shown(rewind)};
+  return {workload_.dataset.fingerprint(),
+          options_.shuffle,
+          options_.seed,
+          planner_.geometry(),
+          progress_.batching(),
+          progress_.shown(rewind)};
 }
 
 void LoaderCore::load_state(const LoaderState& state) {
   const Lock held = lock();
   require_open();
-  if (state.fingerprint != dataset_.fingerprint()) {
+  if (state.fingerprint != workload_.dataset.fingerprint()) {
     throw DataError(
         concat("the state is of another dataset than the one that starts with ",
-               dataset_.catalog()->name(),
+               workload_.dataset.catalog()->name(),
                ": its files, their order, their labels or the rows selected have changed. ",
                "If Stoker 0.1 saved it, open the dataset as that did: with split='all' for a "
                "folder of several splits, ",
@@ -291,12 +313,12 @@ void LoaderCore::load_state(const LoaderState& state) {
   const Geometry& geometry = state.geometry;
   if (state.shuffle &&
       (geometry.places < 1 || geometry.places > kMostPlaces || geometry.window_rows < 1 ||
-       geometry.window_rows > std::clamp<uint64_t>(rows_, 1, kMostWindowRows))) {
+       geometry.window_rows > std::clamp<uint64_t>(workload_.rows, 1, kMostWindowRows))) {
     throw std::invalid_argument("the state is damaged: its shuffle geometry is impossible");
   }
   Progress progress = progress_;
   progress.load(state.position, state.batching);
-  if (state.shuffle) planner_->adopt(geometry);
+  if (state.shuffle) planner_.adopt(geometry);
 
   engine_->stop();
   progress_ = std::move(progress);
@@ -311,8 +333,8 @@ Stats LoaderCore::stats() {
   const Meters& meters = *engine_->meters();
   Stats stats = totals_;
   stats.bytes_read = meters.bytes_fetched > 0 ? meters.bytes_fetched : meters.bytes_read;
-  stats.memory_limit = planner_->limits().device;
-  stats.host_memory_limit = planner_->limits().host;
+  stats.memory_limit = planner_.limits().device;
+  stats.host_memory_limit = planner_.limits().host;
   stats.skipped = skips_.total();
   stats.images_on_gpu = meters.images_on_gpu;
   stats.images_on_host = meters.images_on_host;
@@ -328,6 +350,11 @@ Stats LoaderCore::stats() {
   stats.decode_seconds = meters.seconds(Stage::kDecode);
   stats.gather_seconds = meters.seconds(Stage::kGather);
   return stats;
+}
+
+Explanation LoaderCore::explain() {
+  const Lock held = lock();
+  return explain_plan(workload_, planner_);
 }
 
 void LoaderCore::close() {

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "loader/engine.h"
+#include "loader/memory/planner.h"
 #include "loader/skips.h"
 #include "plan/progress.h"
 #include "stoker/error.h"
@@ -43,13 +44,14 @@ class LoaderCore {
   /// The pass's iterator is gone.
   void drop(const Pass& pass);
 
-  std::vector<uint32_t> tensor_counts() const { return planner_->tensor_counts(); }
+  std::vector<uint32_t> tensor_counts() const { return workload_.program.tensor_counts(); }
   uint64_t steps();
   uint64_t shuffle_rows();
   void set_epoch(uint64_t epoch);
   LoaderState state(uint64_t rewind);
   void load_state(const LoaderState& state);
   Stats stats();
+  Explanation explain();
   void close();
 
  private:
@@ -77,9 +79,8 @@ class LoaderCore {
   void end_epoch(uint64_t epoch);
 
   LoaderOptions options_;
-  Dataset dataset_;
-  uint64_t rows_;
-  std::unique_ptr<Planner> planner_;
+  const Workload workload_;
+  Planner planner_;
   Progress progress_;
   std::unique_ptr<Engine> engine_;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/fork.h"
+#include "base/freed_memory.h"
 
 namespace stoker {
 
@@ -18,7 +19,11 @@ Engine::Request::~Request() {
   engine_.last_request_ = Clock::now();
 }
 
-Engine::Engine(std::optional<double> idle_timeout) : generation_(fork_generation()) {
+Engine::Engine(const Workload& workload)
+    : workload_(workload),
+      generation_(fork_generation()),
+      seeks_(workload.catalog().make_seek_index()) {
+  const std::optional<double> idle_timeout = workload.options.idle_timeout;
   constexpr double kYear = 365 * 86400.0;
   if (!idle_timeout) return;
   idle_timeout_ = std::chrono::duration_cast<Clock::duration>(
@@ -32,18 +37,19 @@ Engine::~Engine() {
 
 bool Engine::is_from_this_process() const { return generation_ == fork_generation(); }
 
-void Engine::start(Planner& planner, PipelineSetup setup, uint32_t squeezes) {
+void Engine::start(PipelineSetup setup, Layout layout) {
   stop();
   has_run_ = true;
   if (!is_watched_) janitor().watch(*this, idle_timeout_.has_value());
   is_watched_ = true;
-  pipeline_ = planner.start(std::move(setup), squeezes);
+  pipeline_ = std::make_unique<Pipeline>(std::move(setup), workload_, std::move(layout));
 }
 
 void Engine::close() {
   stop();
   is_watched_ = false;
   if (std::exchange(has_run_, false)) janitor().forget(*this);
+  return_freed_memory(workload_.items());
 }
 
 // The usual step is the median, with zeros at first, so that a pause or two do not count as one.
@@ -69,6 +75,7 @@ std::optional<Clock::time_point> Engine::rest_if_idle() {
     return std::min(deadline, now + std::max<Clock::duration>(kSoon, timeout));
   }
   stop();
+  return_freed_memory(workload_.items());
   is_watched_ = false;
   return std::nullopt;
 }

@@ -5,9 +5,8 @@
 #include <mutex>
 #include <optional>
 
-#include "formats/parquet/page_index.h"
 #include "loader/janitor.h"
-#include "loader/planner.h"
+#include "loader/pipeline.h"
 
 namespace stoker {
 
@@ -30,7 +29,7 @@ class Engine final : public Tenant {
     Clock::time_point start_ = Clock::now();
   };
 
-  explicit Engine(std::optional<double> idle_timeout);
+  explicit Engine(const Workload& workload);
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
   ~Engine();
@@ -39,14 +38,14 @@ class Engine final : public Tenant {
   std::mutex& mutex() { return mutex_; }
 
   Pipeline* pipeline() const { return pipeline_.get(); }
-  void start(Planner& planner, PipelineSetup setup, uint32_t squeezes);
+  void start(PipelineSetup setup, Layout layout);
   /// The memory goes to the pool.
   void stop() { pipeline_.reset(); }
   /// The memory goes to the driver and the system.
   void close();
 
   const std::shared_ptr<Meters>& meters() const { return meters_; }
-  parquet::PageIndex& page_index() { return page_index_; }
+  SeekIndex& seeks() { return *seeks_; }
 
   std::optional<Clock::time_point> rest_if_idle() override;
   bool make_way(const Device& device) override;
@@ -54,11 +53,12 @@ class Engine final : public Tenant {
  private:
   Clock::duration patience() const;
 
+  const Workload& workload_;
   std::optional<Clock::duration> idle_timeout_;
   uint32_t generation_;
   std::mutex mutex_;
   std::shared_ptr<Meters> meters_ = std::make_shared<Meters>();
-  parquet::PageIndex page_index_;
+  std::unique_ptr<SeekIndex> seeks_;
   std::unique_ptr<Pipeline> pipeline_;
 
   bool has_run_ = false;

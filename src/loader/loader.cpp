@@ -31,6 +31,7 @@ void Loader::set_epoch(uint64_t epoch) { core_->set_epoch(epoch); }
 LoaderState Loader::state(uint64_t rewind) const { return core_->state(rewind); }
 void Loader::load_state(const LoaderState& state) { core_->load_state(state); }
 Stats Loader::stats() const { return core_->stats(); }
+Explanation Loader::explain() const { return core_->explain(); }
 void Loader::close() { core_->close(); }
 
 }  // namespace stoker

@@ -26,7 +26,7 @@ bool Pool::reuse(Block& wanted, bool may_be_busy) {
     return block.device == wanted.device && block.space == wanted.space;
   };
   std::vector<Block> evicted;  // Freed once the lock is released.
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto match = std::ranges::find_if(cache_, [&](const Block& block) {
     return is_alike(block) && block.decoder_kind == wanted.decoder_kind &&
            block.bytes == wanted.bytes && (may_be_busy || block.is_quiet());
@@ -51,36 +51,36 @@ bool Pool::reuse(Block& wanted, bool may_be_busy) {
 
 void Pool::give(Block block) {
   if (!block.memory && !block.decoder) return;
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   cache_.push_back(std::move(block));
 }
 
 void Pool::discard(Block block) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   discarded_.push_back(std::move(block));
 }
 
 void Pool::discard_cache() {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   std::ranges::move(cache_, std::back_inserter(discarded_));
   cache_.clear();
 }
 
 bool Pool::collect() {
-  const std::lock_guard freeing(freeing_);
+  const Lock freeing(freeing_);
   std::vector<Block> blocks;
   {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     blocks.swap(discarded_);
   }
   std::erase_if(blocks, [](const Block& block) { return block.is_quiet(); });
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   std::ranges::move(blocks, std::back_inserter(discarded_));
   return !discarded_.empty();
 }
 
 void Pool::hasten() {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   for (const Block& block : discarded_) block.hasten();
 }
 

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <vector>
 
+#include "base/mutex.h"
 #include "device/jpeg_decoder.h"
 
 namespace stoker {
@@ -51,11 +51,11 @@ class Pool {
   /// Swaps `wanted`, which is empty, for its like in the cache. Failing that, makes room for it.
   bool reuse(Block& wanted, bool may_be_busy);
 
-  std::mutex mutex_;
-  std::vector<Block> cache_;
-  std::vector<Block> discarded_;
+  Mutex mutex_;
+  std::vector<Block> cache_ STOKER_GUARDED_BY(mutex_);
+  std::vector<Block> discarded_ STOKER_GUARDED_BY(mutex_);
   /// Held while freeing, so that `collect` does not return before another thread's has finished.
-  std::mutex freeing_;
+  Mutex freeing_;
 };
 
 Pool& pool();

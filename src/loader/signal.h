@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "base/meters.h"
+#include "base/mutex.h"
 
 namespace stoker {
 
@@ -36,7 +37,19 @@ class Signal {
   std::atomic<int> calls_ = 0;
 };
 
-/// For a mutex that is held only briefly.
 void lock_eagerly(std::unique_lock<std::mutex>& lock);
+
+/// For a mutex that is held only briefly: it spins a little before it sleeps.
+class STOKER_ANNOTATE(scoped_lockable) EagerLock : public std::unique_lock<std::mutex> {
+ public:
+  explicit EagerLock(Mutex& mutex) STOKER_ANNOTATE(acquire_capability(mutex))
+      : unique_lock(mutex, std::defer_lock) {
+    lock_eagerly(*this);
+  }
+  ~EagerLock() STOKER_ANNOTATE(release_capability()) {}  // NOLINT(modernize-use-equals-default)
+
+  void lock() STOKER_ANNOTATE(acquire_capability()) { lock_eagerly(*this); }
+  void unlock() STOKER_ANNOTATE(release_capability()) { unique_lock::unlock(); }
+};
 
 }  // namespace stoker

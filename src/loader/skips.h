@@ -1,6 +1,6 @@
 #pragma once
 
-#include "loader/pipeline.h"
+#include "loader/delivery.h"
 
 namespace stoker {
 

@@ -5,7 +5,6 @@
 #include "base/fork.h"
 #include "loader/captures.h"
 #include "loader/janitor.h"
-#include "stoker/error.h"
 
 namespace stoker {
 
@@ -46,7 +45,7 @@ std::shared_ptr<const void> Loan::owner() {
 }
 
 void Loan::fence() noexcept {
-  const std::lock_guard lock(fence_mutex_);
+  const Lock lock(fence_mutex_);
   try {
     slab_.fence = store_->device_.fence();
     fence_failed_ = false;
@@ -64,31 +63,37 @@ SlabStore::SlabStore(Device& device, uint64_t bytes, uint64_t annex_bytes, uint3
       ledger_(std::move(ledger)),
       generation_(fork_generation()) {}
 
-void SlabStore::grow() {
-  Block slab = pool().take(device_, Space::kDevice, bytes_, true);
+void SlabStore::reserve(uint64_t count) {
+  for (uint64_t i = 0; i < std::min<uint64_t>(count, limit_); ++i) {
+    Block slab = allocate();
+    const Lock lock(mutex);
+    end_adding(std::move(slab));
+  }
+}
+
+bool SlabStore::begin_adding() {
+  // Room is left for a held slab to come back, or every step would free one and allocate another.
+  if (is_adding_ || has_failed_to_add_ ||
+      owned_ + (held_ > 0 ? 1 : 0) >= (device_is_full_ ? 2 : limit_))
+    return false;
+  return is_adding_ = true;
+}
+
+bool SlabStore::end_adding(Block slab) {
+  is_adding_ = false;
+  if (!slab.memory) {
+    device_is_full_ = has_failed_to_add_ = true;
+    return owned_ > 0;
+  }
   spare_.insert(slab.is_quiet() ? spare_.begin() : spare_.end(), std::move(slab));
   ++owned_;
   ledger_->add(counted_bytes_);
+  return true;
 }
 
-void SlabStore::reserve(uint64_t count) {
-  while (owned_ < std::min<uint64_t>(count, limit_)) grow();
-}
-
-std::optional<Block> SlabStore::acquire(uint64_t bytes) {
+std::optional<Block> SlabStore::acquire() {
   // Fences pass in the order that they were made in.
-  const auto has_quiet = [this] { return !spare_.empty() && spare_.front().is_quiet(); };
-  bool found = has_quiet();
-  // Room is left for a held slab to come back, or every step would free one and allocate another.
-  if (!found && owned_ + (held_ > 0 ? 1 : 0) < (device_is_full_ ? 2 : limit_)) {
-    try {
-      grow();
-    } catch (const OutOfMemoryError&) {
-      if (owned_ == 0) throw;
-      device_is_full_ = true;
-    }
-    found = has_quiet();
-  }
+  const bool found = !spare_.empty() && spare_.front().is_quiet();
   is_wanted_ = !found;
   if (found || spare_.empty()) {
     cooling_since_.reset();
@@ -107,20 +112,16 @@ std::optional<Block> SlabStore::acquire(uint64_t bytes) {
   Block slab = std::move(spare_.front());
   spare_.pop_front();
   slab.fence.reset();
-  // It may be from another pipeline.
-  if (bytes_ + slab.annex_bytes > counted_bytes_) slab.annex.reset();
-  if (bytes == bytes_) return slab;
-  slab = {};
-  return pool().take(device_, Space::kDevice, bytes, false);
+  return slab;
 }
 
 // Were a pipeline's stream to wait for the fence instead, stopping would wait for the caller's
 // work.
-void SlabStore::await_work(std::unique_lock<std::mutex>& lock, bool& has_spun) {
+void SlabStore::await_work(EagerLock& lock, bool& has_spun) {
   using std::chrono::microseconds;
   if (!cooling_since_ || is_polling_) {
-    if (has_spun) return work_ready_.sleep(lock);
-    has_spun = !work_ready_.spin(lock, Signal::kUsualSpin);
+    if (has_spun) return work_ready.sleep(lock);
+    has_spun = !work_ready.spin(lock, Signal::kUsualSpin);
     return;
   }
   is_polling_ = true;
@@ -128,10 +129,10 @@ void SlabStore::await_work(std::unique_lock<std::mutex>& lock, bool& has_spun) {
   const Clock::duration waited = now - *cooling_since_;
   const Clock::duration more =
       std::clamp<Clock::duration>(waited / 16, microseconds(20), microseconds(20'000));
-  if (work_ready_.may_spin() && waited < Signal::kUsualSpin) {
-    work_ready_.spin(lock, more);
+  if (work_ready.may_spin() && waited < Signal::kUsualSpin) {
+    work_ready.spin(lock, more);
   } else {
-    work_ready_.sleep_until(lock, now + more);
+    work_ready.sleep_until(lock, now + more);
   }
   is_polling_ = false;
 }
@@ -139,8 +140,9 @@ void SlabStore::await_work(std::unique_lock<std::mutex>& lock, bool& has_spun) {
 void SlabStore::count_as_held() {
   --owned_;
   ++held_;
+  has_failed_to_add_ = false;
   ledger_->remove(counted_bytes_);
-  if (is_wanted_) work_ready_.notify_one();
+  if (is_wanted_) work_ready.notify_one();
 }
 
 void SlabStore::close() {
@@ -152,14 +154,13 @@ void SlabStore::close() {
 
 void SlabStore::take_back(Block slab) noexcept {
   {
-    std::unique_lock lock(mutex_, std::defer_lock);
-    lock_eagerly(lock);
+    const EagerLock lock(mutex);
     --held_;
-    if (!closed_ && owned_ < limit_ && slab.bytes == bytes_) {
+    if (!closed_ && owned_ + (is_adding_ ? 1 : 0) < limit_ && slab.bytes == bytes_) {
       ++owned_;
       ledger_->add(counted_bytes_);
       spare_.push_back(std::move(slab));
-      if (is_wanted_) work_ready_.notify_one();
+      if (is_wanted_) work_ready.notify_one();
       return;
     }
   }

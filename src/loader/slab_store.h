@@ -2,7 +2,6 @@
 
 #include <deque>
 #include <memory>
-#include <mutex>
 #include <optional>
 
 #include "loader/pool.h"
@@ -33,9 +32,10 @@ class Loan : public std::enable_shared_from_this<Loan> {
 
   std::shared_ptr<SlabStore> store_;
   std::weak_ptr<const void> hold_;
-  std::mutex fence_mutex_;
+  Mutex fence_mutex_;
+  /// Its fence is guarded too.
   Block slab_;
-  bool fence_failed_ = false;
+  bool fence_failed_ STOKER_GUARDED_BY(fence_mutex_) = false;
 };
 
 /// Keeps a pipeline's slabs, the blocks that batches lie in. A slab counts against the budget
@@ -47,29 +47,34 @@ class SlabStore {
   SlabStore(Device& device, uint64_t bytes, uint64_t annex_bytes, uint32_t limit,
             std::shared_ptr<Ledger> ledger);
 
-  std::mutex& mutex() { return mutex_; }
-  /// Notified when a slab that was wanted may be there.
-  Signal& work_ready() { return work_ready_; }
-
-  // These need the lock.
   /// Allocates up to `count` slabs now, so that a crowded device shows before the first batch.
   void reserve(uint64_t count);
-  /// A slab that nothing can still be reading, if the loader has or may have one. With `bytes`
-  /// below the usual size, it is exchanged for one of that size.
-  std::optional<Block> acquire(uint64_t bytes);
+  /// A slab that nothing can still be reading, if there is one.
+  std::optional<Block> acquire() STOKER_REQUIRES(mutex);
+
+  /// Whether the caller may `allocate` another, which is slow, and must then pass it to
+  /// `end_adding`. If it could not, that takes an empty block, and returns false if the loader has
+  /// no slab to go on with.
+  bool begin_adding() STOKER_REQUIRES(mutex);
+  Block allocate() const { return pool().take(device_, Space::kDevice, bytes_, true); }
+  bool end_adding(Block slab) STOKER_REQUIRES(mutex);
+
   /// Waits for `work_ready`. Nothing signals when a fence passes, so if the last `acquire` failed
   /// only for one, a single thread waits just a short while. `has_spun` is the thread's own, and is
   /// cleared whenever that finds work.
-  void await_work(std::unique_lock<std::mutex>& lock, bool& has_spun);
+  void await_work(EagerLock& lock, bool& has_spun) STOKER_REQUIRES(mutex);
   /// Every batch of a slab has been delivered.
-  void count_as_held();
+  void count_as_held() STOKER_REQUIRES(mutex);
   /// Gives the spare slabs to the pool. Any that come back later are freed.
-  void close();
+  void close() STOKER_REQUIRES(mutex);
+
+  Mutex mutex;
+  /// Notified when a slab that was wanted may be there.
+  Signal work_ready;
 
  private:
   friend class Loan;
 
-  void grow();
   void take_back(Block slab) noexcept;
 
   Device& device_;
@@ -79,17 +84,18 @@ class SlabStore {
   std::shared_ptr<Ledger> ledger_;
   uint32_t generation_;
 
-  std::mutex mutex_;
-  Signal work_ready_;
-  std::deque<Block> spare_;
-  uint32_t owned_ = 0;
-  uint64_t held_ = 0;
-  bool device_is_full_ = false;
+  std::deque<Block> spare_ STOKER_GUARDED_BY(mutex);
+  uint32_t owned_ STOKER_GUARDED_BY(mutex) = 0;
+  uint64_t held_ STOKER_GUARDED_BY(mutex) = 0;
+  bool device_is_full_ STOKER_GUARDED_BY(mutex) = false;
   /// The last `acquire` failed. If not, waking a thread would only cost the caller time.
-  bool is_wanted_ = false;
-  bool is_polling_ = false;
-  std::optional<Clock::time_point> cooling_since_;
-  bool closed_ = false;
+  bool is_wanted_ STOKER_GUARDED_BY(mutex) = false;
+  bool is_adding_ STOKER_GUARDED_BY(mutex) = false;
+  /// It is not worth trying again until a slab has been delivered.
+  bool has_failed_to_add_ STOKER_GUARDED_BY(mutex) = false;
+  bool is_polling_ STOKER_GUARDED_BY(mutex) = false;
+  std::optional<Clock::time_point> cooling_since_ STOKER_GUARDED_BY(mutex);
+  bool closed_ STOKER_GUARDED_BY(mutex) = false;
 };
 
 }  // namespace stoker

@@ -24,6 +24,7 @@ std::vector<Range> permuted_runs(std::vector<std::vector<Range>> files, uint64_t
 
 std::vector<Range> permuted_runs(const std::vector<Range>& segments, uint64_t key) {
   std::vector<Range> runs;
+  runs.reserve(segments.size());
   for (const Range& segment : segments) {
     const uint64_t parts = divide_up(segment.size(), EpochOrder::kLongestRun);
     for (uint64_t part = 0; part < parts; ++part) {

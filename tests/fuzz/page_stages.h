@@ -165,7 +165,7 @@ inline DecodedRanges decode_ranges(const parquet::ChunkSource& source,
   Meters meters;
   StageClock clock;
   const CancelFlag never = false;
-  const auto workspace = std::make_unique<parquet::Workspace>(32 * kMiB, meters, clock, never);
+  const auto workspace = std::make_unique<parquet::PageWorkspace>(32 * kMiB, meters, clock, never);
   parquet::PageIndex index;
   parquet::ColumnCursor cursor({}, {16 * kMiB, 16 * kMiB}, index, meters.host);
   DecodingSink sink(workspace->allowance(), slot_bytes);

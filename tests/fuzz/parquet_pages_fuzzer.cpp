@@ -20,8 +20,9 @@ void compare_whole_pages(const parquet::ChunkSource& source) {
           "whole pages give what the host reads");
 }
 
-void read_chunk(const parquet::ChunkSource& source, parquet::Workspace& workspace, Ledger& ledger) {
-  const parquet::ColumnUse use{.keeps_strings = source.leaf->type.is_string};
+void read_chunk(const parquet::ChunkSource& source, parquet::PageWorkspace& workspace,
+                Ledger& ledger) {
+  const ColumnUse use{.keeps_strings = source.leaf->type.is_string};
   parquet::sample_pages(*source.file, *source.leaf, *source.chunk, use, 4, true);
   parquet::walk_pages(*source.file, *source.chunk, *source.leaf);
   compare_whole_pages(source);
@@ -42,7 +43,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   Meters meters;
   StageClock clock;
   const CancelFlag never = false;
-  const auto workspace = std::make_unique<parquet::Workspace>(32 * kMiB, meters, clock, never);
+  const auto workspace = std::make_unique<parquet::PageWorkspace>(32 * kMiB, meters, clock, never);
   try {
     const File file(write_scratch("file", {data, size}));
     const parquet::Footer footer = parquet::read_footer(file);

@@ -3,14 +3,6 @@
 #include "formats/packed.h"
 
 namespace stoker {
-namespace {
-
-void pass_over_strings(const Entries& entries) {
-  for (uint32_t i = 0; entries.strings != nullptr && i < entries.piece.count; ++i)
-    entries.strings->next();
-}
-
-}  // namespace
 
 AbsentField::AbsentField(const ColumnType& absent, const StoredColumn& guide, size_t shared_lists,
                          EntrySink& sink)
@@ -23,7 +15,7 @@ AbsentField::AbsentField(const ColumnType& absent, const StoredColumn& guide, si
 }
 
 void AbsentField::add_rows(const Entries& entries) {
-  pass_over_strings(entries);
+  entries.pass_over_strings();
   const Piece& guide = entries.piece;
   const uint64_t item_level = stored_.item_levels[shared_lists_ - 1];
   uint32_t count = 0;
@@ -44,7 +36,7 @@ void AbsentField::add_rows(const Entries& entries) {
 }
 
 void AbsentField::add_dictionary(const Entries& entries, uint32_t /*first_entry*/) {
-  pass_over_strings(entries);
+  entries.pass_over_strings();
 }
 
 }  // namespace stoker

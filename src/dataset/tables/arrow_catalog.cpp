@@ -55,11 +55,11 @@ class ArrowCatalog::Cursor final : public TableCursor {
  public:
   Cursor(const ArrowCatalog& catalog, size_t column) : catalog_(catalog), column_(column) {}
 
-  void read(Range rows, parquet::Workspace& workspace, EntrySink& sink) override {
+  void read(Range rows, Workspace& workspace, EntrySink& sink) override {
     try {
-      catalog_.read(column_, rows, workspace.scratch(), sink);
+      catalog_.read(column_, rows, workspace.scratch, sink);
     } catch (const OverAllowance& over) {
-      throw parquet::ChunkShortfall({.thread = over.wanted});
+      throw ChunkShortfall({.thread = over.wanted});
     }
   }
 
@@ -161,10 +161,19 @@ ColumnSurvey ArrowCatalog::survey(const std::vector<Range>& /*segments*/, const 
 }
 
 std::unique_ptr<TableCursor> ArrowCatalog::make_cursor(const ColumnRead& read,
-                                                       const parquet::Footprint& /*footprint*/,
+                                                       const Footprint& /*footprint*/,
                                                        CursorContext& /*context*/,
                                                        uint32_t /*lane*/) const {
   return std::make_unique<Cursor>(*this, read.column);
 }
+
+std::unique_ptr<Workspace> ArrowCatalog::make_workspace(uint64_t allowance, Meters& meters,
+                                                        StageClock& /*clock*/,
+                                                        const CancelFlag& /*cancelled*/) const {
+  return std::make_unique<Workspace>(allowance, meters.host);
+}
+
+uint64_t ArrowCatalog::cursor_bytes() const { return sizeof(Cursor); }
+uint64_t ArrowCatalog::workspace_bytes() const { return sizeof(Workspace); }
 
 }  // namespace stoker

@@ -20,9 +20,12 @@ class ArrowCatalog final : public TableCatalog {
   double row_cost(uint64_t /*row*/, size_t column) const override { return means_[column].values; }
   ColumnSurvey survey(const std::vector<Range>& segments, const ColumnRead& read,
                       const SurveyDepth& depth) const override;
-  std::unique_ptr<TableCursor> make_cursor(const ColumnRead& read,
-                                           const parquet::Footprint& footprint,
+  std::unique_ptr<TableCursor> make_cursor(const ColumnRead& read, const Footprint& footprint,
                                            CursorContext& context, uint32_t lane) const override;
+  std::unique_ptr<Workspace> make_workspace(uint64_t allowance, Meters& meters, StageClock& clock,
+                                            const CancelFlag& cancelled) const override;
+  uint64_t cursor_bytes() const override;
+  uint64_t workspace_bytes() const override;
 
  private:
   class Cursor;

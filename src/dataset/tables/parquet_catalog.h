@@ -5,6 +5,7 @@
 
 #include "dataset/tables/name_matcher.h"
 #include "dataset/tables/table_catalog.h"
+#include "formats/parquet/column_cursor.h"
 #include "formats/parquet/page_table.h"
 
 namespace stoker {
@@ -22,9 +23,13 @@ class ParquetCatalog final : public TableCatalog {
   double row_cost(uint64_t row, size_t column) const override;
   ColumnSurvey survey(const std::vector<Range>& segments, const ColumnRead& read,
                       const SurveyDepth& depth) const override;
-  std::unique_ptr<TableCursor> make_cursor(const ColumnRead& read,
-                                           const parquet::Footprint& footprint,
+  std::unique_ptr<TableCursor> make_cursor(const ColumnRead& read, const Footprint& footprint,
                                            CursorContext& context, uint32_t lane) const override;
+  std::unique_ptr<Workspace> make_workspace(uint64_t allowance, Meters& meters, StageClock& clock,
+                                            const CancelFlag& cancelled) const override;
+  uint64_t cursor_bytes() const override;
+  uint64_t workspace_bytes() const override;
+  std::unique_ptr<SeekIndex> make_seek_index() const override;
 
   Range stored_bytes(Range rows, size_t column) const override;
   bool reads_through(Range before, Range after) const override;
@@ -33,7 +38,7 @@ class ParquetCatalog final : public TableCatalog {
   bool is_excerpt(Range rows) const override;
   Range index_for(Range rows, const Selection& selection) const override;
   Excerpt excerpt(Range rows, const Selection& selection, Bytes index, uint64_t block_bytes,
-                  parquet::PageIndex& pages) const override;
+                  SeekIndex& seeks) const override;
   void index_pages(const std::function<void()>& poll) override;
   void set_types(const std::map<std::string, std::string>& types) override;
   void transfer(Archive& archive) override;

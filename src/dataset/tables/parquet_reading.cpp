@@ -34,7 +34,7 @@ class Largest {
 
 class ParquetCatalog::Cursor final : public TableCursor {
  public:
-  Cursor(const ParquetCatalog& catalog, const ColumnRead& read, const parquet::Footprint& footprint,
+  Cursor(const ParquetCatalog& catalog, const ColumnRead& read, const Footprint& footprint,
          CursorContext& context, uint32_t lane)
       : catalog_(catalog),
         column_(read.column),
@@ -43,9 +43,11 @@ class ParquetCatalog::Cursor final : public TableCursor {
         files_(context.files),
         remote_(context.remote),
         ahead_(context.remote != nullptr ? context.remote->follow(lane, column_) : nullptr),
-        pages_(read.use, footprint, context.index, context.ledger) {}
+        pages_(read.use, footprint, static_cast<parquet::PageIndex&>(context.index),
+               context.ledger) {}
 
-  void read(Range rows, parquet::Workspace& workspace, EntrySink& sink) override {
+  void read(Range rows, Workspace& scratch, EntrySink& sink) override {
+    auto& workspace = static_cast<parquet::PageWorkspace&>(scratch);
     const Stored stored = catalog_.find(catalog_.group_of(rows.begin), column_);
     const size_t file = stored.group->file;
     if (stored.leaf == nullptr) return read_constant(file, rows, sink);
@@ -85,7 +87,7 @@ class ParquetCatalog::Cursor final : public TableCursor {
     } catch (const Malformed& error) {
       throw DataError(catalog_.locate({rows.begin}, column_) + ": " + error.what());
     } catch (const OverAllowance& over) {
-      throw parquet::ChunkShortfall({.thread = over.wanted});
+      throw ChunkShortfall({.thread = over.wanted});
     }
   }
 
@@ -101,11 +103,24 @@ class ParquetCatalog::Cursor final : public TableCursor {
 };
 
 std::unique_ptr<TableCursor> ParquetCatalog::make_cursor(const ColumnRead& read,
-                                                         const parquet::Footprint& footprint,
+                                                         const Footprint& footprint,
                                                          CursorContext& context,
                                                          uint32_t lane) const {
   return std::make_unique<Cursor>(*this, read, footprint, context, lane);
 }
+
+std::unique_ptr<Workspace> ParquetCatalog::make_workspace(uint64_t allowance, Meters& meters,
+                                                          StageClock& clock,
+                                                          const CancelFlag& cancelled) const {
+  return std::make_unique<parquet::PageWorkspace>(allowance, meters, clock, cancelled);
+}
+
+std::unique_ptr<SeekIndex> ParquetCatalog::make_seek_index() const {
+  return std::make_unique<parquet::PageIndex>();
+}
+
+uint64_t ParquetCatalog::cursor_bytes() const { return sizeof(Cursor); }
+uint64_t ParquetCatalog::workspace_bytes() const { return sizeof(parquet::PageWorkspace); }
 
 ColumnSurvey ParquetCatalog::survey(const std::vector<Range>& segments, const ColumnRead& read,
                                     const SurveyDepth& depth) const {
@@ -159,10 +174,13 @@ ColumnSurvey ParquetCatalog::survey(const std::vector<Range>& segments, const Co
   result.chunk_bytes = result.file_bytes / std::max<uint64_t>(chunks, 1);
   result.stored_bytes_per_row = bytes / rows;
   if (bytes > 0) result.compression = static_cast<double>(result.file_bytes) / bytes;
+  if (chunks > 0) result.codec = by_size.kept.begin()->second.chunk->codec;
   result.mean.values = entries / rows;
   if (read.use.keeps_strings) {
-    // Dictionaries and shared prefixes hide what strings take, unless they are large even so.
-    const bool is_worth_a_look = chunks > 0 && bytes < entries * kKiB;
+    // Dictionaries and shared prefixes hide what strings take, unless they are large even so. A
+    // dictionary's entries say little if many rows share one, or are null.
+    const bool is_worth_a_look =
+        chunks > 0 && (bytes < entries * kKiB || entries * typical_entry > 2 * bytes);
     const double length =
         is_worth_a_look ? mean_string_length(read.column, by_size.kept.begin()->second.group->rows)
                               .value_or(typical_entry)

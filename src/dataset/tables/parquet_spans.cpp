@@ -132,7 +132,8 @@ Range ParquetCatalog::index_for(Range rows, const Selection& selection) const {
 }
 
 Catalog::Excerpt ParquetCatalog::excerpt(Range rows, const Selection& selection, Bytes index,
-                                         uint64_t block_bytes, parquet::PageIndex& pages) const {
+                                         uint64_t block_bytes, SeekIndex& seeks) const {
+  auto& pages = static_cast<parquet::PageIndex&>(seeks);
   const Group& group = group_of(rows.begin);
   std::vector<parquet::PageTable> stated;
   if (!index.empty())
@@ -158,7 +159,9 @@ Catalog::Excerpt ParquetCatalog::excerpt(Range rows, const Selection& selection,
     }
     Excerpt::Part& part = excerpt.columns[column] =
         part_of(*chunk, group.rows.size(), within, table, pages);
-    part.claims = std::move(claims);
+    for (const parquet::PageClaim& claim : claims)
+      part.claims.push_back(
+          {claim.header, [claim](Bytes header) { return claim.is_true(header); }});
     if (part.dictionary.size() > 0) wanted.push_back(part.dictionary);
     wanted.push_back(part.pages);
     excerpt.whole_bytes += chunk->end - chunk->begin;

@@ -6,8 +6,8 @@
 
 namespace stoker {
 
-std::vector<parquet::Footprint> Survey::footprints() const {
-  std::vector<parquet::Footprint> all;
+std::vector<Footprint> Survey::footprints() const {
+  std::vector<Footprint> all;
   all.reserve(columns.size());
   for (const ColumnSurvey& column : columns) all.push_back(column.footprint);
   return all;

@@ -13,7 +13,7 @@ struct Survey {
 
   bool is_remote = false;
 
-  std::vector<parquet::Footprint> footprints() const;
+  std::vector<Footprint> footprints() const;
   FetchDemand demand(uint32_t lanes) const;
 };
 

@@ -90,9 +90,9 @@ void TableCatalog::glance(const ColumnRead& read, std::span<const Range> stretch
                           const std::function<void()>& after_each) const {
   Meters meters;
   StageClock clock;
-  parquet::PageIndex index;
-  CursorContext context(*this, index, meters.host, nullptr);
-  const auto workspace = std::make_unique<parquet::Workspace>(UINT64_MAX, meters, clock, cancelled);
+  const std::unique_ptr<SeekIndex> index = make_seek_index();
+  CursorContext context(*this, *index, meters.host, nullptr);
+  const auto workspace = make_workspace(UINT64_MAX, meters, clock, cancelled);
   const auto cursor = make_cursor(read, {UINT64_MAX, UINT64_MAX, UINT64_MAX}, context, 0);
   for (const Range& rows : stretches) {
     cursor->read(rows, *workspace, sink);

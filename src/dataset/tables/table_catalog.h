@@ -2,33 +2,33 @@
 
 #include "dataset/open_files.h"
 #include "dataset/remote_reading.h"
-#include "formats/parquet/column_cursor.h"
+#include "formats/entries.h"
+#include "formats/footprint.h"
+#include "formats/whole_page.h"
+#include "io/codec.h"
+#include "io/lookahead.h"
 
 namespace stoker {
 
 /// Reads one column. Going on from the last row read is free; any other row is a seek.
 class TableCursor {
  public:
-  /// What one takes beside its footprint.
-  static constexpr uint64_t kBytes = sizeof(parquet::ColumnCursor) + 256;
-
   TableCursor() = default;
   TableCursor(const TableCursor&) = delete;
   TableCursor& operator=(const TableCursor&) = delete;
   virtual ~TableCursor() = default;
 
   /// `rows` lie in one group. Throws `DataError` or `ChunkShortfall`, and is of no use after.
-  virtual void read(Range rows, parquet::Workspace& workspace, EntrySink& sink) = 0;
+  virtual void read(Range rows, Workspace& workspace, EntrySink& sink) = 0;
 };
 
 /// What the cursors of one pipeline share.
 struct CursorContext {
-  CursorContext(const Catalog& catalog, parquet::PageIndex& pages, Ledger& host,
-                RemoteReading* fetching)
+  CursorContext(const Catalog& catalog, SeekIndex& pages, Ledger& host, RemoteReading* fetching)
       : files(catalog, 0), index(pages), ledger(host), remote(fetching) {}
 
   OpenFiles files;
-  parquet::PageIndex& index;
+  SeekIndex& index;
   Ledger& ledger;
   /// Null if nothing is fetched ahead.
   RemoteReading* remote;
@@ -37,7 +37,7 @@ struct CursorContext {
 
 struct ColumnRead {
   size_t column = 0;
-  parquet::ColumnUse use{};
+  ColumnUse use{};
   /// For a partition column: its folders' names, whatever its type.
   bool as_text = false;
 };
@@ -53,7 +53,7 @@ struct SurveyDepth {
 
 /// What reading a column will take, and about how much its rows hold.
 struct ColumnSurvey {
-  parquet::Footprint footprint;
+  Footprint footprint;
   double stored_bytes_per_row = 0;
   Extent mean;
   /// In the file, compressed: all that is read, and a row group's mean.
@@ -61,6 +61,8 @@ struct ColumnSurvey {
   uint64_t chunk_bytes = 0;
   /// Its bytes in the file, over those once decompressed.
   double compression = 1;
+  /// That of its largest chunk.
+  Codec codec = Codec::kNone;
   /// Some file stores it as another type.
   bool is_widened = false;
   /// About the largest of the pages that a back end can take whole.
@@ -81,8 +83,14 @@ class TableCatalog : public Catalog {
   virtual ColumnSurvey survey(const std::vector<Range>& segments, const ColumnRead& read,
                               const SurveyDepth& depth) const = 0;
   virtual std::unique_ptr<TableCursor> make_cursor(const ColumnRead& read,
-                                                   const parquet::Footprint& footprint,
+                                                   const Footprint& footprint,
                                                    CursorContext& context, uint32_t lane) const = 0;
+  virtual std::unique_ptr<Workspace> make_workspace(uint64_t allowance, Meters& meters,
+                                                    StageClock& clock,
+                                                    const CancelFlag& cancelled) const = 0;
+  /// What a cursor and a workspace take beside the columns' footprints.
+  virtual uint64_t cursor_bytes() const = 0;
+  virtual uint64_t workspace_bytes() const = 0;
 
   /// Reads some rows of one group outside any pipeline, and so with no limit on memory.
   void glance(const ColumnRead& read, Range rows, EntrySink& sink) const;

@@ -5,11 +5,12 @@
 
 namespace stoker::cpu {
 
-uint64_t ColumnBuffer::bytes(const Program& program, const BackendShape& shape) {
-  if (!shape.whole_columns) return 0;
+uint64_t ColumnBuffer::bytes(const Program& program, uint64_t window_rows) {
   uint32_t widest = 0;
-  for (const SourceColumn& source : program.sources) widest = std::max(widest, source.row_size());
-  return (1 + widest) * round_up(shape.window_rows, 64);
+  for (const ColumnPlan& column : program.columns) {
+    if (!column.is_list) widest = std::max(widest, column.row_size());
+  }
+  return (1 + widest) * round_up(window_rows, 64);
 }
 
 ColumnBuffer::ColumnBuffer(uint8_t* memory, uint64_t window_rows)

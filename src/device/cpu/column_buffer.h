@@ -8,7 +8,7 @@ namespace stoker::cpu {
 /// that core's cache, so picking rows from it is quicker than scattering them over the window.
 class ColumnBuffer {
  public:
-  static uint64_t bytes(const Program& program, const BackendShape& shape);
+  static uint64_t bytes(const Program& program, uint64_t window_rows);
 
   ColumnBuffer(uint8_t* memory, uint64_t window_rows);
 

@@ -190,6 +190,16 @@ inline bool is_ordinary(const Element& element, const Tile& tile) {
   return tile.nulls == nullptr && !has_marks(element, tile) && !has_nans_to_fill(element, tile);
 }
 
+inline bool convert_to_lengths(const Element& element, const Tile& tile, uint8_t* out) {
+  with_size(size_of(element.result), [&]<class T>(T) {
+    T* const lengths = reinterpret_cast<T*>(out);
+    for (size_t i = 0, rows = tile.rows; i < rows; ++i)
+      lengths[i] = static_cast<T>(list_length(load<uint64_t>(tile.values + 8 * i)));
+    if (tile.nulls) fill_nulls(tile, T{0}, lengths);
+  });
+  return true;
+}
+
 inline bool convert_quickly(const Element& element, const Tile& stored, ConvertScratch& scratch,
                             uint8_t* out) {
   Tile tile = stored;
@@ -198,7 +208,7 @@ inline bool convert_quickly(const Element& element, const Tile& stored, ConvertS
     flag_missing(element.source, tile, scratch.nulls);
     tile.nulls = scratch.nulls;
   }
-  if (element.operation == Operation::kListLength) return false;
+  if (element.operation == Operation::kListLength) return convert_to_lengths(element, tile, out);
   if (element.operation == Operation::kPresent) {
     std::memset(out, 1, tile.rows);
     if (tile.nulls) fill_nulls(tile, uint8_t{0}, out);

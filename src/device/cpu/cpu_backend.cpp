@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <atomic>
-#include <mutex>
 
+#include "base/mutex.h"
 #include "device/cpu/column_buffer.h"
 #include "device/cpu/list_decode.h"
 #include "device/cpu/list_gather.h"
@@ -18,57 +18,68 @@ void keep_earliest(FaultWord& word, FaultWord fault) {
   }
 }
 
-uint64_t places_bytes(const BackendShape& shape) {
-  return shape.shuffled ? round_up((shape.window_rows + kOverrun) * sizeof(uint32_t), 64) : 0;
+uint64_t worker_bytes(const Program& program, const WindowLayout& window,
+                      const BackendShape& shape) {
+  return sizeof(Scratch) + (shape.whole_columns ? ColumnBuffer::bytes(program, window.rows) : 0);
 }
 
-/// Does all work at once, on the calling thread. Rows are shuffled as they are decoded, while their
-/// column is in cache, so that gathering reads in sequence.
+/// Does all work at once, on the calling thread.
+///
+/// A column is put in the order of a window's first indices as it is decoded, while it is in cache,
+/// so that gathering reads in sequence. With whole columns, its rows are picked by those indices,
+/// and lists are left for gathers to find. Otherwise rows are scattered, and the window has the
+/// inverse of its indices.
 class CpuBackend final : public Backend {
  public:
   explicit CpuBackend(const BackendSetup& setup)
       : setup_(setup),
-        program_(setup.program, setup.window),
-        window_rows_(setup.shape.windows),
-        filling_(setup.shape.slabs),
-        finished_(setup.shape.slabs),
-        stashed_(setup.shape.slabs) {}
+        program_(setup.program, setup.window, setup.shape.list_room),
+        windows_(setup.shape.windows),
+        slabs_(setup.shape.slabs) {}
 
   std::unique_ptr<BackendWorker> make_worker(uint32_t index, StageClock& clock) override;
-  std::optional<SlabFaults> poll(uint32_t slot) override { return finished_[slot]; }
+  std::optional<SlabOutcome> poll(const SlabJob& job) override {
+    return std::move(slabs_[job.slot].outcome);
+  }
 
  private:
   friend class CpuWorker;
+
+  struct WindowState {
+    uint32_t rows = 0;
+    bool is_permuted = false;
+    bool is_reselected = false;
+  };
+  struct SlabState {
+    SlabFaults faults;
+    std::atomic<uint64_t> stashed = 0;
+    SlabOutcome outcome;
+  };
 
   uint8_t* window(uint32_t index) const { return setup_.windows + index * setup_.window.bytes; }
   FaultWord& window_fault(uint32_t index) const {
     return *reinterpret_cast<FaultWord*>(window(index));
   }
-  /// Where each of a window's rows goes; or with whole columns, where it comes from.
-  uint32_t* places(uint32_t index) const {
-    uint8_t* const first = setup_.device_scratch + setup_.shape.workers * sizeof(Scratch);
-    return reinterpret_cast<uint32_t*>(first + index * places_bytes(setup_.shape));
+  uint32_t* indices(uint32_t index) const {
+    return reinterpret_cast<uint32_t*>(window(index) + setup_.window.indices);
   }
-
-  uint8_t* column_buffer(uint32_t worker) const {
-    return reinterpret_cast<uint8_t*>(places(setup_.shape.windows)) +
-           worker * ColumnBuffer::bytes(setup_.program, setup_.shape);
+  uint8_t* scratch(uint32_t worker) const {
+    return setup_.device_scratch +
+           worker * worker_bytes(setup_.program, setup_.window, setup_.shape);
   }
-
   Stash stash(uint32_t slot) const {
-    const uint64_t room = setup_.shape.stash_room;
-    return {program_,
-            column_buffer(setup_.shape.workers) + slot * Stash::bytes(setup_.program, room), room};
+    const BackendShape& shape = setup_.shape;
+    const uint64_t bytes = Stash::bytes(setup_.program, shape.slab_batches, shape.stash_room);
+    return {program_, scratch(shape.workers) + slot * bytes, shape.slab_batches, shape.stash_room};
   }
 
   BackendSetup setup_;
   ProgramView program_;
   Kernels kernels_ = choose_kernels();
-  std::vector<uint32_t> window_rows_;
-  std::vector<SlabFaults> filling_;
-  std::vector<SlabFaults> finished_;
-  std::vector<std::atomic<uint64_t>> stashed_;
-  std::mutex nulls_mutex_;
+  std::vector<WindowState> windows_;
+  std::vector<SlabState> slabs_;
+  /// Held while a column's null flags are cleared.
+  Mutex nulls_mutex_;
 };
 
 class CpuWorker final : public BackendWorker {
@@ -76,11 +87,11 @@ class CpuWorker final : public BackendWorker {
   CpuWorker(CpuBackend& backend, uint32_t index, StageClock& clock)
       : backend_(backend),
         setup_(backend.setup_),
-        scratch_(reinterpret_cast<Scratch*>(setup_.device_scratch)[index]),
+        scratch_(*reinterpret_cast<Scratch*>(backend.scratch(index))),
         clock_(clock),
         lists_(backend.program_) {
     if (setup_.shape.whole_columns)
-      column_.emplace(backend.column_buffer(index), setup_.shape.window_rows);
+      column_.emplace(backend.scratch(index) + sizeof(Scratch), setup_.window.rows);
   }
 
   void open_window(uint32_t window, uint32_t rows, const Permutation& permutation) override {
@@ -88,19 +99,24 @@ class CpuWorker final : public BackendWorker {
     std::memset(backend_.window(window), 0, setup_.window.header_bytes);
     std::memset(backend_.window(window) + setup_.window.heap.null_items, 0,
                 setup_.window.heap.bytes / 8);
-    backend_.window_rows_[window] = rows;
-    if (setup_.shape.shuffled) {
-      backend_.kernels_.tabulate(permutation, !column_, rows, backend_.places(window), scratch_);
-    }
+    backend_.windows_[window] = {rows, !permutation.is_identity()};
+    if (!permutation.is_identity())
+      backend_.kernels_.tabulate(permutation, !column_, rows, backend_.indices(window), scratch_);
+  }
+
+  void select_rows(uint32_t window, std::span<const uint32_t> indices) override {
+    std::ranges::copy(indices, backend_.indices(window));
+    backend_.windows_[window].is_reselected = true;
   }
 
   void aim(const DecodeTarget& target) override { target_ = target; }
 
   void add_rows(const Piece& piece) override {
-    if (column_) {
+    const bool is_permuted = backend_.windows_[target_.window].is_permuted;
+    if (is_permuted && column_ && !setup_.window.columns[target_.column].is_list) {
       add_to_buffer(piece, *column_);
     } else {
-      add_to_window(piece);
+      add_to_window(piece, is_permuted && !column_);
     }
     target_.offset += piece.rows;
   }
@@ -110,8 +126,17 @@ class CpuWorker final : public BackendWorker {
     decode({piece, nullptr, entries, nullptr, nullptr}, false);
   }
 
+  void add_items(uint64_t start, std::span<const uint8_t> items, const uint32_t* nulls) override {
+    uint8_t* const window = backend_.window(target_.window);
+    std::ranges::copy(items, window + start);
+    if (nulls == nullptr) return;
+    std::memcpy(window + NullItems{setup_.window.heap}.word_of(start), nulls,
+                4 * divide_up(items.size(), 32));
+    admit_null_items();
+  }
+
   // The host makes them before they get here, with no packing.
-  bool makes_ids(const SourceColumn& /*source*/) const override { return false; }
+  bool makes_ids(const Input& /*input*/) const override { return false; }
 
   void add_lists(const Piece& piece, const ListPiece& lists) override {
     const StageClock::Scope decoding(clock_, Stage::kDecode);
@@ -119,8 +144,7 @@ class CpuWorker final : public BackendWorker {
     const DecodedLists decoded = decode_lists(piece, lists, target_.dictionary, window,
                                               {setup_.window.heap}, backend_.kernels_, scratch_);
     note(decoded.fault);
-    if (decoded.has_null_items)
-      std::atomic_ref(window[setup_.window.columns[target_.column].has_null_items]).store(1);
+    if (decoded.has_null_items) admit_null_items();
     add_rows(decoded.spans);
   }
 
@@ -134,73 +158,91 @@ class CpuWorker final : public BackendWorker {
   void gather(const Gather& job) override {
     const StageClock::Scope gathering(clock_, Stage::kGather);
     const Program& program = setup_.program;
-    SlabFaults& faults = backend_.filling_[job.slot];
-    keep_earliest(faults.decode, backend_.window_fault(job.window));
+    const CpuBackend::WindowState& window = backend_.windows_[job.window];
+    const uint32_t* const indices = backend_.indices(job.window);
+    CpuBackend::SlabState& slab = backend_.slabs_[job.slot];
+    keep_earliest(slab.faults.decode, backend_.window_fault(job.window));
     for (uint32_t done = 0; done < job.rows;) {
       const uint32_t slab_row = job.slab_row + done;
       const auto batch_row = static_cast<uint32_t>(slab_row % program.batch_rows);
       const auto rows = static_cast<uint32_t>(
           std::min<uint64_t>(job.rows - done, program.batch_rows - batch_row));
-      uint8_t* const batch = job.slab + slab_row / program.batch_rows * program.batch_bytes;
-      const GatherJob part{program,
-                           setup_.window,
-                           backend_.window(job.window),
-                           job.first + done,
-                           rows,
-                           job.stand_in,
-                           batch,
-                           batch_row,
-                           slab_row,
-                           job.batch_rows};
-      keep_earliest(faults.gather, backend_.kernels_.gather(part, scratch_));
-      keep_earliest(faults.gather, lists_.write_padded(part));
-      keep_earliest(faults.gather, lists_.stash_ragged(part, backend_.stash(job.slot),
-                                                       backend_.stashed_[job.slot]));
+      const GatherJob part{
+          {job.entry(done), rows, job.stand_in},
+          program,
+          setup_.window,
+          backend_.window(job.window),
+          window.is_reselected ? indices : nullptr,
+          window.is_reselected || (window.is_permuted && column_) ? indices : nullptr,
+          job.slab + slab_row / program.batch_rows * backend_.program_.batch_bytes,
+          batch_row,
+          slab_row,
+          job.batch_rows};
+      keep_earliest(slab.faults.gather, backend_.kernels_.gather(part, scratch_));
+      keep_earliest(slab.faults.gather, lists_.write_padded(part));
+      keep_earliest(slab.faults.gather,
+                    lists_.stash_ragged(part, backend_.stash(job.slot), slab.stashed));
       done += rows;
     }
   }
 
-  ListOutcome lay_out_lists(const ListJob& job, uint64_t* items) override {
-    const StageClock::Scope gathering(clock_, Stage::kGather);
-    const Stash stash = backend_.stash(job.slot);
-    return lay_out(backend_.program_, stash, backend_.stashed_[job.slot] > stash.room, job, items,
-                   backend_.filling_[job.slot].gather, backend_.kernels_);
+  void replace_row(const SlabJob& job, uint32_t to, uint32_t from) override {
+    copy_row(backend_.program_, backend_.stash(job.slot), job, to, from, 0, 1);
   }
 
-  void finish_slab(uint32_t slot) override {
-    backend_.stashed_[slot] = 0;
-    backend_.finished_[slot] = std::exchange(backend_.filling_[slot], {});
+  void finish_slab(const SlabJob& job) override {
+    const StageClock::Scope gathering(clock_, Stage::kGather);
+    const ProgramView& program = backend_.program_;
+    const Stash stash = backend_.stash(job.slot);
+    CpuBackend::SlabState& slab = backend_.slabs_[job.slot];
+    slab.outcome = {slab.faults, slab.stashed > stash.room};
+    if (program.key_count > 0) {
+      lay_out(program, stash, job, slab.outcome, backend_.kernels_);
+      const auto kind =
+          judge(program, job, slab.outcome.items.data(), slab.outcome.is_stash_full).kind;
+      if (kind == ListOutcome::Kind::kWrongRoom) return;
+    }
+    slab.faults = {};
+    slab.stashed = 0;
+  }
+
+  SlabOutcome await_slab(const SlabJob& job) override {
+    return std::move(backend_.slabs_[job.slot].outcome);
   }
 
  private:
-  void add_to_window(const Piece& piece) {
+  void add_to_window(const Piece& piece, bool scatters) {
     uint8_t* const window = backend_.window(target_.window);
     const WindowColumn& column = setup_.window.columns[target_.column];
     if (piece.count < piece.rows) admit_nulls(window, column);
-    const bool shuffled = setup_.shape.shuffled;
-    const uint64_t first = shuffled ? 0 : target_.offset;
+    const uint64_t first = scatters ? 0 : target_.offset;
     decode({piece, target_.dictionary, window + column.values + first * piece.format.size,
             window + column.nulls + first,
-            shuffled ? backend_.places(target_.window) + target_.offset : nullptr},
+            scatters ? backend_.indices(target_.window) + target_.offset : nullptr},
            true);
   }
 
   void add_to_buffer(const Piece& piece, ColumnBuffer& buffer) {
     decode(buffer.place(piece, target_), true);
-    if (buffer.rows() < backend_.window_rows_[target_.window]) return;
+    if (buffer.rows() < backend_.windows_[target_.window].rows) return;
     const StageClock::Scope decoding(clock_, Stage::kDecode);
     buffer.move_to(backend_.window(target_.window), setup_.window.columns[target_.column],
-                   piece.format.size, backend_.places(target_.window), backend_.kernels_);
+                   piece.format.size, backend_.indices(target_.window), backend_.kernels_);
   }
 
   /// Clears a column's null flags at its first null, so that most columns never touch theirs.
   void admit_nulls(uint8_t* window, const WindowColumn& column) {
     const std::atomic_ref<uint8_t> has_nulls(window[column.has_nulls]);
     if (has_nulls.load() != 0) return;
-    const std::lock_guard lock(backend_.nulls_mutex_);
+    const Lock lock(backend_.nulls_mutex_);
     if (has_nulls.load() != 0) return;
     std::memset(window + column.nulls, 0, setup_.window.rows);
     has_nulls.store(1);
+  }
+
+  void admit_null_items() {
+    const WindowColumn& column = setup_.window.columns[target_.column];
+    std::atomic_ref(backend_.window(target_.window)[column.has_null_items]).store(1);
   }
 
   void decode(const DecodeJob& job, bool is_rows) {
@@ -237,11 +279,10 @@ std::unique_ptr<Backend> make_backend(const BackendSetup& setup) {
 
 }  // namespace cpu
 
-BackendNeeds cpu_needs(const Program& program, const BackendShape& shape) {
-  return {.device_bytes =
-              shape.workers * (sizeof(cpu::Scratch) + cpu::ColumnBuffer::bytes(program, shape)) +
-              shape.windows * cpu::places_bytes(shape) +
-              shape.slabs * Stash::bytes(program, shape.stash_room),
+BackendNeeds cpu_needs(const Program& program, const WindowLayout& window,
+                       const BackendShape& shape) {
+  return {.device_bytes = shape.workers * cpu::worker_bytes(program, window, shape) +
+                          shape.slabs * Stash::bytes(program, shape.slab_batches, shape.stash_room),
           .granularity = 4 * kKiB};
 }
 

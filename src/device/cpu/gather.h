@@ -4,7 +4,7 @@
 
 namespace stoker::cpu {
 
-/// Assembles a job's rows a tile at a time. The window is already in its permuted order.
+/// Assembles a job's rows a tile at a time.
 template <class Isa>
 class Gatherer {
  public:
@@ -32,12 +32,27 @@ class Gatherer {
   }
 
  private:
+  bool lies_in_order(const Element& element) const {
+    return job_.rows_in(element).indices == nullptr;
+  }
+
+  /// Unless the column lies in order, the tile is valid only until the next call.
   Tile tile_of(const Element& element) const {
     const WindowColumn& column = job_.layout.columns[element.column];
+    const uint8_t* const values = job_.window + column.values;
+    const uint8_t* const nulls =
+        job_.window[column.has_nulls] != 0 ? job_.window + column.nulls : nullptr;
+    const uint32_t size = size_of(element.source);
     const uint64_t first = job_.first + done_;
-    return {job_.window + column.values + first * size_of(element.source),
-            job_.window[column.has_nulls] != 0 ? job_.window + column.nulls + first : nullptr,
-            rows_};
+    if (lies_in_order(element))
+      return {values + first * size, nulls ? nulls + first : nullptr, rows_};
+    const uint32_t* const indices = job_.rows_in(element).indices + first;
+    with_size(size, [&]<class T>(T) {
+      PortableIsa::look_up(reinterpret_cast<const T*>(values), 0, indices, rows_,
+                           reinterpret_cast<T*>(scratch_.picked));
+    });
+    if (nulls) PortableIsa::look_up(nulls, 0, indices, rows_, scratch_.picked_nulls);
+    return {scratch_.picked, nulls ? scratch_.picked_nulls : nullptr, rows_};
   }
 
   /// Calls `take(row, bits)` for each row of the tile that has no fault.
@@ -100,6 +115,7 @@ class Gatherer {
     const uint32_t* columns[kMostWordColumns];
     for (uint32_t c = 0; c < tensor.width; ++c) {
       const Element& element = job_.program.elements[tensor.first_element + c];
+      if (!lies_in_order(element)) return false;
       const Tile tile = tile_of(element);
       const uint8_t* words = tile.values;
       if (!element.takes_any_value()) prefetch_next(element, tile);
@@ -133,9 +149,10 @@ class Gatherer {
       for (uint32_t c = 0; c < count; ++c) {
         const uint32_t index = tensor.first_element + first + c;
         const Element& element = job_.program.elements[index];
-        const Tile tile = tile_of(element);
-        prefetch_next(element, tile);
-        const bool as_is = element.shortcut == Shortcut::kCopy && is_ordinary(element, tile);
+        const Tile tile = lies_in_order(element) ? tile_of(element) : Tile{};
+        if (tile.values) prefetch_next(element, tile);
+        const bool as_is =
+            tile.values && element.shortcut == Shortcut::kCopy && is_ordinary(element, tile);
         if (!as_is) convert(index, scratch_.tiles[c]);
         columns[c] = reinterpret_cast<const T*>(as_is ? tile.values : scratch_.tiles[c]);
       }

@@ -29,6 +29,8 @@ struct alignas(64) ConvertScratch {
 struct Scratch : DecodeScratch, ConvertScratch {
   uint8_t tiles[kTileColumns][8 * kTileRows];
   uint8_t rows[4 * kMostWordColumns * kTileRows];
+  uint8_t picked[8 * kTileRows];
+  uint8_t picked_nulls[kTileRows];
 };
 
 /// Up to `kTileRows` values of one column.
@@ -47,20 +49,34 @@ struct DecodeJob {
   const uint32_t* places;
 };
 
+/// Finds the rows of a selection in one column.
+struct RowFinder {
+  uint64_t operator()(uint64_t row) const {
+    const uint32_t entry = selection.entry(static_cast<uint32_t>(row));
+    return indices != nullptr ? indices[entry] : entry;
+  }
+
+  RowSelection selection;
+  /// Null if the column lies in their order.
+  const uint32_t* indices;
+};
+
 /// Consecutive rows of one batch.
-struct GatherJob {
+struct GatherJob : RowSelection {
+  RowFinder rows_in(const Element& element) const {
+    return {*this, layout.columns[element.column].is_list ? list_indices : indices};
+  }
+
   const Program& program;
   const WindowLayout& layout;
   const uint8_t* window;
-  uint32_t first;
-  uint32_t rows;
-  bool stand_in;
+  /// For the columns without lists, and for those with.
+  const uint32_t* indices;
+  const uint32_t* list_indices;
   uint8_t* batch;
   uint32_t batch_row;
   uint32_t slab_row;
   uint32_t batch_rows;  // That the batch has room for.
-
-  uint64_t window_row(uint64_t row) const { return first + (stand_in ? 0 : row); }
 };
 
 /// The inner loops, compiled for one instruction set.

@@ -8,45 +8,39 @@ namespace {
 /// The slow way to tell which of a job's rows has a fault. `check(row, fault)` looks at one.
 template <class Check>
 FaultWord find_fault(const GatherJob& job, uint32_t element, Range rows, Check check) {
+  const RowFinder window_row = job.rows_in(job.program.elements[element]);
   for (uint64_t row = rows.begin; row < rows.end; ++row) {
     FaultKind kind = FaultKind::kNone;
-    check(job.window_row(row), kind);
+    check(window_row(row), kind);
     if (kind != FaultKind::kNone) return Fault{job.slab_row + row, element, kind}.pack();
   }
   return 0;
-}
-
-template <class Write>
-bool is_faultless(Write write) try {
-  write();
-  return true;
-} catch (const BadCell&) {
-  return false;
 }
 
 }  // namespace
 
 void ListGatherer::add_items(const uint8_t* window, const Element& element, ListSpan items) {
   if (window[program_.columns[element.column].has_null_items] == 0)
-    return writer_.add({window + items.start}, 0, items.length);
+    return writer_.add(window + items.start, items.length);
   const NullItems nulls{program_.heap};
   for (uint64_t i = 0, start = items.start; i < items.length; ++i, start += size_of(element.source))
-    nulls.has(window, start) ? writer_.add_nulls(1) : writer_.add({window + start}, 0, 1);
+    nulls.has(window, start) ? writer_.add_nulls(1) : writer_.add(window + start, 1);
 }
 
-void ListGatherer::pad_rows(const GatherJob& job, const TensorPlan& tensor, uint8_t* out) {
+bool ListGatherer::pad_rows(const GatherJob& job, const TensorPlan& tensor, uint8_t* out) {
   const Element& element = program_.elements[tensor.first_element];
   const ListReader lists(program_, job.window, element);
   const uint64_t size = size_of(tensor.dtype);
+  const RowFinder window_row = job.rows_in(element);
+  bool has_right_lengths = true;
   writer_.begin(element, out);
   for (uint32_t i = 0; i < job.rows; ++i, out += tensor.row_bytes()) {
-    const uint64_t row = job.window_row(i);
+    const uint64_t row = window_row(i);
     if (tensor.is_exact && lists.is_null(row)) {
       writer_.add_nulls(tensor.width);
       continue;
     }
-    if (tensor.is_exact && lists.span(row).length != tensor.width)
-      throw BadCell(0, explain_length(tensor.width));
+    has_right_lengths &= !tensor.is_exact || lists.span(row).length == tensor.width;
     const ListSpan items = lists.kept(row, tensor);
     add_items(job.window, element, items);
     if (items.length == tensor.width) continue;
@@ -54,7 +48,7 @@ void ListGatherer::pad_rows(const GatherJob& job, const TensorPlan& tensor, uint
       store_sized(out + place * size, size, tensor.padding);
     writer_.aim(out + tensor.row_bytes());
   }
-  writer_.flush();
+  return writer_.finish() && has_right_lengths;
 }
 
 FaultWord ListGatherer::write_padded(const GatherJob& job) {
@@ -63,9 +57,7 @@ FaultWord ListGatherer::write_padded(const GatherJob& job) {
   for (const TensorPlan& tensor : job.program.tensors) {
     uint8_t* const out = start + job.batch_row * tensor.row_bytes();
     start += tensor.bytes(job.batch_rows);
-    if (tensor.kind != TensorPlan::Kind::kPadded ||
-        is_faultless([&] { pad_rows(job, tensor, out); }))
-      continue;
+    if (tensor.kind != TensorPlan::Kind::kPadded || pad_rows(job, tensor, out)) continue;
     const ListReader lists(program_, job.window, program_.elements[tensor.first_element]);
     fault = std::max(fault, find_fault(job, tensor.first_element, {0, job.rows},
                                        [&](uint64_t row, FaultKind& kind) {
@@ -76,16 +68,17 @@ FaultWord ListGatherer::write_padded(const GatherJob& job) {
   return fault;
 }
 
-void ListGatherer::stash_tile(const GatherJob& job, uint32_t key, Range rows, const Stash& stash,
+bool ListGatherer::stash_tile(const GatherJob& job, uint32_t key, Range rows, const Stash& stash,
                               std::atomic<uint64_t>& stashed) {
   const Element& element = program_.elements[program_.keys[key].element];
   const ListReader lists(program_, job.window, element);
   const auto count = static_cast<uint32_t>(rows.size());
   std::array<const uint8_t*, kTileRows> starts;
   std::array<uint32_t, kTileRows> lengths;
+  const RowFinder window_row = job.rows_in(element);
   uint64_t items = 0;
   for (uint32_t i = 0; i < count; ++i) {
-    const ListSpan span = lists.span(job.window_row(rows.begin + i));
+    const ListSpan span = lists.span(window_row(rows.begin + i));
     starts[i] = job.window + span.start;
     items += lengths[i] = span.length;
   }
@@ -95,16 +88,18 @@ void ListGatherer::stash_tile(const GatherJob& job, uint32_t key, Range rows, co
   uint64_t* const spans = stash.spans_of(key) + job.slab_row + rows.begin;
   for (uint64_t i = 0, start = base; i < count; start += lengths[i++] * size)
     spans[i] = ListSpan{start, lengths[i]}.pack();
-  if (base + items * size > stash.room) return;
+  if (base + items * size > stash.room) return true;
 
-  writer_.begin(element, stash.items + base);
   const ScatteredLists tile{starts.data(), lengths.data(), count, size_of(element.source)};
-  if (writer_.only_copies() && !lists.has_null_items())
-    return tile.concatenate({stash.items + base, items * size});
+  if (element.only_copies() && !lists.has_null_items()) {
+    tile.concatenate({stash.items + base, items * size});
+    return true;
+  }
+  writer_.begin(element, stash.items + base);
   tile.prefetch();
   for (uint32_t i = 0; i < count; ++i)
     add_items(job.window, element, {static_cast<uint64_t>(starts[i] - job.window), lengths[i]});
-  writer_.flush();
+  return writer_.finish();
 }
 
 FaultWord ListGatherer::stash_ragged(const GatherJob& job, const Stash& stash,
@@ -114,7 +109,7 @@ FaultWord ListGatherer::stash_ragged(const GatherJob& job, const Stash& stash,
   for (uint32_t key = 0; key < program_.key_count; ++key) {
     for (uint64_t first = 0; first < count; first += kTileRows) {
       const Range rows{first, std::min(count, first + kTileRows)};
-      if (is_faultless([&] { stash_tile(job, key, rows, stash, stashed); })) continue;
+      if (stash_tile(job, key, rows, stash, stashed)) continue;
       const uint32_t element = program_.keys[key].element;
       const ListReader lists(program_, job.window, program_.elements[element]);
       fault = std::max(fault, find_fault(job, element, rows, [&](uint64_t row, FaultKind& kind) {

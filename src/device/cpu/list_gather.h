@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "loader/records/values/value_writer.h"
+#include "device/cpu/value_writer.h"
 
 namespace stoker::cpu {
 
@@ -16,9 +16,9 @@ class ListGatherer {
   FaultWord stash_ragged(const GatherJob& job, const Stash& stash, std::atomic<uint64_t>& stashed);
 
  private:
-  /// These throw `BadCell` if there is a fault.
-  void pad_rows(const GatherJob& job, const TensorPlan& tensor, uint8_t* out);
-  void stash_tile(const GatherJob& job, uint32_t key, Range rows, const Stash& stash,
+  /// These return false if there is a fault.
+  bool pad_rows(const GatherJob& job, const TensorPlan& tensor, uint8_t* out);
+  bool stash_tile(const GatherJob& job, uint32_t key, Range rows, const Stash& stash,
                   std::atomic<uint64_t>& stashed);
   void add_items(const uint8_t* window, const Element& element, ListSpan items);
 

@@ -4,9 +4,9 @@
 
 namespace stoker::cpu {
 
-/// Writes a batch's ragged tensors if `judge` allows, and sets each one's `items`. Raises `fault`
-/// if one has too many.
-ListOutcome lay_out(const ProgramView& program, const Stash& stash, bool is_stash_full,
-                    const ListJob& job, uint64_t* items, FaultWord& fault, const Kernels& kernels);
+/// Writes each batch's ragged tensors if `judge` allows, and sets the outcome's `items`. Raises its
+/// fault if one has too many.
+void lay_out(const ProgramView& program, const Stash& stash, const SlabJob& job,
+             SlabOutcome& outcome, const Kernels& kernels);
 
 }  // namespace stoker::cpu

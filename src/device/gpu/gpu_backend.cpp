@@ -13,7 +13,8 @@ namespace {
 /// Fewer rows make a tile of long lists, so that there are still many tiles to share out.
 uint32_t tile_rows(const Program& program, const BackendShape& shape) {
   return static_cast<uint32_t>(std::clamp<uint64_t>(
-      64 * kKiB * program.batch_rows / (shape.stash_room + 1), 1, DeviceLists::kMostTileRows));
+      64 * kKiB * program.batch_rows * shape.slab_batches / (shape.stash_room + 1), 1,
+      DeviceLists::kMostTileRows));
 }
 
 /// Both scratch areas begin alike, with the slabs' states or reports, and the
@@ -24,23 +25,25 @@ struct ScratchLayout {
         stagings(shape.buffering == BackendShape::kMostBuffering && shape.workers <= 4 ? 6 : 3),
         landing_bytes(kMostGrowth * kSmallestStaging << shape.buffering),
         landing_areas(shape.overlaps ? 2 : 1),
-        stash_bytes(Stash::bytes(program, shape.stash_room)),
+        stash_bytes(Stash::bytes(program, shape.slab_batches, shape.stash_room)),
         vocabulary(program, shape.vocabulary_room) {
     const auto take = [this](uint64_t bytes) {
       return std::exchange(end, end + round_up(bytes, 256));
     };
-    const uint64_t tensor_words = program.keys.empty() ? 0 : 8 * program.tensors.size();
+    const uint64_t tensor_words =
+        program.keys.empty() ? 0 : 8 * program.tensors.size() * shape.slab_batches;
     take(shape.slabs * std::max(sizeof(SlabState), sizeof(SlabReport)));
     reported_items = take(shape.slabs * tensor_words);
     elements = take(program.elements.size() * sizeof(Element));
     tensors = take(program.tensors.size() * sizeof(TensorPlan));
     keys = take(program.keys.size() * sizeof(ListKey));
-    columns = take(program.sources.size() * sizeof(WindowColumn));
-    ids = take(program.sources.size() * sizeof(IdTable));
+    columns = take(program.columns.size() * sizeof(WindowColumn));
+    ids = take(program.columns.size() * sizeof(IdTable));
     buffers = take(landing_areas * landing_bytes);
     stashes = take(shape.slabs * stash_bytes);
-    tile_firsts = take(
-        8 * (program.keys.size() * divide_up(program.batch_rows, tile_rows(program, shape)) + 1));
+    tile_firsts =
+        take(8 * uint64_t{shape.slab_batches} *
+             (program.keys.size() * divide_up(program.batch_rows, tile_rows(program, shape)) + 1));
     items = take(tensor_words);
     places = take(tensor_words);
     vocabularies = take(vocabulary.bytes());
@@ -64,7 +67,8 @@ class GpuBackend final : public Backend {
       : runtime_(runtime),
         setup_(setup),
         layout_(setup.program, setup.shape),
-        program_(setup.program, setup.window) {
+        program_(setup.program, setup.window, setup.shape.list_room),
+        indices_(setup.shape.windows) {
     std::memset(setup.pinned_scratch, 0, layout_.elements);
     program_.elements = stage(setup.program.elements, layout_.elements);
     program_.tensors = stage(setup.program.tensors, layout_.tensors);
@@ -94,10 +98,13 @@ class GpuBackend final : public Backend {
 
   std::unique_ptr<BackendWorker> make_worker(uint32_t index, StageClock& clock) override;
 
-  std::optional<SlabFaults> poll(uint32_t slot) override {
-    if (std::atomic_ref(report(slot)->is_complete).load() == 0) return std::nullopt;
-    report(slot)->is_complete = 0;
-    return report(slot)->faults;
+  std::optional<SlabOutcome> poll(const SlabJob& job) override {
+    SlabReport& done = *report(job.slot);
+    if (std::atomic_ref(done.is_complete).load() == 0) return std::nullopt;
+    done.is_complete = 0;
+    const uint64_t* const items = slab(job.slot).reported_items;
+    const size_t count = program_.key_count > 0 ? size_t{job.batches} * program_.tensor_count : 0;
+    return SlabOutcome{done.faults, done.stashed > setup_.shape.stash_room, {items, items + count}};
   }
 
   void check_health() override {
@@ -116,19 +123,24 @@ class GpuBackend final : public Backend {
   }
 
   uint8_t* window(uint32_t index) const { return setup_.windows + index * setup_.window.bytes; }
+  uint32_t* indices(uint32_t index) const {
+    return reinterpret_cast<uint32_t*>(window(index) + setup_.window.indices);
+  }
   static uint64_t* words(uint8_t* bytes) { return reinterpret_cast<uint64_t*>(bytes); }
   DeviceLists slab(uint32_t slot) const {
     uint8_t* const device = setup_.device_scratch;
-    return {
-        {program_, device + layout_.stashes + slot * layout_.stash_bytes, setup_.shape.stash_room},
-        reinterpret_cast<SlabState*>(device) + slot,
-        report(slot),
-        words(setup_.pinned_scratch + layout_.reported_items) +
-            size_t{slot} * program_.tensor_count,
-        words(device + layout_.tile_firsts),
-        words(device + layout_.items),
-        words(device + layout_.places),
-        tile_rows(setup_.program, setup_.shape)};
+    return {{program_, device + layout_.stashes + slot * layout_.stash_bytes,
+             setup_.shape.slab_batches, setup_.shape.stash_room},
+            reinterpret_cast<SlabState*>(device) + slot,
+            report(slot),
+            words(setup_.pinned_scratch + layout_.reported_items) +
+                (program_.key_count > 0
+                     ? size_t{slot} * setup_.shape.slab_batches * program_.tensor_count
+                     : 0),
+            words(device + layout_.tile_firsts),
+            words(device + layout_.items),
+            words(device + layout_.places),
+            tile_rows(setup_.program, setup_.shape)};
   }
   SlabReport* report(uint32_t slot) const {
     return reinterpret_cast<SlabReport*>(setup_.pinned_scratch) + slot;
@@ -138,6 +150,8 @@ class GpuBackend final : public Backend {
   BackendSetup setup_;
   ScratchLayout layout_;
   ProgramView program_;
+  /// Each window's, or null while they are the identity.
+  std::vector<const uint32_t*> indices_;
   std::unique_ptr<LaunchQueue> queue_;
 };
 
@@ -154,17 +168,27 @@ class GpuWorker final : public BackendWorker {
                   backend.layout_.staging_bytes, backend.layout_.stagings, backend.setup_.meters,
                   clock) {}
 
-  void open_window(uint32_t window, uint32_t /*rows*/,
-                   const Permutation& /*permutation*/) override {
-    queue_.clear(backend_.window(window), backend_.setup_.window.flag_bytes);
+  void open_window(uint32_t window, uint32_t rows, const Permutation& permutation) override {
+    uint32_t* const indices = permutation.is_identity() ? nullptr : backend_.indices(window);
+    backend_.indices_[window] = indices;
+    queue_.open({backend_.window(window), backend_.setup_.window.flag_bytes / sizeof(Granule),
+                 indices, indices != nullptr ? rows : 0, permutation});
+  }
+
+  void select_rows(uint32_t window, std::span<const uint32_t> indices) override {
+    backend_.indices_[window] = backend_.indices(window);
+    aim({.window = window, .last_upload = &last_selection_});
+    add_items(backend_.setup_.window.indices,
+              {reinterpret_cast<const uint8_t*>(indices.data()), indices.size_bytes()}, nullptr);
+    flush();
   }
 
   void aim(const DecodeTarget& target) override {
     uploader_.aim(target, backend_.window(target.window));
   }
 
-  bool makes_ids(const SourceColumn& source) const override {
-    return backend_.layout_.vocabulary.makes_ids(source);
+  bool makes_ids(const Input& input) const override {
+    return backend_.layout_.vocabulary.makes_ids(input);
   }
 
   PageSink* pages() override { return backend_.setup_.shape.takes_pages ? &uploader_ : nullptr; }
@@ -179,6 +203,19 @@ class GpuWorker final : public BackendWorker {
     uploader_.add_dictionary(piece, first_entry);
   }
 
+  void add_items(uint64_t start, Bytes items, const uint32_t* nulls) override {
+    for (uint64_t done = 0; done < items.size(); done += kPieceBytes) {
+      const auto bytes =
+          static_cast<uint32_t>(std::min<uint64_t>(items.size() - done, kPieceBytes));
+      const auto null_bytes =
+          static_cast<uint32_t>(nulls != nullptr ? 4 * divide_up(bytes, 32) : 0);
+      uploader_.add_rows({.values = {items.data() + done, nullptr, bytes},
+                          .levels = {reinterpret_cast<const uint8_t*>(nulls), nullptr, null_bytes},
+                          .coding = Coding::kItems},
+                         {.start = start + done}, 0);
+    }
+  }
+
   void move_list(const ListMove& move) override {
     uploader_.send();
     queue_.move(uploader_.window(), backend_.window(uploader_.window()), move);
@@ -187,19 +224,24 @@ class GpuWorker final : public BackendWorker {
   void flush() override { uploader_.finish(); }
 
   void gather(const Gather& job) override {
-    queue_.gather(backend_.window(job.window), job, backend_.slab(job.slot));
+    queue_.gather(backend_.window(job.window), backend_.indices_[job.window], job,
+                  backend_.slab(job.slot));
   }
 
-  ListOutcome lay_out_lists(const ListJob& job, uint64_t* items) override {
+  void replace_row(const SlabJob& job, uint32_t to, uint32_t from) override {
+    queue_.replace({{backend_.program_, backend_.slab(job.slot), job}, to, from});
+  }
+
+  void finish_slab(const SlabJob& job) override {
+    if (!backend_.program_.is_only_gathered)
+      queue_.finish({backend_.program_, backend_.slab(job.slot), job});
+  }
+
+  SlabOutcome await_slab(const SlabJob& job) override {
     const StageClock::Scope uploading(clock_, Stage::kUpload);
-    const DeviceLists slab = backend_.slab(job.slot);
-    queue_.lay_out(job, slab);
-    std::copy_n(slab.reported_items, backend_.program_.tensor_count, items);
-    return slab.report->lists;
+    queue_.await(backend_.report(job.slot)->is_complete, 1);
+    return backend_.poll(job).value();  // NOLINT(bugprone-unchecked-optional-access)
   }
-
-  // Kernels report it: its last gather, or the layout of its lists.
-  void finish_slab(uint32_t /*slot*/) override {}
 
   void launch() override {
     const StageClock::Scope uploading(clock_, Stage::kUpload);
@@ -212,6 +254,7 @@ class GpuWorker final : public BackendWorker {
   LaunchQueue& queue_;
   StageClock& clock_;
   Uploader uploader_;
+  uint64_t last_selection_ = 0;
 };
 
 std::unique_ptr<BackendWorker> GpuBackend::make_worker(uint32_t index, StageClock& clock) {
@@ -227,7 +270,8 @@ std::unique_ptr<Backend> make_backend(Runtime& runtime, const BackendSetup& setu
 
 }  // namespace gpu
 
-BackendNeeds cuda_needs(const Program& program, const BackendShape& shape) {
+BackendNeeds cuda_needs(const Program& program, const WindowLayout& /*window*/,
+                        const BackendShape& shape) {
   const gpu::ScratchLayout layout(program, shape);
   return {layout.end, layout.buffers + layout.staging_bytes * layout.stagings * shape.workers,
           gpu::kGranularity, (layout.landing_areas > 1 ? 2 : 1) * gpu::kGranularity};

@@ -36,26 +36,6 @@ void LaunchQueue::await(uint64_t& word, uint64_t least) {
   }
 }
 
-void LaunchQueue::write(void* device, const void* host, uint64_t bytes) {
-  stream_->copy(device, host, bytes);
-}
-
-void LaunchQueue::clear(void* device, uint64_t bytes) { submit(Clear{device, bytes}); }
-
-void LaunchQueue::move(uint32_t number, uint8_t* window, const ListMove& move) {
-  submit(Move{number, window, move});
-}
-
-void LaunchQueue::gather(const uint8_t* window, const Gather& job, const DeviceLists& slab) {
-  submit(TakeRows{window, job, slab});
-}
-
-void LaunchQueue::lay_out(const ListJob& job, const DeviceLists& slab) {
-  slab.report->are_lists_judged = 0;
-  submit(LayOut{job, slab});
-  await(slab.report->are_lists_judged, 1);
-}
-
 void LaunchQueue::check_health() {
   stream_->check_health();
   const Lock lock(mutex_);
@@ -97,8 +77,6 @@ void LaunchQueue::launch(Flush flush) {
   if (flush.upload > landing_.launched()) landing_.launch();
 }
 
-void LaunchQueue::launch(const Clear& clear) { stream_->clear(clear.device, clear.bytes); }
-
 void LaunchQueue::launch(const Move& move) {
   landing_.complete(move.number);
   stream_->launch(MoveItems{move.window, {program_.heap}, move.move});
@@ -108,20 +86,20 @@ void LaunchQueue::launch(const TakeRows& gather) {
   landing_.complete(gather.job.window);
   const DeviceLists& slab = gather.slab;
   gather_timer_.time(*stream_, [&] {
-    stream_->launch(GatherRows{program_, gather.window, gather.job, slab.state, slab.report});
-    stream_->launch(StashLists{program_, slab, gather.window, gather.job});
+    stream_->launch(
+        GatherRows{program_, gather.window, gather.indices, gather.job, slab.state, slab.report});
+    stream_->launch(StashLists{program_, slab, gather.window, gather.indices, gather.job});
   });
 }
 
-void LaunchQueue::launch(const LayOut& lay_out) {
-  const ListLayout layout{program_, lay_out.slab, lay_out.job};
+void LaunchQueue::launch(const ListLayout& layout) {
   gather_timer_.time(*stream_, [&] {
     stream_->launch(ChoosePadding{layout});
     stream_->launch(PadRows{layout});
     stream_->launch(CountTiles{layout});
     stream_->launch(PlaceTensors{layout});
     stream_->launch(WriteRagged{layout});
-    stream_->launch(ReportFaults{layout});
+    stream_->launch(ReportSlab{layout});
   });
 }
 

@@ -10,7 +10,7 @@
 
 namespace stoker::gpu {
 
-/// A table pipeline's GPU work. What is done to a window takes effect in the order of the calls.
+/// A pipeline's GPU work. What is done to a window takes effect in the order of the calls.
 /// Uploads collect until a landing area is full or something needs their rows.
 ///
 /// A driver call takes about 10 us and blocks other threads' calls. So work is only queued, until
@@ -27,13 +27,22 @@ class LaunchQueue {
   /// Returns its number, from 1. It must be awaited before the staging buffer is written again.
   uint64_t upload(const Staged& staged);
   void await_upload(uint64_t number, uint8_t* pinned);
-  /// Only before the other calls.
-  void write(void* device, const void* host, uint64_t bytes);
-  void clear(void* device, uint64_t bytes);
-  void move(uint32_t number, uint8_t* window, const ListMove& move);
-  void gather(const uint8_t* window, const Gather& job, const DeviceLists& slab);
-  /// Waits until the slab's report has the outcome.
-  void lay_out(const ListJob& job, const DeviceLists& slab);
+  /// These two only before the other calls.
+  void write(void* device, const void* host, uint64_t bytes) { stream_->copy(device, host, bytes); }
+  void clear(void* device, uint64_t bytes) { stream_->clear(device, bytes); }
+
+  void open(const OpenWindow& window) { submit(window); }
+  void move(uint32_t number, uint8_t* window, const ListMove& move) {
+    submit(Move{number, window, move});
+  }
+  void gather(const uint8_t* window, const uint32_t* indices, const Gather& job,
+              const DeviceLists& slab) {
+    submit(TakeRows{window, indices, job, slab});
+  }
+  void replace(const ReplaceRow& row) { submit(row); }
+  void finish(const ListLayout& slab) { submit(slab); }
+  /// Sleeps until the GPU has raised a word of pinned memory to `least`.
+  void await(uint64_t& word, uint64_t least);
   /// Leaves it to any thread that is launching already.
   void launch_waiting();
   /// Throws if a launch or a kernel has failed.
@@ -43,10 +52,6 @@ class LaunchQueue {
   struct Flush {
     uint64_t upload;
   };
-  struct Clear {
-    void* device;
-    uint64_t bytes;
-  };
   struct Move {
     uint32_t number;
     uint8_t* window;
@@ -54,25 +59,21 @@ class LaunchQueue {
   };
   struct TakeRows {
     const uint8_t* window;
+    const uint32_t* indices;
     Gather job;
     DeviceLists slab;
   };
-  struct LayOut {
-    ListJob job;
-    DeviceLists slab;
-  };
-  using Command = std::variant<Staged, Flush, Clear, Move, TakeRows, LayOut>;
+  using Command = std::variant<Staged, Flush, OpenWindow, Move, TakeRows, ReplaceRow, ListLayout>;
 
-  /// Sleeps until the GPU has raised a word of pinned memory to `least`.
-  void await(uint64_t& word, uint64_t least);
   /// Returns the number of uploads up to and including the command.
   uint64_t submit(const Command& command);
   void launch(const Staged& staged);
   void launch(Flush flush);
-  void launch(const Clear& clear);
+  void launch(const OpenWindow& window) { stream_->launch(window); }
   void launch(const Move& move);
   void launch(const TakeRows& gather);
-  void launch(const LayOut& lay_out);
+  void launch(const ReplaceRow& row) { stream_->launch(row); }
+  void launch(const ListLayout& layout);
 
   std::unique_ptr<Stream> stream_;
   ProgramView program_;

@@ -71,7 +71,8 @@ Range Staging::missing_blocks(const Piece& piece) const {
           std::max(first, divide_up(piece.start + piece.values.byte_count, SnappyBlocks::kBytes))};
 }
 
-void Staging::add_blocks(Piece& piece) {
+void Staging::add_blocks(DecodeTask& task) {
+  Piece& piece = task.piece;
   const Range missing = missing_blocks(piece);
   if (!goes_on(piece)) {
     // Values must be aligned on the device, whatever precedes them in the page.
@@ -89,6 +90,12 @@ void Staging::add_blocks(Piece& piece) {
     used_ += IndexedPage::padded(block.end);
     work_bytes_ = static_cast<uint32_t>(round_up(work_at + block.size, kAlignment));
   }
+  // The run's blocks are the last tasks.
+  const auto task_of = [&](uint64_t number) {
+    return static_cast<uint16_t>(block_tasks_.size() + number - run_.numbers.end);
+  };
+  task.first_block = task_of(piece.start / SnappyBlocks::kBytes);
+  task.end_block = task_of(divide_up(piece.start + piece.values.byte_count, SnappyBlocks::kBytes));
   piece.start += run_.work_at - run_.numbers.begin * SnappyBlocks::kBytes;
   piece.values = {};
 }
@@ -99,7 +106,7 @@ bool Staging::has_room_for(const WholePage& page) const {
 }
 
 void Staging::add(DecodeTask task) {
-  if (task.piece.blocks != nullptr) add_blocks(task.piece);
+  if (task.piece.blocks != nullptr) add_blocks(task);
   copy(task.piece.values);
   copy(task.piece.levels);
   if (const uint32_t*& starts = task.lists.row_starts; starts != nullptr)

@@ -44,7 +44,7 @@ class Staging {
   /// The numbers of the blocks that must be read for the piece.
   Range missing_blocks(const Piece& piece) const;
   bool goes_on(const Piece& piece) const;
-  void add_blocks(Piece& piece);
+  void add_blocks(DecodeTask& task);
   uint64_t task_bytes() const;
   bool fits(uint64_t bytes, uint64_t work_bytes) const;
   void copy(Encoded& encoded);

@@ -26,13 +26,12 @@ void throw_page_error(const File& file, const Leaf& leaf, uint64_t offset, const
                          ": bad page at byte ", offset, ": ", error.what()));
 }
 
-Workspace::Workspace(uint64_t allowance, Meters& meters, StageClock& clock,
-                     const CancelFlag& cancelled)
-    : allowance_(allowance, meters.host),
-      fetcher_(allowance_, meters, clock, cancelled),
-      context_{&allowance_, &fetcher_},
-      dictionary_reader_(context_),
-      scratch_{} {}
+PageWorkspace::PageWorkspace(uint64_t limit, Meters& meters, StageClock& clock,
+                             const CancelFlag& cancelled)
+    : Workspace(limit, meters.host),
+      fetcher_(allowance, meters, clock, cancelled),
+      context_{&allowance, &fetcher_},
+      dictionary_reader_(context_) {}
 
 ColumnCursor::ColumnCursor(ColumnUse use, const Footprint& footprint, PageIndex& index,
                            Ledger& ledger)
@@ -44,14 +43,14 @@ ColumnCursor::ColumnCursor(ColumnUse use, const Footprint& footprint, PageIndex&
       context_{&allowance_},
       page_(context_) {}
 
-void ColumnCursor::read(const ChunkSource& source, Range rows, Workspace& workspace,
+void ColumnCursor::read(const ChunkSource& source, Range rows, PageWorkspace& workspace,
                         EntrySink& sink) {
   workspace_ = &workspace;
   context_.fetcher = &workspace.fetcher_;
   workspace.fetcher_.follow(lookahead_);
   context_.file = source_.file = source.file;
   context_.needs_repetitions = sink.needs_repetitions();
-  may_relay_ = sink.pages() != nullptr && !use_.keeps_strings;
+  may_relay_ = sink.pages() != nullptr;
   context_.blocks = leaves_in_blocks(BlockUse::kAll, source, sink) ? &blocks_ : nullptr;
   try {
     const uint64_t first = rows.begin - source.rows.begin;
@@ -166,7 +165,7 @@ void ColumnCursor::advance(uint64_t row, EntrySink* sink) {
     }
     uint64_t rows = row - row_;
     const bool has_moved =
-        sink != nullptr ? give(rows, *sink) : page_.skip(rows, workspace_->scratch_);
+        sink != nullptr ? give(rows, *sink) : page_.skip(rows, workspace_->scratch);
     row_ = row - rows;
     if (has_moved && row_ == 0) throw_no_first_row();
     if (has_moved) continue;
@@ -178,7 +177,7 @@ void ColumnCursor::advance(uint64_t row, EntrySink* sink) {
 bool ColumnCursor::give(uint64_t& rows, EntrySink& sink) {
   // Loaded only now, since a run that starts after the fall back to plain pages needs none.
   if (page_.uses_dictionary() && !dictionary_size_) load_dictionary(sink);
-  Entries entries = page_.take(rows, workspace_->scratch_);
+  Entries entries = page_.take(rows, workspace_->scratch);
   if (entries.piece.rows == 0) return false;
   if (row_ == 0 && entries.row_starts != nullptr && !entries.row_starts->has(0))
     throw_no_first_row();
@@ -203,13 +202,14 @@ void ColumnCursor::relay(uint64_t rows, EntrySink* sink) {
                     .count = static_cast<uint32_t>(rows),
                     .dictionary_size = dictionary_size_.value_or(0),
                     .coding = uses_dictionary ? Coding::kDictionary : Coding::kPlain};
-  if (relay_.give({piece, source_.leaf}, context_, *source_.chunk, header_guess_, *sink)) {
+  if (!is_streaming_ &&
+      relay_.give({piece, source_.leaf}, context_, *source_.chunk, header_guess_, *sink)) {
     row_ += rows;
     return;
   }
   page_.open(relay_.header(), *source_.leaf);
   uint64_t passed = relay_.rows_passed();
-  page_.skip(passed, workspace_->scratch_);
+  page_.skip(passed, workspace_->scratch);
   relay_.close();
 }
 
@@ -232,7 +232,7 @@ void ColumnCursor::load_dictionary(EntrySink& sink) {
   reader.open(page, *source_.leaf, !source_.leaf->type.is_string);
   for (uint64_t left = page.values; left > 0 && !is_streaming_;) {
     const auto first = static_cast<uint32_t>(page.values - left);
-    Entries entries = reader.take(left, workspace_->scratch_);
+    Entries entries = reader.take(left, workspace_->scratch);
     entries.piece.first_row = source_.rows.begin;
     sink.add_dictionary(entries, first);
   }
@@ -251,9 +251,9 @@ StringReader& ColumnCursor::seek(uint32_t entry) {
         {.dictionary = dictionary_bytes(page, *source_.leaf, use_), .keeps_all = true});
   }
   skips_left_ -= count;
-  streamed_->skip(count, workspace_->scratch_);
+  streamed_->skip(count, workspace_->scratch);
   count = 1;
-  return *streamed_->take(count, workspace_->scratch_).strings;
+  return *streamed_->take(count, workspace_->scratch).strings;
 }
 
 }  // namespace stoker::parquet

@@ -12,22 +12,17 @@
 
 namespace stoker::parquet {
 
-/// One thread's scratch space, which cursors borrow while it works on them.
-class Workspace {
+/// Adds the means to fetch pages, and to read a dictionary.
+class PageWorkspace final : public Workspace {
  public:
-  Workspace(uint64_t allowance, Meters& meters, StageClock& clock, const CancelFlag& cancelled);
-
-  Allowance& allowance() { return allowance_; }
-  PieceScratch& scratch() { return scratch_; }
+  PageWorkspace(uint64_t limit, Meters& meters, StageClock& clock, const CancelFlag& cancelled);
 
  private:
   friend class ColumnCursor;
 
-  Allowance allowance_;
   PageFetcher fetcher_;
   ReadContext context_;
   PageReader dictionary_reader_;
-  PieceScratch scratch_;
 };
 
 /// A chunk, and what is needed to read it.
@@ -46,7 +41,7 @@ class ColumnCursor final : StreamedDictionary {
 
   /// Gives `sink` the dataset's `rows`, which lie in `source`, after any dictionary they need.
   /// Throws `DataError`, or `ChunkShortfall`. The cursor is of no use after either.
-  void read(const ChunkSource& source, Range rows, Workspace& workspace, EntrySink& sink);
+  void read(const ChunkSource& source, Range rows, PageWorkspace& workspace, EntrySink& sink);
 
  private:
   void enter(const ChunkSource& source, uint64_t row, EntrySink& sink);
@@ -76,7 +71,7 @@ class ColumnCursor final : StreamedDictionary {
   PageRelay relay_;
   bool may_relay_ = false;
   BlockRelay blocks_{context_};
-  Workspace* workspace_ = nullptr;
+  PageWorkspace* workspace_ = nullptr;
 
   ChunkSource source_;
   std::optional<PageHeader> dictionary_page_;

@@ -7,6 +7,7 @@
 
 #include "base/mutex.h"
 #include "formats/parquet/footer.h"
+#include "formats/seek_index.h"
 
 namespace stoker::parquet {
 
@@ -23,7 +24,7 @@ struct PageMark {
 
 /// A sparse record of the pages found so far, so that a seek need not walk a chunk's headers from
 /// its start each time. Thread-safe.
-class PageIndex {
+class PageIndex final : public SeekIndex {
  public:
   /// Keeps the mark if it is far from the one before. Walking a remote chunk means downloading it,
   /// so there marks lie closer.

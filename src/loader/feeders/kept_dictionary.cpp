@@ -1,6 +1,6 @@
 #include "loader/feeders/kept_dictionary.h"
 
-#include "formats/parquet/footprint.h"
+#include "formats/footprint.h"
 
 namespace stoker {
 
@@ -10,7 +10,7 @@ KeptDictionary::KeptDictionary(uint64_t room, Allowance& allowance)
 }
 
 void KeptDictionary::require(uint64_t bytes) const {
-  if (bytes > room_) throw parquet::ChunkShortfall({.dictionary = std::max(bytes, 2 * room_)});
+  if (bytes > room_) throw ChunkShortfall({.dictionary = std::max(bytes, 2 * room_)});
 }
 
 void KeptDictionary::add(const Entries& entries, uint32_t first_entry, const ColumnType& column,
@@ -29,6 +29,7 @@ void KeptDictionary::add(const Entries& entries, uint32_t first_entry, const Col
     entries.strings->copy(length, memory_.data() + start(entry));
     store(place_of_start(entry + 1), static_cast<uint32_t>(start(entry) + length));
   }
+  size_ = static_cast<uint32_t>(end);
 }
 
 }  // namespace stoker

@@ -1,7 +1,5 @@
 #include "loader/feeders/list_feeder.h"
 
-#include "loader/feeders/row_assembler.h"
-
 namespace stoker {
 namespace {
 
@@ -55,8 +53,8 @@ uint64_t ListFeeder::make_room(uint32_t entries, bool is_long) {
     const uint64_t kept = open_ ? uint64_t{open_->span.length} * size_ : 0;
     const uint64_t block =
         round_up(is_long ? std::max({2 * (kept + bytes), usual_block_, taken_ / 8}) : kept + bytes,
-                 kAlignment);
-    const auto begin = static_cast<uint64_t>(heap_.allocate(block) - window_);
+                 ChildBuffer::kAlignment);
+    const uint64_t begin = heap_.allocate(block);
     taken_ += block;
     if (open_) {
       if (kept > 0) worker_.move_list({open_->span, begin, size_});
@@ -69,9 +67,10 @@ uint64_t ListFeeder::make_room(uint32_t entries, bool is_long) {
 
 void ListFeeder::extend_row(uint32_t entries) {
   if (!open_ || open_->span.length == 0) throw Malformed(explain(FaultKind::kStrayEntry, {}));
-  // Small items count as 4 bytes, so that any length fits in a span.
-  check_row_size((uint64_t{open_->span.length} + entries) * std::max(size_, 4U) + 1);
   open_->span.length += entries;
+  // Small items count as 4 bytes, as most writers store them.
+  check_row_size(uint64_t{open_->span.length} * std::max(size_, 4U) + 1);
+  heap_.check_length(open_->span.length);
 }
 
 void ListFeeder::close_row() {

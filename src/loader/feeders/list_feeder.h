@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/arena.h"
+#include "column/child_buffer.h"
 #include "loader/feeders/piece_mapper.h"
 
 namespace stoker {
@@ -10,17 +10,12 @@ namespace stoker {
 /// followed here. Throws `Malformed` and `RoomShortfall`.
 class ListFeeder final : public EntrySink {
  public:
-  /// Parts of the heap are multiples of this, so no two threads' items share a word of flags.
-  static constexpr uint64_t kAlignment = 32;
-
-  /// `heap` lies in `window`. `usual_block` is the room to take at a time for rows longer than a
-  /// piece.
-  ListFeeder(PieceMapper& mapper, BackendWorker& worker, uint32_t item_size, const uint8_t* window,
-             Arena& heap, uint64_t usual_block)
+  /// `usual_block` is the room to take at a time for rows longer than a piece.
+  ListFeeder(PieceMapper& mapper, BackendWorker& worker, uint32_t item_size, ChildBuffer& heap,
+             uint64_t usual_block)
       : mapper_(mapper),
         worker_(worker),
         size_(item_size),
-        window_(window),
         heap_(heap),
         usual_block_(usual_block) {}
 
@@ -33,8 +28,7 @@ class ListFeeder final : public EntrySink {
   std::optional<Piece> map_unread(const Entries& entries) override {
     return mapper_.map_unread(entries);
   }
-  /// After a row's last entry.
-  void close_row();
+  void finish() override { close_row(); }
 
  private:
   struct OpenRow {
@@ -45,12 +39,12 @@ class ListFeeder final : public EntrySink {
   /// Returns where the entries go, which is straight after any row that is open.
   uint64_t make_room(uint32_t entries, bool is_long);
   void extend_row(uint32_t entries);
+  void close_row();
 
   PieceMapper& mapper_;
   BackendWorker& worker_;
   uint32_t size_;
-  const uint8_t* window_;
-  Arena& heap_;
+  ChildBuffer& heap_;
   uint64_t usual_block_;
   uint64_t taken_ = 0;
   Range room_;

@@ -9,11 +9,9 @@ namespace stoker {
 /// for a dictionary only once.
 class PieceMapper final : public EntrySink {
  public:
-  PieceMapper(const ColumnType& column, const SourceColumn& source, bool sink_makes_ids,
-              EntryDecoder& decoder, PieceSink& sink, PageSink* pages = nullptr,
-              BlockUse block_use = BlockUse::kNone)
-      : column_(column),
-        source_(source),
+  PieceMapper(const Input& input, bool sink_makes_ids, EntryDecoder& decoder, PieceSink& sink,
+              PageSink* pages = nullptr, BlockUse block_use = BlockUse::kNone)
+      : input_(input),
         sink_makes_ids_(sink_makes_ids),
         decoder_(decoder),
         sink_(sink),
@@ -34,8 +32,7 @@ class PieceMapper final : public EntrySink {
   const uint8_t* make_numbers(const Entries& entries);
   Piece leave_ids_to_sink(const Entries& entries);
 
-  const ColumnType& column_;
-  const SourceColumn& source_;
+  const Input& input_;
   bool sink_makes_ids_;
   EntryDecoder& decoder_;
   PieceSink& sink_;

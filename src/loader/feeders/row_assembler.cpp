@@ -2,16 +2,9 @@
 
 #include <algorithm>
 
-#include "base/text.h"
 #include "features/value_plan.h"
 
 namespace stoker {
-
-void check_row_size(uint64_t bytes) {
-  if (bytes <= kLargestRecord) return;
-  throw Malformed(
-      concat("a row of the column is over the limit of ", format_bytes(kLargestRecord)));
-}
 
 void RowAssembler::open(const StoredColumn& stored, uint8_t definition) {
   while (lengths_.size() < stored.item_levels.size()) lengths_.emplace_back(allowance_);
@@ -60,10 +53,9 @@ uint8_t* RowAssembler::add_string(uint64_t length) {
   return extend(leaves_, length);
 }
 
-Cell RowAssembler::close(Arena& heap) {
+Cell RowAssembler::close(uint8_t* out) {
   is_open_ = false;
   if (!cell_.has_null_items) nulls_.clear();
-  uint8_t* out = heap.allocate(round_up(bytes_ + nulls_.size(), 8));
   cell_.data = out;
   for (const ByteBuilder& lengths : lengths_) out = std::ranges::copy(lengths.bytes(), out).out;
   std::ranges::copy(nulls_.bytes(), std::ranges::copy(leaves_.bytes(), out).out);

@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "base/arena.h"
+#include "column/child_buffer.h"
 #include "formats/cell.h"
 #include "formats/entries.h"
 
@@ -15,6 +15,8 @@ class RowAssembler {
       : allowance_(allowance), leaves_(allowance), nulls_(allowance) {}
 
   bool is_open() const { return is_open_; }
+  /// Drops a row that an error left unfinished.
+  void abandon() { is_open_ = false; }
   void open(const StoredColumn& stored, uint8_t definition);
   /// Returns whether the entry is a number or string, even a null one, which must be added next.
   bool place(const StoredColumn& stored, uint8_t repetition, uint8_t definition);
@@ -22,7 +24,9 @@ class RowAssembler {
   void add_number(const uint8_t* number, uint32_t size);
   /// Returns where its bytes go.
   uint8_t* add_string(uint64_t length);
-  Cell close(Arena& heap);
+  /// What `close` writes.
+  uint64_t size() const { return bytes_ + (cell_.has_null_items ? nulls_.size() : 0); }
+  Cell close(uint8_t* out);
 
  private:
   uint8_t* extend(ByteBuilder& builder, uint64_t bytes);
@@ -38,8 +42,5 @@ class RowAssembler {
   size_t depth_ = 0;
   bool is_open_ = false;
 };
-
-/// Throws `Malformed` for more than `kLargestRecord`.
-void check_row_size(uint64_t bytes);
 
 }  // namespace stoker

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace stoker {
+
+/// What a loader plans to do, going by metadata and by what it has read so far.
+struct Explanation {
+  /// Who does a step. With `kBoth`, it depends on the page or the image.
+  enum class Place : uint8_t { kNowhere, kHost, kGpu, kBoth };
+
+  /// One way of reading a column. Features that read it differently each have one.
+  struct Column {
+    std::string name;
+    /// "values", "lengths", "ids" or "images".
+    std::string read_as;
+    Place decompressed = Place::kHost;
+    Place decoded = Place::kHost;
+    /// Where its rows wait to be taken into batches.
+    Place held = Place::kHost;
+    /// Why the host does what a GPU might; empty if there is nothing to say.
+    std::string note{};
+  };
+
+  struct Part {
+    std::string name;
+    uint64_t device_bytes = 0;
+    uint64_t host_bytes = 0;
+  };
+
+  std::vector<Column> columns;
+
+  /// On the CPU, all memory counts as the host's.
+  std::vector<Part> memory{};
+  uint64_t memory_limit = 0;
+  uint64_t host_memory_limit = 0;
+  /// The least `memory` that holds what is known of the data, with the default shuffle of that.
+  uint64_t least_memory = 0;
+  uint64_t threads = 0;
+  uint64_t batches_ahead = 0;
+
+  uint64_t rows = 0;
+  /// The rows that are mixed at a time, and the stretches of the data that they are drawn from.
+  /// Both are 0 without shuffling.
+  uint64_t shuffle_rows = 0;
+  uint64_t read_streams = 0;
+
+  /// What would make it faster, in whole sentences.
+  std::vector<std::string> advice{};
+};
+
+}  // namespace stoker

@@ -1,0 +1,62 @@
+#pragma once
+
+#include "column/child_buffer.h"
+
+namespace stoker {
+
+/// The columns of a window that stay on the host: encoded images, or records that are yet to be
+/// parsed. It has a handle for each of their rows, and then the bytes.
+class HostWindow {
+ public:
+  static uint64_t footprint(uint64_t table_bytes, uint64_t room) {
+    constexpr uint64_t kOverread = 64;
+    return round_up(table_bytes + room + kOverread, 256);
+  }
+
+  /// `memory` has the `footprint`.
+  HostWindow(uint8_t* memory, uint64_t table_bytes, uint64_t room)
+      : data(memory),
+        heap(Room::kHostWindow, memory, {memory + table_bytes, room}, table_bytes + room) {}
+
+  template <class Handle>
+  Handle* table() const {
+    return reinterpret_cast<Handle*>(data);
+  }
+
+  uint8_t* const data;
+  ChildBuffer heap;
+};
+
+/// Writes consecutive rows of a column of strings to a `HostWindow`. Their handles are spans.
+class HostStrings final : public PieceSink {
+ public:
+  static Cell cell(const HostWindow& window, uint64_t handle) {
+    const uint64_t bits = window.table<uint64_t>()[handle];
+    const ListSpan span = ListSpan::unpack(bits);
+    return bits == kNull ? Cell{} : Cell::string({window.data + span.start, span.length});
+  }
+
+  HostStrings(HostWindow& window, uint64_t first_handle)
+      : window_(window), next_(window.table<uint64_t>() + first_handle) {}
+
+  void add_rows(const Piece& piece) override {
+    for (size_t row = 0, value = 0; row < piece.rows; ++row) {
+      const bool is_null = level_at(piece, row) != piece.defined_level;
+      *next_++ = is_null ? kNull : load<uint64_t>(piece.values.bytes + 8 * value++);
+    }
+  }
+  void add_dictionary(const Piece& /*piece*/, uint32_t /*first_entry*/) override {
+    throw std::logic_error("a column on the host has no dictionary");
+  }
+  void add_items(uint64_t start, Bytes items, const uint32_t* /*nulls*/) override {
+    std::ranges::copy(items, window_.data + start);
+  }
+
+ private:
+  static constexpr uint64_t kNull = UINT64_MAX;
+
+  HostWindow& window_;
+  uint64_t* next_;
+};
+
+}  // namespace stoker

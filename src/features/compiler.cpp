@@ -1,0 +1,353 @@
+#include <algorithm>
+#include <map>
+#include <stdexcept>
+
+#include "base/text.h"
+#include "features/program.h"
+
+namespace stoker {
+namespace {
+
+using Kind = TensorPlan::Kind;
+
+constexpr int64_t kMostClasses = 1 << 24;
+constexpr uint64_t kLongestPadding = 1 << 24;
+constexpr uint64_t kLargestCapacity = uint64_t{1} << 40;
+
+/// A column seen as lists. A single value stands for a list of one, and a null for an empty list.
+struct Lists {
+  /// The recipe for the innermost items.
+  Element element;
+  uint32_t depth;
+};
+
+class Compiler {
+ public:
+  Compiler(const ColumnNames& columns, const ProgramOptions& options)
+      : columns_(columns), options_(options) {
+    program_.batch_rows = options.batch_rows;
+  }
+
+  void operator()(const Named& named) {
+    const ColumnType& type = columns_[columns_.find(named.name)];
+    if (type.is_loose && !type.lists.empty()) return (*this)(Ragged{{named.name}});
+    (*this)(Column{named.name});
+  }
+
+  void operator()(const Column& column) {
+    const size_t number = columns_.find(column.name);
+    const ColumnType& type = columns_[number];
+    const bool is_id = column.options.buckets || column.options.vocabulary;
+    if ((type.lists.empty() || type.is_loose) && (!type.is_string || is_id))
+      return add({}, {scalar(column.name, column.options)});
+    const Lists found = lists(number, false, column.options);
+    if (found.depth > 1 || !type.has_fixed_shape()) return add_ragged({found}, std::nullopt);
+    add({.width = type.lists.front(), .is_matrix = true, .kind = Kind::kPadded, .is_exact = true},
+        {found.element});
+  }
+
+  void operator()(const Stack& stack) {
+    if (stack.columns.empty()) throw std::invalid_argument("a Stack needs at least one column");
+    std::vector<Element> elements;
+    for (const Column& column : stack.columns) {
+      elements.push_back(scalar(column.name, merged(column.options, stack.options)));
+      if (elements.back().result != elements.front().result) {
+        throw std::invalid_argument(
+            concat("a Stack of mixed types needs a dtype: ", quote(stack.columns.front().name),
+                   " is ", name_of(elements.front().result), " and ", quote(column.name), " is ",
+                   name_of(elements.back().result)));
+      }
+    }
+    add({.width = static_cast<uint32_t>(elements.size()), .is_matrix = true}, elements);
+  }
+
+  void operator()(const OneHot& one_hot) {
+    if (one_hot.classes < 1 || one_hot.classes > kMostClasses)
+      refuse_column(one_hot.name, concat("classes must be from 1 to ", kMostClasses));
+    const size_t column = columns_.find(one_hot.name);
+    const ColumnType type = columns_.read_for(column, {.dtype = DType::kInt64});
+    Element element = scalar(column, type, {{}, element_of(type, options_.fill)});
+    element.operation = Operation::kOneHot;
+    element.result = deliverable(one_hot.dtype, options_);
+    element.classes = static_cast<uint32_t>(one_hot.classes);
+    element.has_offset = one_hot.offset != 0;
+    element.offset = {one_hot.offset};
+    add({.width = element.classes, .is_matrix = true}, {element});
+  }
+
+  void operator()(const Present& present) {
+    const size_t column = columns_.find(present.name);
+    const ColumnType& type = columns_[column];
+    const Element element{.operation = Operation::kPresent, .result = DType::kBool};
+    if (type.lists.empty() && !type.is_string && !type.is_loose)
+      return add({}, {scalar(column, type, {{}, element})});
+    add_measure(column, true, element);
+  }
+
+  void operator()(const Length& length) {
+    const size_t column = columns_.find(length.name);
+    const ColumnType& type = columns_[column];
+    if (type.lists.empty() && !type.is_string && !type.is_loose && !type.is_null())
+      refuse_column(length.name, concat("Length takes a list or string, not ", type.item));
+    ColumnType lengths{length.name};
+    lengths.hold(DType::kInt64);
+    add_measure(column, is_flat_list(column, {}),
+                plan_values(lengths, {.fill = int64_t{0}}, options_).element);
+  }
+
+  void operator()(const RowIndex& /*feature*/) {
+    add({}, {reading({}, {.operation = Operation::kRowIndex,
+                          .result = deliverable(DType::kInt64, options_)})});
+  }
+
+  void operator()(const RowMask& mask) {
+    masks_.push_back(program_.elements.size());
+    add({}, {{.operation = Operation::kRowMask, .result = deliverable(mask.dtype, options_)}});
+  }
+
+  void operator()(const Ragged& ragged) {
+    if (ragged.names.empty()) throw std::invalid_argument("a Ragged needs at least one column");
+    if (!ragged.own_options.empty() && ragged.own_options.size() != ragged.names.size())
+      throw std::invalid_argument("a Ragged's own options must be as many as its names");
+    std::vector<Lists> keys;
+    for (const std::string& name : ragged.names) {
+      const size_t column = columns_.find(name);
+      const ValueOptions value = ragged.own_options.empty()
+                                     ? ragged.options
+                                     : merged(ragged.own_options[keys.size()], ragged.options);
+      // A loose column is a list even if each record has one value, but a capacity can only mean
+      // one string's bytes.
+      const bool is_list = !ragged.capacity || is_flat_list(column, value);
+      const Lists& key = keys.emplace_back(lists(column, is_list, value));
+      if (key.depth != keys.front().depth || key.element.result != keys.front().element.result) {
+        refuse_column(name,
+                      concat("to be joined with ", quote(ragged.names.front()), ", it needs as ",
+                             "many levels of lists, and the same type or a dtype"));
+      }
+      if (ragged.capacity) require_flat(name, key, "capacity");
+    }
+    if (ragged.capacity > kLargestCapacity) refuse_column(ragged.names[0], "capacity is too large");
+    add_ragged(keys, ragged.capacity);
+  }
+
+  void operator()(const Padded& padded) {
+    if (padded.length < 1 || padded.length > kLongestPadding)
+      refuse_column(padded.name, concat("length must be from 1 to ", kLongestPadding));
+    const size_t column = columns_.find(padded.name);
+    const Lists found = lists(column, is_flat_list(column, padded.options), padded.options);
+    require_flat(padded.name, found, "Padded");
+    const Element constant{
+        .result = found.element.result, .has_fill = true, .fill = to_number(padded.value)};
+    FaultKind fault = FaultKind::kNone;
+    const uint64_t padding = evaluate(constant, 0, true, false, fault);
+    if (fault != FaultKind::kNone)
+      refuse_column(padded.name, concat("value does not fit ", name_of(constant.result)));
+    add({.width = static_cast<uint32_t>(padded.length),
+         .is_matrix = true,
+         .kind = Kind::kPadded,
+         .keeps_last = padded.keep == Keep::kLast,
+         .is_exact = padded.exact,
+         .padding = padding},
+        {found.element});
+  }
+
+  void operator()(const Image& image) {
+    // Hugging Face's images are structs of `bytes` and `path`.
+    const bool is_struct = !columns_.has(image.name) && columns_.has(image.name + ".bytes");
+    const size_t column = columns_.find(is_struct ? image.name + ".bytes" : image.name);
+    const ColumnType& type = columns_[column];
+    if (!type.is_string || (!type.lists.empty() && !type.is_loose))
+      refuse_column(image.name, concat("an Image needs encoded bytes, not ", type.describe()));
+    ImagePlan& plan = program_.images.emplace_back(image, options_);
+    plan.input = share({column, shaped(type, false), View::kImage, {}, DType::kUInt8, 1});
+    plan.tensor = static_cast<uint32_t>(program_.tensors.size());
+    add({.kind = Kind::kImage}, {{.result = plan.dtype}});
+  }
+
+  Program finish() && {
+    for (const Measure& measure : measures_) resolve(measure);
+    // A row mask reads nothing, but every element that is gathered names a column.
+    if (!masks_.empty() && program_.columns.empty()) share({});
+    for (const size_t mask : masks_) program_.elements[mask].source = stored_type(0);
+    return std::move(program_);
+  }
+
+ private:
+  /// A `Length` or `Present` of lists or strings, which any reading of those can give.
+  struct Measure {
+    size_t element;
+    size_t column;
+    bool is_list;
+  };
+
+  /// `is_list` matters only to a loose column.
+  static ColumnType shaped(ColumnType type, bool is_list) {
+    if (type.is_loose) type.lists.resize(is_list ? 1 : 0);
+    return type;
+  }
+
+  /// For a feature that wants one level: whether that is a list, rather than a string's bytes.
+  bool is_flat_list(size_t column, const ValueOptions& value) const {
+    const ColumnType& type = columns_[column];
+    return !type.is_string || !type.lists.empty() || value.buckets || value.vocabulary;
+  }
+
+  static void require_flat(const std::string& name, const Lists& lists, const char* what) {
+    if (lists.depth > 1)
+      refuse_column(name, concat(what, " cannot take lists of lists or strings"));
+  }
+
+  DType stored_type(uint32_t column) const {
+    return program_.columns[column].is_list ? DType::kInt64 : program_.columns[column].dtype;
+  }
+
+  /// The first input of the column for which `suits` holds.
+  template <class Suits>
+  std::optional<uint32_t> find_input(std::optional<size_t> column, Suits suits) const {
+    for (auto [known, end] = inputs_.equal_range(column); known != end; ++known) {
+      if (suits(program_.inputs[known->second])) return known->second;
+    }
+    return std::nullopt;
+  }
+
+  /// Returns the number of an input like this one, which is added if there is none.
+  uint32_t share(Input input) {
+    const auto is_alike = [&](const Input& known) {
+      return known.type == input.type && known.view == input.view && known.ids == input.ids;
+    };
+    if (const auto known = find_input(input.column, is_alike)) return *known;
+    const auto number = static_cast<uint32_t>(program_.inputs.size());
+    if (input.is_on_host()) {
+      input.first_column = program_.host_columns++;
+    } else {
+      input.first_column = static_cast<uint32_t>(program_.columns.size());
+      for (uint32_t level = 1; level < input.depth; ++level)
+        program_.columns.push_back({number, DType::kInt32, true});
+      program_.columns.push_back({number, input.dtype, input.depth > 0});
+    }
+    inputs_.emplace(input.column, number);
+    program_.inputs.push_back(std::move(input));
+    return number;
+  }
+
+  /// Has `element` take the input's innermost values.
+  Element reading(Input wanted, Element element) {
+    const Input& input = program_.inputs[share(std::move(wanted))];
+    element.column = input.first_column + std::max(input.depth, 1U) - 1;
+    element.source = input.dtype;
+    return element;
+  }
+
+  Element reading(size_t column, const ColumnType& type, const ValuePlan& plan) {
+    Input input{column, type, View::kValues, plan.ids,
+                plan.ids ? plan.ids.dtype() : type.item_dtype()};
+    input.depth = static_cast<uint32_t>(type.lists.size()) + (input.has_letters() ? 1 : 0);
+    return reading(std::move(input), plan.element);
+  }
+
+  Element scalar(size_t column, const ColumnType& type, const ValuePlan& plan) {
+    if ((!type.lists.empty() && !type.is_loose) || (type.is_string && !plan.ids)) {
+      refuse_column(type.name,
+                    concat("its type is ", type.describe(), ", not a number; see ",
+                           type.lists.empty() ? "buckets= and vocabulary=, or " : "",
+                           "Ragged and Padded", type.is_string ? " with decode='bytes'" : ""));
+    }
+    return reading(column, shaped(type, false), plan);
+  }
+
+  Element scalar(const std::string& name, const ValueOptions& value) {
+    const size_t column = columns_.find(name);
+    const ColumnType type = columns_.read_for(column, value);
+    return scalar(column, type, plan_values(type, value, options_));
+  }
+
+  Lists lists(size_t column, bool is_list, const ValueOptions& value) {
+    const ColumnType type = shaped(columns_.read_for(column, value), is_list);
+    const Element element = reading(column, type, plan_values(type, value, options_));
+    return {element, std::max(program_.input_of(element).depth, 1U)};
+  }
+
+  void add(TensorPlan tensor, const std::vector<Element>& elements) {
+    tensor.first_element = static_cast<uint32_t>(program_.elements.size());
+    if (!tensor.is_ragged()) tensor.dtype = elements.front().result;
+    tensor.first_key = static_cast<uint32_t>(program_.keys.size());
+    for (uint32_t key = 0; tensor.is_ragged() && key < tensor.width; ++key) {
+      program_.keys.push_back(
+          {static_cast<uint32_t>(program_.tensors.size()), tensor.first_element + key});
+    }
+    program_.tensors.push_back(tensor);
+    program_.elements.insert(program_.elements.end(), elements.begin(), elements.end());
+  }
+
+  /// Until their batch is laid out, ids that only need widening are kept narrow.
+  static Element kept_narrow(Element element) {
+    if (element.shortcut == Shortcut::kInt32ToInt64 &&
+        (!element.has_fill || fits(element.fill, DType::kInt32))) {
+      element.shortcut = Shortcut::kCopy;
+      element.result = DType::kInt32;
+    }
+    return element;
+  }
+
+  void add_ragged(const std::vector<Lists>& keys, std::optional<uint64_t> capacity) {
+    const DType offsets = deliverable(DType::kInt64, options_);
+    for (uint32_t below = keys.front().depth; below-- > 0;) {
+      std::vector<Element> elements;
+      for (const Lists& key : keys) {
+        const Element ends{.shortcut = Shortcut::kCopy,
+                           .source = DType::kInt32,
+                           .result = DType::kInt32,
+                           .column = key.element.column - below};
+        elements.push_back(below > 0 ? ends : kept_narrow(key.element));
+      }
+      add({.width = static_cast<uint32_t>(keys.size()),
+           .dtype = below > 0 ? offsets : keys.front().element.result,
+           .kind = below > 0 ? Kind::kOffsets : Kind::kRagged,
+           .offsets_dtype = offsets,
+           .has_capacity = capacity.has_value(),
+           .most_items =
+               std::min(capacity.value_or(UINT64_MAX), static_cast<uint64_t>(highest_of(offsets)))},
+          elements);
+    }
+  }
+
+  void add_measure(size_t column, bool is_list, const Element& element) {
+    measures_.push_back({program_.elements.size(), column, is_list});
+    add({}, {element});
+  }
+
+  void resolve(const Measure& measure) {
+    Element& element = program_.elements[measure.element];
+    const ColumnType type = shaped(columns_[measure.column], measure.is_list);
+    const auto has_the_lists = [&](const Input& input) {
+      return input.depth > 0 && !input.is_on_host() && input.type.lists == type.lists;
+    };
+    const std::optional<uint32_t> known = find_input(measure.column, has_the_lists);
+    if (!known) {
+      element = reading({measure.column, type, View::kLength}, element);
+      return;
+    }
+    element.column = program_.inputs[*known].first_column;
+    element.source = stored_type(element.column);
+    element.shortcut = Shortcut::kNone;
+    if (element.operation == Operation::kValue) element.operation = Operation::kListLength;
+  }
+
+  const ColumnNames& columns_;
+  const ProgramOptions& options_;
+  std::multimap<std::optional<size_t>, uint32_t> inputs_;
+  std::vector<Measure> measures_;
+  std::vector<size_t> masks_;
+  Program program_;
+};
+
+}  // namespace
+
+Program compile(const std::vector<Feature>& features, const ColumnNames& columns,
+                const ProgramOptions& options) {
+  Compiler compiler(columns, options);
+  for (const Feature& feature : features) std::visit(compiler, feature);
+  return std::move(compiler).finish();
+}
+
+}  // namespace stoker

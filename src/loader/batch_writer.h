@@ -1,0 +1,47 @@
+#pragma once
+
+#include "loader/scheduler.h"
+#include "loader/window_set.h"
+
+namespace stoker {
+
+/// One thread's means of making batches of the rows that it takes from windows.
+class BatchWriter final : RowConsumer {
+ public:
+  /// `images` is null if the program has none.
+  BatchWriter(const Program& program, const Layout& layout, const WindowSet& windows,
+              Device& device, BackendWorker& worker, ImageWriter* images)
+      : program_(program),
+        layout_(layout),
+        windows_(windows),
+        device_(device),
+        worker_(worker),
+        images_(images) {}
+
+  void gather(Task& task, Reader& reader);
+  /// Follows the slab's last gather. Throws `DataError` and `OutOfMemoryError`.
+  void finish(SlabWork& slab);
+
+ private:
+  void take_columns(uint32_t first, uint32_t window, RowSelection rows,
+                    std::span<const RowPlace> places) override;
+  void take_image(uint32_t row, uint32_t input, RowPlace place, const Cell& image) override {
+    images_->add(input, task_->slab_row + row, place, image);
+  }
+  void release_images() override {
+    if (images_ != nullptr) images_->flush();
+  }
+
+  void replace_skipped_rows(const SlabWork& slab);
+  void lay_out_in_annex(SlabWork& slab);
+
+  const Program& program_;
+  const Layout& layout_;
+  const WindowSet& windows_;
+  Device& device_;
+  BackendWorker& worker_;
+  ImageWriter* images_;
+  const Task* task_ = nullptr;
+};
+
+}  // namespace stoker

@@ -1,0 +1,95 @@
+#include "loader/delivery.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "stoker/error.h"
+
+namespace stoker {
+namespace {
+
+std::string explain(const Fault& fault, const Program& program) {
+  const TensorPlan& tensor = *(
+      std::ranges::upper_bound(program.tensors, fault.source, {}, &TensorPlan::first_element) - 1);
+  if (fault.kind == FaultKind::kOverCapacity) return explain_capacity(tensor.most_items);
+  if (fault.kind == FaultKind::kListLength) return explain_length(tensor.width);
+  return explain(fault.kind, program.elements[fault.source]);
+}
+
+Tensor vector_at(uint8_t* data, DType dtype, uint64_t length) {
+  return {data, dtype, 1, {static_cast<int64_t>(length), 1, 1, 1}};
+}
+
+}  // namespace
+
+OpenSlab::OpenSlab(const Workload& workload, const Layout& layout, SlabWork slab,
+                   SlabOutcome outcome, std::shared_ptr<SlabStore> store)
+    : workload_(workload),
+      program_(workload.program),
+      view_(program_, layout.window, layout.shape.list_room),
+      slab_(std::move(slab)),
+      outcome_(std::move(outcome)),
+      loan_(std::make_shared<Loan>(std::move(store), std::move(slab_.block))) {}
+
+void OpenSlab::throw_if_faulty(uint64_t step, const Locate& locate) const {
+  const Source& source = *workload_.source;
+  if (outcome_.faults.decode != 0) {
+    const Fault fault = Fault::unpack(outcome_.faults.decode);
+    const uint32_t input = program_.columns[fault.source].input;
+    if (fault.kind == FaultKind::kRefusedPage) throw Refusal(input, fault.row);
+    throw DataError(concat(source.locate({fault.row}, input), ": ", explain(fault.kind, {})));
+  }
+  if (outcome_.faults.gather != 0) {
+    const Fault fault = Fault::unpack(outcome_.faults.gather);
+    if (slab_.first_step + fault.row / program_.batch_rows <= step) {
+      const uint32_t input = program_.columns[program_.elements[fault.source].column].input;
+      throw DataError(concat(source.locate(locate(step, fault.row % program_.batch_rows), input),
+                             ": ", explain(fault, program_)));
+    }
+  }
+  if (program_.keys.empty()) return;
+  const uint64_t* const items = &outcome_.items[(step - slab_.first_step) * view_.tensor_count];
+  const ListOutcome lists = judge(view_, slab_.job, items, outcome_.is_stash_full);
+  if (lists.kind != ListOutcome::Kind::kWritten) throw RoomShortfall(Room::kLists, lists.bytes);
+}
+
+void OpenSlab::describe(uint64_t batch, int64_t rows, std::vector<Tensor>& tensors) const {
+  uint8_t* dense = loan_->data() + batch * view_.batch_bytes;
+  uint8_t* lists = slab_.job.room + batch * view_.batch_bytes;
+  const ImagePlan* image = program_.images.data();
+  // Those of nested lists are delivered from the innermost level out.
+  size_t feature_start = 0;
+  for (size_t t = 0; t < program_.tensors.size(); ++t) {
+    const TensorPlan& tensor = program_.tensors[t];
+    if (tensor.is_ragged()) {
+      const RaggedShape shape(tensor, rows, outcome_.items[batch * view_.tensor_count + t]);
+      if (feature_start == tensors.size())
+        tensors.push_back(
+            vector_at(lists + shape.value_bytes, tensor.offsets_dtype, shape.offsets));
+      tensors.insert(tensors.begin() + static_cast<ptrdiff_t>(feature_start),
+                     vector_at(lists, tensor.dtype, shape.values));
+      lists += shape.bytes;
+    } else if (tensor.kind == TensorPlan::Kind::kImage) {
+      tensors.push_back({dense, tensor.dtype, 4, image++->shape(rows)});
+    } else {
+      tensors.push_back(
+          {dense, tensor.dtype, tensor.is_matrix ? 2 : 1, {rows, tensor.width, 1, 1}});
+    }
+    dense += tensor.bytes(slab_.job.batch_rows);
+    if (tensor.kind != TensorPlan::Kind::kOffsets) feature_start = tensors.size();
+  }
+}
+
+Delivery OpenSlab::deliver(uint64_t step, uint64_t rows, const Locate& locate) const {
+  throw_if_faulty(step, locate);
+  Delivery delivery;
+  delivery.batch.owner = loan_->owner();
+  delivery.batch.tensors.reserve(program_.tensors.size());
+  describe(step - slab_.first_step, static_cast<int64_t>(rows), delivery.batch.tensors);
+  for (const auto& [row, error] : slab_.skipped) {
+    if (row < slab_.job.real_rows && delivery.skipped++ == 0) delivery.first_skipped = error;
+  }
+  return delivery;
+}
+
+}  // namespace stoker

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "loader/scheduler.h"
+#include "loader/workload.h"
+
+namespace stoker {
+
+struct Delivery {
+  Batch batch;
+  /// Rows whose images were refused and replaced, and the error that the first would have raised.
+  uint64_t skipped = 0;
+  std::string first_skipped{};
+};
+
+/// A complete slab, whose batches are being delivered.
+class OpenSlab {
+ public:
+  /// Finds where a row of a step came from.
+  using Locate = std::function<RowPlace(uint64_t step, uint64_t row)>;
+
+  OpenSlab(const Workload& workload, const Layout& layout, SlabWork slab, SlabOutcome outcome,
+           std::shared_ptr<SlabStore> store);
+
+  uint32_t slot() const { return slab_.job.slot; }
+  uint64_t end_step() const { return slab_.first_step + slab_.job.batches; }
+  /// Throws a `DataError` or a `Shortfall` for any fault that the back end found in the batch.
+  Delivery deliver(uint64_t step, uint64_t rows, const Locate& locate) const;
+
+ private:
+  void throw_if_faulty(uint64_t step, const Locate& locate) const;
+  void describe(uint64_t batch, int64_t rows, std::vector<Tensor>& tensors) const;
+
+  const Workload& workload_;
+  const Program& program_;
+  ProgramView view_;
+  SlabWork slab_;
+  SlabOutcome outcome_;
+  std::shared_ptr<Loan> loan_;
+};
+
+}  // namespace stoker

@@ -1,0 +1,175 @@
+#include "loader/feeders/cell_writer.h"
+
+#include <algorithm>
+
+#include "device/cpu/portable_isa.h"
+
+namespace stoker {
+namespace {
+
+/// Writes items end to end in a window's heap.
+class ItemStream {
+ public:
+  ItemStream(PieceSink& sink, CellWriter::Buffers& buffers, uint64_t start)
+      : sink_(sink), buffers_(buffers), start_(start) {}
+
+  void add(uint64_t bits, uint32_t size, bool is_null = false) {
+    if (is_null) {
+      if (!std::exchange(has_nulls_, true)) std::ranges::fill(buffers_.nulls, 0);
+      buffers_.nulls[used_ / 32] |= 1U << used_ % 32;
+    }
+    store(buffers_.items + used_, bits);
+    if ((used_ += size) == CellWriter::kItemBytes) flush();
+  }
+
+  void add(Bytes items) {
+    while (!items.empty()) {
+      // What is not collected first goes in whole buffers too, which keeps the rest aligned.
+      if (const size_t whole = items.size() / CellWriter::kItemBytes * CellWriter::kItemBytes;
+          used_ == 0 && whole > 0) {
+        sink_.add_items(std::exchange(start_, start_ + whole), items.first(whole), nullptr);
+        items = items.subspan(whole);
+      }
+      const size_t part = std::min<size_t>(items.size(), CellWriter::kItemBytes - used_);
+      std::memcpy(buffers_.items + used_, items.data(), part);
+      items = items.subspan(part);
+      if ((used_ += part) == CellWriter::kItemBytes) flush();
+    }
+  }
+
+  void flush() {
+    if (used_ == 0) return;
+    sink_.add_items(start_, {buffers_.items, used_},
+                    std::exchange(has_nulls_, false) ? buffers_.nulls : nullptr);
+    start_ += std::exchange(used_, 0);
+  }
+
+ private:
+  PieceSink& sink_;
+  CellWriter::Buffers& buffers_;
+  uint64_t start_;
+  size_t used_ = 0;
+  bool has_nulls_ = false;
+};
+
+CellLevel level_of(const Cell& cell, uint32_t level) {
+  CellLevel items(cell);
+  items.descend(level);
+  return items;
+}
+
+uint32_t item_size(const Input& input, uint32_t level) {
+  return size_of(level + 1 < input.depth ? DType::kInt32 : input.dtype);
+}
+
+void add_leaves(const Input& input, const CellLevel& leaves, bool has_nulls, ItemStream& stream) {
+  const uint32_t size = size_of(input.dtype);
+  if (!input.ids && !has_nulls) return stream.add({leaves.data, leaves.count * size});
+  if (input.type.is_string) {
+    const uint8_t* letters = leaves.data + 4 * leaves.count;
+    for (uint64_t i = 0; i < leaves.count; letters += leaves.length_of(i++))
+      stream.add(input.ids.of_string({letters, leaves.length_of(i)}), size);
+    return;
+  }
+  const DType type = input.type.item_dtype();
+  const IdTable ids = input.ids.table();
+  const uint8_t* const nulls = leaves.data + leaves.count * size_of(type);
+  for (uint64_t i = 0; i < leaves.count; ++i) {
+    const uint64_t bits = load_sized(leaves.data + i * size_of(type), size_of(type));
+    stream.add(input.ids ? ids.of_integer(number_from(type, bits).integer) : bits, size,
+               has_nulls && nulls[i] != 0);
+  }
+}
+
+}  // namespace
+
+uint64_t CellWriter::item_bytes(const Input& input, const Cell& cell) {
+  uint64_t bytes = 0;
+  for (uint32_t level = 0; level < input.depth; ++level)
+    bytes += level_of(cell, level).count * item_size(input, level);
+  return bytes;
+}
+
+CellWriter::Buffers& CellWriter::buffers() {
+  memory_.reserve(sizeof(Buffers));
+  return *reinterpret_cast<Buffers*>(memory_.data());
+}
+
+void CellWriter::write(const Input& input, std::span<const Cell> cells, DecodeTarget target,
+                       ChildBuffer& heap) {
+  if (input.depth == 0) {
+    worker_.aim(target);
+    return write_scalars(input, cells);
+  }
+  for (uint32_t level = 0; level < input.depth; ++level, ++target.column) {
+    worker_.aim(target);
+    write_level(input, level, cells, heap);
+  }
+}
+
+void CellWriter::write_scalars(const Input& input, std::span<const Cell> cells) {
+  const auto size = static_cast<uint8_t>(size_of(input.dtype));
+  const auto collect = [&](auto value_of) {
+    cpu::with_size(size, [&]<class T>(T) {
+      auto* out = reinterpret_cast<uint8_t*>(buffers().values);
+      for (const Cell& cell : cells) {
+        store(out, static_cast<T>(value_of(cell)));
+        out += cell.is_null != 0 ? 0 : sizeof(T);
+      }
+    });
+  };
+  if (input.view == View::kLength) {
+    collect([](const Cell& cell) { return cell.count; });
+  } else if (!input.ids) {
+    collect([](const Cell& cell) { return cell.bits; });
+  } else if (input.type.is_string) {
+    collect([&](const Cell& cell) { return input.ids.of_string(cell.as_string()); });
+  } else {
+    const IdTable ids = input.ids.table();
+    const DType type = input.type.item_dtype();
+    collect([&](const Cell& cell) { return ids.of_integer(number_from(type, cell.bits).integer); });
+  }
+  add_rows(cells, size);
+}
+
+void CellWriter::write_level(const Input& input, uint32_t level, std::span<const Cell> cells,
+                             ChildBuffer& heap) {
+  const uint32_t size = item_size(input, level);
+  uint64_t bytes = 0;
+  for (const Cell& cell : cells) bytes += level_of(cell, level).count * size;
+  uint64_t start = heap.allocate(bytes);
+  ItemStream stream(worker_, buffers(), start);
+  uint64_t* span = buffers().values;
+  for (const Cell& cell : cells) {
+    if (cell.is_null != 0) continue;
+    const CellLevel items = level_of(cell, level);
+    heap.check_length(items.count);
+    *span++ = ListSpan{start, static_cast<uint32_t>(items.count)}.pack();
+    start += items.count * size;
+    if (level + 1 == input.depth) {
+      add_leaves(input, items, cell.has_null_items, stream);
+    } else {
+      for (uint64_t i = 0, end = 0; i < items.count; ++i)
+        stream.add(end += items.length_of(i), size);
+    }
+  }
+  stream.flush();
+  add_rows(cells, ListSpan::kFormat.size);
+}
+
+void CellWriter::add_rows(std::span<const Cell> cells, uint8_t size) {
+  static constexpr PackedRun kBytes{0, 0, 0, 8};
+  Buffers& made = buffers();
+  const auto rows = static_cast<uint32_t>(cells.size());
+  uint32_t count = 0;
+  for (uint32_t i = 0; i < rows; ++i) count += made.levels[i] = cells[i].is_null != 0 ? 0 : 1;
+  worker_.add_rows(
+      {.values = {reinterpret_cast<const uint8_t*>(made.values), nullptr, count * size},
+       .levels = count < rows ? Encoded{made.levels, &kBytes, rows, 1} : Encoded{},
+       .format = {.file_size = size, .size = size},
+       .rows = rows,
+       .count = count,
+       .defined_level = 1});
+}
+
+}  // namespace stoker

@@ -1,0 +1,197 @@
+#include "loader/images/image_sizing.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "device/cpu/resample.h"
+#include "loader/images/decode_gate.h"
+#include "loader/images/image_writer.h"
+#include "stoker/error.h"
+
+namespace stoker {
+namespace {
+
+/// The engines' buffers grow with the square of the side, so rare larger images go to the host.
+constexpr uint64_t kUsualSide = 1024;
+/// Room for larger images would take gigabytes, so it is made only if a decoder is named.
+constexpr uint32_t kLongestUnaskedSide = 4096;
+
+/// What keeps a decoder busy. Large images do so with fewer in a call.
+struct Feeding {
+  uint64_t call_images;
+  uint64_t call_bytes;
+  uint64_t calls;
+  uint64_t threads;
+};
+
+Feeding feeding_of(bool on_engines) {
+  return on_engines ? Feeding{128, 192 * kMiB, 2, 4} : Feeding{48, 48 * kMiB, 6, 8};
+}
+
+}  // namespace
+
+ImageSizing::ImageSizing(Program& program, const Source& source, const LoaderOptions& options,
+                         const CancelFlag& cancelled)
+    : program_(&program), source_(&source), is_on_gpu_(options.device != DeviceKind::kCpu) {
+  std::vector<Sampled> samples;
+  for (ImagePlan& plan : program.images) sample(plan, cancelled, samples);
+  choose_decoder(samples);
+  find_typical(std::move(samples));
+}
+
+// A bad image is reported, or skipped, when its turn comes.
+void ImageSizing::sample(ImagePlan& plan, const CancelFlag& cancelled,
+                         std::vector<Sampled>& samples) {
+  bool is_sized = plan.feature.size.has_value();
+  std::string first_fault;
+  const auto note_fault = [&](RowPlace place, const Malformed& error) {
+    if (!first_fault.empty()) return;
+    first_fault = concat(source_->locate(place, plan.input), ": ", error.what(),
+                         ", so the size of the images is not known");
+  };
+  const auto take = [&](const Cell& cell) {
+    const Bytes encoded = encoded_image(cell);
+    const image::Header header = image::read_header(encoded);
+    if (!std::exchange(is_sized, true)) plan.size = upright_size(plan, header);
+    const ImageJob job{encoded, header, plan_sampling(plan, header, samples.size()),
+                       plan.format.channels == 1};
+    const uint32_t side = std::max(header.width, header.height);
+    const bool is_for_host = plan.feature.decoder == Decoder::kHost ||
+                             (plan.feature.decoder == Decoder::kAuto && side > kLongestUnaskedSide);
+    const auto bytes_in = [&](DecoderKind kind) -> std::optional<uint64_t> {
+      if (is_for_host || !DecoderShape::supports(kind, job)) return {};
+      return DecoderShape::image_bytes(kind, job);
+    };
+    samples.push_back({side, bytes_in(DecoderKind::kEngines), bytes_in(DecoderKind::kCores)});
+    if (const uint64_t bytes = cpu::render_footprint(job); bytes > DecodeGate::kEachThread)
+      decode_room_ = std::max(decode_room_, bytes);
+  };
+  source_->sample(plan.input, {take, note_fault, cancelled});
+  if (!is_sized && !first_fault.empty()) throw DataError(first_fault);
+}
+
+void ImageSizing::choose_decoder(const std::vector<Sampled>& samples) {
+  Decoder chosen = Decoder::kAuto;
+  for (const ImagePlan& plan : program_->images) {
+    const Decoder asked = plan.feature.decoder;
+    if (asked == Decoder::kAuto || asked == Decoder::kHost) continue;
+    if (!is_on_gpu_)
+      refuse_column(plan.feature.name,
+                    "its decoder needs a GPU, but the loader's device is the CPU");
+    if (chosen != Decoder::kAuto && chosen != asked)
+      refuse_column(plan.feature.name,
+                    "a loader cannot use both the 'hardware' and 'cuda' decoders");
+    chosen = asked;
+  }
+  const bool is_worth_starting =
+      std::ranges::any_of(samples, [](const Sampled& each) { return each.core_bytes.has_value(); });
+  if (is_on_gpu_ && (chosen != Decoder::kAuto || is_worth_starting)) decoder_ = chosen;
+}
+
+void ImageSizing::find_typical(std::vector<Sampled> samples) {
+  const auto taken = is_on_engines() ? &Sampled::engine_bytes : &Sampled::core_bytes;
+  const auto all = static_cast<double>(samples.size());
+  std::erase_if(samples, [&](const Sampled& each) { return !(each.*taken); });
+  if (samples.empty()) return;
+  std::ranges::stable_sort(samples, {}, &Sampled::longer_side);
+  typical_.share = static_cast<double>(samples.size()) / all;
+  typical_.median_side = round_up(samples[(samples.size() - 1) / 2].longer_side, 64);
+  // The largest tenth are left out, so that a few huge images do not size everything.
+  samples.resize(samples.size() - samples.size() / 10);
+  typical_.large_side = round_up(samples.back().longer_side, 64);
+  typical_.bytes = 0;
+  for (const Sampled& each : samples) {
+    const uint64_t bytes = (each.*taken).value_or(0);
+    typical_.bytes += divide_up(bytes, samples.size());
+    typical_.most_bytes = std::max(typical_.most_bytes, bytes);
+  }
+}
+
+uint64_t ImageSizing::feeding_threads(const Sizes& sizes) const {
+  return sizes.decoders > 0 ? feeding_of(is_on_engines()).threads : UINT64_MAX;
+}
+
+void ImageSizing::set_least(Sizes& sizes) const {
+  if (decoder_ == Decoder::kHost) return;
+  sizes.decoder_side = typical_.median_side;
+  // Unless a decoder is named, large images go to the host if the budget has no room for them.
+  const bool is_optional =
+      decoder_ == Decoder::kAuto && (typical_.share == 0 || typical_.median_side > kUsualSide);
+  sizes.decoders = is_optional ? 0 : 1;
+}
+
+uint64_t ImageSizing::best_task_images(const Sizes& sizes, uint64_t threads) const {
+  constexpr uint64_t kImagesOnHost = 8;
+  const uint64_t rows = program_->batch_rows;
+  if (sizes.decoders == 0)
+    return even_part(rows, std::clamp<uint64_t>(rows / threads, 1, kImagesOnHost));
+  // One thread decodes those of its task's images that the GPU does not.
+  const auto most = static_cast<uint64_t>(2 * kImagesOnHost / std::max(1 - typical_.share, 1e-3));
+  const Feeding feeding = feeding_of(is_on_engines());
+  return even_part(
+      rows, std::min({most, divide_up(feeding.call_bytes, typical_.bytes), feeding.call_images}));
+}
+
+void ImageSizing::claim(uint64_t threads, std::vector<Claim>& claims) const {
+  using enum Priority;
+  if (program_ == nullptr) return;
+  const auto side = [](uint64_t goal) {
+    return [goal](const Sizes& sizes) { return sizes.decoders > 0 ? goal : 0; };
+  };
+  const auto task_images = [this, threads](uint64_t parts) {
+    return [=, this](const Sizes& sizes) { return best_task_images(sizes, threads) / parts; };
+  };
+  const auto calls = [this, threads](uint64_t most) {
+    return [=, this](const Sizes& sizes) {
+      const bool has_work =
+          sizes.decoders > 0 && source_->rows() > best_task_images(sizes, threads);
+      return has_work ? std::min({sizes.workers, feeding_of(is_on_engines()).calls, most}) : 0;
+    };
+  };
+  claims.emplace_back(kFirstRows, &Sizes::decoders,
+                      decoder_ != Decoder::kHost && typical_.share > 0 ? 1 : 0);
+  claims.emplace_back(kFirstRows, &Sizes::decoder_side,
+                      side(std::min(typical_.large_side, kUsualSide)));
+  claims.emplace_back(kFirstRows, &Sizes::task_images, task_images(4));
+  claims.emplace_back(kDecoding, &Sizes::task_images, task_images(1));
+  claims.emplace_back(kDecoding, &Sizes::decoders, calls(2));
+  claims.emplace_back(kSecondWindow, &Sizes::decoder_side, side(typical_.large_side));
+  claims.emplace_back(kMoreDecoders, &Sizes::decoders, calls(UINT64_MAX));
+  claims.emplace_back(kFourthBatch, &Sizes::decoder_side, side(kUsualSide));
+  claims.emplace_back(kSpare, &Sizes::decode_room, [](const Sizes& sizes) {
+    return std::max(256 * kMiB, sizes.workers * sizes.decode_room);
+  });
+}
+
+void ImageSizing::measure(Layout& layout) const {
+  if (program_ == nullptr) return;
+  const Sizes& sizes = layout.sizes;
+  layout.task_rows = even_part(program_->batch_rows, sizes.task_images);
+  for (const ImagePlan& image : program_->images) {
+    if (is_on_gpu_)
+      layout.image_bytes = std::max(layout.image_bytes, round_up(image.row_bytes(), 256));
+  }
+  uint64_t libraries = sizes.workers * DecodeGate::kEachThread;
+  if (sizes.decoders > 0) {
+    DecoderShape& shape = layout.decoder;
+    shape = {is_on_engines() ? DecoderKind::kEngines : DecoderKind::kCores,
+             layout.capacities->jpeg_engines, std::min(layout.task_rows, DecoderShape::kMostImages),
+             sizes.decoder_side};
+    // The cores keep an image's planes beside its RGB, but only for the crop.
+    const uint64_t usual_side = std::min(shape.side, kUsualSide);
+    const uint64_t largest = is_on_engines()
+                                 ? shape.side * (3 * shape.side + 16)
+                                 : std::max(typical_.most_bytes, 6 * usual_side * usual_side);
+    shape.image_room = shape.images * typical_.bytes / 8 * 9 + largest;
+    layout.charge(
+        Part::kImages,
+        shape.code_bytes() + shape.library_bytes() + sizes.decoders * shape.scratch_bytes(), 0);
+    libraries += shape.host_bytes();
+    // Files stay until they are decoded, which a GPU does many at a time.
+    layout.read_bytes = round_up(shape.images * source_->host_rows.mean / 4 * 5, 256);
+  }
+  layout.charge_unmetered(Part::kImages, libraries);
+  layout.charge(Part::kImages, 0, sizes.decode_room);
+}
+
+}  // namespace stoker

@@ -1,0 +1,61 @@
+#pragma once
+
+#include "loader/sources/source.h"
+
+namespace stoker {
+
+/// Which decoder a loader's images get, and what memory decoding them takes. It goes by a sample.
+class ImageSizing {
+ public:
+  /// For no images.
+  ImageSizing() = default;
+  /// Also sets the size of each feature that does not give one.
+  ImageSizing(Program& program, const Source& source, const LoaderOptions& options,
+              const CancelFlag& cancelled);
+
+  /// What the images that may be decoded on the GPU ask for; `kHost` if there are none.
+  Decoder decoder() const { return decoder_; }
+  /// The share of the sample that the GPU's decoder can take.
+  double gpu_share() const { return typical_.share; }
+  uint64_t first_decode_room() const { return decode_room_; }
+  /// The most threads that feeding the decoder needs.
+  uint64_t feeding_threads(const Sizes& sizes) const;
+
+  void set_least(Sizes& sizes) const;
+  void claim(uint64_t threads, std::vector<Claim>& claims) const;
+  void measure(Layout& layout) const;
+
+ private:
+  struct Sampled {
+    uint32_t longer_side;
+    /// What decoding it takes on the GPU's engines and cores, if they may.
+    std::optional<uint64_t> engine_bytes;
+    std::optional<uint64_t> core_bytes;
+  };
+
+  /// Of the images that the GPU's decoder can take.
+  struct Typical {
+    double share = 0;
+    /// Their longer sides, rounded up as the engines' buffers are.
+    uint64_t median_side = 256;
+    uint64_t large_side = 256;
+    /// The mean and the greatest of their `DecoderShape::image_bytes`.
+    uint64_t bytes = 256 * kKiB;
+    uint64_t most_bytes = 0;
+  };
+
+  void sample(ImagePlan& plan, const CancelFlag& cancelled, std::vector<Sampled>& samples);
+  void choose_decoder(const std::vector<Sampled>& samples);
+  void find_typical(std::vector<Sampled> samples);
+  bool is_on_engines() const { return decoder_ == Decoder::kHardware; }
+  uint64_t best_task_images(const Sizes& sizes, uint64_t threads) const;
+
+  const Program* program_ = nullptr;
+  const Source* source_ = nullptr;
+  bool is_on_gpu_ = false;
+  Decoder decoder_ = Decoder::kHost;
+  Typical typical_;
+  uint64_t decode_room_ = 0;
+};
+
+}  // namespace stoker

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <map>
+
+#include "loader/images/decode_gate.h"
+#include "loader/images/decoder_bank.h"
+#include "loader/sources/source.h"
+
+namespace stoker {
+
+/// The rows of a batch whose images could not be decoded, each with the error that it would raise.
+using SkippedRows = std::map<uint32_t, std::string>;
+
+/// One thread's means of turning encoded images into rows of a batch. Everything throws
+/// `DataError`.
+class ImageWriter {
+ public:
+  struct Shared {
+    const Program& program;
+    const Source& source;
+    DecoderBank& decoders;
+    DecodeGate& gate;
+    Meters& meters;
+    const CancelFlag& cancelled;
+    /// With a row's number, it decides the random crops and flips.
+    uint64_t key;
+    bool skips_bad_images;
+  };
+
+  /// `row_buffer` takes an image on its way to a GPU. It is null on the CPU. Files for the GPU to
+  /// decode are collected in `staging`, as far as they fit.
+  ImageWriter(const Shared& shared, uint8_t* row_buffer, std::span<uint8_t> staging,
+              std::unique_ptr<Courier> courier, StageClock& clock);
+
+  /// For a batch with room for `rows`. Forgets what an exception left undone.
+  void begin(uint8_t* batch, uint64_t rows);
+  /// Writes row `row` of each feature of the input. The image may wait for others, and so must stay
+  /// in place until the next `flush`.
+  void add(uint32_t input, uint32_t row, RowPlace place, const Cell& image);
+  void flush();
+  /// Completes the rows that were added.
+  SkippedRows finish();
+
+ private:
+  struct Origin {
+    uint32_t row;
+    RowPlace place;
+  };
+  /// The images of one feature that are waiting for the GPU.
+  struct Queue {
+    const ImagePlan* plan;
+    uint8_t* tensor = nullptr;
+    std::vector<ImageJob> jobs{};
+    std::vector<Origin> origins{};
+  };
+
+  void add(Queue& queue, const Origin& origin, const Cell& image);
+  void decode_on_host(const ImagePlan& plan, const Origin& origin, const ImageJob& job);
+  void refuse(const ImagePlan& plan, const Origin& origin, const Malformed& error);
+  void forget();
+
+  Shared shared_;
+  uint8_t* row_buffer_;
+  std::span<uint8_t> staging_;
+  size_t staged_ = 0;
+  std::unique_ptr<Courier> courier_;
+  StageClock& clock_;
+  std::vector<Queue> queues_;
+  SkippedRows skipped_;
+};
+
+/// The encoded image in a cell. Throws `Malformed`.
+Bytes encoded_image(const Cell& cell);
+
+}  // namespace stoker

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "base/portable.h"
+
+namespace stoker {
+
+/// What a budget is spent on. Each starts at the least that works.
+struct Sizes {
+  uint64_t workers = 1;
+  uint64_t windows = 1;
+  uint64_t window_rows = 1;
+  uint64_t slabs = 2;
+  uint64_t slab_batches = 1;
+  uint64_t fetch_room = 0;
+
+  // For tables. The first five are as in a `BackendShape`.
+  uint64_t buffering = 0;
+  uint64_t takes_pages = 0;
+  uint64_t overlaps = 0;
+  uint64_t whole_columns = 0;
+  uint64_t vocabulary_room = 0;
+  uint64_t most_stripes = 1;
+
+  // For images.
+  /// The most that a thread takes at a time.
+  uint64_t task_images = 1;
+  /// The calls to a GPU's decoder that may be in flight, and the longest side that it takes.
+  uint64_t decoders = 0;
+  uint64_t decoder_side = 0;
+  /// For decoding large ones on the host.
+  uint64_t decode_room = 0;
+};
+
+/// From what helps speed most to what helps it least.
+enum class Priority : uint8_t {
+  kFirstRows,
+  kSecondThread,
+  kDecoding,
+  kSecondWindow,
+  kThirdBatch,
+  kMoreDecoders,
+  kThreads,
+  kShortcuts,
+  kFewerLaunches,
+  kOverlap,
+  kFourthBatch,
+  kLargerBuffers,
+  kSpare,
+};
+
+/// A part of a pipeline asks for one of the sizes to be raised. How far is useful may depend on
+/// what the claims before it were given.
+struct Claim {
+  using Size = uint64_t Sizes::*;
+  using Useful = std::function<uint64_t(const Sizes&)>;
+
+  Claim(Priority its_priority, Size its_size, Useful goal)
+      : priority(its_priority), size(its_size), useful(std::move(goal)) {}
+  Claim(Priority its_priority, Size its_size, uint64_t goal)
+      : Claim(its_priority, its_size, [goal](const Sizes& /*sizes*/) { return goal; }) {}
+
+  Priority priority;
+  Size size;
+  Useful useful;
+};
+
+/// Takes the claims by priority, and then in order. Each is raised in steps, for as long as `fits`
+/// accepts the result.
+Sizes divide_budget(Sizes least, std::vector<Claim> claims,
+                    const std::function<bool(const Sizes&)>& fits);
+
+}  // namespace stoker

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <array>
+#include <deque>
+
+#include "column/host_window.h"
+#include "device/jpeg_decoder.h"
+#include "loader/memory/allocator.h"
+#include "loader/memory/capacities.h"
+#include "loader/memory/limits.h"
+
+namespace stoker {
+
+enum class Part : uint8_t {
+  kBatches,
+  kLists,
+  kWindows,
+  kDictionaries,
+  kReading,
+  kFetching,
+  kImages,
+  kOther,
+};
+/// As messages and reports name them.
+constexpr std::array kPartNames{
+    "batches",       "lists of batches being made", "windows of rows", "dictionaries",
+    "reading files", "fetching remote files",       "decoding images", "transfers and bookkeeping"};
+
+/// The memory of a pipeline. All follows from the first three members.
+struct Layout {
+  Sizes sizes;
+  /// Has no rows if there is no shuffling.
+  Geometry geometry;
+  std::shared_ptr<const Capacities> capacities;
+
+  BackendShape shape{};
+  WindowLayout window{};
+  /// The windows that may be under way at once, and the most rows that a thread takes from one.
+  uint64_t windows = 1;
+  uint64_t task_rows = UINT32_MAX;
+  /// What each has on the host.
+  uint64_t host_table_bytes = 0;
+  uint64_t host_heap_bytes = 0;
+  /// What the source keeps on the device.
+  uint64_t source_bytes = 0;
+  DecoderShape decoder{};
+
+  /// For a batch's ragged tensors. They follow it in its slab, unless there is an annex.
+  uint64_t list_room = 0;
+  uint64_t slab_bytes = 0;
+  uint64_t annex_bytes = 0;
+  /// Each thread's buffers for records or encoded images, and for an image on its way to the GPU.
+  /// The first is pinned if the GPU decodes.
+  uint64_t read_bytes = 0;
+  uint64_t image_bytes = 0;
+
+  /// The blocks that hold all but the slabs and decoders. The device's has the windows, the
+  /// source's bytes and the back end's. The pinned one starts with the back end's.
+  uint64_t device_block = 0;
+  uint64_t pinned_block = 0;
+  uint64_t backend_pinned = 0;
+  uint64_t host_block = 0;
+  /// Host memory that libraries and containers take for themselves.
+  uint64_t unmetered_host = 0;
+
+  std::array<Limits, kPartNames.size()> parts{};
+  /// The most that is ever in use.
+  Limits need{};
+
+  uint32_t lanes() const { return geometry.places; }
+  uint64_t host_window_bytes() const {
+    return host_table_bytes > 0 ? HostWindow::footprint(host_table_bytes, host_heap_bytes) : 0;
+  }
+  bool is_shuffled() const { return geometry.window_rows > 0; }
+  /// Each part is charged where its memory lies. On the CPU, the two are then summed.
+  void charge(Part part, uint64_t device, uint64_t host) {
+    parts.at(static_cast<size_t>(part)).device += device;
+    parts.at(static_cast<size_t>(part)).host += host;
+    need.device += device;
+    need.host += host;
+  }
+  /// For host memory that nothing else counts.
+  void charge_unmetered(Part part, uint64_t host) {
+    unmetered_host += host;
+    charge(part, 0, host);
+  }
+  void add_heap(uint8_t* device_window, std::deque<ChildBuffer>& heaps) const {
+    heaps.emplace_back(Room::kWindow, device_window,
+                       std::span(device_window + window.heap.begin, window.heap.bytes),
+                       std::max(window.bytes, shape.stash_room));
+  }
+};
+
+}  // namespace stoker

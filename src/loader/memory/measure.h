@@ -1,0 +1,21 @@
+#pragma once
+
+#include "loader/workload.h"
+
+namespace stoker {
+
+// The layouts of a workload. Each of its parts states its least sizes, claims larger ones, and says
+// what given sizes take.
+
+Layout least_layout(const Workload& workload, const Geometry& geometry,
+                    std::shared_ptr<const Capacities> capacities);
+/// What a default budget allows for at least: three batches, and images decoded at full speed.
+Layout usual_layout(const Workload& workload, const Layout& least);
+Layout grown_layout(const Workload& workload, const Layout& least, const Limits& limits);
+
+/// Whether a span can name any place in the layout's windows.
+bool spans_reach(const Workload& workload, const Layout& layout);
+/// A sentence on what takes the memory of a least layout.
+std::string describe_parts(const Layout& least);
+
+}  // namespace stoker

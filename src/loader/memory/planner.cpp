@@ -1,0 +1,198 @@
+#include "loader/memory/planner.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "features/list_room.h"
+#include "loader/memory/measure.h"
+
+namespace stoker {
+
+Planner::Planner(const Workload& workload) : workload_(workload), options_(workload.options) {
+  Capacities capacities = workload.source->first_capacities();
+  capacities.list_room = likely_list_room(workload.program, workload.source->extents);
+  capacities.decode_room = workload.images.first_decode_room();
+  settle({capacities, std::nullopt},
+         options_.measures_rows ? Occasion::kStart : Occasion::kEstimate);
+}
+
+void Planner::adopt(const Geometry& geometry) {
+  settle({facts_.capacities, geometry}, Occasion::kEstimate);
+}
+
+void Planner::use_jpeg_engines(uint32_t engines) {
+  Facts facts = facts_;
+  if (std::exchange(facts.capacities.jpeg_engines, engines) != engines)
+    settle(facts, Occasion::kEstimate);
+}
+
+void Planner::cover(const Shortfall& shortfall) {
+  Facts facts = facts_;
+  Capacities& capacities = facts.capacities;
+  const auto* const room = dynamic_cast<const RoomShortfall*>(&shortfall);
+  if (room != nullptr) {
+    enlarge(*room, capacities);
+  } else if (const auto* const chunk = dynamic_cast<const ChunkShortfall*>(&shortfall)) {
+    capacities.exact_footprints.at(chunk->input).cover(chunk->wanted);
+    capacities.footprints[chunk->input].cover(chunk->wanted.with_margin());
+  } else {
+    capacities.refused.add(dynamic_cast<const Refusal&>(shortfall));
+  }
+  settle(facts, room != nullptr ? Occasion::kOutgrown : Occasion::kStart);
+}
+
+void Planner::enlarge(const RoomShortfall& shortfall, Capacities& capacities) const {
+  const Source& source = *workload_.source;
+  const uint64_t wanted = shortfall.wanted;
+  switch (shortfall.room) {
+    case Room::kWindow:
+      return capacities.window.enlarge(source.device_rows, layout_.window.heap.bytes, wanted);
+    case Room::kHostWindow:
+      return capacities.host_window.enlarge(source.host_rows, layout_.host_heap_bytes, wanted);
+    case Room::kLists:
+      capacities.list_room = layout_.list_room;
+      add_a_third(capacities.list_room, ample_list_room(workload_.program, source.extents));
+      capacities.list_room = round_up(std::max(capacities.list_room, wanted), 256);
+      return;
+    case Room::kParsing:
+      capacities.parsing = std::max(2 * capacities.parsing, wanted);
+      return;
+    case Room::kDecoding:
+      capacities.decode_room = round_up(wanted, kMiB);
+  }
+}
+
+void Planner::settle(Facts facts, Occasion occasion) {
+  if (settles(facts)) return;
+  // With no margins, and so that the error's budget covers what is yet to be read.
+  Capacities& capacities = facts.capacities;
+  const std::vector<Footprint> found = workload_.source->thorough_footprints();
+  for (size_t i = 0; i < found.size(); ++i) capacities.exact_footprints[i].cover(found[i]);
+  capacities.footprints = capacities.exact_footprints;
+  if (settles(facts)) return;
+
+  const Facts guessed{made_ample(capacities, occasion), facts.adopted};
+  std::optional<Census> census;
+  if (!capacities.census && occasion != Occasion::kEstimate)
+    census = workload_.source->take_census();
+  if (!census) throw refusal(guessed, 0);
+  capacities = measured(capacities, std::move(*census));
+  if (settles(facts)) return;
+  if (!capacities.census->is_whole() && occasion == Occasion::kOutgrown) {
+    // The rows that were met may lie beyond those that were measured.
+    const std::shared_ptr<const Census> partial = capacities.census;
+    (capacities = guessed.capacities).census = partial;
+  }
+  throw refusal(facts, occasion == Occasion::kStart ? required(guessed) : 0);
+}
+
+Capacities Planner::made_ample(Capacities capacities, Occasion occasion) const {
+  const Program& program = workload_.program;
+  const Source& source = *workload_.source;
+  const bool is_outgrown = occasion == Occasion::kOutgrown;
+  const uint64_t ample_lists = ample_list_room(program, source.extents);
+  if (source.host_rows.is_bounded) {
+    // What has run short gets room for the largest records.
+    const Capacities& before = facts_.capacities;
+    if (is_outgrown && capacities.list_room > before.list_room)
+      capacities.list_room = std::max(capacities.list_room, ample_lists);
+    if (uint64_t& per_row = capacities.host_window.per_row;
+        is_outgrown && per_row > before.host_window.per_row)
+      per_row = std::max(per_row, source.host_rows.large);
+    return capacities;
+  }
+  // A table's large rows may all lie together, so there is room for all of a small table, and more
+  // once the means have been found wanting. Long lists take more, since they move as they grow.
+  const uint64_t clump = is_outgrown ? 16 * kMiB : kMiB / 2;
+  const uint64_t steps = std::min(divide_up(workload_.rows, program.batch_rows), clump);
+  const uint64_t all_lists = steps * std::min(likely_list_room(program, source.extents), clump);
+  capacities.list_room =
+      std::max({2 * capacities.list_room, ample_lists, std::min(all_lists, clump)});
+  capacities.window.make_ample(source.device_rows, clump, is_outgrown ? 4 : 2);
+  capacities.host_window.make_ample(source.host_rows, clump, is_outgrown ? 4 : 2);
+  return capacities;
+}
+
+// This owes nothing to the rows met so far, so the next loader will arrive at it too.
+Capacities Planner::measured(const Capacities& known, Census census) const {
+  Capacities capacities = known;
+  capacities.window = capacities.host_window = {};
+  capacities.list_room = 0;
+  if (!census.is_whole()) {
+    capacities.window = HeapCapacity::likely(workload_.source->device_rows);
+    capacities.host_window = HeapCapacity::likely(workload_.source->host_rows);
+    capacities = made_ample(capacities, Occasion::kStart);
+  }
+  capacities.census = std::make_shared<const Census>(std::move(census));
+  return capacities;
+}
+
+Layout Planner::least(const Facts& facts, uint64_t memory) const {
+  const Geometry geometry = facts.adopted.value_or(
+      options_.shuffle ? workload_.source->default_geometry(memory) : Geometry{});
+  return least_layout(workload_, geometry, std::make_shared<const Capacities>(facts.capacities));
+}
+
+Limits Planner::limits_for(const Layout& least) const {
+  return choose_limits(options_, usual_layout(workload_, least).need,
+                       workload_.source->demand(least.lanes()).best_room());
+}
+
+bool Planner::settles(const Facts& facts) {
+  const Layout smallest = least(facts, options_.memory.value_or(kDefaultMemory));
+  const Limits limits = limits_for(smallest);
+  if (!limits.holds(smallest.need)) return false;
+  if (!spans_reach(workload_, smallest)) {
+    throw std::invalid_argument(concat("a window of lists is limited to ",
+                                       format_bytes(ListSpan::kLargestWindow),
+                                       ": pass a smaller shuffle_rows"));
+  }
+  layout_ = grown_layout(workload_, smallest, limits);
+  limits_ = limits;
+  facts_ = facts;
+  return true;
+}
+
+uint64_t Planner::required(const Facts& facts) const {
+  return required_memory(
+      options_, [&](uint64_t memory) { return least(facts, memory).need; },
+      options_.memory.value_or(kDefaultMemory));
+}
+
+BudgetError Planner::refusal(const Facts& facts, uint64_t for_usual_rows) const {
+  const uint64_t given = options_.memory.value_or(kDefaultMemory);
+  const Layout smallest = least(facts, given);
+  const Limits limits = limits_for(smallest);
+  if (const Limits& need = smallest.need; need.device <= limits.device && options_.host_memory) {
+    return {concat("host_memory of ", format_bytes(limits.host), " is too small for ",
+                   "this loader: pass host_memory=", need.host, " (", format_bytes(need.host),
+                   ") or more"),
+            need.host};
+  }
+  const uint64_t memory = required(facts);
+  std::string message = concat(
+      "memory of ", format_bytes(given), " is too small for this loader: pass memory=", memory,
+      " (", format_bytes(memory), ") or more. ", describe_parts(least(facts, memory)));
+  if (for_usual_rows > 0 && memory >= for_usual_rows / 2 * 3) {
+    message += concat(". That allows for the largest rows in any order; if they are rare, ",
+                      "as little as ", format_bytes(for_usual_rows), " may do");
+  }
+  return {message, memory};
+}
+
+Layout Planner::layout_within(const Limits& limits) const {
+  return grown_layout(workload_, least_layout(workload_, geometry(), layout_.capacities), limits);
+}
+
+Layout Planner::layout(uint32_t squeezes) const {
+  Layout layout = layout_;
+  for (uint32_t i = 0; i < squeezes; ++i)
+    layout = layout_within({layout.need.device / 4 * 3, limits_.host});
+  return layout;
+}
+
+uint64_t Planner::least_memory() const {
+  return required_memory(options_, [&](uint64_t memory) { return least(facts_, memory).need; }, 1);
+}
+
+}  // namespace stoker

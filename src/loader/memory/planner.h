@@ -1,0 +1,58 @@
+#pragma once
+
+#include "loader/workload.h"
+#include "stoker/error.h"
+
+namespace stoker {
+
+/// Turns limits on memory into a shuffle geometry and a layout. After a `BudgetError`, the earlier
+/// ones still stand.
+class Planner {
+ public:
+  explicit Planner(const Workload& workload);
+
+  /// Has no rows if there is no shuffling.
+  const Geometry& geometry() const { return layout_.geometry; }
+  const Limits& limits() const { return limits_; }
+  /// Each squeeze takes a quarter off the device memory, as far as that is possible.
+  Layout layout(uint32_t squeezes) const;
+  /// What would be used within other limits, with the same geometry.
+  Layout layout_within(const Limits& limits) const;
+  /// The least `memory` that holds what is known of the data.
+  uint64_t least_memory() const;
+
+  /// Takes the geometry of a saved state in place of the default.
+  void adopt(const Geometry& geometry);
+  /// Makes room for what a pipeline ran short of.
+  void cover(const Shortfall& shortfall);
+  void use_jpeg_engines(uint32_t engines);
+
+ private:
+  struct Facts {
+    Capacities capacities;
+    std::optional<Geometry> adopted;
+  };
+  /// Why a budget is being settled: on metadata alone, the same but with leave to read a table's
+  /// rows, or because reading ran short.
+  enum class Occasion : uint8_t { kEstimate, kStart, kOutgrown };
+
+  void enlarge(const RoomShortfall& shortfall, Capacities& capacities) const;
+  /// Tries ever tighter capacities. Its error names a budget that should last for all the data.
+  void settle(Facts facts, Occasion occasion);
+  /// Returns false, and changes nothing, if the limits do not hold the least layout.
+  bool settles(const Facts& facts);
+  Capacities made_ample(Capacities capacities, Occasion occasion) const;
+  Capacities measured(const Capacities& known, Census census) const;
+  Layout least(const Facts& facts, uint64_t memory) const;
+  Limits limits_for(const Layout& least) const;
+  uint64_t required(const Facts& facts) const;
+  BudgetError refusal(const Facts& facts, uint64_t for_usual_rows) const;
+
+  const Workload& workload_;
+  const LoaderOptions& options_;
+  Facts facts_;
+  Limits limits_;
+  Layout layout_;
+};
+
+}  // namespace stoker

@@ -1,0 +1,74 @@
+#pragma once
+
+#include "column/host_window.h"
+#include "dataset/remote_reading.h"
+#include "loader/memory/layout.h"
+#include "plan/order.h"
+
+namespace stoker {
+
+/// Some consecutive positions of an epoch's order, and the memory that holds their rows.
+struct Window {
+  /// The entry of its vector of row indices: where in the window that position's row lies.
+  uint32_t index_at(uint32_t entry) const { return plan.permutation(entry); }
+
+  /// Windows are numbered in order, and take the buffers in turn.
+  uint64_t number = 0;
+  uint32_t buffer = 0;
+  WindowPlan plan{};
+};
+
+/// Takes selected rows from windows. Rows are numbered from the selection's first.
+class RowConsumer {
+ public:
+  /// The rows from `first` on are these of a window on the device. `places` has their own, if they
+  /// were parsed from records.
+  virtual void take_columns(uint32_t first, uint32_t window, RowSelection rows,
+                            std::span<const RowPlace> places) = 0;
+  /// The image stays in place until `release_images`, or until the whole selection is taken.
+  virtual void take_image(uint32_t row, uint32_t input, RowPlace place, const Cell& image) = 0;
+  virtual void release_images() = 0;
+
+ protected:
+  ~RowConsumer() = default;
+};
+
+/// One thread's access to a source. Throws `DataError` or a `Shortfall`.
+class Reader {
+ public:
+  virtual ~Reader() = default;
+  /// Precedes all else that is done to the window.
+  virtual void open(const Window& window) = 0;
+  /// Adds the cursors' parts of the window. Each cursor must be given the windows in order.
+  virtual void fill(const Window& window, std::span<const uint32_t> cursors) = 0;
+  /// From a full window.
+  virtual void take(const Window& window, RowSelection rows, RowConsumer& consumer) = 0;
+};
+
+/// The open files and cursors of one pipeline. Different cursors may be used at once.
+class OpenSource {
+ public:
+  struct Setup {
+    const Layout& layout;
+    /// The layout's windows and `source_bytes` on the device, and its windows on the host.
+    uint8_t* device;
+    std::deque<HostWindow>& host_windows;
+    Meters& meters;
+    SeekIndex& seeks;
+    const CancelFlag& cancelled;
+    /// Null if no file is remote.
+    RemoteReading* remote;
+    /// Those of the epoch's order that will be read.
+    std::vector<Range> positions;
+  };
+
+  virtual ~OpenSource() = default;
+  /// For each cursor, about how many bytes its part of a window takes to read. To be called for
+  /// each window in turn.
+  virtual std::vector<uint64_t> estimate(const Window& window) = 0;
+  /// For thread number `index`, whose `buffer` has the layout's `read_bytes`.
+  virtual std::unique_ptr<Reader> make_reader(uint32_t index, BackendWorker& worker,
+                                              std::span<uint8_t> buffer, StageClock& clock) = 0;
+};
+
+}  // namespace stoker

@@ -1,0 +1,207 @@
+#include "base/ranges.h"
+#include "loader/sources/record_reading.h"
+
+namespace stoker {
+namespace {
+
+/// Rows that are each stored in one piece.
+class RecordSource final : public Source {
+ public:
+  RecordSource(const Dataset& dataset, const Program& program, const LoaderOptions& options)
+      : Source(dataset, program, options),
+        catalog_(dynamic_cast<const RecordCatalog&>(*dataset.catalog())) {
+    uint64_t file_end = 0;
+    for_each_segment([&](Range /*rows*/, uint64_t end) {
+      files_ += std::exchange(file_end, end) != end ? 1 : 0;
+      ++segments_;
+    });
+    constexpr uint64_t kPrefix = RecordHandle::kPrefixBytes;
+    host_rows = {catalog_.mean_record(), catalog_.largest_record() + kPrefix,
+                 catalog_.bytes() + catalog_.rows() * kPrefix, true};
+    for (const Input& input : program.inputs) {
+      const ColumnExtent& extent =
+          extents.emplace_back(input.column ? catalog_.extent(*input.column) : ColumnExtent{});
+      if (input.column) slots_.push_back({*input.column, input.type});
+      if (input.depth == 0 || input.is_on_host() || rows_ == 0) continue;
+      device_rows.mean += 1 + static_cast<uint64_t>(input.item_bytes(extent.mean));
+      device_rows.large +=
+          input.depth * ChildBuffer::kAlignment +
+          static_cast<uint64_t>(input.item_bytes(extent.most.value_or(extent.mean)));
+    }
+    device_rows.total = device_rows.mean * rows_;
+  }
+
+  bool parses_rows() const override { return true; }
+  bool reads_rows_singly() const override { return catalog_.is_random_access(); }
+
+  void sample(uint32_t input, const Sampler& sampler) const override {
+    const Slot slot{program_.inputs[input].column.value_or(0), program_.inputs[input].type};
+    const RangeSequence rows(dataset_.rows());
+    const uint64_t count = std::min({is_remote_ ? kMostSamples / 4 : kMostSamples, rows.size(),
+                                     1 + kMostSampledBytes / catalog_.mean_record()});
+    const bool can_seek = catalog_.compressed_files() == 0;
+    Meters meters;
+    const std::unique_ptr<RecordCursor> cursor =
+        catalog_.make_cursor(meters, sampler.cancelled, nullptr);
+    const std::unique_ptr<RecordParser> parser = catalog_.make_parser({&slot, 1});
+    LargeVector<uint8_t> buffer;
+    Arena no_lists(Room::kParsing, {});
+    for (uint64_t i = 0; i < count; ++i) {
+      const uint64_t row = rows.from(can_seek ? proportion(rows.size(), i, count) : i).begin;
+      const Record record = read(row, *cursor, buffer);
+      try {
+        Cell cell;
+        parser->parse(record, &cell, 1, no_lists);
+        sampler.take(cell);
+      } catch (const Malformed& error) {
+        sampler.refuse(record.place, error);
+      }
+    }
+  }
+
+  // A quarter of the memory goes to a window, and an eighth to places.
+  Geometry default_geometry(uint64_t memory) const override {
+    const uint64_t rows = shuffle_rows(reads_rows_singly() ? UINT64_MAX : memory / 4 / row_bytes());
+    // A window that holds every row mixes fully, so places then only spread the work.
+    uint64_t places = rows >= rows_ ? rows * host_rows.mean / kMiB : rows;
+    if (!reads_rows_singly()) places = std::min(places, memory / 8 / ByteStream::kFootprint);
+    // A place in the middle of a compressed file costs decompressing all that comes before it.
+    if (catalog_.compressed_files() > 0) places = std::min(places, files_);
+    return {rows, static_cast<uint32_t>(std::clamp<uint64_t>(places, 1, kMostPlaces))};
+  }
+
+  EpochOrder order(const Layout& layout, uint64_t seed, uint64_t epoch) const override {
+    if (layout.is_shuffled() && catalog_.compressed_files() > 0) {
+      std::vector<std::vector<Range>> files;
+      uint64_t file_end = 0;
+      for_each_segment([&](Range rows, uint64_t end) {
+        if (std::exchange(file_end, end) != end) files.emplace_back();
+        files.back().push_back(rows);
+      });
+      return {files, layout.geometry, seed, epoch};
+    }
+    std::vector<Range> segments;
+    segments.reserve(segments_);
+    for_each_segment([&](Range rows, uint64_t /*end*/) { segments.push_back(rows); });
+    return layout.is_shuffled() ? EpochOrder(segments, layout.geometry, seed, epoch)
+                                : EpochOrder(segments, layout.sizes.window_rows);
+  }
+
+  Capacities first_capacities() const override {
+    // Rows are handed over when a thread's window is full, so it need only hold the largest.
+    Capacities capacities{{device_rows.mean, device_rows.large}, HeapCapacity::likely(host_rows)};
+    uint64_t record = 0;
+    for (const Slot& slot : slots_) record += catalog_.scratch_bytes(slot);
+    capacities.parsing = record > 0 ? record + kTaskBytes : 0;
+    return capacities;
+  }
+
+  uint64_t fewest_window_rows(const Capacities& /*capacities*/) const override {
+    return reads_rows_singly() ? kMostWindowRows : 1;
+  }
+
+  FetchDemand demand(uint32_t lanes) const override {
+    const uint64_t streams = catalog_.is_random_access() ? 1 : lanes;
+    return is_remote_ ? FetchDemand{streams, streams, catalog_.bytes()} : FetchDemand{};
+  }
+  uint64_t threads_worth() const override { return 1 + rows_ * host_rows.mean / kMiB; }
+  bool waits_for_requests() const override { return is_remote_ && !reads_rows_singly(); }
+
+  void claim(const Layout& /*least*/, uint64_t /*threads*/,
+             std::vector<Claim>& claims) const override {
+    if (reads_rows_singly()) return;
+    const auto rows = [this](uint64_t parts) {
+      return [=, this](const Sizes& sizes) { return host_window_rows(sizes, row_bytes()) / parts; };
+    };
+    claims.emplace_back(Priority::kFirstRows, &Sizes::window_rows, rows(8));
+    claims.emplace_back(Priority::kSecondWindow, &Sizes::windows, up_to_windows(2));
+    claims.emplace_back(Priority::kOverlap, &Sizes::window_rows, rows(1));
+  }
+
+  void measure(Layout& layout) const override {
+    const Sizes& sizes = layout.sizes;
+    const Capacities& capacities = *layout.capacities;
+    if (program_.images.empty())
+      layout.task_rows = even_part(program_.batch_rows, 1 + kTaskBytes / host_rows.mean);
+    // As many rows as keep their cells in a core's cache.
+    const uint64_t cached =
+        std::clamp<uint64_t>(kTaskBytes / sizeof(Cell) / (slots_.size() + 1), 1, kPieceRows);
+    const uint64_t rows = even_part(layout.task_rows, cached);
+    layout.shape.windows = static_cast<uint32_t>(sizes.workers);
+    layout.window = {program_, rows, capacities.window.bytes(rows, device_rows), 0};
+    layout.charge(Part::kReading, 0, sizes.workers * parsing_bytes(program_, rows, capacities));
+    // Where rows are read singly, a window is only a plan.
+    layout.windows = reads_rows_singly() ? sizes.workers + 1 : sizes.windows;
+    charge_order(layout, segments_);
+    if (reads_rows_singly()) {
+      layout.read_bytes +=
+          round_up(std::max(host_rows.large, program_.images.empty() ? kTaskBytes : 0), 256);
+      return;
+    }
+    layout.host_table_bytes = sizes.window_rows * sizeof(RecordHandle);
+    layout.host_heap_bytes = std::min({capacities.host_window.bytes(sizes.window_rows, host_rows),
+                                       host_rows.total, sizes.window_rows * host_rows.large});
+    layout.charge(Part::kReading, 0, layout.lanes() * ByteStream::kFootprint);
+  }
+
+  void describe(const Layout& /*layout*/, std::span<Explanation::Column> inputs) const override {
+    for (Explanation::Column& report : inputs) {
+      if (catalog_.compressed_files() == 0) report.decompressed = Explanation::Place::kNowhere;
+      if (reads_rows_singly()) report.held = Explanation::Place::kNowhere;
+    }
+  }
+
+  std::unique_ptr<OpenSource> open(const OpenSource::Setup& setup) const override {
+    return read_records(catalog_, program_, slots_, setup);
+  }
+
+ private:
+  /// How much of the records is worth a thread's turn.
+  static constexpr uint64_t kTaskBytes = 256 * kKiB;
+
+  /// Calls `take` with the dataset's rows, cut wherever a file ends, and with that file's end.
+  template <class Take>
+  void for_each_segment(Take take) const {
+    for (Range rows : dataset_.rows()) {
+      while (rows.size() > 0) {
+        const uint64_t file_end = catalog_.files()[catalog_.file_of(rows.begin)].rows.end;
+        const uint64_t end = std::min(rows.end, file_end);
+        take(Range{std::exchange(rows.begin, end), end}, file_end);
+      }
+    }
+  }
+
+  uint64_t row_bytes() const { return host_rows.mean + sizeof(RecordHandle); }
+
+  Record read(uint64_t row, RecordCursor& cursor, LargeVector<uint8_t>& buffer) const {
+    if (!is_remote_ || !catalog_.is_random_access()) {
+      buffer.resize(cursor.seek(row));
+      return cursor.read(buffer.data());
+    }
+    // A cursor would fetch the neighbours too.
+    const size_t number = catalog_.file_of(row);
+    const Range bytes = catalog_.bytes_of(number, row - catalog_.files()[number].rows.begin);
+    const std::shared_ptr<const File> file = catalog_.open(number);
+    buffer.resize(bytes.size());
+    file->announce(bytes.begin, bytes.size());
+    file->read(bytes.begin, buffer);
+    const Record record{{row, bytes.begin}, buffer};
+    catalog_.check_placed(record);
+    return record;
+  }
+
+  const RecordCatalog& catalog_;
+  std::vector<Slot> slots_;
+  uint64_t files_ = 0;
+  uint64_t segments_ = 0;
+  bool is_remote_ = catalog_.has_remote_files();
+};
+
+}  // namespace
+
+std::unique_ptr<Source> record_source(const Dataset& dataset, const Program& program,
+                                      const LoaderOptions& options) {
+  return std::make_unique<RecordSource>(dataset, program, options);
+}
+
+}  // namespace stoker

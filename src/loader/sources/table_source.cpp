@@ -1,0 +1,218 @@
+#include "loader/sources/table_source.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "loader/feeders/nested_feeder.h"
+#include "loader/feeders/string_feeder.h"
+
+namespace stoker {
+
+std::unique_ptr<Source> table_source(const Dataset& dataset, const Program& program,
+                                     const LoaderOptions& options) {
+  return std::make_unique<TableSource>(dataset, program, options);
+}
+
+TableSource::TableSource(const Dataset& dataset, const Program& program,
+                         const LoaderOptions& options)
+    : Source(dataset, program, options), catalog_(*as_table(dataset)), survey_(look(kQuickSurvey)) {
+  double on_device = 0;
+  double on_host = 0;
+  for (size_t i = 0; i < program.inputs.size(); ++i) {
+    const Input& input = program.inputs[i];
+    const ColumnSurvey& column = survey_.columns[i];
+    extents.push_back({column.mean, std::nullopt});
+    // Even a column of nulls needs a heap.
+    const double bytes = std::max(input.item_bytes(column.mean), input.depth > 0 ? 1.0 : 0.0);
+    (input.is_on_host() ? on_host : on_device) += bytes;
+    stored_bytes_ += column.stored_bytes_per_row;
+    stored_list_bytes_ += input.depth > 0 ? column.stored_bytes_per_row : 0;
+  }
+  device_rows = RowSpread::of_mean(static_cast<uint64_t>(std::ceil(on_device)), rows_);
+  host_rows = RowSpread::of_mean(static_cast<uint64_t>(std::ceil(on_host)), rows_);
+  // A value and a null flag for each column, a row number and a row index. The last two always
+  // count, so that the order depends neither on the device nor on a `RowIndex`.
+  fixed_row_bytes_ = 9 + 4 + 8 * uint64_t{program.host_columns};
+  for (const ColumnPlan& column : program.columns) {
+    if (program.inputs[column.input].column) fixed_row_bytes_ += column.row_size() + 1;
+  }
+}
+
+Feeder TableSource::feeder_of(const Input& input) {
+  if (!input.column) return Feeder::kRowNumbers;
+  if (input.is_on_host()) return Feeder::kImages;
+  if (input.type.lists.empty()) return input.depth == 0 ? Feeder::kNumbers : Feeder::kStrings;
+  return input.depth == 1 ? Feeder::kLists : Feeder::kNested;
+}
+
+std::optional<ColumnRead> TableSource::read_of(const Input& input) {
+  if (!input.column) return std::nullopt;
+  const Feeder feeder = feeder_of(input);
+  ColumnUse use{size_of(input.dtype), false};
+  if (feeder == Feeder::kNested && input.view == View::kLength) {
+    use.value_bytes = 0;
+  } else if (feeder != Feeder::kNumbers && feeder != Feeder::kLists) {
+    use = {size_of(input.type.item_dtype()), input.type.is_string};
+  }
+  return ColumnRead{*input.column, use, input.type.reading == Reading::kText};
+}
+
+Survey TableSource::look(const SurveyDepth& depth) const {
+  std::vector<std::optional<ColumnRead>> reads;
+  reads.reserve(program_.inputs.size());
+  for (const Input& input : program_.inputs) reads.push_back(read_of(input));
+  Survey found = stoker::survey(dataset_, reads, depth);
+  // A thread's buffers stay as large as any column has made them, so each has room for them all.
+  uint64_t reading = 0;
+  uint64_t decoding = 0;
+  uint64_t writing = 0;
+  uint64_t assembling = 0;
+  for (size_t i = 0; i < reads.size(); ++i) {
+    const Input& input = program_.inputs[i];
+    const Feeder feeder = feeder_of(input);
+    reading = std::max(reading, found.columns[i].footprint.thread);
+    if (feeder > Feeder::kLists) writing = CellWriter::footprint();
+    if (writing > 0 || input.ids || input.view != View::kValues || found.columns[i].is_widened ||
+        input.type.recast == Recast::kMerged)
+      decoding = EntryDecoder::footprint();
+    if (feeder != Feeder::kNested || input.depth == 0) continue;
+    const Extent& mean = found.columns[i].mean;
+    const auto row =
+        static_cast<uint64_t>(input.item_bytes(mean) + mean.string_bytes + mean.values);
+    assembling =
+        std::max(assembling, 3 * FeedTools::kRowBytes + 4 * row + std::min(13 * row, 16 * kMiB));
+  }
+  for (ColumnSurvey& column : found.columns)
+    column.footprint.thread = reading + decoding + writing + assembling;
+  return found;
+}
+
+bool TableSource::skips_many_bytes() const {
+  constexpr double kMostlyWanted = 0.9;
+  double wanted = 0;
+  double all = 0;
+  for (const ColumnSurvey& column : survey_.columns)
+    wanted += static_cast<double>(column.file_bytes);
+  for (const Catalog::DataFile& file : catalog_.files())
+    all += static_cast<double>(file.stamp.size);
+  return wanted * static_cast<double>(catalog_.rows()) <
+         kMostlyWanted * all * static_cast<double>(rows_);
+}
+
+// Seeking in a page can cost reading it, so the rows come from the starts of a few row groups.
+void TableSource::sample(uint32_t input, const Sampler& sampler) const {
+  const std::vector<Range>& groups = survey_.segments;
+  const uint64_t places = std::min<uint64_t>(4, groups.size());
+  for (uint64_t i = 0; i < places; ++i) {
+    const Range group = groups[proportion(groups.size(), i, places)];
+    const uint64_t rows =
+        std::min({group.size(), kMostSamples / places, 1 + kMostSampledBytes / 8 / host_rows.mean});
+    sample_rows(input, {group.begin, group.begin + rows}, sampler);
+  }
+}
+
+void TableSource::sample_rows(uint32_t input, Range rows, const Sampler& sampler) const {
+  const Input& images = program_.inputs[input];
+  Footprint footprint = survey_.columns[input].footprint;
+  Ledger ledger;
+  Allowance allowance(UINT64_MAX, ledger);
+  HostBuffer memory(allowance);
+  EntryDecoder decoder(allowance);
+  const auto buffers = std::make_unique<CellWriter::Buffers>();
+  std::optional<HostWindow> window;
+  for (uint64_t room = 2 * rows.size() * host_rows.mean + kKiB; !window;) {
+    stop_if(sampler.cancelled);
+    memory.reserve(HostWindow::footprint(8 * rows.size(), room));
+    HostStrings column(window.emplace(memory.data(), 8 * rows.size(), room), 0);
+    KeptDictionary dictionary(footprint.dictionary, allowance);
+    StringFeeder feeder(images.type, dictionary, decoder, *buffers, column, window->heap, {});
+    try {
+      catalog_.glance(read_of(images).value_or(ColumnRead{}), rows, feeder);
+    } catch (const ChunkShortfall& shortfall) {
+      footprint.cover(shortfall.wanted);
+      // A glance cannot keep a dictionary of large strings, but one row never needs that.
+      if (shortfall.wanted.keeps_all) rows.end = rows.begin + 1;
+      window.reset();
+    } catch (const RoomShortfall& shortfall) {
+      room = 2 * shortfall.wanted;
+      window.reset();
+    }
+  }
+  for (uint64_t i = 0; i < rows.size(); ++i) {
+    try {
+      sampler.take(HostStrings::cell(*window, i));
+    } catch (const Malformed& error) {
+      sampler.refuse({rows.begin + i}, error);
+    }
+  }
+}
+
+// Most of what small rows take is their places' dictionaries and pages, so half of the memory goes
+// to those, and an eighth to a window. Images turn that around. The rest is for a second window and
+// for batches, whose size must not change the order.
+Geometry TableSource::default_geometry(uint64_t memory) const {
+  constexpr uint64_t kFewestRowsInPlace = 8192;
+  constexpr uint64_t kMostDefaultRows = 1 << 24;
+  const bool has_images = program_.host_columns > 0;
+  uint64_t place_bytes = 1;
+  for (const ColumnSurvey& column : survey_.columns)
+    place_bytes += column.footprint.dictionary + column.footprint.pages;
+  const uint64_t window_bytes =
+      std::min(memory / (has_images ? 4 : 8), ListSpan::kLargestWindow / 2);
+  const uint64_t rows = shuffle_rows(std::min(window_bytes / window_row_bytes(), kMostDefaultRows));
+  // A window that holds every row mixes fully, so places then only spread the work.
+  const uint64_t spread =
+      std::max(rows / kFewestRowsInPlace, (device_rows.total + host_rows.total) / kMiB);
+  const uint64_t places =
+      std::min(memory / (has_images ? 8 : 2) / place_bytes, rows >= rows_ ? spread : rows);
+  return {rows, static_cast<uint32_t>(std::clamp<uint64_t>(places, 1, kMostPlaces))};
+}
+
+EpochOrder TableSource::order(const Layout& layout, uint64_t seed, uint64_t epoch) const {
+  return layout.is_shuffled() ? EpochOrder(survey_.segments, layout.geometry, seed, epoch)
+                              : EpochOrder(survey_.segments, layout.sizes.window_rows);
+}
+
+Capacities TableSource::first_capacities() const {
+  Capacities capacities{HeapCapacity::likely(device_rows), HeapCapacity::likely(host_rows)};
+  capacities.footprints = capacities.exact_footprints = survey_.footprints();
+  return capacities;
+}
+
+std::optional<Census> TableSource::take_census() const {
+  if (device_rows.mean + host_rows.mean == 0) return std::nullopt;
+  return Census(dataset_, survey_.segments, program_.inputs);
+}
+
+void TableSource::describe(const Layout& layout, std::span<Explanation::Column> inputs) const {
+  using Place = Explanation::Place;
+  const bool on_gpu = options_.device != DeviceKind::kCpu;
+  const std::vector<CursorLayout> cursors = cursor_layouts(layout);
+  for (uint32_t i = 0; i < inputs.size(); ++i) {
+    Explanation::Column& report = inputs[i];
+    const ColumnSurvey& column = survey_.columns[i];
+    const Feeder feeder = feeder_of(program_.inputs[i]);
+    if (column.codec == Codec::kNone) report.decompressed = Place::kNowhere;
+    if (!on_gpu || feeder == Feeder::kImages) continue;
+    report.held = Place::kGpu;
+    const bool has_pages = cursors[i].page_slot > 0;
+    if (feeder <= Feeder::kLists) report.decoded = Place::kGpu;
+    if (feeder == Feeder::kStrings && cursors[i].dictionary_slot > 0) report.decoded = Place::kBoth;
+    if (column.codec == Codec::kNone || feeder == Feeder::kNested) continue;
+    if (column.codec != Codec::kSnappy && column.codec != Codec::kZstd) {
+      report.note = "the GPU decompresses only Snappy and Zstandard";
+    } else if (layout.capacities->refused.has(i, {0, UINT64_MAX})) {
+      report.decompressed = Place::kBoth;
+      report.note = "the host reads the column chunks in which the GPU refused a page";
+    } else if (has_pages) {
+      report.decompressed = Place::kGpu;
+    } else if (column.whole_page && !layout.shape.takes_pages) {
+      report.note = "the budget has no room for the GPU to take pages whole";
+    } else if (column.codec == Codec::kSnappy && cursors[i].block_use == BlockUse::kAll &&
+               !program_.inputs[i].type.is_string && !survey_.is_remote) {
+      report.decompressed = Place::kBoth;
+    }
+  }
+}
+
+}  // namespace stoker

@@ -1,0 +1,32 @@
+#include "loader/window_set.h"
+
+namespace stoker {
+
+WindowSet::WindowSet(const Workload& workload, const Layout& layout, Device& device, Meters& meters)
+    : layout_(layout),
+      host_ledger_(meters.host),
+      device_(device, Space::kDevice, layout.device_block, ledger_of(device, meters)),
+      pinned_(device, Space::kPinned, layout.pinned_block, meters.host),
+      host_(cpu_device(), Space::kDevice, layout.host_block, meters.host),
+      offset_count_(workload.offset_bytes() / sizeof(uint64_t)) {
+  const BackendShape& shape = layout.shape;
+  uint8_t* uncarved = host_.data();
+  const auto carve = [&](uint64_t bytes) { return std::exchange(uncarved, uncarved + bytes); };
+  for (uint64_t i = 0; i < layout.windows && layout.host_table_bytes > 0; ++i) {
+    host_windows_.emplace_back(carve(layout.host_window_bytes()), layout.host_table_bytes,
+                               layout.host_heap_bytes);
+  }
+  reads_ = layout.sizes.decoders > 0 ? pinned_.data() + layout.backend_pinned
+                                     : carve(shape.workers * layout.read_bytes);
+  images_ = carve(shape.workers * layout.image_bytes);
+  offsets_ = reinterpret_cast<uint64_t*>(uncarved);
+  uint8_t* const scratch =
+      device_.data() + shape.windows * layout.window.bytes + layout.source_bytes;
+  backend_ = device.make_backend(
+      {workload.program, layout.window, shape, device_.data(), scratch, pinned_.data(), meters});
+  host_ledger_.add(layout.unmetered_host);
+}
+
+WindowSet::~WindowSet() { host_ledger_.remove(layout_.unmetered_host); }
+
+}  // namespace stoker

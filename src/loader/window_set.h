@@ -1,0 +1,54 @@
+#pragma once
+
+#include "loader/pool.h"
+#include "loader/workload.h"
+
+namespace stoker {
+
+/// The memory of a layout, but for its slabs and decoders, and the back end that works in it. It
+/// knows of no epoch or consumer, so a full window stays usable for as long as this lives.
+class WindowSet {
+ public:
+  WindowSet(const Workload& workload, const Layout& layout, Device& device, Meters& meters);
+  WindowSet(const WindowSet&) = delete;
+  WindowSet& operator=(const WindowSet&) = delete;
+  ~WindowSet();
+
+  Backend& backend() const { return *backend_; }
+  /// Waits for the back end's work, and ends it.
+  void close() { backend_.reset(); }
+  uint8_t* device_memory() const { return device_.data(); }
+  std::deque<HostWindow>& host_windows() { return host_windows_; }
+
+  std::span<uint8_t> read_buffer(uint32_t thread) const {
+    return {reads_ + thread * layout_.read_bytes, layout_.read_bytes};
+  }
+  /// Null on the CPU.
+  uint8_t* image_buffer(uint32_t thread) const {
+    return layout_.image_bytes > 0 ? images_ + thread * layout_.image_bytes : nullptr;
+  }
+  /// Where in their files the records of a slab are. Empty for a table.
+  std::span<uint64_t> offsets(uint32_t slot) const {
+    return {offsets_ + slot * offset_count_, offset_count_};
+  }
+
+ private:
+  const Layout& layout_;
+  Ledger& host_ledger_;
+  Lease device_;
+  Lease pinned_;
+  Lease host_;
+  std::deque<HostWindow> host_windows_;
+  uint8_t* reads_ = nullptr;
+  uint8_t* images_ = nullptr;
+  uint64_t* offsets_ = nullptr;
+  size_t offset_count_;
+  std::unique_ptr<Backend> backend_;
+};
+
+/// That of a device's memory, which on the CPU is the host's.
+inline Ledger& ledger_of(const Device& device, Meters& meters) {
+  return &device == &cpu_device() ? meters.host : meters.device;
+}
+
+}  // namespace stoker
