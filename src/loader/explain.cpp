@@ -100,6 +100,11 @@ Explanation explain_plan(const Workload& workload, const Planner& planner) {
   plan.shuffle_rows = layout.geometry.window_rows;
   plan.read_streams = layout.is_shuffled() ? layout.lanes() : 0;
   if (const auto advice = advise_on_memory(workload, planner)) plan.advice.push_back(*advice);
+  if (layout.pins_windows) {
+    plan.advice.emplace_back(
+        "The window of rows does not fit in memory=, so the GPU reads it from the host, which is "
+        "slow. Raise memory= or lower shuffle_rows.");
+  }
   return plan;
 }
 

@@ -10,20 +10,23 @@ WindowSet::WindowSet(const Workload& workload, const Layout& layout, Device& dev
       host_(cpu_device(), Space::kDevice, layout.host_block, meters.host),
       offset_count_(workload.offset_bytes() / sizeof(uint64_t)) {
   const BackendShape& shape = layout.shape;
+  uint8_t* pinned = pinned_.data();
+  source_ = device_.data();
+  uint8_t*& block = layout.pins_windows ? pinned : source_;
+  windows_ = std::exchange(block, block + shape.windows * layout.window.bytes);
+
   uint8_t* uncarved = host_.data();
   const auto carve = [&](uint64_t bytes) { return std::exchange(uncarved, uncarved + bytes); };
   for (uint64_t i = 0; i < layout.windows && layout.host_table_bytes > 0; ++i) {
     host_windows_.emplace_back(carve(layout.host_window_bytes()), layout.host_table_bytes,
                                layout.host_heap_bytes);
   }
-  reads_ = layout.sizes.decoders > 0 ? pinned_.data() + layout.backend_pinned
+  reads_ = layout.sizes.decoders > 0 ? pinned + layout.backend_pinned
                                      : carve(shape.workers * layout.read_bytes);
   images_ = carve(shape.workers * layout.image_bytes);
   offsets_ = reinterpret_cast<uint64_t*>(uncarved);
-  uint8_t* const scratch =
-      device_.data() + shape.windows * layout.window.bytes + layout.source_bytes;
-  backend_ = device.make_backend(
-      {workload.program, layout.window, shape, device_.data(), scratch, pinned_.data(), meters});
+  backend_ = device.make_backend({workload.program, layout.window, shape, windows_,
+                                  source_ + layout.source_bytes, pinned, meters});
   host_ledger_.add(layout.unmetered_host);
 }
 

@@ -17,7 +17,8 @@ class WindowSet {
   Backend& backend() const { return *backend_; }
   /// Waits for the back end's work, and ends it.
   void close() { backend_.reset(); }
-  uint8_t* device_memory() const { return device_.data(); }
+  uint8_t* device_windows() const { return windows_; }
+  uint8_t* source_memory() const { return source_; }
   std::deque<HostWindow>& host_windows() { return host_windows_; }
 
   std::span<uint8_t> read_buffer(uint32_t thread) const {
@@ -39,6 +40,8 @@ class WindowSet {
   Lease pinned_;
   Lease host_;
   std::deque<HostWindow> host_windows_;
+  uint8_t* windows_ = nullptr;
+  uint8_t* source_ = nullptr;
   uint8_t* reads_ = nullptr;
   uint8_t* images_ = nullptr;
   uint64_t* offsets_ = nullptr;

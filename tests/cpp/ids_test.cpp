@@ -29,8 +29,9 @@ class Strings final : public StringReader {
 /// Makes the ids of each piece as the decoding kernel does, from a copy of the vocabulary.
 class Device final : public PieceSink {
  public:
-  Device(const ColumnType& column, const IdMap& ids) : column_(column) {
-    program_.sources = {{0, ids.dtype(), View::kValues, ids}};
+  Device(const ColumnType& column, const IdMap& ids) {
+    program_.inputs = {{0, column, View::kValues, ids, ids.dtype()}};
+    program_.columns = {{0, ids.dtype()}};
     const VocabularyLayout layout(program_, UINT64_MAX);
     memory_.resize(layout.bytes() / sizeof memory_[0]);
     auto* const bytes = reinterpret_cast<uint8_t*>(memory_.data());
@@ -42,13 +43,13 @@ class Device final : public PieceSink {
     Ledger ledger;
     Allowance allowance(UINT64_MAX, ledger);
     EntryDecoder decoder(allowance);
-    PieceMapper(column_, program_.sources[0], true, decoder, *this).add_rows(entries);
+    PieceMapper(program_.inputs[0], true, decoder, *this).add_rows(entries);
     return std::move(ids_);
   }
 
  private:
   void add_rows(const Piece& piece) override {
-    EXPECT_EQ(piece.id_size, size_of(program_.sources[0].dtype));
+    EXPECT_EQ(piece.id_size, size_of(program_.inputs[0].dtype));
     EXPECT_LE(piece.values.byte_count, kStringPieceBytes);
     for (uint32_t i = 0; i < piece.count; ++i) {
       FaultKind fault = FaultKind::kNone;
@@ -57,8 +58,10 @@ class Device final : public PieceSink {
     }
   }
   void add_dictionary(const Piece& piece, uint32_t /*first_entry*/) override { add_rows(piece); }
+  void add_items(uint64_t /*start*/, Bytes /*items*/, const uint32_t* /*nulls*/) override {
+    ADD_FAILURE() << "ids are not lists";
+  }
 
-  const ColumnType& column_;
   Program program_;
   std::vector<__int128> memory_;
   IdTable table_;
@@ -125,16 +128,16 @@ TEST(Ids, TheSmallestVocabulariesGoToTheDeviceOnceEach) {
     std::vector<Vocabulary::Integer> values;
     values.reserve(size);
     for (uint64_t i = 0; i < size; ++i) values.emplace_back(i);
-    return SourceColumn{.column = 0, .ids = {.vocabulary = std::make_shared<Vocabulary>(values)}};
+    return Input{.column = 0, .ids = {.vocabulary = std::make_shared<Vocabulary>(values)}};
   };
   Program program;
-  program.sources = {of(3000), of(1000), {}};
-  program.sources.push_back(program.sources[1]);
+  program.inputs = {of(3000), of(1000), {}};
+  program.inputs.push_back(program.inputs[1]);
   const VocabularyLayout layout(program, 90'000);
   EXPECT_LT(layout.bytes(), 30'000U);
   std::vector<bool> is_made;
-  is_made.reserve(program.sources.size());
-  for (const SourceColumn& source : program.sources) is_made.push_back(layout.makes_ids(source));
+  is_made.reserve(program.inputs.size());
+  for (const Input& source : program.inputs) is_made.push_back(layout.makes_ids(source));
   EXPECT_EQ(is_made, (std::vector{false, true, false, true}));
 }
 

@@ -168,7 +168,7 @@ inline DecodedRanges decode_ranges(const parquet::ChunkSource& source,
   const auto workspace = std::make_unique<parquet::PageWorkspace>(32 * kMiB, meters, clock, never);
   parquet::PageIndex index;
   parquet::ColumnCursor cursor({}, {16 * kMiB, 16 * kMiB}, index, meters.host);
-  DecodingSink sink(workspace->allowance(), slot_bytes);
+  DecodingSink sink(workspace->allowance, slot_bytes);
   try {
     for (const Range range : ranges) {
       if (range.size() > 0) cursor.read(source, range, *workspace, sink);

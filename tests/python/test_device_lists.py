@@ -198,17 +198,17 @@ def test_a_vocabulary_need_not_fit_in_the_budget(write, device, memory):
     assert is_on_the_gpu == (device == "cuda" and memory == "256MiB")
 
 
-def test_lists_shuffle_as_they_do_on_the_host(write):
-    """The order that a seed gives is kept from release to release."""
+def test_a_window_of_lists_takes_an_eighth_of_the_budget_on_any_device(write, device):
     path = write({"x": lists_of(np.full(60_000, 20), "int64")})
-    heap, cell = 1 + 4 + 20 * 8, 16
-    for feature in ("x", stoker.Padded("x", 2), stoker.Length("x")):
-        loader = stoker.Loader(path, 100, feature, shuffle=True, memory=2**25)
-        assert loader.shuffle_rows == 2**25 // 8 // (heap + cell)
+    items, offset_and_length, null_flag, number_and_index = 20 * 8, 8, 1, 13
+    row = items + offset_and_length + null_flag + number_and_index
+    for feature in ("x", stoker.Padded("x", 2)):
+        loader = stoker.Loader(path, 100, feature, shuffle=True, memory=2**25, device=device)
+        assert loader.shuffle_rows == 2**25 // 8 // row
 
 
 @pytest.mark.gpu
-def test_lists_go_by_the_host_if_the_device_has_too_little(write):
+def test_a_window_of_lists_lies_on_the_host_if_the_device_has_too_little(write):
     table = pa.table({"x": lists_of(np.full(40_000, 100), "int64")})
     options = {"shuffle": True, "shuffle_rows": 40_000, "memory": "16MiB", "host_memory": "256MiB"}
     assert_matches_arrow(write(table), table, device="cuda", **options)

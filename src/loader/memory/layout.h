@@ -26,12 +26,14 @@ constexpr std::array kPartNames{
     "batches",       "lists of batches being made", "windows of rows", "dictionaries",
     "reading files", "fetching remote files",       "decoding images", "transfers and bookkeeping"};
 
-/// The memory of a pipeline. All follows from the first three members.
+/// The memory of a pipeline. All follows from the first four members.
 struct Layout {
   Sizes sizes;
   /// Has no rows if there is no shuffling.
   Geometry geometry;
   std::shared_ptr<const Capacities> capacities;
+  /// Whether the device's windows lie in pinned memory, which a GPU reaches over the bus.
+  bool pins_windows = false;
 
   BackendShape shape{};
   WindowLayout window{};
@@ -54,8 +56,9 @@ struct Layout {
   uint64_t read_bytes = 0;
   uint64_t image_bytes = 0;
 
-  /// The blocks that hold all but the slabs and decoders. The device's has the windows, the
-  /// source's bytes and the back end's. The pinned one starts with the back end's.
+  /// The blocks that hold all but the slabs and decoders. The device's has the source's bytes and
+  /// the back end's, and the pinned one starts with the back end's. One of them begins with the
+  /// windows.
   uint64_t device_block = 0;
   uint64_t pinned_block = 0;
   uint64_t backend_pinned = 0;

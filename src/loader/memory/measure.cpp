@@ -53,7 +53,8 @@ void measure_blocks(const Workload& workload, Layout& layout) {
   const BackendShape& shape = layout.shape;
   const BackendNeeds needs =
       (workload.is_on_cpu() ? cpu_needs : cuda_needs)(program, layout.window, shape);
-  const uint64_t windows = shape.windows * layout.window.bytes;
+  const uint64_t pinned = layout.pins_windows ? shape.windows * layout.window.bytes : 0;
+  const uint64_t windows = layout.pins_windows ? 0 : shape.windows * layout.window.bytes;
   const uint64_t stashes =
       shape.slabs * Stash::bytes(program, shape.slab_batches, shape.stash_room);
   layout.device_block =
@@ -65,12 +66,12 @@ void measure_blocks(const Workload& workload, Layout& layout) {
   const bool pins_reading = layout.sizes.decoders > 0;
   layout.backend_pinned = round_up(needs.pinned_bytes, 256);
   layout.pinned_block =
-      round_up(layout.backend_pinned + (pins_reading ? reading : 0), needs.granularity);
+      round_up(pinned + layout.backend_pinned + (pins_reading ? reading : 0), needs.granularity);
   layout.host_block = round_up(
       host_windows + images + (pins_reading ? 0 : reading) + shape.slabs * workload.offset_bytes(),
       4 * kKiB);
 
-  layout.charge(Part::kWindows, windows, host_windows);
+  layout.charge(Part::kWindows, windows, pinned + host_windows);
   layout.charge(Part::kLists, stashes, 0);
   layout.charge(Part::kDictionaries, layout.source_bytes, 0);
   layout.charge(Part::kReading, 0, reading);
@@ -78,11 +79,11 @@ void measure_blocks(const Workload& workload, Layout& layout) {
   layout.charge(Part::kImages, 0, images);
   layout.charge(Part::kOther,
                 layout.device_block + needs.driver_bytes - windows - stashes - layout.source_bytes,
-                layout.pinned_block + layout.host_block - host_windows - reading - images);
+                layout.pinned_block + layout.host_block - pinned - host_windows - reading - images);
 }
 
 Layout measure(const Workload& workload, const Layout& least, const Sizes& sizes) {
-  Layout layout{sizes, least.geometry, least.capacities};
+  Layout layout{sizes, least.geometry, least.capacities, least.pins_windows};
   layout.list_room = least.list_room;
   layout.shape = {.workers = static_cast<uint32_t>(sizes.workers),
                   .slabs = static_cast<uint32_t>(sizes.slabs),
@@ -170,8 +171,8 @@ std::vector<Claim> claims_of(const Workload& workload, const Layout& least, cons
 }  // namespace
 
 Layout least_layout(const Workload& workload, const Geometry& geometry,
-                    std::shared_ptr<const Capacities> capacities) {
-  Layout layout{{}, geometry, std::move(capacities)};
+                    std::shared_ptr<const Capacities> capacities, bool pins_windows) {
+  Layout layout{{}, geometry, std::move(capacities), pins_windows};
   layout.list_room = list_room_of(workload, layout);
   Sizes sizes;
   sizes.window_rows = layout.is_shuffled()

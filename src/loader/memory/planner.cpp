@@ -130,7 +130,14 @@ Capacities Planner::measured(const Capacities& known, Census census) const {
 Layout Planner::least(const Facts& facts, uint64_t memory) const {
   const Geometry geometry = facts.adopted.value_or(
       options_.shuffle ? workload_.source->default_geometry(memory) : Geometry{});
-  return least_layout(workload_, geometry, std::make_shared<const Capacities>(facts.capacities));
+  const auto capacities = std::make_shared<const Capacities>(facts.capacities);
+  Layout usual = least_layout(workload_, geometry, capacities, false);
+  if (workload_.is_on_cpu() || !options_.memory || usual.need.device <= memory ||
+      usual.window.heap.bytes == 0)
+    return usual;
+  // A window of lists or strings may be too large for the device's budget, but not the host's.
+  Layout pinned = least_layout(workload_, geometry, capacities, true);
+  return Limits{memory, options_.host_memory.value_or(memory)}.holds(pinned.need) ? pinned : usual;
 }
 
 Limits Planner::limits_for(const Layout& least) const {
@@ -181,7 +188,9 @@ BudgetError Planner::refusal(const Facts& facts, uint64_t for_usual_rows) const 
 }
 
 Layout Planner::layout_within(const Limits& limits) const {
-  return grown_layout(workload_, least_layout(workload_, geometry(), layout_.capacities), limits);
+  return grown_layout(workload_,
+                      least_layout(workload_, geometry(), layout_.capacities, layout_.pins_windows),
+                      limits);
 }
 
 Layout Planner::layout(uint32_t squeezes) const {

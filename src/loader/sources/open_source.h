@@ -50,8 +50,9 @@ class OpenSource {
  public:
   struct Setup {
     const Layout& layout;
-    /// The layout's windows and `source_bytes` on the device, and its windows on the host.
-    uint8_t* device;
+    uint8_t* device_windows;
+    /// The layout's `source_bytes`.
+    uint8_t* device_memory;
     std::deque<HostWindow>& host_windows;
     Meters& meters;
     SeekIndex& seeks;

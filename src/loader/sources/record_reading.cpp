@@ -27,7 +27,7 @@ class OpenRecords final : public OpenSource {
         files_(catalog, OpenFiles::affordable()) {
     const Layout& layout = setup.layout;
     for (uint32_t i = 0; i < layout.shape.windows; ++i)
-      layout.add_heap(setup.device + i * layout.window.bytes, heaps_);
+      layout.add_heap(setup.device_windows + i * layout.window.bytes, heaps_);
     for (uint32_t i = 0; i < layout.lanes() && !catalog.is_random_access(); ++i) {
       streams_.set((i + 1) * ByteStream::kFootprint);
       readers_.push_back(setup.remote != nullptr ? setup.remote->follow(i, 0) : nullptr);

@@ -55,9 +55,9 @@ class OpenTable final : public OpenSource {
     const Layout& layout = setup.layout;
     context_.reach =
         source.skips_many_bytes() ? Lookahead::Reach::kOwnPart : Lookahead::Reach::kBeyond;
-    uint8_t* next = setup.device;
     for (uint32_t i = 0; i < layout.shape.windows; ++i)
-      layout.add_heap(std::exchange(next, next + layout.window.bytes), heaps_);
+      layout.add_heap(setup.device_windows + i * layout.window.bytes, heaps_);
+    uint8_t* next = setup.device_memory;
     for (uint32_t input = 0; input < layouts_.size(); ++input) {
       const CursorLayout& each = layouts_[input];
       for (uint32_t i = 0; i < layout.lanes() * each.cursors(); ++i) {

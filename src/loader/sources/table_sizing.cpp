@@ -59,11 +59,12 @@ void TableSource::claim(const Layout& least, uint64_t threads, std::vector<Claim
   const bool on_gpu = options_.device != DeviceKind::kCpu;
   // Without shuffling, more than this no longer makes threads or dictionaries work better.
   constexpr uint64_t kWindowBytes = 32 * kMiB;
-  const auto rows = [this](uint64_t sixteenths) -> Claim::Useful {
+  const uint64_t in_order = kWindowBytes / (window_row_bytes() + device_rows.mean / 4);
+  const auto rows = [=, this](uint64_t sixteenths) -> Claim::Useful {
     return [=, this](const Sizes& sizes) {
       const uint64_t most = program_.host_columns > 0 ? host_window_rows(sizes, window_row_bytes())
                             : options_.shuffle        ? 0
-                                               : std::min(rows_, kWindowBytes / window_row_bytes());
+                                                      : std::min(rows_, in_order);
       return most * sixteenths / 16;
     };
   };

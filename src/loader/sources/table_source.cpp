@@ -194,7 +194,7 @@ void TableSource::describe(const Layout& layout, std::span<Explanation::Column> 
     const Feeder feeder = feeder_of(program_.inputs[i]);
     if (column.codec == Codec::kNone) report.decompressed = Place::kNowhere;
     if (!on_gpu || feeder == Feeder::kImages) continue;
-    report.held = Place::kGpu;
+    report.held = layout.pins_windows ? Place::kHost : Place::kGpu;
     const bool has_pages = cursors[i].page_slot > 0;
     if (feeder <= Feeder::kLists) report.decoded = Place::kGpu;
     if (feeder == Feeder::kStrings && cursors[i].dictionary_slot > 0) report.decoded = Place::kBoth;

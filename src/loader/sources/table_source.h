@@ -68,9 +68,7 @@ class TableSource final : public Source {
   Survey look(const SurveyDepth& depth) const;
   void sample_rows(uint32_t input, Range rows, const Sampler& sampler) const;
   /// What a row takes of a window, wherever that is.
-  uint64_t window_row_bytes() const {
-    return fixed_row_bytes_ + (device_rows.mean + host_rows.mean) * 5 / 4;
-  }
+  uint64_t window_row_bytes() const { return fixed_row_bytes_ + device_rows.mean + host_rows.mean; }
   bool suits_whole_columns(const Sizes& sizes) const;
   BlockUse block_use(const Layout& layout, size_t input, uint32_t stripes) const;
   uint64_t measured_heap(const Layout& layout, const Input& input) const;
