@@ -54,12 +54,12 @@ LoaderCore::~LoaderCore() {
   if (!engine_->is_from_this_process()) abandon(std::move(engine_));
 }
 
-LoaderCore::Lock LoaderCore::lock() {
+Mutex& LoaderCore::mutex() {
   // A forked child has none of the engine's threads. It starts its own, from the same position.
   if (!engine_->is_from_this_process()) {
     abandon(std::exchange(engine_, std::make_unique<Engine>(workload_)));
   }
-  return Lock(engine_->mutex());
+  return engine_->mutex;
 }
 
 void LoaderCore::require_open() const {
@@ -67,7 +67,7 @@ void LoaderCore::require_open() const {
 }
 
 void LoaderCore::place(const Placement& placement) {
-  const Lock held = lock();
+  const Lock held(mutex());
   if (is_in_use_) throw Error("a loader cannot be moved once it is in use");
   check_placement(placement, options_.device);
   Progress progress(workload_.rows, batching_of(options_, placement), options_.repeat);
@@ -134,6 +134,7 @@ void LoaderCore::cover(const Shortfall& shortfall, Lock& lock, const WaitHooks& 
   const uint64_t pass = latest_pass_;
   const WaitScope waiting([&] {
     call_unlocked(hooks.poll, lock);
+    engine_->mutex.assert_held();
     if (is_closed_ || latest_pass_ != pass) throw Overtaken();
   });
   try {
@@ -165,18 +166,21 @@ void LoaderCore::relieve(const OutOfMemoryError& error, Relief& relief, Lock& lo
 }
 
 std::optional<Batch> LoaderCore::next(Pass& pass, const WaitHooks& hooks) {
-  Lock held = lock();
+  Lock held(mutex());
   std::optional<Batch> batch = fetch(pass, held, hooks);
-  if (batch) count(pass, held);
+  if (batch) count_fetched(pass);
   return batch;
 }
 
 std::optional<Batch> LoaderCore::fetch(Pass& pass, const WaitHooks& hooks) {
-  Lock held = lock();
+  Lock held(mutex());
   return fetch(pass, held, hooks);
 }
 
-void LoaderCore::count(Pass& pass) { count(pass, lock()); }
+void LoaderCore::count(Pass& pass) {
+  const Lock held(mutex());
+  count_fetched(pass);
+}
 
 std::optional<Batch> LoaderCore::fetch(Pass& pass, Lock& lock, const WaitHooks& hooks) {
   if (pass.has_ended) return std::nullopt;
@@ -230,7 +234,7 @@ void LoaderCore::end_epoch(uint64_t epoch) {
   }
 }
 
-void LoaderCore::count(Pass& pass, const Lock& /*lock*/) {
+void LoaderCore::count_fetched(Pass& pass) {
   if (!pass.uncounted || pass.uncounted->thread != std::this_thread::get_id()) {
     throw Error("another thread has fetched from this iterator meanwhile: let threads take turns");
   }
@@ -245,7 +249,7 @@ void LoaderCore::count(Pass& pass, const Lock& /*lock*/) {
 }
 
 std::optional<Batch> LoaderCore::peek(const WaitHooks& hooks) {
-  Lock held = lock();
+  Lock held(mutex());
   const Engine::Request request(*engine_);
   Relief relief;
   while (true) {
@@ -262,29 +266,29 @@ std::optional<Batch> LoaderCore::peek(const WaitHooks& hooks) {
 }
 
 void LoaderCore::drop(const Pass& pass) {
-  const Lock held = lock();
+  const Lock held(mutex());
   if (pass.number == 0 || pass.number != latest_pass_ || !pass_is_live_) return;
   pass_is_live_ = false;
   engine_->stop();
 }
 
 uint64_t LoaderCore::steps() {
-  const Lock held = lock();
+  const Lock held(mutex());
   return count_steps(workload_.rows, progress_.batching());
 }
 
 uint64_t LoaderCore::shuffle_rows() {
-  const Lock held = lock();
+  const Lock held(mutex());
   return planner_.geometry().window_rows;
 }
 
 void LoaderCore::set_epoch(uint64_t epoch) {
-  const Lock held = lock();
+  const Lock held(mutex());
   progress_.set_epoch(epoch);
 }
 
 LoaderState LoaderCore::state(uint64_t rewind) {
-  const Lock held = lock();
+  const Lock held(mutex());
   return {workload_.dataset.fingerprint(),
           options_.shuffle,
           options_.seed,
@@ -294,7 +298,7 @@ LoaderState LoaderCore::state(uint64_t rewind) {
 }
 
 void LoaderCore::load_state(const LoaderState& state) {
-  const Lock held = lock();
+  const Lock held(mutex());
   require_open();
   if (state.fingerprint != workload_.dataset.fingerprint()) {
     throw DataError(
@@ -329,7 +333,7 @@ void LoaderCore::load_state(const LoaderState& state) {
 }
 
 Stats LoaderCore::stats() {
-  const Lock held = lock();
+  const Lock held(mutex());
   const Meters& meters = *engine_->meters();
   Stats stats = totals_;
   stats.bytes_read = meters.bytes_fetched > 0 ? meters.bytes_fetched : meters.bytes_read;
@@ -353,12 +357,12 @@ Stats LoaderCore::stats() {
 }
 
 Explanation LoaderCore::explain() {
-  const Lock held = lock();
+  const Lock held(mutex());
   return explain_plan(workload_, planner_);
 }
 
 void LoaderCore::close() {
-  const Lock held = lock();
+  const Lock held(mutex());
   is_closed_ = true;
   engine_->close();
 }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <thread>
 
 #include "loader/engine.h"
@@ -55,8 +54,6 @@ class LoaderCore {
   void close();
 
  private:
-  using Lock = std::unique_lock<std::mutex>;
-
   /// What one request has tried so far against a lack of device memory.
   struct Relief {
     bool emptied_pool = false;
@@ -64,32 +61,36 @@ class LoaderCore {
     uint32_t squeezes = 0;
   };
 
-  Lock lock();
-  void require_open() const;
-  Device& device() const;
-  void start_pipeline(const Position& position, uint32_t squeezes);
+  /// The engine's, which a forked child first replaces.
+  Mutex& mutex() STOKER_ANNOTATE(lock_returned(engine_->mutex));
+  void require_open() const STOKER_REQUIRES(engine_->mutex);
+  Device& device() const STOKER_REQUIRES(engine_->mutex);
+  void start_pipeline(const Position& position, uint32_t squeezes) STOKER_REQUIRES(engine_->mutex);
   /// Waits a short while for the batch at `position`. The lock may be released meanwhile.
   std::optional<Delivery> try_fetch(const Position& position, Relief& relief, Lock& lock,
-                                    const WaitHooks& hooks);
-  void cover(const Shortfall& shortfall, Lock& lock, const WaitHooks& hooks);
-  void relieve(const OutOfMemoryError& error, Relief& relief, Lock& lock, const WaitHooks& hooks);
-  std::optional<Batch> fetch(Pass& pass, Lock& lock, const WaitHooks& hooks);
-  Uncounted admit(Delivery& delivery, const Position& position);
-  void count(Pass& pass, const Lock& lock);
-  void end_epoch(uint64_t epoch);
+                                    const WaitHooks& hooks) STOKER_REQUIRES(engine_->mutex);
+  void cover(const Shortfall& shortfall, Lock& lock, const WaitHooks& hooks)
+      STOKER_REQUIRES(engine_->mutex);
+  void relieve(const OutOfMemoryError& error, Relief& relief, Lock& lock, const WaitHooks& hooks)
+      STOKER_REQUIRES(engine_->mutex);
+  std::optional<Batch> fetch(Pass& pass, Lock& lock, const WaitHooks& hooks)
+      STOKER_REQUIRES(engine_->mutex);
+  Uncounted admit(Delivery& delivery, const Position& position) STOKER_REQUIRES(engine_->mutex);
+  void count_fetched(Pass& pass) STOKER_REQUIRES(engine_->mutex);
+  void end_epoch(uint64_t epoch) STOKER_REQUIRES(engine_->mutex);
 
-  LoaderOptions options_;
+  LoaderOptions options_ STOKER_GUARDED_BY(engine_->mutex);
   const Workload workload_;
-  Planner planner_;
-  Progress progress_;
+  Planner planner_ STOKER_GUARDED_BY(engine_->mutex);
+  Progress progress_ STOKER_GUARDED_BY(engine_->mutex);
   std::unique_ptr<Engine> engine_;
 
-  uint64_t latest_pass_ = 0;
-  bool pass_is_live_ = false;
-  bool is_in_use_ = false;
-  bool is_closed_ = false;
-  Stats totals_;
-  SkipTally skips_;
+  uint64_t latest_pass_ STOKER_GUARDED_BY(engine_->mutex) = 0;
+  bool pass_is_live_ STOKER_GUARDED_BY(engine_->mutex) = false;
+  bool is_in_use_ STOKER_GUARDED_BY(engine_->mutex) = false;
+  bool is_closed_ STOKER_GUARDED_BY(engine_->mutex) = false;
+  Stats totals_ STOKER_GUARDED_BY(engine_->mutex);
+  SkipTally skips_ STOKER_GUARDED_BY(engine_->mutex);
 };
 
 }  // namespace stoker

@@ -15,6 +15,7 @@ Engine::Request::Request(Engine& engine) : engine_(engine) {
 }
 
 Engine::Request::~Request() {
+  engine_.mutex.assert_held();
   --engine_.open_requests_;
   engine_.last_request_ = Clock::now();
 }
@@ -31,7 +32,7 @@ Engine::Engine(const Workload& workload)
 }
 
 Engine::~Engine() {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex);
   close();
 }
 
@@ -64,11 +65,12 @@ std::optional<Clock::time_point> Engine::rest_if_idle() {
   if (!idle_timeout_) return kNever;
   const Clock::duration timeout = *idle_timeout_;
   const Clock::time_point now = Clock::now();
-  const std::unique_lock lock(mutex_, std::try_to_lock);
+  const std::unique_lock lock(mutex, std::try_to_lock);
   // A call other than a request may hold the lock, so the whole timeout would be too long a wait.
-  if (!lock || open_requests_ > 0) {
-    return now + std::max<Clock::duration>(kSoon, timeout / 4);
-  }
+  const Clock::time_point retry = now + std::max<Clock::duration>(kSoon, timeout / 4);
+  if (!lock) return retry;
+  mutex.assert_held();
+  if (open_requests_ > 0) return retry;
   const Clock::time_point deadline = last_request_.value_or(now) + patience();
   // Steps may get shorter, and bring the deadline nearer.
   if (now < deadline) {
@@ -81,8 +83,10 @@ std::optional<Clock::time_point> Engine::rest_if_idle() {
 }
 
 bool Engine::make_way(const Device& device) {
-  const std::unique_lock lock(mutex_, std::try_to_lock);
-  if (!lock || open_requests_ > 0 || !pipeline_ || &pipeline_->device() != &device) return false;
+  const std::unique_lock lock(mutex, std::try_to_lock);
+  if (!lock) return false;
+  mutex.assert_held();
+  if (open_requests_ > 0 || !pipeline_ || &pipeline_->device() != &device) return false;
   stop();
   return true;
 }
