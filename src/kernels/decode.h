@@ -9,7 +9,11 @@ namespace stoker::gpu {
 /// or entry.
 struct DecodePieces {
   static constexpr uint32_t kThreads = 256;
+#if __CUDA_ARCH__ >= 900  // On older GPUs, a fourth block would make registers spill.
   static constexpr uint32_t kResidentBlocks = 4;
+#else
+  static constexpr uint32_t kResidentBlocks = 3;
+#endif
 
   struct Shared {
     ScanMemory<kThreads> scan;
