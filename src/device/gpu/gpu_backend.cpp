@@ -68,7 +68,8 @@ class GpuBackend final : public Backend {
         setup_(setup),
         layout_(setup.program, setup.shape),
         program_(setup.program, setup.window, setup.shape.list_room),
-        indices_(setup.shape.windows) {
+        indices_(setup.shape.windows),
+        uploads_(setup.shape.workers, std::vector<uint64_t>(layout_.stagings)) {
     std::memset(setup.pinned_scratch, 0, layout_.elements);
     program_.elements = stage(setup.program.elements, layout_.elements);
     program_.tensors = stage(setup.program.tensors, layout_.tensors);
@@ -152,6 +153,8 @@ class GpuBackend final : public Backend {
   ProgramView program_;
   /// Each window's, or null while they are the identity.
   std::vector<const uint32_t*> indices_;
+  /// For each worker's staging buffers, whose uploads may outlast it.
+  std::vector<std::vector<uint64_t>> uploads_;
   std::unique_ptr<LaunchQueue> queue_;
 };
 
@@ -165,7 +168,7 @@ class GpuWorker final : public BackendWorker {
         uploader_(queue_,
                   backend.setup_.pinned_scratch + backend.layout_.buffers +
                       backend.layout_.staging_bytes * backend.layout_.stagings * index,
-                  backend.layout_.staging_bytes, backend.layout_.stagings, backend.setup_.meters,
+                  backend.layout_.staging_bytes, backend.uploads_[index], backend.setup_.meters,
                   clock) {}
 
   void open_window(uint32_t window, uint32_t rows, const Permutation& permutation) override {

@@ -4,14 +4,14 @@
 
 namespace stoker::gpu {
 
-Uploader::Uploader(LaunchQueue& queue, uint8_t* buffers, uint64_t staging_bytes, uint32_t stagings,
-                   Meters& meters, StageClock& clock)
+Uploader::Uploader(LaunchQueue& queue, uint8_t* buffers, uint64_t staging_bytes,
+                   std::span<uint64_t> uploads, Meters& meters, StageClock& clock)
     : queue_(queue),
       buffers_(buffers),
       staging_bytes_(staging_bytes),
       meters_(meters),
       clock_(clock),
-      uploads_(stagings) {
+      uploads_(uploads) {
   staging_.reset(buffers_, staging_bytes_);
 }
 

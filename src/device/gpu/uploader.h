@@ -8,9 +8,10 @@ namespace stoker::gpu {
 /// One thread's way to send pieces and pages to the GPU.
 class Uploader final : public PageSink {
  public:
-  /// One of the `stagings` is filled while the others are uploaded.
-  Uploader(LaunchQueue& queue, uint8_t* buffers, uint64_t staging_bytes, uint32_t stagings,
-           Meters& meters, StageClock& clock);
+  /// One staging buffer is filled while the others are uploaded. `uploads` has the latest upload
+  /// from each, which may be an earlier uploader's.
+  Uploader(LaunchQueue& queue, uint8_t* buffers, uint64_t staging_bytes,
+           std::span<uint64_t> uploads, Meters& meters, StageClock& clock);
   ~Uploader() = default;
 
   void aim(const DecodeTarget& target, uint8_t* window);
@@ -38,7 +39,7 @@ class Uploader final : public PageSink {
   uint64_t staging_bytes_;
   Meters& meters_;
   StageClock& clock_;
-  std::vector<uint64_t> uploads_;
+  std::span<uint64_t> uploads_;
   size_t current_ = 0;
   Staging staging_;
   /// The `last_upload` of each cursor that has tasks in it.
