@@ -19,7 +19,8 @@ class ItemStream {
       buffers_.nulls[used_ / 32] |= 1U << used_ % 32;
     }
     store(buffers_.items + used_, bits);
-    if ((used_ += size) == CellWriter::kItemBytes) flush();
+    used_ += size;
+    if (used_ == CellWriter::kItemBytes) flush();
   }
 
   void add(Bytes items) {
@@ -33,7 +34,8 @@ class ItemStream {
       const size_t part = std::min<size_t>(items.size(), CellWriter::kItemBytes - used_);
       std::memcpy(buffers_.items + used_, items.data(), part);
       items = items.subspan(part);
-      if ((used_ += part) == CellWriter::kItemBytes) flush();
+      used_ += part;
+      if (used_ == CellWriter::kItemBytes) flush();
     }
   }
 
