@@ -17,6 +17,7 @@ void bind_features(nb::module_& module);
 void bind_image(nb::module_& module);
 void bind_arrays(nb::module_& module);
 void bind_state(nb::module_& module);
+void bind_explanation(nb::module_& module);
 void bind_loader(nb::module_& module);
 void bind_delivery(nb::module_& module);
 void bind_storage(nb::module_& module);

@@ -80,7 +80,6 @@ void bind_options(nb::module_& module) {
       .def_rw("fill", &LoaderOptions::fill, nullable)
       .def_rw("narrow", &LoaderOptions::narrow)
       .def_rw("widen", &LoaderOptions::widen)
-      .def_rw("measures_rows", &LoaderOptions::measures_rows)
       .def_rw("skip_bad_images", &LoaderOptions::skip_bad_images)
       .def("find_libraries_in", [](LoaderOptions& self, const nb::list& folders) {
         self.library_folders = from_texts(folders);
@@ -149,6 +148,7 @@ void bind_loader(nb::module_& module) {
       .def("state", &Loader::state, Unlocked())
       .def("load_state", &Loader::load_state, Unlocked())
       .def("stats", &Loader::stats, Unlocked())
+      .def("explain", &Loader::explain, Unlocked())
       .def("close", &Loader::close, Unlocked());
   // Python drops batches and loaders as it ends, which should start no thread.
   nb::module_::import_("atexit").attr("register")(

@@ -48,6 +48,7 @@ NB_MODULE(_core, module) {
   bind_image(module);
   bind_arrays(module);
   bind_state(module);
+  bind_explanation(module);
   bind_loader(module);
   bind_delivery(module);
   bind_storage(module);

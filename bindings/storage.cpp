@@ -11,12 +11,9 @@ void bind_storage(nb::module_& module) {
   nb::class_<ColumnStorage>(module, "ColumnStorage")
       .def_prop_ro("name", [](const ColumnStorage& self) { return to_text(self.name); })
       .def_ro("bytes", &ColumnStorage::bytes)
-      .def_ro("largest_dictionary", &ColumnStorage::largest_dictionary)
       .def_ro("may_have_nulls", &ColumnStorage::may_have_nulls);
   nb::class_<Storage>(module, "Storage")
       .def_ro("files_seen", &Storage::files_seen)
-      .def_ro("bytes_seen", &Storage::bytes_seen)
-      .def_ro("rows_seen", &Storage::rows_seen)
       .def_ro("row_groups", &Storage::row_groups)
       .def_ro("largest_row_group", &Storage::largest_row_group)
       .def_ro("indexed_row_groups", &Storage::indexed_row_groups)
@@ -30,8 +27,7 @@ void bind_storage(nb::module_& module) {
       .def_ro("is_png", &ImageFacts::is_png)
       .def_ro("height", &ImageFacts::height)
       .def_ro("width", &ImageFacts::width)
-      .def_ro("orientation", &ImageFacts::orientation)
-      .def_ro("needs_host", &ImageFacts::needs_host);
+      .def_ro("orientation", &ImageFacts::orientation);
   module.def("describe_storage", [](const Dataset& dataset, size_t most_files) {
     WithoutGil unlocked;
     return describe_storage(dataset, most_files, [&] { unlocked.check_signals(); });

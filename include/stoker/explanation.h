@@ -6,7 +6,8 @@
 
 namespace stoker {
 
-/// What a loader plans to do, going by metadata and by what it has read so far.
+/// What a loader plans to do. It goes by metadata, by a sample of page headers and images, and by
+/// what the loader has read so far.
 struct Explanation {
   /// Who does a step. With `kBoth`, it depends on the page or the image.
   enum class Place : uint8_t { kNowhere, kHost, kGpu, kBoth };
@@ -16,10 +17,13 @@ struct Explanation {
     std::string name;
     /// "values", "lengths", "ids" or "images".
     std::string read_as;
+    /// Leaves out a Parquet dictionary's own page, which the host decompresses unless it is large.
     Place decompressed = Place::kHost;
     Place decoded = Place::kHost;
     /// Where its rows wait to be taken into batches.
     Place held = Place::kHost;
+    /// Whether the GPU is given pages, or blocks of them, which `Stats::pages_on_gpu` counts.
+    bool pages_on_gpu = false;
     /// Why the host does what a GPU might; empty if there is nothing to say.
     std::string note{};
   };
@@ -32,7 +36,7 @@ struct Explanation {
 
   std::vector<Column> columns;
 
-  /// On the CPU, all memory counts as the host's.
+  /// The most that each part takes. On the CPU, all memory counts as the host's.
   std::vector<Part> memory{};
   uint64_t memory_limit = 0;
   uint64_t host_memory_limit = 0;
@@ -42,10 +46,11 @@ struct Explanation {
   uint64_t batches_ahead = 0;
 
   uint64_t rows = 0;
-  /// The rows that are mixed at a time, and the stretches of the data that they are drawn from.
-  /// Both are 0 without shuffling.
+  /// The rows that are mixed at a time, the read streams that bring them, and the stretches of
+  /// consecutive rows that an epoch's first window holds. All are 0 without shuffling.
   uint64_t shuffle_rows = 0;
   uint64_t read_streams = 0;
+  uint64_t stretches = 0;
 
   /// What would make it faster, in whole sentences.
   std::vector<std::string> advice{};

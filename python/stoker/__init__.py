@@ -6,6 +6,7 @@
 from stoker._core import Array, built_with_cuda
 from stoker._dataset import Dataset
 from stoker._errors import BudgetError, DataError, Error, OutOfMemoryError
+from stoker._explanation import Explanation
 from stoker._features import Column, OneHot, Present, RowIndex, RowMask, Stack
 from stoker._image import CenterCrop, Image, RandomResizedCrop
 from stoker._lists import Length, Padded, Ragged, RaggedBatch
@@ -22,6 +23,7 @@ __all__ = [
     "DataError",
     "Dataset",
     "Error",
+    "Explanation",
     "Image",
     "Length",
     "Loader",

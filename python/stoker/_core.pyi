@@ -75,14 +75,11 @@ class Dataset:
 class ColumnStorage:
     name: str
     bytes: int
-    largest_dictionary: int
     may_have_nulls: bool
 
 class Storage:
     codecs: dict[str, int]
     files_seen: int
-    bytes_seen: int
-    rows_seen: int
     row_groups: int
     largest_row_group: int
     indexed_row_groups: int
@@ -97,7 +94,6 @@ class ImageFacts:
     height: int
     width: int
     orientation: int
-    needs_host: bool
 
 def describe_storage(dataset: Dataset, most_files: int, /) -> Storage: ...
 def describe_image(encoded: bytes, /) -> ImageFacts | None: ...
@@ -300,12 +296,36 @@ class LoaderOptions:
     narrow: bool
     widen: bool
     skip_bad_images: bool
-    measures_rows: bool
     def find_libraries_in(self, folders: list[str], /) -> None: ...
 
 class Stats:
     rows: int
     batches: int
+
+class Place(enum.Enum):
+    nowhere = 0
+    host = 1
+    gpu = 2
+    both = 3
+
+class ColumnPath:
+    name: str
+    read_as: str
+    decompressed: Place
+    decoded: Place
+    held: Place
+    pages_on_gpu: bool
+    note: str
+
+class MemoryUse:
+    name: str
+    device_bytes: int
+    host_bytes: int
+
+class Explanation:
+    columns: list[ColumnPath]
+    memory: list[MemoryUse]
+    advice: list[str]
 
 class CaptureScope: ...
 
@@ -334,4 +354,5 @@ class Loader:
     def state(self, rewind: int, /) -> LoaderState: ...
     def load_state(self, state: LoaderState, /) -> None: ...
     def stats(self) -> Stats: ...
+    def explain(self) -> Explanation: ...
     def close(self) -> None: ...

@@ -10,7 +10,7 @@ from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
 
-from stoker import _arguments, _core, _launch, _state, _stats
+from stoker import _arguments, _core, _explanation, _launch, _state, _stats
 from stoker._dataset import Dataset
 from stoker._errors import Error
 from stoker._features import Feature
@@ -294,6 +294,13 @@ class Loader:
 
     def stats(self) -> _stats.Stats:
         return _stats.from_native(self._native.stats())
+
+    def explain(self) -> _explanation.Explanation:
+        """Who does what for each column, how the budget is spent, and how well the order mixes.
+
+        Print it for a report. It uses up nothing, reads no rows and does not touch the GPU.
+        """
+        return _explanation.from_native(self._native.explain(), self._options.device.name)
 
     def close(self) -> None:
         """Frees the threads and memory for good. Batches already delivered stay valid."""

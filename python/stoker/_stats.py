@@ -10,7 +10,7 @@ class Stats:
     """Totals since a loader was made. On the CPU, all memory counts as `host_bytes`.
 
     Attributes:
-        rows: Rows delivered, not counting stand-ins.
+        rows: Rows delivered, not counting padding rows.
         skipped: Rows replaced under `on_error="skip"`.
         device_bytes: Held by the loader now, not counting the batches that the caller holds.
         threads: Worker threads when it last ran.

@@ -1,9 +1,9 @@
 #include "loader/explain.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/text.h"
-#include "features/vocabulary_layout.h"
 
 namespace stoker {
 namespace {
@@ -15,40 +15,47 @@ const char* read_as(const Input& input) {
   return input.view == View::kLength ? "lengths" : "images";
 }
 
-void describe_images(const Workload& workload, const Layout& layout,
-                     std::span<Explanation::Column> inputs) {
-  const double share = workload.images.gpu_share();
-  for (const ImagePlan& image : workload.program.images) {
-    if (workload.is_on_cpu() || image.feature.decoder == Decoder::kHost) continue;
-    Explanation::Column& column = inputs[image.input];
-    if (layout.sizes.decoders > 0) column.decoded = share < 1 ? Place::kBoth : Place::kGpu;
-    if (share < 1) {
-      column.note = "the GPU decodes only baseline JPEGs";
-    } else if (layout.sizes.decoders == 0) {
+void describe_images(const Workload& workload, const Layout& layout, Explanation& plan) {
+  std::vector<bool> is_described(plan.columns.size());
+  for (size_t i = 0; i < workload.program.images.size() && !workload.is_on_cpu(); ++i) {
+    const ImagePlan& image = workload.program.images[i];
+    Explanation::Column& column = plan.columns[image.input];
+    const double share = workload.images.gpu_share(i);
+    Place place = Place::kHost;
+    if (share > 0 && layout.sizes.decoders > 0) place = share < 1 ? Place::kBoth : Place::kGpu;
+    const bool is_first = !is_described[image.input];
+    is_described[image.input] = true;
+    column.decoded = is_first || column.decoded == place ? place : Place::kBoth;
+    if (image.feature.decoder == Decoder::kHost || place == Place::kGpu) continue;
+    if (share > 0 && place == Place::kHost) {
       column.note = "the budget has no room for the GPU to decode images this large";
+    } else if (column.note.empty()) {
+      column.note = "the GPU decodes only baseline JPEGs";
+      plan.advice.push_back(concat("The host must decode ",
+                                   std::lround(std::ceil(100 - 100 * share)),
+                                   "% of the sampled images in ", quote(column.name),
+                                   ". Save them as baseline JPEGs of up to 4,096 pixels a side."));
     }
   }
 }
 
-std::vector<Explanation::Column> describe_columns(const Workload& workload, const Layout& layout) {
+void describe_columns(const Workload& workload, const Layout& layout, Explanation& plan) {
   const std::vector<Input>& inputs = workload.program.inputs;
-  std::vector<Explanation::Column> columns;
-  columns.reserve(inputs.size());
-  for (const Input& input : inputs) columns.push_back({input.type.name, read_as(input)});
-  workload.source->describe(layout, columns);
-  describe_images(workload, layout, columns);
-  const VocabularyLayout vocabularies(workload.program, layout.shape.vocabulary_room);
-  std::vector<Explanation::Column> stored;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (!inputs[i].column) continue;
-    Explanation::Column& column = stored.emplace_back(std::move(columns[i]));
-    if (column.decoded != Place::kGpu || !inputs[i].ids || vocabularies.makes_ids(inputs[i]))
-      continue;
-    column.decoded = Place::kBoth;
-    if (!inputs[i].ids.parses_strings)
-      column.note = "the budget has no room for its vocabulary on the GPU";
+  plan.columns.reserve(inputs.size());
+  for (const Input& input : inputs) plan.columns.push_back({input.type.name, read_as(input)});
+  workload.source->describe(layout, plan.columns);
+  describe_images(workload, layout, plan);
+  // The row numbers are no column.
+  for (size_t i = inputs.size(); i-- > 0;) {
+    if (!inputs[i].column) plan.columns.erase(plan.columns.begin() + static_cast<ptrdiff_t>(i));
   }
-  return stored;
+}
+
+uint64_t count_stretches(const Workload& workload, const Layout& layout) {
+  const EpochOrder order = workload.source->order(layout, workload.options.seed, 0);
+  uint64_t count = 0;
+  for (const std::vector<Stretch>& lane : order.window_for({0, 1}).lanes) count += lane.size();
+  return count;
 }
 
 /// What the claims that the budget did not meet would have added.
@@ -84,7 +91,9 @@ std::optional<std::string> advise_on_memory(const Workload& workload, const Plan
 
 Explanation explain_plan(const Workload& workload, const Planner& planner) {
   const Layout layout = planner.layout(0);
-  Explanation plan{describe_columns(workload, layout)};
+  Explanation plan;
+  workload.source->advise(layout, plan.advice);
+  describe_columns(workload, layout, plan);
   for (size_t i = 0; i < layout.parts.size(); ++i) {
     const auto [device, host] = layout.parts.at(i);
     if (device + host == 0) continue;
@@ -97,8 +106,11 @@ Explanation explain_plan(const Workload& workload, const Planner& planner) {
   plan.threads = layout.sizes.workers;
   plan.batches_ahead = layout.sizes.slabs * layout.sizes.slab_batches;
   plan.rows = workload.rows;
-  plan.shuffle_rows = layout.geometry.window_rows;
-  plan.read_streams = layout.is_shuffled() ? layout.lanes() : 0;
+  if (layout.is_shuffled() && workload.rows > 0) {
+    plan.shuffle_rows = layout.geometry.window_rows;
+    plan.read_streams = layout.lanes();
+    plan.stretches = count_stretches(workload, layout);
+  }
   if (const auto advice = advise_on_memory(workload, planner)) plan.advice.push_back(*advice);
   if (layout.pins_windows) {
     plan.advice.emplace_back(

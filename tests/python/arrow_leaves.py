@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 import stoker
-from helpers import arrow_values, assert_same, both_ways, to_numpy
+from helpers import arrow_values, assert_same, to_numpy
 
 
 def _is_binary(kind):
@@ -51,11 +51,7 @@ def _unnest(batch):
 
 def assert_equals_arrow(source, table, batch_size=1000, **options):
     dataset = stoker.Dataset(source)
-    for names in both_ways(dataset, list(dataset.schema)):
-        _assert_columns(dataset, names, table, batch_size, **options)
-
-
-def _assert_columns(dataset, names, table, batch_size, **options):
+    names = list(dataset.schema)
     nested = [dataset.schema[name].startswith(("list", "string", "binary")) for name in names]
     features = {
         name: (stoker.Ragged(name) if is_nested else name, stoker.Present(name))
@@ -74,8 +70,6 @@ def _assert_columns(dataset, names, table, batch_size, **options):
     ]
     assert [leaf[0] for leaf in expected] == list(dataset.schema)
     for name, levels, array, present in expected if batches else ():
-        if name not in names:
-            continue
         parts = zip(*(_unnest(batch[name][0]) for batch, _ in batches), strict=True)
         *lengths, values = map(np.concatenate, parts)
         for actual, wanted in zip(lengths, levels, strict=True):

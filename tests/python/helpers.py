@@ -1,4 +1,3 @@
-import re
 import subprocess
 import sys
 import textwrap
@@ -144,28 +143,21 @@ def assert_column(actual, column):
         assert_same(actual, arrow_values(column))
 
 
-def flat_columns(dataset):
-    """Those that the device decodes, if a loader reads no others."""
-    types = {name: dataset.schema[name] for name in dataset.loadable_columns}
-    return [name for name, kind in types.items() if not re.search("string|binary|<list<", kind)]
-
-
-def both_ways(dataset, names):
-    """The names, and then those that would take the other way through the loader."""
-    flat = [name for name in flat_columns(dataset) if name in names]
-    return [names, flat] if 0 < len(flat) < len(names) else [names]
-
-
 def assert_matches_arrow(source, table, names=None, **options):
     table = leaves(table)
-    dataset = source if isinstance(source, stoker.Dataset) else stoker.Dataset(source)
-    for some in both_ways(dataset, names or table.column_names):
-        features = ({name: name for name in some}, {name: stoker.Present(name) for name in some})
-        values, present, rows = load(dataset, (*features, stoker.RowIndex()), fill=0, **options)
-        assert np.array_equal(np.sort(rows), np.arange(table.num_rows))
-        for name in some:
-            assert_column(values[name], table[name].take(rows))
-            assert_same(present[name], pc.is_valid(table[name]).to_numpy()[rows])
+    names = names or table.column_names
+    features = ({name: name for name in names}, {name: stoker.Present(name) for name in names})
+    values, present, rows = load(source, (*features, stoker.RowIndex()), fill=0, **options)
+    assert np.array_equal(np.sort(rows), np.arange(table.num_rows))
+    for name in names:
+        assert_column(values[name], table[name].take(rows))
+        assert_same(present[name], pc.is_valid(table[name]).to_numpy()[rows])
+
+
+def path_of(loader, name):
+    """What `explain()` says of a column that is read in one way."""
+    (path,) = (column for column in loader.explain().columns if column.name == name)
+    return path
 
 
 def eventually(condition, seconds=20):

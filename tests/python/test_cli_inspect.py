@@ -1,6 +1,7 @@
 """`stoker inspect` and `stoker preview`."""
 
 import json
+from dataclasses import asdict
 from decimal import Decimal
 
 import numpy as np
@@ -69,14 +70,23 @@ def test_the_smallest_budget_works_and_less_does_not(wide, inspect):
 def test_slow_layouts_are_pointed_out(write, tmp_path, inspect):
     table = {"x": np.arange(1000), "deep": [[[1]]] * 1000}
     advice = inspect(write(table, compression="gzip", row_group_size=100))["advice"]
-    for line, words in zip(advice, ("gzip is slow", "only 100 rows", ": deep."), strict=True):
+    for line, words in zip(advice, ("slow to decompress", "only 100 rows"), strict=True):
         assert words in line
     images = [jpeg(8, 8), jpeg(8, 8, progressive=True), encode(picture(8, 8), "PNG"), b"\xff\xd8"]
     report = inspect(write_records(tmp_path / "a", [{"image": i} for i in images], "gzip"))
-    expected = ("are compressed", "one thread", "1 of 4 sampled", "2 of 4 sampled")
+    expected = ("are compressed", "one thread", "1 of 4 sampled")
     for line, words in zip(report["advice"], expected, strict=True):
         assert words in line
     assert pasted(report) == {"image": stoker.Image("image", size=224)}
+
+
+def test_inspect_gives_the_loaders_own_report(write, inspect, capsys, device):
+    path = write({"x": np.arange(1000), "s": ["a"] * 1000}, compression="gzip")
+    report = inspect(path, f"--device={device}")
+    loader = stoker.Loader(path, report["batch_size"], pasted(report), shuffle=True, device=device)
+    assert report["explanation"] == json.loads(json.dumps(asdict(loader.explain())))
+    assert main(["inspect", str(path), f"--device={device}"]) == 0
+    assert str(loader.explain()) in capsys.readouterr().out
 
 
 def test_inspect_prints_a_report(write, capsys):
@@ -90,9 +100,9 @@ def test_inspect_prints_a_report(write, capsys):
 
 
 def test_names_are_quoted_for_the_shell(write, write_images, tmp_path, capsys):
-    path = write({"a b": [[[1]]]})
+    path = write({"a b": [[[1]]]}, compression="gzip")
     assert main(["inspect", str(path), "--device=cpu"]) == 0
-    assert "do not need: 'a b'." in capsys.readouterr().out
+    assert "zstd for 'a b'." in capsys.readouterr().out
     assert main(["preview", str(path)]) == 0
     assert capsys.readouterr().out.startswith("row  'a b'\n")
     assert main(["preview", str(write_images([jpeg(8, 8)])), f"-o{tmp_path}/no\n/s.png"]) == 1

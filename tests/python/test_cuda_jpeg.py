@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 import stoker
-from helpers import load, run_python, to_numpy
+from helpers import load, path_of, run_python, to_numpy
 from records import decode, encode, jpeg, picture
 
 pytestmark = pytest.mark.gpu
@@ -31,6 +31,7 @@ def load_all(source, batch_size, **options):
     """The pixels, and how many images the GPU decoded."""
     image = stoker.Image("image", decoder="cuda", **options)
     with stoker.Loader(source, batch_size, image, device="cuda", idle_timeout=None) as loader:
+        assert path_of(loader, "image").decoded == "gpu"
         return np.concatenate([to_numpy(batch) for batch in loader]), loader.stats().images_on_gpu
 
 

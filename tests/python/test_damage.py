@@ -6,7 +6,7 @@ import pytest
 import raw_parquet as raw
 import specimens
 import stoker
-from helpers import flat_columns, to_numpy
+from helpers import to_numpy
 from raw_parquet import Page, page
 
 
@@ -27,12 +27,10 @@ def damage(content, random):
     return bad
 
 
-def load_everything(source, device, is_flat=False, **options):
+def load_everything(source, device, **options):
     dataset = stoker.Dataset(source)[:5000]
-    features = {name: name for name in flat_columns(dataset)}
-    if not is_flat:
-        features = {name: name for name in dataset.loadable_columns}
-        features |= {name: stoker.Image(name, size=(5, 7)) for name in dataset.image_columns}
+    features = {name: name for name in dataset.loadable_columns}
+    features |= {name: stoker.Image(name, size=(5, 7)) for name in dataset.image_columns}
     features = (features, stoker.RowIndex())
     with stoker.Loader(dataset, 25, features, device=device, fill=0, **options) as loader:
         assert sum(len(to_numpy(batch)[1]) for batch in loader) == len(dataset)
@@ -57,8 +55,7 @@ def test_random_damage(tmp_path, device, files, trials):
         path.parent.mkdir(parents=True)
         path.write_bytes(damage(content, random))
         try:
-            is_flat = name.endswith(".parquet") and trial // len(sound) % 2 == 1
-            load_everything(path.parents[1], device, is_flat, shuffle=trial % 3 == 0)
+            load_everything(path.parents[1], device, shuffle=trial % 3 == 0)
         except stoker.DataError as error:
             messages.append((path, str(error)))
     assert len(messages) > trials / 10

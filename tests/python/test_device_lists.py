@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stoker
-from helpers import MIB, assert_matches_arrow, assert_same, load, offsets_of, to_numpy
+from helpers import MIB, assert_matches_arrow, assert_same, load, offsets_of, path_of, to_numpy
 from random_tables import draw_table
 from raw_parquet import INT32, list_of, page, parquet
 from records import unnest
@@ -66,9 +66,10 @@ def test_every_view_at_once(
     options |= {"world_size": world_size, "device": device}
     seen = []
     for rank in range(world_size):
-        for batch in map(
-            to_numpy, stoker.Loader(source, batch_size, features, rank=rank, **options)
-        ):
+        loader = stoker.Loader(source, batch_size, features, rank=rank, **options)
+        paths = {(each.decoded, each.held) for each in loader.explain().columns if each.name == "b"}
+        assert paths == {("gpu", "gpu") if device == "cuda" else ("host", "host")}
+        for batch in map(to_numpy, loader):
             seen += batch["row"][batch["mask"] == 1].tolist()
             assert_same(batch["index"], np.where(batch["mask"] == 1, batch["row"], -1))
             assert_views(batch, table.take(batch["row"]).to_pydict())
@@ -196,6 +197,7 @@ def test_a_vocabulary_need_not_fit_in_the_budget(write, device, memory):
     assert_same(batch.values, np.where(values % 7 == 0, values // 7 + 1, 0))
     is_on_the_gpu = loader.stats().peak_device_bytes > 32 * MIB
     assert is_on_the_gpu == (device == "cuda" and memory == "256MiB")
+    assert is_on_the_gpu == (path_of(loader, "x").decoded == "gpu")
 
 
 def test_a_window_of_lists_takes_an_eighth_of_the_budget_on_any_device(write, device):
@@ -211,7 +213,9 @@ def test_a_window_of_lists_takes_an_eighth_of_the_budget_on_any_device(write, de
 def test_a_window_of_lists_lies_on_the_host_if_the_device_has_too_little(write):
     table = pa.table({"x": lists_of(np.full(40_000, 100), "int64")})
     options = {"shuffle": True, "shuffle_rows": 40_000, "memory": "16MiB", "host_memory": "256MiB"}
-    assert_matches_arrow(write(table), table, device="cuda", **options)
+    path = write(table)
+    assert path_of(stoker.Loader(path, 1000, device="cuda", **options), "x").held == "host"
+    assert_matches_arrow(path, table, device="cuda", **options)
 
 
 @pytest.mark.real_gpu

@@ -77,6 +77,8 @@ def test_arithmetic_agrees_with_the_cpu_bit_for_bit(write, dtype, digits):
     path = write({name: pa.array(values, mask=mask) for name, values in columns.items()})
     recipes = [{}, {"offset": 3, "fill": 1}, {"mean": 0.3, "std": 7}, {"log1p": True, "std": 3}]
     features = tuple(stoker.Stack(list(columns), dtype=dtype, **recipe) for recipe in recipes)
+    plan = stoker.Loader(path, 7777, features, shuffle=True, device="cuda").explain()
+    assert {column.decoded for column in plan.columns} == {"gpu"}
     on_cpu, on_gpu = (load(path, features, 7777, shuffle=True, device=d) for d in ("cpu", "cuda"))
     for cpu, gpu in zip(on_cpu, on_gpu, strict=True):
         assert cpu.tobytes() == gpu.tobytes()
@@ -153,9 +155,10 @@ def test_the_driver_sees_no_more_than_the_budget_and_gets_it_back(wide, baseline
     loader = stoker.Loader(
         wide, 30_000, shuffle=True, memory=memory, idle_timeout=0.2, device="cuda"
     )
+    planned = loader.explain().device_bytes
     assert device_bytes() == baseline
     growth = max(device_bytes() for _ in loader) - baseline
-    assert memory / 2 < growth <= memory + 2 * MIB
+    assert memory / 2 < growth <= planned + 2 * MIB <= memory + 2 * MIB
     assert eventually(lambda: device_bytes() == baseline)
 
 

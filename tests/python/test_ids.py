@@ -6,7 +6,7 @@ import pytest
 import xxhash
 
 import stoker
-from helpers import assert_same, load, to_numpy
+from helpers import assert_same, load, path_of, to_numpy
 from random_tables import draw_table, encoded
 from records import unnest, write_records
 from stoker import Column, Padded, Ragged, Stack
@@ -37,7 +37,16 @@ def whole(request, write, tmp_path, device):
         path = write(pa.Table.from_pylist(ROWS))
     else:
         path = write_records(tmp_path / "rows.tfrecord", ROWS)
-    return lambda features: to_numpy(stoker.Loader(path, 4, features, device=device).peek())
+    place = "gpu" if (request.param, device) == ("parquet", "cuda") else "host"
+
+    def load_whole(features):
+        loader = stoker.Loader(path, 4, features, device=device)
+        assert {each.decoded for each in loader.explain().columns if each.read_as == "ids"} == {
+            place
+        }
+        return to_numpy(loader.peek())
+
+    return load_whole
 
 
 @pytest.mark.parametrize("buckets", [1, 1000, 2**32 + 15, 2**63 - 1])
@@ -157,8 +166,10 @@ def test_fill_and_offset_come_first(write, device):
 
 def test_a_large_vocabulary(write, device):
     words = [f"word {i}" for i in range(100_000)]
-    ids = load(write({"x": [*words[::-997], "word"]}), Column("x", vocabulary=words), device=device)
-    assert ids.tolist() == [*range(100_000, 0, -997), 0]
+    path = write({"x": [*words[::-997], "word"]})
+    loader = stoker.Loader(path, 1000, Column("x", vocabulary=words), device=device)
+    assert path_of(loader, "x").decoded == ("gpu" if device == "cuda" else "host")
+    assert to_numpy(loader.peek()).tolist() == [*range(100_000, 0, -997), 0]
 
 
 @pytest.mark.parametrize(

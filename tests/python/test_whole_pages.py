@@ -8,17 +8,20 @@ import pytest
 
 import raw_parquet as raw
 import stoker
-from helpers import assert_matches_arrow, assert_same, join, load, to_numpy
+from helpers import assert_matches_arrow, assert_same, join, load, path_of, to_numpy
 from records import varint
 from specimens import page_shapes
 
 pytestmark = pytest.mark.gpu
 
 
-def load_on_gpu(source, features, **options):
+def load_on_gpu(source, features, decompressed=None, **options):
+    """`decompressed` is where the loader must say that all columns are."""
     with stoker.Loader(
         source, 1000, features, device="cuda", idle_timeout=None, **options
     ) as loader:
+        for column in loader.explain().columns if decompressed else ():
+            assert (column.decompressed, column.pages_on_gpu) == (decompressed, True), column
         return join([to_numpy(batch) for batch in loader]), loader.stats().pages_on_gpu
 
 
@@ -35,7 +38,8 @@ def test_every_shape_of_page(write, compression, version, use_dictionary):
         dictionary_pagesize_limit=100_000,
         row_group_size=70_000,
     )
-    assert load_on_gpu(path, None, fill=0)[1] >= 60
+    place = "nowhere" if compression == "none" else "gpu"
+    assert load_on_gpu(path, None, place, fill=0)[1] >= 60
     assert_matches_arrow(path, table, device="cuda")
     assert_matches_arrow(path, table, device="cuda", shuffle=True, shuffle_rows=9000)
 
@@ -44,7 +48,7 @@ def test_every_shape_of_page(write, compression, version, use_dictionary):
 def test_one_compressed_page_of_each_shape(write, compression):
     """Small enough for compute-sanitizer's race checker."""
     path = write(page_shapes(9000), compression=compression, use_dictionary=["rare", "some_null"])
-    actual, pages = load_on_gpu(path, None, fill=0)
+    actual, pages = load_on_gpu(path, None, "gpu", fill=0)
     assert pages == len(actual)
     for name, expected in load(path, fill=0).items():
         assert_same(actual[name], expected)
@@ -56,7 +60,7 @@ def test_many_dictionaries_and_seeks_in_one_window(write, group_rows, threads):
     path = write(page_shapes(60_000), row_group_size=group_rows, max_rows_per_page=group_rows // 3)
     part, _ = stoker.Dataset(path).split(0.6)
     options = {"shuffle": True, "shuffle_rows": 7000, "fill": 0}
-    actual, pages = load_on_gpu(part, None, threads=threads, **options)
+    actual, pages = load_on_gpu(part, None, "gpu", threads=threads, **options)
     assert pages > 200
     for name, expected in load(part, **options).items():
         assert_same(actual[name], expected)
@@ -68,7 +72,7 @@ def test_ids_and_decimals(write, use_dictionary):
     table = {"id": numbers, "price": numbers.cast(pa.decimal128(12, 2))}
     path = write(table, use_dictionary=use_dictionary, store_decimal_as_integer=True)
     features = (stoker.Column("id", buckets=7), stoker.Column("id", vocabulary=[5, 1]), "price")
-    actual, pages = load_on_gpu(path, features, fill=0)
+    actual, pages = load_on_gpu(path, features, "gpu", fill=0)
     assert pages == 6
     for ours, expected in zip(actual, load(path, features, fill=0), strict=True):
         assert_same(ours, expected)
@@ -84,6 +88,27 @@ def test_an_odd_page_is_left_to_the_host(tmp_path):
     path = tmp_path / "odd.parquet"
     path.write_bytes(raw.parquet(4, [raw.leaf("x", raw.OPTIONAL)], pages))
     assert_same(load_on_gpu(path, "x")[0], np.int32([1, 2, 1, 2]))
+
+
+def assert_only_one_chunk_goes_to_the_host(folder, rows, pages_in_a_chunk):
+    """Of three files with the columns `x` and `y`, the last has a chunk of `x` that is refused."""
+    with stoker.Loader(folder, len(rows), device="cuda", idle_timeout=None) as loader:
+        assert "refused" not in path_of(loader, "x").note
+        for _ in range(2):
+            before = loader.stats().pages_on_gpu
+            for column in join([to_numpy(batch) for batch in loader]).values():
+                assert_same(column, np.tile(rows, 3))
+        assert loader.stats().pages_on_gpu - before == 5 * pages_in_a_chunk
+        assert "refused" in path_of(loader, "x").note
+        assert "refused" not in path_of(loader, "y").note
+
+
+def test_a_refused_page_sends_only_its_chunk_to_the_host(tmp_path):
+    usual, odd = ([page_with_levels(run + raw.runs([1, 1]), [1, 2])] for run in (b"", b"\0\1"))
+    fields = [raw.leaf(name, raw.OPTIONAL) for name in "xy"]
+    for number, x in enumerate([usual, usual, odd]):
+        (tmp_path / f"{number}.parquet").write_bytes(raw.parquet(2, fields, x, usual))
+    assert_only_one_chunk_goes_to_the_host(tmp_path, np.int32([1, 2]), 1)
 
 
 def test_zeros_after_the_indices_are_padding(tmp_path):
@@ -115,11 +140,11 @@ def test_large_snappy_pages_go_in_blocks(write, version, use_dictionary):
     options = {"data_page_version": version, "use_dictionary": use_dictionary}
     path = write(table, max_rows_per_page=400_000, dictionary_pagesize_limit=300_000, **options)
     for name in ("skewed", "lists"):
-        assert load_on_gpu(path, stoker.Padded(name, 2))[1] >= 15
+        assert load_on_gpu(path, stoker.Padded(name, 2), "both")[1] >= 15
     assert_matches_arrow(path, table, device="cuda")
     assert_matches_arrow(path, table, device="cuda", shuffle=True, shuffle_rows=150_000, threads=1)
     hashed = stoker.Column("skewed", buckets=1000)
-    assert_same(load_on_gpu(path, hashed)[0], load(path, hashed))
+    assert_same(load_on_gpu(path, hashed, "both")[0], load(path, hashed))
 
 
 def literal(content):
@@ -157,6 +182,20 @@ def test_odd_snappy_blocks_are_left_to_the_host(tmp_path, oddity):
     actual, blocks_on_gpu = load_on_gpu(path, "x")
     assert_same(actual, values)
     assert oddity != "none" or blocks_on_gpu >= 4
+
+
+def test_a_refused_block_sends_only_its_chunk_to_the_host(tmp_path):
+    values = np.arange(2**16, dtype=np.int32)
+    blocks = b"".join(literal(part.tobytes()) for part in np.split(values, 4))
+    usual, odd = (
+        [raw.Page(2**16, varint(2**18) + elements, 2**18)]
+        for elements in (blocks, literal(values.tobytes()))
+    )
+    fields = [raw.leaf("x"), raw.leaf("y")]
+    for number, x in enumerate([usual, usual, odd]):
+        content = raw.parquet(2**16, fields, x, usual, codec=raw.SNAPPY)
+        (tmp_path / f"{number}.parquet").write_bytes(content)
+    assert_only_one_chunk_goes_to_the_host(tmp_path, values, 4)
 
 
 def test_zstd_with_a_checksum_is_refused_if_damaged(tmp_path):

@@ -8,8 +8,8 @@ from typing import NoReturn
 
 import stoker
 from stoker._core import quote_path
+from stoker._text import printable
 from stoker.cli import bench, convert, doctor, inspect, preview
-from stoker.cli._text import printable
 
 _COMMANDS = {
     "inspect": inspect,

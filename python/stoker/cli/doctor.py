@@ -9,9 +9,9 @@ from pathlib import Path
 
 import stoker
 from stoker import _core
+from stoker._text import size_text
 from stoker.cli import _driver, _frameworks
 from stoker.cli._findings import Finding
-from stoker.cli._text import size_text
 
 # 64 by 64 pixels of one colour, baseline, with subsampled chroma.
 _JPEG = base64.b64decode(

@@ -2,17 +2,17 @@
 
 import argparse
 import json
-import math
 import statistics
 import sys
 from collections.abc import Sequence
+from dataclasses import asdict, replace
 from itertools import pairwise
 from typing import Any
 
 import stoker
 from stoker import _core
+from stoker._text import size_text, table_text
 from stoker.cli import _advice, _snippet, _source
-from stoker.cli._text import printable, size_text, table_text
 
 _FOOTERS = 64
 _IMAGE_PLACES, _IMAGES_AT_A_PLACE = 4, 16
@@ -67,27 +67,8 @@ def _describe_layout(dataset: stoker.Dataset, storage: _core.Storage) -> str:
     )
 
 
-class _Estimator(stoker.Loader):
-    """Its errors go by metadata, where a loader's would read the sizes of the rows."""
-
-    def _configure(self, options: _core.LoaderOptions, features: list[Any]) -> _core.Export:
-        options.measures_rows = False
-        return super()._configure(options, features)
-
-
-def _smallest_budget(dataset: stoker.Dataset, *arguments: Any, **options: Any) -> int:
-    """In whole MiB. A shuffle's needs move with its budget, so each guess is tried."""
-    memory = 2**20
-    while True:
-        try:
-            _Estimator(dataset, *arguments, memory=memory, world_size=1, **options).close()
-        except stoker.BudgetError as error:
-            memory = max(math.ceil(error.required / 2**20) * 2**20, memory + 2**20)
-        else:
-            return memory
-
-
-def examine(options: argparse.Namespace) -> dict[str, Any]:
+def examine(options: argparse.Namespace) -> tuple[dict[str, Any], stoker.Explanation | None]:
+    """The facts, and the plan of a loader that shuffles the suggested features, if there is one."""
     dataset = _source.open_dataset(options)
     storage = _core.describe_storage(dataset._native, _FOOTERS)
     kinds, loadable = dataset.schema, set(dataset.loadable_columns)
@@ -111,16 +92,17 @@ def examine(options: argparse.Namespace) -> dict[str, Any]:
     batch_size = _source.choose_batch_size(dataset, options, bool(samples))
     device = _source.choose_device(options)
 
-    if dataset.format == "parquet":
-        advice = list(_advice.about_parquet(dataset, storage, schema))
-    else:
-        advice = list(_advice.about_records(dataset, storage))
-    advice += [line for name in samples for line in _advice.about_images(name, samples[name])]
-    budgets = {
-        order: _smallest_budget(dataset, batch_size, features, device=device, shuffle=shuffles)
+    plans = {
+        order: stoker.Loader(
+            dataset, batch_size, features, device=device, shuffle=shuffles, world_size=1
+        ).explain()
         for order, shuffles in {"in_order": False, "shuffled": True}.items()
         if features and "lzo" not in storage.codecs
     }
+    plan = plans.get("shuffled")
+    advice = [*(plan.advice if plan else ()), *_advice.about_files(dataset, storage)]
+    advice += [line for name in samples for line in _advice.about_images(name, samples[name])]
+    budgets = {order: -(-each.least_memory // 2**20) * 2**20 for order, each in plans.items()}
     columns = [
         {
             "name": name,
@@ -132,7 +114,7 @@ def examine(options: argparse.Namespace) -> dict[str, Any]:
         }
         for name in names
     ]
-    return {
+    report = {
         "format": dataset.format,
         "files": len(dataset.files),
         "file_bytes": dataset.file_bytes,
@@ -145,6 +127,7 @@ def examine(options: argparse.Namespace) -> dict[str, Any]:
         "advice": advice,
         "features": _source.opening_code(options, dataset) + _snippet.source_code(suggestions),
     }
+    return report, plan and replace(plan, advice=tuple(advice))
 
 
 def _column_row(column: dict[str, Any]) -> list[str]:
@@ -158,7 +141,7 @@ def _column_row(column: dict[str, Any]) -> list[str]:
     return [name, column["type"], size, ", ".join(note for note in notes if note)]
 
 
-def _describe(report: dict[str, Any]) -> str:
+def _describe(report: dict[str, Any], plan: stoker.Explanation | None) -> str:
     summary = [
         ["format", f"{report['format']}, {report['files']:,} file(s), "
                    f"{size_text(report['file_bytes'])}"],
@@ -170,12 +153,17 @@ def _describe(report: dict[str, Any]) -> str:
         setting = f"for the features below in batches of {report['batch_size']:,}"
         summary.append(["smallest budget", f"{needs} shuffled, {setting} on {report['device']}"])
     columns = [["column", "type", "stored", ""], *map(_column_row, report["columns"])]
-    advice = [f"- {printable(line)}" for line in report["advice"]]
-    slowing = ["What would slow it down:", *advice] if advice else ["Nothing seen would slow it."]
-    parts = [table_text(summary), table_text(columns), "\n".join(slowing), report["features"]]
-    return "\n\n".join(parts)
+    if plan:
+        loading = f"A loader that shuffles them, in the default budget:\n\n{plan}"
+    else:
+        loading = "\n".join(report["advice"])
+    parts = [table_text(summary), table_text(columns), report["features"].rstrip(), loading]
+    return "\n\n".join(filter(None, parts))
 
 
 def run(options: argparse.Namespace) -> None:
-    report = examine(options)
-    print(json.dumps(report, indent=2) if options.json else _describe(report))
+    report, plan = examine(options)
+    if options.json:
+        print(json.dumps(report | {"explanation": plan and asdict(plan)}, indent=2))
+    else:
+        print(_describe(report, plan))

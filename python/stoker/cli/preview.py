@@ -12,9 +12,9 @@ import numpy as np
 import stoker
 from stoker import _arguments
 from stoker._core import quote_path
+from stoker._text import printable, table_text
 from stoker.cli import _source
 from stoker.cli._sheet import contact_sheet
-from stoker.cli._text import printable, table_text
 
 _WIDEST_CELL = 32
 _MOST_ITEMS = 16

@@ -11,7 +11,7 @@ from stoker.tensorflow._devices import Replica
 
 
 class Replicas:
-    """They take their steps together, so the first speaks for all on position and length."""
+    """They take their steps together, so the first speaks for all on position, length and plan."""
 
     def __init__(self) -> None:
         self.strategy: Any = None
@@ -19,7 +19,7 @@ class Replicas:
         self.loaders: list[_core.Loader] = []
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
-        if name not in ("size", "shuffle_rows", "state", "tensor_counts"):
+        if name not in ("explain", "size", "shuffle_rows", "state", "tensor_counts"):
             raise AttributeError(name)
         method: Callable[..., Any] = getattr(self.loaders[0], name)
         return method

@@ -158,6 +158,7 @@ ColumnSurvey ParquetCatalog::survey(const std::vector<Range>& segments, const Co
     const parquet::ChunkSample found = parquet::sample_pages(
         *file, *stored.leaf, *stored.chunk, read.use, pages, depth.extrapolates || file->remote());
     result.footprint.cover(found.footprint);
+    result.pages.add(found.pages);
     entry_bytes = std::max(entry_bytes, found.dictionary_entry_bytes);
     if (found.whole_page &&
         found.whole_page->stored_bytes > result.whole_page.value_or(WholePage{}).stored_bytes) {

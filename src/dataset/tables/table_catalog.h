@@ -4,6 +4,7 @@
 #include "dataset/remote_reading.h"
 #include "formats/entries.h"
 #include "formats/footprint.h"
+#include "formats/page_kinds.h"
 #include "formats/whole_page.h"
 #include "io/codec.h"
 #include "io/lookahead.h"
@@ -67,6 +68,7 @@ struct ColumnSurvey {
   bool is_widened = false;
   /// About the largest of the pages that a back end can take whole.
   std::optional<WholePage> whole_page{};
+  PageKinds pages{};
 };
 
 /// Rows that are stored column by column, in groups.

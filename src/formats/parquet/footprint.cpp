@@ -91,6 +91,19 @@ std::optional<WholePage> likely_largest(const PageHeader& first, const Leaf& lea
   return page;
 }
 
+PageKinds kind_of(const PageHeader& page, const Leaf& leaf) {
+  const bool has_blocks = page.content.codec == Codec::kSnappy && has_plain_words(leaf) &&
+                          !PageBytes::fits_whole(page.content);
+  if (page.kind == PageKind::kDictionary)
+    return {.dictionary_in_blocks = has_blocks, .dictionary_entries = page.values};
+  if (!page.holds_rows() || page.content.size == 0) return {};
+  const bool is_whole = as_whole_page(page, leaf).has_value();
+  if (is_dictionary(page.encoding)) return {.whole_indices = is_whole, .other_indices = !is_whole};
+  if (is_whole) return {.whole_values = true};
+  const bool is_in_blocks = has_blocks && page.encoding == Encoding::kPlain;
+  return {.values_in_blocks = is_in_blocks, .other_values = !is_in_blocks};
+}
+
 /// What a cursor needs whatever its pages.
 uint64_t fixed_bytes(const Leaf& leaf) {
   return (leaf.item_levels.empty() ? 0 : HostBuffer::cost(Repetitions::kAhead) + kKiB) +
@@ -142,6 +155,7 @@ ChunkSample sample_pages(const File& file, const Leaf& leaf, const Chunk& chunk,
       if (file.remote()) file.announce(offset, seen < 3 ? kKiB : chunk.end - offset);
       const PageHeader page = read_page_header(file, chunk, offset, guess);
       check_mean_size(page);
+      sample.pages.add(kind_of(page, leaf));
       bytes_left -= std::min(bytes_left, page.content.offset - offset + page.content.size);
       const uint64_t reader = reader_for(file, page.content);
       if (page.kind == PageKind::kDictionary) {

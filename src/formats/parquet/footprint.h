@@ -1,6 +1,7 @@
 #pragma once
 
 #include "formats/footprint.h"
+#include "formats/page_kinds.h"
 #include "formats/parquet/page_header.h"
 #include "formats/whole_page.h"
 
@@ -21,6 +22,7 @@ struct ChunkSample {
   uint64_t dictionary_entry_bytes = 0;
   /// About the largest, if the first can be given to a back end whole.
   std::optional<WholePage> whole_page{};
+  PageKinds pages{};
 };
 
 /// What the headers of a chunk's first `pages` pages show. If it `extrapolates`, it stops once the

@@ -14,13 +14,16 @@ Piece as_spans(Piece piece, const uint64_t* spans) {
 
 }  // namespace
 
+bool StringFeeder::Sharing::suits(uint64_t strings, uint64_t letters) const {
+  return strings > 0 && strings <= std::min(rows, span_bytes / 8) &&
+         letters <= std::min<uint64_t>(kMostSharedBytes * rows, kLongList - 1);
+}
+
 bool StringFeeder::share_dictionary() {
   if (is_shared_) return true;
   const uint32_t size = dictionary_.size();
-  if (size == 0 || size > std::min(sharing_.rows, sharing_.span_bytes / 8)) return false;
-  const Bytes letters = dictionary_.letters();
-  if (letters.size() > std::min<uint64_t>(kMostSharedBytes * sharing_.rows, kLongList - 1))
-    return false;
+  const Bytes letters = size > 0 ? dictionary_.letters() : Bytes{};
+  if (!sharing_.suits(size, letters.size())) return false;
   const uint64_t start = heap_.allocate(letters.size());
   sink_.add_items(start, letters, nullptr);
   for (uint32_t i = 0; i < size; ++i) {

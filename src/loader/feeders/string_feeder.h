@@ -18,6 +18,9 @@ class StringFeeder final : public EntrySink {
   static constexpr uint64_t kMostSharedBytes = 4;
 
   struct Sharing {
+    /// Whether a dictionary of so many strings, with so many bytes in all, is worth sharing.
+    bool suits(uint64_t strings, uint64_t letters) const;
+
     uint64_t rows = 0;
     /// The room that the cursor has for a dictionary of spans.
     uint64_t span_bytes = 0;

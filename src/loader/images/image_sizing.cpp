@@ -34,8 +34,19 @@ ImageSizing::ImageSizing(Program& program, const Source& source, const LoaderOpt
                          const CancelFlag& cancelled)
     : program_(&program), source_(&source), is_on_gpu_(options.device != DeviceKind::kCpu) {
   std::vector<Sampled> samples;
-  for (ImagePlan& plan : program.images) sample(plan, cancelled, samples);
+  std::vector<Range> parts;
+  for (ImagePlan& plan : program.images) {
+    const uint64_t first = samples.size();
+    sample(plan, cancelled, samples);
+    parts.push_back({first, samples.size()});
+  }
   choose_decoder(samples);
+  for (const Range part : parts) {
+    double taken = 0;
+    for (const Sampled& each : std::span(samples).subspan(part.begin, part.size()))
+      taken += (is_on_engines() ? each.engine_bytes : each.core_bytes) ? 1 : 0;
+    gpu_shares_.push_back(taken / static_cast<double>(std::max<uint64_t>(part.size(), 1)));
+  }
   find_typical(std::move(samples));
 }
 

@@ -15,8 +15,8 @@ class ImageSizing {
 
   /// What the images that may be decoded on the GPU ask for; `kHost` if there are none.
   Decoder decoder() const { return decoder_; }
-  /// The share of the sample that the GPU's decoder can take.
-  double gpu_share() const { return typical_.share; }
+  /// The share of an image feature's sample that the GPU's decoder can take.
+  double gpu_share(size_t image) const { return gpu_shares_[image]; }
   uint64_t first_decode_room() const { return decode_room_; }
   /// The most threads that feeding the decoder needs.
   uint64_t feeding_threads(const Sizes& sizes) const;
@@ -55,6 +55,7 @@ class ImageSizing {
   bool is_on_gpu_ = false;
   Decoder decoder_ = Decoder::kHost;
   Typical typical_;
+  std::vector<double> gpu_shares_;
   uint64_t decode_room_ = 0;
 };
 

@@ -1,4 +1,5 @@
 #include "base/ranges.h"
+#include "base/text.h"
 #include "loader/sources/record_reading.h"
 
 namespace stoker {
@@ -148,6 +149,19 @@ class RecordSource final : public Source {
     for (Explanation::Column& report : inputs) {
       if (catalog_.compressed_files() == 0) report.decompressed = Explanation::Place::kNowhere;
       if (reads_rows_singly()) report.held = Explanation::Place::kNowhere;
+    }
+  }
+
+  void advise(const Layout& /*layout*/, std::vector<std::string>& advice) const override {
+    constexpr uint64_t kFewFiles = 16;
+    if (catalog_.compressed_files() == 0) return;
+    advice.push_back(concat(catalog_.compressed_files(),
+                            " file(s) are compressed, so ranks and resumed runs decompress what ",
+                            "comes before their rows, and a shuffle mixes only windows. ",
+                            "Store them plain."));
+    if (files_ < kFewFiles) {
+      advice.emplace_back(
+          "A compressed file takes one thread, and these are few. Write more, smaller shards.");
     }
   }
 

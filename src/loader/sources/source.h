@@ -52,6 +52,8 @@ class Source {
   virtual void measure(Layout& layout) const = 0;
   /// Says who does what for an input. The GPU's part in decoding images is left out.
   virtual void describe(const Layout& layout, std::span<Explanation::Column> inputs) const = 0;
+  /// Adds what would make the files quicker to read.
+  virtual void advise(const Layout& layout, std::vector<std::string>& advice) const = 0;
 
   virtual std::unique_ptr<OpenSource> open(const OpenSource::Setup& setup) const = 0;
 

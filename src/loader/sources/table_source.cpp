@@ -184,35 +184,4 @@ std::optional<Census> TableSource::take_census() const {
   return Census(dataset_, survey_.segments, program_.inputs);
 }
 
-void TableSource::describe(const Layout& layout, std::span<Explanation::Column> inputs) const {
-  using Place = Explanation::Place;
-  const bool on_gpu = options_.device != DeviceKind::kCpu;
-  const std::vector<CursorLayout> cursors = cursor_layouts(layout);
-  for (uint32_t i = 0; i < inputs.size(); ++i) {
-    Explanation::Column& report = inputs[i];
-    const ColumnSurvey& column = survey_.columns[i];
-    const Feeder feeder = feeder_of(program_.inputs[i]);
-    if (column.codec == Codec::kNone) report.decompressed = Place::kNowhere;
-    if (!on_gpu || feeder == Feeder::kImages) continue;
-    report.held = layout.pins_windows ? Place::kHost : Place::kGpu;
-    const bool has_pages = cursors[i].page_slot > 0;
-    if (feeder <= Feeder::kLists) report.decoded = Place::kGpu;
-    if (feeder == Feeder::kStrings && cursors[i].dictionary_slot > 0) report.decoded = Place::kBoth;
-    if (column.codec == Codec::kNone || feeder == Feeder::kNested) continue;
-    if (column.codec != Codec::kSnappy && column.codec != Codec::kZstd) {
-      report.note = "the GPU decompresses only Snappy and Zstandard";
-    } else if (layout.capacities->refused.has(i, {0, UINT64_MAX})) {
-      report.decompressed = Place::kBoth;
-      report.note = "the host reads the column chunks in which the GPU refused a page";
-    } else if (has_pages) {
-      report.decompressed = Place::kGpu;
-    } else if (column.whole_page && !layout.shape.takes_pages) {
-      report.note = "the budget has no room for the GPU to take pages whole";
-    } else if (column.codec == Codec::kSnappy && cursors[i].block_use == BlockUse::kAll &&
-               !program_.inputs[i].type.is_string && !survey_.is_remote) {
-      report.decompressed = Place::kBoth;
-    }
-  }
-}
-
 }  // namespace stoker

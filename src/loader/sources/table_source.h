@@ -62,6 +62,7 @@ class TableSource final : public Source {
   void claim(const Layout& least, uint64_t threads, std::vector<Claim>& claims) const override;
   void measure(Layout& layout) const override;
   void describe(const Layout& layout, std::span<Explanation::Column> inputs) const override;
+  void advise(const Layout& layout, std::vector<std::string>& advice) const override;
   std::unique_ptr<OpenSource> open(const OpenSource::Setup& setup) const override;
 
  private:
