@@ -40,7 +40,8 @@ void ValueWriter::add(const uint8_t* items, uint64_t count) {
     std::memcpy(values_ + size_t{collected_} * size_, items, size_t{part} * size_);
     items += size_t{part} * size_;
     count -= part;
-    if ((collected_ += part) == kTileRows) flush();
+    collected_ += part;
+    if (collected_ == kTileRows) flush();
   }
 }
 
