@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "fixtures.h"
+#include "loader/memory/measure.h"
 #include "loader/memory/planner.h"
 
 namespace stoker::testing {
@@ -177,6 +178,18 @@ TEST(Planner, AShortfallIsCoveredOrLeavesTheEarlierPlan) {
     EXPECT_EQ(planner.layout(0).need.device, before.need.device);
     EXPECT_EQ(planner.least_memory(), least);
   }
+}
+
+TEST(Planner, AWindowOfListsGrowsNoFurtherThanSpansReach) {
+  const Workload workload(Dataset({fixture("lists/none")}), {Named{"numbers"}}, {}, {});
+  const auto capacities = std::make_shared<Capacities>(*Planner(workload).layout(0).capacities);
+  const uint64_t usual = least_layout(workload, {}, capacities, false).window.bytes;
+  // A heap takes an eighth more for its null flags.
+  capacities->window.slack += (ListSpan::kLargestWindow - usual - 64 * kKiB) / 9 * 8;
+  const Layout least = least_layout(workload, {}, capacities, false);
+  const Layout grown = grown_layout(workload, least, {UINT64_MAX, UINT64_MAX});
+  EXPECT_GT(grown.window.bytes, least.window.bytes);
+  EXPECT_LE(grown.window.bytes, ListSpan::kLargestWindow);
 }
 
 TEST(Planner, EachSqueezeTakesLessUntilTheLeastLayout) {

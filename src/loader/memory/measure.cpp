@@ -196,7 +196,8 @@ Layout usual_layout(const Workload& workload, const Layout& least) {
 
 Layout grown_layout(const Workload& workload, const Layout& least, const Limits& limits) {
   const auto fits = [&](const Sizes& sizes) {
-    return limits.holds(measure(workload, least, sizes).need);
+    const Layout layout = measure(workload, least, sizes);
+    return limits.holds(layout.need) && spans_reach(workload, layout);
   };
   return measure(workload, least,
                  divide_budget(least.sizes, claims_of(workload, least, limits), fits));
