@@ -66,7 +66,9 @@ class Compiler {
       refuse_column(one_hot.name, concat("classes must be from 1 to ", kMostClasses));
     const size_t column = columns_.find(one_hot.name);
     const ColumnType type = columns_.read_for(column, {.dtype = DType::kInt64});
-    Element element = scalar(column, type, {{}, element_of(type, options_.fill)});
+    ValuePlan plan;
+    plan.element = element_of(type, options_.fill);
+    Element element = scalar(column, type, plan);
     element.operation = Operation::kOneHot;
     element.result = deliverable(one_hot.dtype, options_);
     element.classes = static_cast<uint32_t>(one_hot.classes);
@@ -78,10 +80,11 @@ class Compiler {
   void operator()(const Present& present) {
     const size_t column = columns_.find(present.name);
     const ColumnType& type = columns_[column];
-    const Element element{.operation = Operation::kPresent, .result = DType::kBool};
+    ValuePlan plan;
+    plan.element = {.operation = Operation::kPresent, .result = DType::kBool};
     if (type.lists.empty() && !type.is_string && !type.is_loose)
-      return add({}, {scalar(column, type, {{}, element})});
-    add_measure(column, true, element);
+      return add({}, {scalar(column, type, plan)});
+    add_measure(column, true, plan.element);
   }
 
   void operator()(const Length& length) {
