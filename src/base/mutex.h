@@ -10,7 +10,6 @@
 #endif
 #define STOKER_GUARDED_BY(mutex) STOKER_ANNOTATE(guarded_by(mutex))
 #define STOKER_REQUIRES(mutex) STOKER_ANNOTATE(requires_capability(mutex))
-#define STOKER_UNCHECKED_LOCKING STOKER_ANNOTATE(no_thread_safety_analysis)
 
 namespace stoker {
 

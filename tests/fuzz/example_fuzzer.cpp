@@ -12,6 +12,7 @@ Slot slot_for(size_t column, const tfrecord::FeatureInfo& feature) {
   if (feature.kind == tfrecord::Kind::kBytes) slot.type.hold_strings("binary");
   if (feature.kind == tfrecord::Kind::kFloat) slot.type.hold(DType::kFloat32);
   if (feature.kind == tfrecord::Kind::kInt64) slot.type.hold(DType::kInt64);
+    const auto depth = static_cast<uint32_t>(slots[i].type.lists.size()) + slots[i].type.is_string;
   slot.type.lists.resize(feature.list_depth());
   return slot;
 }
@@ -35,9 +36,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     std::vector<Cell> cells(slots.size());
     tfrecord::ExampleCells(schema, slots).parse({data, size}, cells.data(), 1, scratch);
     for (size_t i = 0; i < slots.size(); ++i) {
-      if (cells[i].is_null != 0 || slots[i].depth() == 0) continue;
+      if (cells[i].is_null != 0 || depth == 0) continue;
       CellLevel level(cells[i]);
-      level.descend(slots[i].depth() - 1);
+      level.descend(depth - 1);
       touch(level.data, level.count * size_of(slots[i].type.dtype.value_or(DType::kInt64)));
     }
   } catch (const Malformed&) {
