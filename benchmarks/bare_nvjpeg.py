@@ -44,10 +44,10 @@ class _Handle:
         pointers = self._input.data_ptr() + np.cumsum(lengths) - lengths
         widths, heights = np.array([Image.open(io.BytesIO(jpeg)).size for jpeg in jpegs]).T
         pitches = -(-3 * widths // 16) * 16
-        room = -(-int((pitches * heights).max()) // 256) * 256
-        self._output = torch.empty(batch_size * room, dtype=torch.uint8, device="cuda")
+        capacity = -(-int((pitches * heights).max()) // 256) * 256
+        self._output = torch.empty(batch_size * capacity, dtype=torch.uint8, device="cuda")
         pictures = np.zeros((len(jpegs), 8), np.int64)  # Four planes, and then their pitches.
-        pictures[:, 0] = self._output.data_ptr() + np.arange(len(jpegs)) % batch_size * room
+        pictures[:, 0] = self._output.data_ptr() + np.arange(len(jpegs)) % batch_size * capacity
         pictures[:, 4] = pitches
         self._calls = [
             [array[first : first + batch_size] for array in (pointers, lengths, pictures)]

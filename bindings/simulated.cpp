@@ -9,7 +9,7 @@ void bind_simulated_gpu(nb::module_& module) {
   struct SimulatedGpu {};
   nb::class_<SimulatedGpu>(module, "SimulatedGpu")
       .def_static("is_on", &simulated::is_on)
-      .def_static("turn", &simulated::turn)
+      .def_static("set_enabled", &simulated::set_enabled)
       .def_static("set_delays",
                   [](uint64_t seed, int64_t microseconds) {
                     simulated::set_delays(seed, std::chrono::microseconds(microseconds));

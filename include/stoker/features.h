@@ -58,10 +58,10 @@ struct Present {
   std::string name;
 };
 
-/// Shape (B,): the row's position in the whole dataset, or -1 for a stand-in row.
+/// Shape (B,): the row's position in the whole dataset, or -1 for a padding row.
 struct RowIndex {};
 
-/// Shape (B,): 0 for a stand-in row, else 1.
+/// Shape (B,): 0 for a padding row, else 1.
 struct RowMask {
   DType dtype = DType::kFloat32;
 };

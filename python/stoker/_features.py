@@ -185,7 +185,7 @@ class Present(Feature):
 
 @dataclass(frozen=True)
 class RowIndex(Feature):
-    """Shape `(B,)`, int64: the row's position in the whole dataset, or -1 for a stand-in row."""
+    """Shape `(B,)`, int64: the row's position in the whole dataset, or -1 for a padding row."""
 
     def _native(self) -> _core.RowIndex:
         return _core.RowIndex()
@@ -193,7 +193,7 @@ class RowIndex(Feature):
 
 @dataclass(frozen=True, kw_only=True)
 class RowMask(Feature):
-    """Shape `(B,)`: 0 for a stand-in row, else 1. It serves as a sample weight."""
+    """Shape `(B,)`: 0 for a padding row, else 1. It serves as a sample weight."""
 
     dtype: Any = "float32"
 

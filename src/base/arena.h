@@ -4,17 +4,17 @@
 #include <span>
 
 #include "base/portable.h"
-#include "base/shortfall.h"
+#include "base/replan_request.h"
 
 namespace stoker {
 
 /// Memory whose size follows the data: a window's lists on the device, its rows on the host, a
 /// batch's lists, a record that is being parsed, and an image that the host decodes.
-enum class Room : uint8_t { kWindow, kHostWindow, kLists, kParsing, kDecoding };
+enum class CapacityKind : uint8_t { kWindow, kHostWindow, kLists, kParsing, kDecoding };
 
-struct RoomShortfall : Shortfall {
-  RoomShortfall(Room full, uint64_t bytes) : room(full), wanted(bytes) {}
-  Room room;
+struct CapacityRequest : ReplanRequest {
+  CapacityRequest(CapacityKind full, uint64_t bytes) : kind(full), wanted(bytes) {}
+  CapacityKind kind;
   /// At the least.
   uint64_t wanted;
 };
@@ -22,12 +22,12 @@ struct RoomShortfall : Shortfall {
 /// Hands out parts of a block to any thread, and takes them all back at once.
 class Arena {
  public:
-  Arena(Room room, std::span<uint8_t> memory) : room_(room), memory_(memory) {}
+  Arena(CapacityKind kind, std::span<uint8_t> memory) : kind_(kind), memory_(memory) {}
 
-  /// Parts are aligned as the block is, if all their sizes are. Throws `RoomShortfall`.
+  /// Parts are aligned as the block is, if all their sizes are. Throws `CapacityRequest`.
   uint8_t* allocate(uint64_t bytes) {
     const uint64_t end = used_.fetch_add(bytes, std::memory_order_relaxed) + bytes;
-    if (end > memory_.size()) throw RoomShortfall(room_, end);
+    if (end > memory_.size()) throw CapacityRequest(kind_, end);
     return memory_.data() + (end - bytes);
   }
 
@@ -35,7 +35,7 @@ class Arena {
   uint64_t size() const { return memory_.size(); }
 
  private:
-  Room room_;
+  CapacityKind kind_;
   std::span<uint8_t> memory_;
   std::atomic<uint64_t> used_ = 0;
 };

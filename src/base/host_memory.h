@@ -37,22 +37,22 @@ struct ReturningAllocator {
 template <class T>
 using LargeVector = std::vector<T, ReturningAllocator<T>>;
 
-class Allowance;
+class MemoryLimit;
 
-struct OverAllowance : std::exception {
-  OverAllowance(const Allowance* exceeded, uint64_t bytes) : allowance(exceeded), wanted(bytes) {}
-  const Allowance* allowance;
+struct OverLimit : std::exception {
+  OverLimit(const MemoryLimit* exceeded, uint64_t bytes) : memory_limit(exceeded), wanted(bytes) {}
+  const MemoryLimit* memory_limit;
   uint64_t wanted;
 };
 
 /// The part of a budget that one reader may use. Not thread-safe.
-class Allowance {
+class MemoryLimit {
  public:
-  Allowance(uint64_t limit, Ledger& ledger) : limit_(limit), ledger_(&ledger) {}
+  MemoryLimit(uint64_t limit, Ledger& ledger) : limit_(limit), ledger_(&ledger) {}
 
   void exchange(uint64_t old_bytes, uint64_t new_bytes) {
     const uint64_t total = used_ - old_bytes + new_bytes;
-    if (total > limit_) throw OverAllowance(this, total);
+    if (total > limit_) throw OverLimit(this, total);
     used_ = total;
     ledger_->remove(old_bytes);
     ledger_->add(new_bytes);
@@ -69,26 +69,26 @@ class Allowance {
   Ledger* ledger_;
 };
 
-/// Bytes taken out of an allowance for as long as this lives.
+/// Bytes that count against a memory limit for as long as this lives.
 class Charge {
  public:
-  explicit Charge(Allowance& allowance) : allowance_(allowance) {}
+  explicit Charge(MemoryLimit& memory_limit) : memory_limit_(memory_limit) {}
   Charge(const Charge&) = delete;
   Charge& operator=(const Charge&) = delete;
-  ~Charge() { allowance_.refund(bytes_); }
+  ~Charge() { memory_limit_.refund(bytes_); }
 
   void set(uint64_t bytes) {
     if (bytes == bytes_) return;
-    allowance_.exchange(bytes_, bytes);
+    memory_limit_.exchange(bytes_, bytes);
     bytes_ = bytes;
   }
 
  private:
-  Allowance& allowance_;
+  MemoryLimit& memory_limit_;
   uint64_t bytes_ = 0;
 };
 
-/// A buffer that is paid for out of an allowance.
+/// A buffer that counts against a memory limit.
 class HostBuffer {
  public:
   /// Wide loads and stores may reach this far past the end.
@@ -97,7 +97,7 @@ class HostBuffer {
   /// The bytes that a buffer of `size` takes.
   static uint64_t cost(uint64_t size);
 
-  explicit HostBuffer(Allowance& allowance) : charge_(allowance) {}
+  explicit HostBuffer(MemoryLimit& memory_limit) : charge_(memory_limit) {}
   HostBuffer(const HostBuffer&) = delete;
   HostBuffer& operator=(const HostBuffer&) = delete;
   ~HostBuffer() { free_host(data_, allocated_); }
@@ -115,10 +115,10 @@ class HostBuffer {
   uint64_t allocated_ = 0;
 };
 
-/// Bytes that are added to at the end, and paid for out of an allowance.
+/// Bytes that are added to at the end, and count against a memory limit.
 class ByteBuilder {
  public:
-  explicit ByteBuilder(Allowance& allowance) : buffer_(allowance) {}
+  explicit ByteBuilder(MemoryLimit& memory_limit) : buffer_(memory_limit) {}
 
   /// Returns the new bytes.
   uint8_t* extend(uint64_t count) {

@@ -49,9 +49,10 @@ size_t control_length(std::string_view text) {
   };
   if (text < " " || text[0] == '\x7f') return 1;
   if (is_within("\xc2\x80", "\xc2\x9f")) return 2;
-  const bool turns = is_within("\xe2\x80\xa8", "\xe2\x80\xae") ||  // NOLINT(misc-misleading-*)
-                     is_within("\xe2\x81\xa6", "\xe2\x81\xa9");    // NOLINT(misc-misleading-*)
-  return turns ? 3 : 0;
+  const bool changes_layout =
+      is_within("\xe2\x80\xa8", "\xe2\x80\xae") ||  // NOLINT(misc-misleading-*)
+      is_within("\xe2\x81\xa6", "\xe2\x81\xa9");    // NOLINT(misc-misleading-*)
+  return changes_layout ? 3 : 0;
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 
 #include "base/arena.h"
 #include "base/text.h"
-#include "column/list_span.h"
+#include "column/offset_length.h"
 
 namespace stoker {
 
@@ -13,22 +13,22 @@ class ChildBuffer {
   static constexpr uint64_t kAlignment = 32;
 
   /// `memory` lies in `window`. `reach` is how far into any buffer its lists may be put.
-  ChildBuffer(Room room, const uint8_t* window, std::span<uint8_t> memory, uint64_t reach)
-      : window_(window), arena_(room, memory), reach_(reach) {}
+  ChildBuffer(CapacityKind kind, const uint8_t* window, std::span<uint8_t> memory, uint64_t reach)
+      : window_(window), arena_(kind, memory), reach_(reach) {}
 
-  /// Returns where in the window the bytes start. Throws `RoomShortfall`.
+  /// Returns where in the window the bytes start. Throws `CapacityRequest`.
   uint64_t allocate(uint64_t bytes, uint64_t alignment = kAlignment) {
     return arena_.allocate(round_up(bytes, alignment)) - window_;
   }
   void clear() { arena_.clear(); }
   uint64_t size() const { return arena_.size(); }
 
-  /// Throws `Malformed` for a list that a span cannot hold.
+  /// Throws `Malformed` for a list too long for an `OffsetLength`.
   void check_length(uint64_t items) const {
-    if (items < kLongList || reach_ <= ListSpan::kLargestWithLongLists) return;
+    if (items < kLongList || reach_ <= OffsetLength::kLargestWithLongLists) return;
     throw Malformed(concat("a row has ", items, " values, but the limit is ", kLongList - 1,
                            " where a window or a batch takes over ",
-                           format_bytes(ListSpan::kLargestWithLongLists),
+                           format_bytes(OffsetLength::kLargestWithLongLists),
                            ": pass a smaller shuffle_rows or batch_size"));
   }
 

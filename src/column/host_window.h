@@ -8,15 +8,16 @@ namespace stoker {
 /// parsed. It has a handle for each of their rows, and then the bytes.
 class HostWindow {
  public:
-  static uint64_t footprint(uint64_t table_bytes, uint64_t room) {
+  static uint64_t bytes_for(uint64_t table_bytes, uint64_t capacity) {
     constexpr uint64_t kOverread = 64;
-    return round_up(table_bytes + room + kOverread, 256);
+    return round_up(table_bytes + capacity + kOverread, 256);
   }
 
-  /// `memory` has the `footprint`.
-  HostWindow(uint8_t* memory, uint64_t table_bytes, uint64_t room)
+  /// `memory` is as large as `bytes_for` says.
+  HostWindow(uint8_t* memory, uint64_t table_bytes, uint64_t capacity)
       : data(memory),
-        heap(Room::kHostWindow, memory, {memory + table_bytes, room}, table_bytes + room) {}
+        child_buffer(CapacityKind::kHostWindow, memory, {memory + table_bytes, capacity},
+                     table_bytes + capacity) {}
 
   template <class Handle>
   Handle* table() const {
@@ -24,28 +25,29 @@ class HostWindow {
   }
 
   uint8_t* const data;
-  ChildBuffer heap;
+  ChildBuffer child_buffer;
 };
 
-/// Writes consecutive rows of a column of strings to a `HostWindow`. Their handles are spans.
-class HostStrings final : public PieceSink {
+/// Writes consecutive rows of a column of strings to a `HostWindow`. Their handles are offsets and
+/// lengths.
+class HostStrings final : public SliceSink {
  public:
   static Cell cell(const HostWindow& window, uint64_t handle) {
     const uint64_t bits = window.table<uint64_t>()[handle];
-    const ListSpan span = ListSpan::unpack(bits);
-    return bits == kNull ? Cell{} : Cell::string({window.data + span.start, span.length});
+    const OffsetLength list = OffsetLength::unpack(bits);
+    return bits == kNull ? Cell{} : Cell::string({window.data + list.offset, list.length});
   }
 
   HostStrings(HostWindow& window, uint64_t first_handle)
       : window_(window), next_(window.table<uint64_t>() + first_handle) {}
 
-  void add_rows(const Piece& piece) override {
-    for (size_t row = 0, value = 0; row < piece.rows; ++row) {
-      const bool is_null = level_at(piece, row) != piece.defined_level;
-      *next_++ = is_null ? kNull : load<uint64_t>(piece.values.bytes + 8 * value++);
+  void add_rows(const PageSlice& slice) override {
+    for (size_t row = 0, value = 0; row < slice.rows; ++row) {
+      const bool is_null = level_at(slice, row) != slice.defined_level;
+      *next_++ = is_null ? kNull : load<uint64_t>(slice.values.bytes + 8 * value++);
     }
   }
-  void add_dictionary(const Piece& /*piece*/, uint32_t /*first_entry*/) override {
+  void add_dictionary(const PageSlice& /*slice*/, uint32_t /*first_entry*/) override {
     throw std::logic_error("a column on the host has no dictionary");
   }
   void add_items(uint64_t start, Bytes items, const uint32_t* /*nulls*/) override {

@@ -13,23 +13,23 @@ struct WindowColumn {
   uint64_t nulls = 0;
   uint64_t has_nulls = 0;
   uint64_t has_null_items = 0;
-  /// Its values are `ListSpan`s.
+  /// Its values are `OffsetLength`s.
   bool is_list = false;
 };
 
 /// Where a window has the items of all its lists, and the flags of those that are null.
-struct HeapLayout {
+struct ChildBufferLayout {
   uint64_t begin = 0;
   uint64_t bytes = 0;
   uint64_t null_items = 0;
 };
 
 /// A window holds decoded rows, column by column, in their columns' own types. It starts with a
-/// `FaultWord` and the `has_` bytes, then has all the null flags, the values, the heap, and last
-/// the indices of the rows that are to be taken from it.
+/// `FaultWord` and the `has_` bytes, then has all the null flags, the values, the child buffer, and
+/// last the indices of the rows that are to be taken from it.
 struct WindowLayout {
   WindowLayout() = default;
-  WindowLayout(const Program& program, uint64_t row_capacity, uint64_t heap_bytes,
+  WindowLayout(const Program& program, uint64_t row_capacity, uint64_t child_bytes,
                uint64_t index_capacity)
       : rows(row_capacity) {
     const uint64_t count = program.columns.size();
@@ -37,23 +37,23 @@ struct WindowLayout {
     // The extra line keeps columns out of each other's cache sets, and lets lists be read in
     // blocks.
     const auto plane = [&](uint64_t plane_bytes) { return round_up(plane_bytes, 64) + 64; };
-    heap.bytes = round_up(heap_bytes, 512);
-    heap.null_items = header_bytes + count * plane(rows);
-    bytes = flag_bytes = heap.null_items + heap.bytes / 8;
+    child_buffer.bytes = round_up(child_bytes, 512);
+    child_buffer.null_items = header_bytes + count * plane(rows);
+    bytes = flag_bytes = child_buffer.null_items + child_buffer.bytes / 8;
     for (uint64_t i = 0; i < count; ++i) {
       const ColumnPlan& column = program.columns[i];
       columns.push_back({bytes, header_bytes + i * plane(rows), sizeof(FaultWord) + i,
                          sizeof(FaultWord) + count + i, column.is_list});
       bytes += plane(rows * column.row_size());
     }
-    heap.begin = bytes;
-    indices = bytes + plane(heap.bytes);
+    child_buffer.begin = bytes;
+    indices = bytes + plane(child_buffer.bytes);
     bytes = round_up(indices + plane(index_capacity * sizeof(uint32_t)), 256);
   }
 
   uint64_t rows = 0;
   std::vector<WindowColumn> columns;
-  HeapLayout heap;
+  ChildBufferLayout child_buffer;
   uint64_t indices = 0;
   uint64_t header_bytes = 0;
   uint64_t flag_bytes = 0;
@@ -62,17 +62,17 @@ struct WindowLayout {
 
 /// A `Program` and its `WindowLayout` as plain data, which may be a device's.
 struct ProgramView {
-  /// Each batch is followed by `list_room` for its ragged tensors.
-  ProgramView(const Program& program, const WindowLayout& window, uint64_t list_room)
+  /// Each batch is followed by `list_capacity` for its ragged tensors.
+  ProgramView(const Program& program, const WindowLayout& window, uint64_t list_capacity)
       : elements(program.elements.data()),
         tensors(program.tensors.data()),
         keys(program.keys.data()),
         columns(window.columns.data()),
-        heap(window.heap),
+        child_buffer(window.child_buffer),
         tensor_count(static_cast<uint32_t>(program.tensors.size())),
         key_count(static_cast<uint32_t>(program.keys.size())),
         batch_rows(static_cast<uint32_t>(program.batch_rows)),
-        batch_bytes(program.batch_bytes + list_room),
+        batch_bytes(program.batch_bytes + list_capacity),
         is_only_gathered(program.keys.empty() && program.images.empty()) {
     for (const TensorPlan& tensor : program.tensors)
       gathered_row_bytes += tensor.is_gathered() ? tensor.row_bytes() : 0;
@@ -82,13 +82,13 @@ struct ProgramView {
   const TensorPlan* tensors;
   const ListKey* keys;
   const WindowColumn* columns;
-  HeapLayout heap;
+  ChildBufferLayout child_buffer;
   uint32_t tensor_count;
   uint32_t key_count;
   uint32_t batch_rows;
   uint64_t batch_bytes;
   uint64_t gathered_row_bytes = 0;
-  /// Whether its last gather completes a slab.
+  /// Whether its last gather completes a batch buffer.
   bool is_only_gathered;
 };
 

@@ -134,7 +134,7 @@ void ParquetCatalog::retype_from_version_3() {
   const std::vector<ColumnType> before = columns_;
   merge_types();
   for (size_t i = 0; i < columns_.size(); ++i) {
-    // Partitions and guides had their say in these too.
+    // Partitions and the siblings of absent fields had their say in these too.
     columns_[i].lists = before[i].lists;
     if (before[i].item.starts_with("decimal") || !columns_[i].fault.empty()) continue;
     columns_[i] = common_type(before[i], columns_[i]).value_or(before[i]);

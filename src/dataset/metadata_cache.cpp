@@ -41,15 +41,15 @@ struct Descriptor {
 };
 
 /// Waits for other processes to have had theirs. Where locks do not work, it does not wait.
-class Turn {
+class CacheLock {
  public:
-  explicit Turn(std::string path) : path_(std::move(path)), file_(path_, O_RDWR) {
+  explicit CacheLock(std::string path) : path_(std::move(path)), file_(path_, O_RDWR) {
     while (flock(file_.number, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
       WaitScope::poll();
       std::this_thread::sleep_for(WaitScope::kInterval);
     }
   }
-  ~Turn() { unlink(path_.c_str()); }
+  ~CacheLock() { unlink(path_.c_str()); }
 
  private:
   std::string path_;
@@ -161,7 +161,7 @@ std::shared_ptr<Catalog> through_cache(uint64_t listing, const DatasetOptions& o
 
   std::error_code ignored;
   fs::create_directories(fs::path(options.cache).parent_path(), ignored);
-  const Turn turn(beside(options.cache, ".lock"));
+  const CacheLock lock(beside(options.cache, ".lock"));
   if (std::shared_ptr<Catalog> cached = read()) return cached;
 
   std::shared_ptr<Catalog> catalog = build();

@@ -13,18 +13,18 @@ constexpr size_t kMostKept = 1024;
 
 }  // namespace
 
-RemoteReading::RemoteReading(const Catalog& catalog, std::vector<std::vector<Range>> lanes,
+RemoteReading::RemoteReading(const Catalog& catalog, std::vector<std::vector<Range>> read_streams,
                              Catalog::Selection selection, SeekIndex& pages, const FetchPlan& plan,
                              std::shared_ptr<Meters> meters, const CancelFlag& cancelled)
     : catalog_(catalog),
-      lanes_(lanes.size()),
+      read_streams_(read_streams.size()),
       selection_(std::move(selection)),
       pages_(pages),
       fetcher_(plan, std::move(meters), cancelled) {
   // A reader that stays in its row group or file goes on from where it is.
-  for (size_t lane = 0; lane < lanes.size(); ++lane) {
-    std::vector<Range>& joined = lanes_[lane];
-    for (const Range& rows : lanes[lane]) {
+  for (size_t read_stream = 0; read_stream < read_streams.size(); ++read_stream) {
+    std::vector<Range>& joined = read_streams_[read_stream];
+    for (const Range& rows : read_streams[read_stream]) {
       if (!joined.empty() && catalog.reads_through(joined.back(), rows)) {
         joined.back().end = rows.end;
       } else {
@@ -37,10 +37,11 @@ RemoteReading::RemoteReading(const Catalog& catalog, std::vector<std::vector<Ran
   }
 }
 
-std::unique_ptr<RemoteReader> RemoteReading::follow(uint32_t lane, size_t column) {
+std::unique_ptr<RemoteReader> RemoteReading::follow(uint32_t read_stream, size_t column) {
   return std::make_unique<ReadAhead>(
-      fetcher_, 2 * lanes_[lane].size(),
-      [this, lane, column](size_t i) { return leg(lanes_[lane][i / 2], column, i % 2 == 0); });
+      fetcher_, 2 * read_streams_[read_stream].size(), [this, read_stream, column](size_t i) {
+        return leg(read_streams_[read_stream][i / 2], column, i % 2 == 0);
+      });
 }
 
 void RemoteReading::prepare(uint64_t row) {
@@ -135,14 +136,15 @@ std::optional<ReadAhead::Leg> RemoteReading::leg(Range rows, size_t column, bool
 }
 
 bool RemoteReading::is_worth_sharing(uint64_t row, const Catalog::Excerpt& excerpt) const {
-  const auto begins_there = [&](const std::vector<Range>& lane) {
-    if (lane.empty()) return false;
-    const auto [low, high] = std::minmax(row, lane.front().begin);
+  const auto begins_there = [&](const std::vector<Range>& read_stream) {
+    if (read_stream.empty()) return false;
+    const auto [low, high] = std::minmax(row, read_stream.front().begin);
     return catalog_.reads_through({low, low}, {high, high + 1});
   };
-  const auto lanes = static_cast<uint64_t>(std::ranges::count_if(lanes_, begins_there));
-  return lanes > 1 &&
-         (!excerpt.is_exact || lanes * total_size(excerpt.spans) > excerpt.whole_bytes);
+  const auto read_streams =
+      static_cast<uint64_t>(std::ranges::count_if(read_streams_, begins_there));
+  return read_streams > 1 &&
+         (!excerpt.is_exact || read_streams * total_size(excerpt.spans) > excerpt.whole_bytes);
 }
 
 const std::vector<Range>& RemoteReading::shared_spans(size_t file) {

@@ -11,15 +11,15 @@ namespace stoker {
 /// What one pipeline will read of a catalog with remote files, so that it can be fetched ahead.
 class RemoteReading {
  public:
-  /// For each lane, its rows in the order that they are read, in pieces that each lie in one row
-  /// group or file.
-  RemoteReading(const Catalog& catalog, std::vector<std::vector<Range>> lanes,
+  /// For each read stream, its rows in the order that they are read, in pieces that each lie in one
+  /// row group or file.
+  RemoteReading(const Catalog& catalog, std::vector<std::vector<Range>> read_streams,
                 Catalog::Selection selection, SeekIndex& pages, const FetchPlan& plan,
                 std::shared_ptr<Meters> meters, const CancelFlag& cancelled);
 
   Fetcher& fetcher() { return fetcher_; }
-  /// For one column of a table's lane, or any for a lane of records.
-  std::unique_ptr<RemoteReader> follow(uint32_t lane, size_t column);
+  /// For one column of a table's read stream, or any for a stream of records.
+  std::unique_ptr<RemoteReader> follow(uint32_t read_stream, size_t column);
   /// If a piece begins at `row`, waits until the page index has what its file tells of the way in.
   void prepare(uint64_t row);
 
@@ -43,8 +43,8 @@ class RemoteReading {
   std::optional<ReadAhead::Leg> leg(Range rows, size_t column, bool is_first);
   ReadAhead::Leg leg_within(const std::vector<Range>& spans, size_t file, Range bytes,
                             uint64_t rushed_end) const;
-  /// Lanes that begin in one group read it at the same time, but share only the blocks of whole
-  /// chunks. Whether those may be less to fetch than an excerpt like this one for each.
+  /// Read streams that begin in one group read it at the same time, but share only the blocks of
+  /// whole chunks. Whether those may be less to fetch than an excerpt like this one for each.
   bool is_worth_sharing(uint64_t row, const Catalog::Excerpt& excerpt) const;
   const std::vector<Range>& shared_spans(size_t file) STOKER_REQUIRES(mutex_);
   Pending& pending(Range rows) STOKER_REQUIRES(mutex_);
@@ -52,7 +52,7 @@ class RemoteReading {
   std::vector<uint8_t> await_bytes(Range rows, Range range, const Fetcher::Ticket& ticket);
 
   const Catalog& catalog_;
-  std::vector<std::vector<Range>> lanes_;
+  std::vector<std::vector<Range>> read_streams_;
   Catalog::Selection selection_;
   SeekIndex& pages_;
   Fetcher fetcher_;

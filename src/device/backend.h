@@ -6,7 +6,7 @@
 #include "base/meters.h"
 #include "base/random.h"
 #include "formats/whole_page.h"
-#include "kernels/stash.h"
+#include "kernels/ragged_staging.h"
 #include "stoker/batch.h"
 
 namespace stoker {
@@ -42,27 +42,28 @@ class Fence {
 struct BackendShape {
   uint32_t workers = 1;
   uint32_t windows = 1;
-  uint32_t slabs = 2;
-  uint32_t slab_batches = 1;
+  uint32_t batch_buffers = 2;
+  uint32_t batches_per_buffer = 1;
   /// Larger transfer buffers: 0 for the least that works, up to `kMostBuffering`.
   uint32_t buffering = 0;
-  /// For the ragged tensors that follow each batch in its slab, and for a slab's stash.
-  uint64_t list_room = 0;
-  uint64_t stash_room = 0;
+  /// For the ragged tensors that follow each batch in its batch buffer, and for that buffer's
+  /// ragged staging.
+  uint64_t list_capacity = 0;
+  uint64_t ragged_staging_capacity = 0;
   /// What a GPU may spend on vocabularies.
-  uint64_t vocabulary_room = 0;
+  uint64_t vocabulary_capacity = 0;
   /// Whether a GPU is given pages whole, where it can be.
   bool takes_pages = false;
   /// Whether a GPU copies and decompresses uploads while it decodes earlier ones.
   bool overlaps = false;
-  /// Whether one worker is given all of a window's pieces of a column that has no lists, one after
-  /// another. Only for the CPU, shuffling.
+  /// Whether one worker is given all of a window's page slices of a column that has no lists, one
+  /// after another. Only for the CPU, shuffling.
   bool whole_columns = false;
 
   static constexpr uint32_t kMostBuffering = 3;
 };
 
-struct BackendNeeds {
+struct BackendMemory {
   uint64_t device_bytes = 0;
   uint64_t pinned_bytes = 0;
   /// Device and pinned memory come in multiples of this.
@@ -81,52 +82,52 @@ struct BackendSetup {
   Meters& meters;
 };
 
-/// Where the pieces that follow go.
+/// Where the page slices that follow go.
 struct DecodeTarget {
   uint32_t window = 0;
   uint32_t column = 0;
   uint32_t offset = 0;  // Of the first row, in the window before it is permuted.
   /// The cursor's own: where its dictionary and a whole page are kept, and a word for the back end.
   uint8_t* dictionary = nullptr;
-  std::span<uint8_t> page_slot{};
+  std::span<uint8_t> page_memory{};
   uint64_t* last_upload = nullptr;
 };
 
 /// Consecutive entries of a window's vector of row indices.
 struct RowSelection {
-  STOKER_SHARED uint32_t entry(uint32_t row) const { return first + (stand_in ? 0 : row); }
+  STOKER_SHARED uint32_t entry(uint32_t row) const { return first + (is_padding ? 0 : row); }
 
   uint32_t first = 0;
   uint32_t rows = 0;
   /// Every row is padding, and a copy of the first.
-  bool stand_in = false;
+  bool is_padding = false;
 };
 
-/// Copies rows from a window into a slab: a block of one or more whole batches.
+/// Copies rows from a window into a batch buffer: a block of one or more whole batches.
 struct Gather : RowSelection {
   uint32_t window = 0;
-  uint32_t slot = 0;  // Tells apart the slabs in flight.
-  uint32_t slab_row = 0;
-  uint8_t* slab = nullptr;
-  /// The rows that each of the slab's batches has room for. Fewer than the program's only if there
-  /// is just one.
+  uint32_t buffer_index = 0;  // Tells apart the batch buffers in flight.
+  uint32_t buffer_row = 0;
+  uint8_t* buffer = nullptr;
+  /// The rows that each batch in the buffer has room for. Fewer than the program's only if there is
+  /// just one.
   uint32_t batch_rows = 0;
-  /// What all the gathers of the slab add up to.
-  uint32_t slab_rows = 0;
+  /// What all the gathers of the batch buffer add up to.
+  uint32_t buffer_rows = 0;
 };
 
-/// What became of a slab.
-struct SlabOutcome {
-  SlabFaults faults;
-  bool is_stash_full = false;
+/// What became of a batch buffer.
+struct BatchBufferOutcome {
+  BatchBufferFaults faults;
+  bool is_staging_full = false;
   /// If there are ragged tensors: for each batch, the items of each of the program's tensors.
   std::vector<uint64_t> items{};
 };
 
 /// One thread's access to a back end; made, used and destroyed on that thread. Calls may return
 /// before their work is done, but work takes effect in the order of the calls, across threads too.
-/// Pieces and pages count as of the `flush` after them.
-class BackendWorker : public PieceSink {
+/// Page slices and pages count as of the `flush` after them.
+class BackendWorker : public SliceSink {
  public:
   virtual ~BackendWorker() = default;
 
@@ -136,22 +137,23 @@ class BackendWorker : public PieceSink {
   /// and leave them out. The window must have been opened with the identity.
   virtual void select_rows(uint32_t window, std::span<const uint32_t> indices) = 0;
   virtual void aim(const DecodeTarget& target) = 0;
-  /// Whether the input's pieces may have an `id_size`.
+  /// Whether the input's page slices may have an `id_size`.
   virtual bool makes_ids(const Input& input) const = 0;
   /// Null unless the shape `takes_pages`.
   virtual PageSink* pages() { return nullptr; }
-  virtual void add_lists(const Piece& piece, const ListPiece& lists) = 0;
-  /// Follows the pieces before it, flushed or not.
+  virtual void add_lists(const PageSlice& slice, const ListSlice& lists) = 0;
+  /// Follows the page slices before it, flushed or not.
   virtual void move_list(const ListMove& move) = 0;
   virtual void flush() = 0;
   virtual void gather(const Gather& job) = 0;
-  /// Makes row `to` of a slab with one batch a stand-in for row `from`. Follows the gathers.
-  virtual void replace_row(const SlabJob& job, uint32_t to, uint32_t from) = 0;
-  /// Follows all else that is done to a slab, and lays out its ragged tensors. If `judge` finds
-  /// their room wrong, it may be called again with another.
-  virtual void finish_slab(const SlabJob& job) = 0;
+  /// In a batch buffer with one batch, makes row `to` a padding row that copies row `from`. Follows
+  /// the gathers.
+  virtual void replace_row(const BatchBufferJob& job, uint32_t to, uint32_t from) = 0;
+  /// Follows all else that is done to a batch buffer, and lays out its ragged tensors. If `judge`
+  /// finds that their memory is the wrong size, it may be called again with other memory.
+  virtual void finish_batch_buffer(const BatchBufferJob& job) = 0;
   /// As `Backend::poll`, but it waits.
-  virtual SlabOutcome await_slab(const SlabJob& job) = 0;
+  virtual BatchBufferOutcome await_batch_buffer(const BatchBufferJob& job) = 0;
   /// Starts any work that the calls so far have only queued.
   virtual void launch() {}
 };
@@ -162,16 +164,17 @@ class Backend {
   virtual ~Backend() = default;
 
   virtual std::unique_ptr<BackendWorker> make_worker(uint32_t index, StageClock& clock) = 0;
-  /// After `finish_slab`: nothing until the slab is complete, which is told once. Does not block.
-  virtual std::optional<SlabOutcome> poll(const SlabJob& job) = 0;
+  /// After `finish_batch_buffer`: nothing until the buffer is complete, which is told once. Does
+  /// not block.
+  virtual std::optional<BatchBufferOutcome> poll(const BatchBufferJob& job) = 0;
   /// Throws if the device has failed, so that polling would never end.
   virtual void check_health() {}
 };
 
 /// One thread's copies to and within a device; made, used and destroyed on that thread.
-class Courier {
+class CopyStream {
  public:
-  virtual ~Courier() = default;
+  virtual ~CopyStream() = default;
 
   /// Host memory must not be pinned, and may be written again as soon as this returns.
   virtual void copy(uint8_t* to, const uint8_t* from, uint64_t bytes) = 0;
@@ -190,17 +193,17 @@ class Device {
   /// Lets the fences so far pass, at little cost. It would invalidate a graph capture under way.
   virtual void record_fences() = 0;
   virtual std::unique_ptr<Backend> make_backend(const BackendSetup& setup) = 0;
-  virtual std::unique_ptr<Courier> make_courier() = 0;
+  virtual std::unique_ptr<CopyStream> make_copy_stream() = 0;
   /// Only for a GPU. It may take `bytes` of the device's memory. Throws `OutOfMemoryError`.
   virtual std::unique_ptr<JpegDecoder> make_jpeg_decoder(DecoderKind kind, uint64_t bytes) = 0;
   /// After `require_nvjpeg`.
   virtual uint32_t count_jpeg_engines() = 0;
 };
 
-BackendNeeds cpu_needs(const Program& program, const WindowLayout& window,
-                       const BackendShape& shape);
-BackendNeeds cuda_needs(const Program& program, const WindowLayout& window,
-                        const BackendShape& shape);
+BackendMemory cpu_backend_memory(const Program& program, const WindowLayout& window,
+                                 const BackendShape& shape);
+BackendMemory cuda_backend_memory(const Program& program, const WindowLayout& window,
+                                  const BackendShape& shape);
 
 Device& cpu_device();
 /// Makes the GPU's context if there is none. Throws an `Error` that says why it cannot be used.

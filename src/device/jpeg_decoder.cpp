@@ -40,13 +40,13 @@ size_t DecoderShape::count_fitting(std::span<const ImageJob> jobs) const {
   size_t count = 0;
   for (uint64_t bytes = 0; count < std::min<uint64_t>(jobs.size(), images); ++count) {
     bytes += image_bytes(kind, jobs[count]);
-    if (bytes > image_room) break;
+    if (bytes > image_capacity) break;
   }
   return count;
 }
 
 uint64_t DecoderShape::scratch_bytes() const {
-  return round_up(kFormatBytes + images * kDescriptionBytes + image_room, 2 * kMiB);
+  return round_up(kFormatBytes + images * kDescriptionBytes + image_capacity, 2 * kMiB);
 }
 
 // nvJPEG does not say what it will allocate. The engines' bounds were measured with release 13.0.

@@ -25,9 +25,9 @@ class JpegDecoder {
   virtual ~JpegDecoder() = default;
 
   /// Completes the jobs' rows, but for those that it refuses, whose numbers it returns. Threads may
-  /// call at once, each with its own scratch and a `slot` below `DecoderShape::kMostCalls`.
+  /// call at once, each with its own scratch and a `call_index` below `DecoderShape::kMostCalls`.
   virtual std::vector<uint32_t> decode(std::span<const ImageJob> jobs, const PixelFormat& format,
-                                       uint8_t* scratch, uint32_t slot) = 0;
+                                       uint8_t* scratch, uint32_t call_index) = 0;
 };
 
 /// The sizes of a `JpegDecoder`, and so what it can take at once.
@@ -66,7 +66,7 @@ struct DecoderShape {
   /// The longest side that there is room for. The engines keep buffers for it, and take no more.
   uint64_t side = 0;
   /// For the `image_bytes` of a call.
-  uint64_t image_room = 0;
+  uint64_t image_capacity = 0;
 };
 
 }  // namespace stoker

@@ -3,7 +3,7 @@
 #include "features/fault.h"
 #include "features/floats.h"
 #include "formats/column_type.h"
-#include "formats/piece.h"
+#include "formats/page_slice.h"
 
 // From a column's value to a tensor's, one at a time. This defines what the value options mean.
 namespace stoker {
@@ -125,8 +125,8 @@ STOKER_SHARED uint64_t finish_real(const Element& element, double value, bool wa
 }
 
 /// The result's bits for a value of the source column; for `kOneHot`, the class.
-STOKER_SHARED uint64_t evaluate(const Element& element, uint64_t bits, bool is_null, bool stand_in,
-                                FaultKind& fault) {
+STOKER_SHARED uint64_t evaluate(const Element& element, uint64_t bits, bool is_null,
+                                bool is_padding, FaultKind& fault) {
   if (!is_null && !element.takes_any_value()) {
     is_null = element.fills_nan && is_nan(element.source, bits);
     if (element.recast != Recast::kNone &&
@@ -141,8 +141,8 @@ STOKER_SHARED uint64_t evaluate(const Element& element, uint64_t bits, bool is_n
   }
   if (element.operation == Operation::kListLength) return is_null ? 0 : list_length(bits);
   if (element.operation == Operation::kPresent) return is_null ? 0 : 1;
-  if (element.operation == Operation::kRowMask) return indicator(element.result, !stand_in);
-  if (element.operation == Operation::kRowIndex && stand_in) return UINT64_MAX;
+  if (element.operation == Operation::kRowMask) return indicator(element.result, !is_padding);
+  if (element.operation == Operation::kRowIndex && is_padding) return UINT64_MAX;
   if (is_null && !element.has_fill) {
     fault = FaultKind::kNull;
     return 0;

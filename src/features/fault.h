@@ -43,11 +43,11 @@ struct Fault {
   }
 };
 
-/// What went wrong in filling a slab.
-struct SlabFaults {
-  /// In a window that the slab drew on. The row is the dataset's.
+/// What went wrong in filling a batch buffer.
+struct BatchBufferFaults {
+  /// In a window that the batch buffer drew on. The row is the dataset's.
   FaultWord decode = 0;
-  /// In a value of the slab. The row is the slab's.
+  /// In a value of the batch buffer. The row is the buffer's.
   FaultWord gather = 0;
 };
 

@@ -3,7 +3,7 @@
 #include "base/random.h"
 #include "base/xxh64.h"
 #include "features/element.h"
-#include "formats/piece.h"
+#include "formats/page_slice.h"
 #include "stoker/vocabulary.h"
 
 // From an integer or a string to its id, one at a time. This defines what the id options mean.
@@ -32,7 +32,7 @@ STOKER_SHARED bool holds(const Vocabulary::Arrays& vocabulary, uint32_t id, Lett
   return differences == 0;
 }
 
-/// The place among the `slots` that has the value's id, or else is free for it.
+/// The index of the slot that has the value's id, or else is free for it.
 template <class Value>
 STOKER_SHARED uint64_t find_slot(const Vocabulary::Arrays& vocabulary, Value value) {
   const uint32_t* const slots = vocabulary.slots.data();
@@ -69,25 +69,25 @@ struct IdTable {
   bool may_be_unfit = false;
 };
 
-/// The bytes of a piece of `Coding::kStrings` begin with a word for each string: where it ends
+/// The bytes of a page slice of `Coding::kStrings` begin with a word for each string: where it ends
 /// among the letters that follow. If the word has this bit, the string's 8 bytes are already its
 /// id.
 constexpr uint32_t kIsId = 1U << 31;
 
-STOKER_SHARED uint64_t id_of_integer(const Piece& piece, const IdTable& ids, uint64_t bits) {
-  const uint32_t spare = 64 - 8 * size_of(piece.integers);
-  return ids.of_integer(number_from(piece.integers, bits << spare >> spare).integer);
+STOKER_SHARED uint64_t id_of_integer(const PageSlice& slice, const IdTable& ids, uint64_t bits) {
+  const uint32_t spare = 64 - 8 * size_of(slice.integers);
+  return ids.of_integer(number_from(slice.integers, bits << spare >> spare).integer);
 }
 
-/// The id of value number `index` in a piece with an `id_size`. An integer has been decoded to
+/// The id of value number `index` in a page slice with an `id_size`. An integer has been decoded to
 /// `bits`.
-STOKER_SHARED uint64_t id_at(const Piece& piece, const IdTable& ids, uint32_t index,
+STOKER_SHARED uint64_t id_at(const PageSlice& slice, const IdTable& ids, uint32_t index,
                              uint64_t bits) {
-  if (piece.coding != Coding::kStrings) return id_of_integer(piece, ids, bits);
-  const uint8_t* const ends = piece.values.bytes;
+  if (slice.coding != Coding::kStrings) return id_of_integer(slice, ids, bits);
+  const uint8_t* const ends = slice.values.bytes;
   const uint32_t begin = index > 0 ? load<uint32_t>(ends + size_t{4} * (index - 1)) & ~kIsId : 0;
   const auto end = load<uint32_t>(ends + size_t{4} * index);
-  const uint8_t* const first = ends + size_t{4} * piece.count + begin;
+  const uint8_t* const first = ends + size_t{4} * slice.count + begin;
   if ((end & kIsId) != 0) return xxh64_steps::load_unaligned<uint64_t>(first);
   return ids.of_string({first, end - begin});
 }

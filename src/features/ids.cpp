@@ -31,12 +31,12 @@ uint64_t IdMap::of_current(StringReader& strings, uint64_t length) const {
 }
 
 uint32_t IdMap::pack(StringReader& strings, uint32_t count, uint8_t* out) const {
-  static_assert(kStringPieceBytes >= 12 * kPieceRows);
+  static_assert(kStringSliceBytes >= 12 * kSliceRows);
   uint8_t* const letters = out + size_t{4} * count;
   uint32_t end = 0;
   for (uint32_t i = 0; i < count; ++i) {
     const uint64_t length = strings.next();
-    const bool fits = length <= kStringPieceBytes - 4 * count - 8 * (count - 1 - i) - end;
+    const bool fits = length <= kStringSliceBytes - 4 * count - 8 * (count - 1 - i) - end;
     if (fits) {
       strings.copy(length, letters + end);
     } else {

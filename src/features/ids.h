@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "features/id_table.h"
-#include "formats/entries.h"
+#include "formats/levels_and_values.h"
 
 namespace stoker {
 
@@ -39,8 +39,8 @@ struct IdMap {
   }
   /// For the string that `strings` has just moved to.
   uint64_t of_current(StringReader& strings, uint64_t length) const;
-  /// Writes the next `count` strings as the bytes of a piece of `Coding::kStrings`, and returns
-  /// their size. Those that `kStringPieceBytes` has no room for become ids now.
+  /// Writes the next `count` strings as the bytes of a page slice of `Coding::kStrings`, and
+  /// returns their size. Those that `kStringSliceBytes` has no room for become ids now.
   uint32_t pack(StringReader& strings, uint32_t count, uint8_t* out) const;
   /// From `count` integers of `type` to as many of `dtype()`.
   void map(DType type, const uint8_t* integers, uint64_t count, uint8_t* out) const;

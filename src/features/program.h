@@ -89,7 +89,7 @@ struct ColumnPlan {
   DType dtype = DType::kInt64;
   bool is_list = false;
 
-  /// What a window has for each row, apart from its heap.
+  /// What a window has for each row, apart from its child buffer.
   uint32_t row_size() const { return is_list ? 8 : size_of(dtype); }
 };
 

@@ -102,13 +102,13 @@ Cuts choose_cuts(const ImagePlan& plan, ImageSize image, Dice& dice) {
 }
 
 /// How the upright image's axes run in the stored one.
-struct Turn {
+struct Orientation {
   bool transposed;
   bool mirrored_across;
   bool mirrored_down;
 };
 
-Turn turn_of(const ImagePlan& plan, const image::Header& header) {
+Orientation orientation_of(const ImagePlan& plan, const image::Header& header) {
   const int code = plan.feature.exif ? header.orientation : 1;
   return {code >= 5, code % 4 >= 2, code % 4 == 3 || code % 4 == 0};
 }
@@ -124,14 +124,14 @@ image::Box box_of(const Sampling& sampling) {
 }
 
 ImageSize upright_size(const ImagePlan& plan, const image::Header& header) {
-  if (turn_of(plan, header).transposed) return {header.width, header.height};
+  if (orientation_of(plan, header).transposed) return {header.width, header.height};
   return {header.height, header.width};
 }
 
 Sampling plan_sampling(const ImagePlan& plan, const image::Header& header, uint64_t key) {
   Dice dice(key);
   const bool flips = dice.below(2) == 1 && plan.feature.flip;
-  const Turn turn = turn_of(plan, header);
+  const Orientation orientation = orientation_of(plan, header);
   const ImageSize image = upright_size(plan, header);
   const Cuts cuts = choose_cuts(plan, image, dice);
 
@@ -155,10 +155,11 @@ Sampling plan_sampling(const ImagePlan& plan, const image::Header& header, uint6
                 outputs,
                 static_cast<int32_t>(stride) * (runs_back ? -1 : 1)};
   };
-  sampling.x = to_axis(cuts.across, image.width, width, pixel_stride, turn.mirrored_across, flips);
-  sampling.y =
-      to_axis(cuts.down, image.height, height, pixel_stride * width, turn.mirrored_down, false);
-  if (turn.transposed) std::swap(sampling.x, sampling.y);
+  sampling.x =
+      to_axis(cuts.across, image.width, width, pixel_stride, orientation.mirrored_across, flips);
+  sampling.y = to_axis(cuts.down, image.height, height, pixel_stride * width,
+                       orientation.mirrored_down, false);
+  if (orientation.transposed) std::swap(sampling.x, sampling.y);
   return sampling;
 }
 

@@ -24,7 +24,7 @@ uint64_t bytes_of(const Vocabulary* vocabulary) {
 
 }  // namespace
 
-VocabularyLayout::VocabularyLayout(const Program& program, uint64_t room) {
+VocabularyLayout::VocabularyLayout(const Program& program, uint64_t capacity) {
   std::vector<const Vocabulary*> wanted;
   for (const Input& input : program.inputs) {
     if (input.ids.vocabulary && !input.ids.parses_strings && input.depth <= 1)
@@ -32,7 +32,8 @@ VocabularyLayout::VocabularyLayout(const Program& program, uint64_t room) {
   }
   std::ranges::stable_sort(wanted, {}, bytes_of);
   for (const Vocabulary* vocabulary : wanted) {
-    if (bytes_ + bytes_of(vocabulary) > room || !firsts_.emplace(vocabulary, copies_.size()).second)
+    if (bytes_ + bytes_of(vocabulary) > capacity ||
+        !firsts_.emplace(vocabulary, copies_.size()).second)
       continue;
     Vocabulary::Arrays arrays = vocabulary->arrays();
     for_each_array(arrays, [&](auto array) {

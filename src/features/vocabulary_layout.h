@@ -15,7 +15,7 @@ class VocabularyLayout {
     Bytes bytes;
   };
 
-  VocabularyLayout(const Program& program, uint64_t room);
+  VocabularyLayout(const Program& program, uint64_t capacity);
 
   uint64_t bytes() const { return bytes_; }
   const std::vector<Copy>& copies() const { return copies_; }

@@ -68,15 +68,15 @@ struct CellLevel {
 };
 
 /// A column that is read into cells. A loose one's `type` has the lists that are asked for.
-struct Slot {
+struct ParsedColumn {
   size_t column = 0;
   ColumnType type;
 };
 
-/// A slot's value is not what its features can take.
+/// A parsed column's value is not what its features can take.
 struct BadCell : Malformed {
-  BadCell(size_t which, const std::string& cause) : Malformed(cause), slot(which) {}
-  size_t slot;
+  BadCell(size_t which, const std::string& cause) : Malformed(cause), parsed_index(which) {}
+  size_t parsed_index;
 };
 
 }  // namespace stoker

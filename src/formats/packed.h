@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/portable.h"
-#include "formats/piece.h"
+#include "formats/page_slice.h"
 
 namespace stoker {
 
@@ -20,7 +20,7 @@ STOKER_SHARED uint64_t read_bits(const uint8_t* bytes, uint32_t offset, uint32_t
   return bits & (~uint64_t{0} >> (64 - width));
 }
 
-/// The integer at `index` in the piece, which `run` holds.
+/// The integer at `index` in the page slice, which `run` holds.
 STOKER_SHARED uint64_t unpack(const uint8_t* bytes, const PackedRun& run, uint32_t index) {
   return run.base + read_bits(bytes, run.bit_offset + (index - run.first) * run.width, run.width);
 }

@@ -4,11 +4,11 @@
 #include <array>
 
 #include "base/portable.h"
-#include "formats/piece.h"
+#include "formats/page_slice.h"
 
 namespace stoker {
 
-/// A bit for each of up to `kPieceRows` entries of lists, set if it begins a row.
+/// A bit for each of up to `kSliceRows` entries of lists, set if it begins a row.
 class RowStarts {
  public:
   uint32_t size() const { return size_; }
@@ -30,7 +30,7 @@ class RowStarts {
  private:
   static uint64_t low_bits(uint32_t count) { return (uint64_t{1} << count) - 1; }
 
-  std::array<uint64_t, kPieceRows / 64 + 2> words_{};
+  std::array<uint64_t, kSliceRows / 64 + 2> words_{};
   uint32_t size_ = 0;
 };
 

@@ -1,10 +1,10 @@
 #pragma once
 
 #include "base/portable.h"
-#include "formats/piece.h"
+#include "formats/page_slice.h"
 
-// A GPU can take a small Parquet page as it lies in the file. Unlike a piece, nothing in it has
-// been checked.
+// A GPU can take a small Parquet page as it lies in the file. Unlike a page slice, nothing in it
+// has been checked.
 namespace stoker {
 
 /// A data page of a column with no lists, whose values are plain or indices into a dictionary.
@@ -46,16 +46,16 @@ struct PageRows {
   Origin origin = Origin::kNew;
   uint32_t first = 0;  // In the page.
   /// It has no bytes, and its `count` is unknown.
-  Piece piece;
+  PageSlice slice;
 };
 
-/// Takes a column's whole pages, in order with its pieces. It keeps one page at a time.
+/// Takes a column's whole pages, in order with its slices. It keeps one page at a time.
 class PageSink {
  public:
   virtual bool can_keep(const WholePage& page) const = 0;
   /// Where the stored bytes of a new page go, before its rows are added. `kPageSlack` more may be
   /// written. The page may then turn out to need no decompressing.
-  virtual uint8_t* room_for(const WholePage& page, PageRows::Origin origin) = 0;
+  virtual uint8_t* memory_for(const WholePage& page, PageRows::Origin origin) = 0;
   virtual void add_page_rows(const PageRows& rows) = 0;
 
   static constexpr uint32_t kPageSlack = 128;

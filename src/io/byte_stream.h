@@ -24,7 +24,7 @@ bool looks_compressed(uint8_t first, uint8_t second);
 class ByteStream {
  public:
   /// The most memory that one takes, zlib's included.
-  static constexpr uint64_t kFootprint = 192 * kKiB;
+  static constexpr uint64_t kMemoryBytes = 192 * kKiB;
 
   explicit ByteStream(const CancelFlag& cancelled) : cancelled_(cancelled) {}
 

@@ -30,7 +30,7 @@ class Decompressor {
   virtual void reset(uint64_t stored, uint64_t size) = 0;
 
   /// Advances `input` and `output` until one of them stops it. It may leave a few bytes of input
-  /// that are no use alone, to be offered again. `size` bytes of room make it a single pass.
+  /// that are no use alone, to be offered again. An output of `size` bytes makes it a single pass.
   virtual void run(Bytes& input, Output& output) = 0;
 
   /// How much of the next input would be copied as it is. A caller may put some of that in the

@@ -114,8 +114,8 @@ class Brotli final : public Decompressor {
   void run(Bytes& input, Output& output) override {
     const uint8_t* next = input.data();
     size_t left = input.size();
-    auto room = static_cast<size_t>(output.end - output.at);
-    if (BrotliDecoderDecompressStream(state_.get(), &left, &next, &room, &output.at, nullptr) ==
+    auto capacity = static_cast<size_t>(output.end - output.at);
+    if (BrotliDecoderDecompressStream(state_.get(), &left, &next, &capacity, &output.at, nullptr) ==
         BROTLI_DECODER_RESULT_ERROR) {
       throw Malformed(concat("Brotli: corrupt stream (",
                              BrotliDecoderErrorString(BrotliDecoderGetErrorCode(state_.get())),

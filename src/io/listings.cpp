@@ -51,9 +51,9 @@ const Listings::Entries& Listings::list(const StorePtr& store, const std::string
                                         bool is_recursive) {
   const auto answers = is_recursive ? &Listings::listed_recursively_ : &Listings::listed_;
   return remembered(answers, {store.get(), folder}, [&] {
-    Entries entries = stoker::list(store, folder, is_recursive);
-    std::ranges::sort(entries, {}, &Store::Entry::url);
-    return entries;
+    Entries data = stoker::list(store, folder, is_recursive);
+    std::ranges::sort(data, {}, &Store::Entry::url);
+    return data;
   });
 }
 
@@ -90,17 +90,17 @@ Listings::Entries Listings::peek(const StorePtr& store, const std::string& folde
   };
   // All that is below a folder sorts between its name with a slash and with the next character.
   constexpr char kAfterSlash = '/' + 1;
-  Entries entries;
+  Entries data;
   for (auto next = from(folder + '/'), end = from(folder + kAfterSlash); next < end;) {
     const size_t slash = next->url.find('/', folder.size() + 1);
     if (slash == std::string::npos) {
-      entries.push_back(*next++);
+      data.push_back(*next++);
     } else {
-      entries.push_back({next->url.substr(0, slash), true});
-      next = from(entries.back().url + kAfterSlash);
+      data.push_back({next->url.substr(0, slash), true});
+      next = from(data.back().url + kAfterSlash);
     }
   }
-  return entries;
+  return data;
 }
 
 Store::Page Listings::glance(const StorePtr& store, const std::string& folder) try {

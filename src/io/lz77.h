@@ -10,8 +10,8 @@
 namespace stoker {
 
 inline void copy_literal(uint64_t& length, Bytes& input, Output& output) {
-  const auto room = static_cast<uint64_t>(output.end - output.at);
-  const uint64_t count = std::min({length, room, uint64_t{input.size()}});
+  const auto capacity = static_cast<uint64_t>(output.end - output.at);
+  const uint64_t count = std::min({length, capacity, uint64_t{input.size()}});
   if (count == 0) return;
   std::memcpy(output.at, input.data(), count);
   input = input.subspan(count);

@@ -30,18 +30,18 @@ using AllKernels = KernelList<  //
     IndexPages,                 //
     DecodePageRows,             //
     KeepPages,                  //
-    DecodePieces,               //
+    DecodeSlices,               //
     MoveItems,                  //
     OpenWindow,                 //
     GatherRows,                 //
-    StashLists,                 //
+    StageLists,                 //
     ReplaceRow,                 //
     ChoosePadding,              //
     PadRows,                    //
     CountTiles,                 //
     PlaceTensors,               //
     WriteRagged,                //
-    ReportSlab,                 //
+    ReportBatchBuffer,          //
     IndexJpegBlocks,            //
     DecodeJpegBlocks,           //
     ConvertJpegColors,          //

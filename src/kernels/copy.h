@@ -27,8 +27,8 @@ struct CopyUploads {
       const auto* const from = reinterpret_cast<const Granule*>(upload.staged.pinned);
       auto* const to = reinterpret_cast<Granule*>(upload.device);
       const uint32_t count = blocks_for(upload.staged.bytes, sizeof(Granule));
-      team.each_unsynced([&](uint32_t lane) {
-        for (uint32_t i = block.x * kThreads + lane; i < count; i += kLoads * kStride) {
+      team.each_unsynced([&](uint32_t thread) {
+        for (uint32_t i = block.x * kThreads + thread; i < count; i += kLoads * kStride) {
           Granule loaded[kLoads] = {};
           for (uint32_t k = 0; k < kLoads; ++k) {
             if (i + k * kStride < count) loaded[k] = load<Granule>(&from[i + k * kStride]);

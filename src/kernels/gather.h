@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "device/backend.h"
+#include "kernels/batch_buffer_state.h"
 #include "kernels/kernel.h"
-#include "kernels/slab_state.h"
 
 namespace stoker::gpu {
 
@@ -34,9 +34,9 @@ struct OpenWindow {
   Permutation permutation;
 };
 
-/// Takes a job's rows for the dense tensors. A block takes a tile of rows of a tensor, or a slice
-/// of a wide one, and consecutive threads write consecutive values. Where it can, a slab's last
-/// gather reports it, which saves a launch.
+/// Takes a job's rows for the dense tensors. A block takes a tile of rows of a tensor, or a band of
+/// a wide one, and consecutive threads write consecutive values. Where it can, a batch buffer's
+/// last gather reports it, which saves a launch.
 struct GatherRows {
   static constexpr uint32_t kThreads = 256;
   static constexpr uint32_t kResidentBlocks = 5;
@@ -50,27 +50,28 @@ struct GatherRows {
 
   Grid grid() const {
     constexpr uint32_t kMostTensorsAcross = 64;
-    constexpr uint32_t kMostSlices = 64;
-    // A slice is about 256 bytes of each row.
+    constexpr uint32_t kMostBands = 64;
+    // A band is about 256 bytes of each row.
     const uint64_t row_bytes = program.gathered_row_bytes / program.tensor_count;
     const uint32_t across = std::min(program.tensor_count, kMostTensorsAcross);
-    // A small slab gets thinner ones, down to 32 bytes, so that the GPU is still filled.
+    // A small batch buffer gets thinner ones, down to 32 bytes, so that the GPU is still filled.
     constexpr uint64_t kEnoughBlocks = 1024;
-    const uint64_t wanted = divide_up(kEnoughBlocks, divide_up(job.slab_rows, tile_rows) * across);
-    const uint64_t slices = std::clamp(wanted, row_bytes / 256, divide_up(row_bytes, 32));
+    const uint64_t wanted =
+        divide_up(kEnoughBlocks, divide_up(job.buffer_rows, tile_rows) * across);
+    const uint64_t bands = std::clamp(wanted, row_bytes / 256, divide_up(row_bytes, 32));
     return {blocks_for(job.rows, tile_rows), across,
-            static_cast<uint32_t>(std::clamp<uint64_t>(slices, 1, kMostSlices))};
+            static_cast<uint32_t>(std::clamp<uint64_t>(bands, 1, kMostBands))};
   }
 
   STOKER_SHARED void operator()(const Team& team, const ThreadBlock& block, Shared& shared) const {
     const uint32_t first = block.x * tile_rows;
     const uint32_t rows = std::min(tile_rows, job.rows - first);
-    team.each_unsynced([&](uint32_t lane) {
-      if (lane >= rows) return;
-      const uint32_t row = first + lane;
-      shared.sources[lane] = row_at(indices, job.entry(row));
-      shared.batches[lane] = (job.slab_row + row) / program.batch_rows;
-      shared.batch_rows[lane] = (job.slab_row + row) % program.batch_rows;
+    team.each_unsynced([&](uint32_t thread) {
+      if (thread >= rows) return;
+      const uint32_t row = first + thread;
+      shared.sources[thread] = row_at(indices, job.entry(row));
+      shared.batches[thread] = (job.buffer_row + row) / program.batch_rows;
+      shared.batch_rows[thread] = (job.buffer_row + row) % program.batch_rows;
     });
     if (block.x == 0 && block.y == 0)
       team.once_unsynced([&] { atomic_max(state->faults.decode, load<FaultWord>(read_only)); });
@@ -96,8 +97,8 @@ struct GatherRows {
             is_padded ? ListReader(program, read_only, element).padded(source, tensor, place, fault)
                       : scalar_at(element, source, fault);
         if (one_hot) bits = indicator(tensor.dtype, bits == place);
-        if (fault != FaultKind::kNone) state->report(job.slab_row + first + row, index, fault);
-        uint8_t* const out = job.slab + shared.batches[row] * program.batch_bytes + offset;
+        if (fault != FaultKind::kNone) state->report(job.buffer_row + first + row, index, fault);
+        uint8_t* const out = job.buffer + shared.batches[row] * program.batch_bytes + offset;
         store_sized(out + (uint64_t{shared.batch_rows[row]} * tensor.width + place) * size, size,
                     bits);
       });
@@ -110,8 +111,8 @@ struct GatherRows {
   const uint8_t* read_only;
   const uint32_t* indices;
   Gather job;
-  SlabState* state;
-  SlabReport* report;
+  BatchBufferState* state;
+  BatchBufferReport* report;
   /// Very wide rows come fewer to a tile, so that its values can be counted in 32 bits.
   uint32_t tile_rows = static_cast<uint32_t>(std::clamp<uint64_t>(
       (uint64_t{1} << 31) / (program.gathered_row_bytes + 1), 1, kMostTileRows));
@@ -123,17 +124,17 @@ struct GatherRows {
     const uint32_t size = size_of(element.source);
     const bool is_null = window[column.has_nulls] != 0 && window[column.nulls + row] != 0;
     return evaluate(element, load_sized(window + column.values + row * size, size), is_null,
-                    job.stand_in, fault);
+                    job.is_padding, fault);
   }
 
   STOKER_SHARED void count_tile(const Team& team, const Grid& grid, uint32_t rows) const {
     team.sync();
     team.once_unsynced([&] {
       fence_device();
-      const uint64_t all = uint64_t{job.slab_rows} * grid.y * grid.z;
+      const uint64_t all = uint64_t{job.buffer_rows} * grid.y * grid.z;
       if (atomic_add(state->gathered, rows) + rows != all) return;
       fence_device();
-      report_slab(state, report);
+      report_batch_buffer(state, report);
     });
   }
 };

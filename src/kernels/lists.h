@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "device/backend.h"
+#include "kernels/batch_buffer_state.h"
 #include "kernels/kernel.h"
-#include "kernels/slab_state.h"
 
 // A block takes a tile: some rows of one key. It finds their lists with a thread for each, and then
 // copies them with a thread for each item.
@@ -28,27 +28,28 @@ struct ListTile {
 /// A tile's lists, in shared memory, as if they lay end to end.
 struct TileItems {
   static constexpr uint32_t kThreads = ListTile::kThreads;
-  using Lengths = PerLane<uint32_t, kThreads>;
+  using Lengths = PerThread<uint32_t, kThreads>;
 
-  /// Takes `span_of(row)` for each of the tile's rows. Returns the items of all.
-  template <class SpanOf>
+  /// Takes `list_of(row)` for each of the tile's rows. Returns the items of all.
+  template <class ListOf>
   STOKER_SHARED uint64_t fill(const Team& team, const ListTile& tile, Lengths& lengths,
-                              SpanOf span_of) {
-    PerLane<uint64_t, kThreads> ends;
-    team.each_unsynced([&](uint32_t lane) {
-      const ListSpan span = lane < tile.count ? span_of(tile.first + lane) : ListSpan{};
-      ends[lane] = lengths[lane] = span.length;
-      starts[lane] = span.start;
+                              ListOf list_of) {
+    PerThread<uint64_t, kThreads> ends;
+    team.each_unsynced([&](uint32_t thread) {
+      const OffsetLength list = thread < tile.count ? list_of(tile.first + thread) : OffsetLength{};
+      ends[thread] = lengths[thread] = list.length;
+      starts[thread] = list.offset;
     });
     const uint64_t total = team.scan(ends, scan);
-    team.each_unsynced([&](uint32_t lane) { firsts[lane] = ends[lane] - lengths[lane]; });
+    team.each_unsynced([&](uint32_t thread) { firsts[thread] = ends[thread] - lengths[thread]; });
     team.sync();
     return total;
   }
 
   STOKER_SHARED uint64_t fill(const Team& team, const ListTile& tile, Lengths& lengths,
-                              const uint64_t* spans) {
-    return fill(team, tile, lengths, [&](uint32_t row) { return ListSpan::unpack(spans[row]); });
+                              const uint64_t* offset_lengths) {
+    return fill(team, tile, lengths,
+                [&](uint32_t row) { return OffsetLength::unpack(offset_lengths[row]); });
   }
 
   STOKER_SHARED uint32_t row_of(uint64_t item) const {
@@ -71,8 +72,8 @@ struct MoveItems {
 
   STOKER_SHARED void operator()(const Team& team, const ThreadBlock& block,
                                 Shared& /*shared*/) const {
-    team.each_unsynced([&](uint32_t lane) {
-      const uint32_t item = block.x * kThreads + lane;
+    team.each_unsynced([&](uint32_t thread) {
+      const uint32_t item = block.x * kThreads + thread;
       if (item < move.from.length) move.move_item(window, nulls, item);
     });
   }
@@ -83,7 +84,7 @@ struct MoveItems {
 };
 
 /// Takes a job's rows for the ragged tensors.
-struct StashLists {
+struct StageLists {
   static constexpr uint32_t kThreads = ListTile::kThreads;
 
   struct Shared {
@@ -101,27 +102,28 @@ struct StashLists {
     const uint32_t size = size_of(program.elements[index].result);
     TileItems::Lengths lengths;
     const uint64_t total = items.fill(team, tile, lengths, [&](uint32_t row) {
-      return reader.span(row_at(indices, job.first + row));
+      return reader.offset_length(row_at(indices, job.first + row));
     });
     team.once_unsynced([&] {
-      shared.base = atomic_add(lists.state->stashed, round_up(total * size, Stash::kAlignment));
+      shared.base =
+          atomic_add(lists.state->staged_bytes, round_up(total * size, RaggedStaging::kAlignment));
     });
     team.sync();
 
     const uint64_t base = shared.base;
-    team.each_unsynced([&](uint32_t lane) {
-      if (lane >= tile.count) return;
-      lists.stash.spans_of(tile.key)[job.slab_row + tile.first + lane] =
-          ListSpan{base + items.firsts[lane] * size, lengths[lane]}.pack();
+    team.each_unsynced([&](uint32_t thread) {
+      if (thread >= tile.count) return;
+      lists.staging.offset_lengths_of(tile.key)[job.buffer_row + tile.first + thread] =
+          OffsetLength{base + items.firsts[thread] * size, lengths[thread]}.pack();
     });
-    if (base + total * size > lists.stash.room) return;
+    if (base + total * size > lists.staging.capacity) return;
     team.share_unsynced(total, 0, 1, [&](uint64_t i) {
       const uint32_t row = items.row_of(i);
       FaultKind fault = FaultKind::kNone;
-      store_sized(lists.stash.items + base + i * size, size,
+      store_sized(lists.staging.items + base + i * size, size,
                   reader.result(items.starts[row], i - items.firsts[row], fault));
       if (fault != FaultKind::kNone)
-        lists.state->report(job.slab_row + tile.first + row, index, fault);
+        lists.state->report(job.buffer_row + tile.first + row, index, fault);
     });
   }
 
@@ -131,22 +133,22 @@ struct StashLists {
   const uint8_t* read_only;
   const uint32_t* indices;
   Gather job;
-  uint32_t rows = rows_to_stash(job.stand_in, job.slab_row, job.rows);
+  uint32_t rows = rows_to_stage(job.is_padding, job.buffer_row, job.rows);
 };
 
-/// The arguments of the kernels below, which finish a slab when launched in this order. Those that
-/// lay out lists have a row of blocks for each batch.
+/// The arguments of the kernels below, which finish a batch buffer when launched in this order.
+/// Those that lay out lists have a row of blocks for each batch.
 struct ListLayout {
   STOKER_SHARED uint32_t tiles() const { return lists.tiles(job.rows) * program.key_count; }
   STOKER_SHARED uint64_t* tile_firsts(uint64_t batch) const {
     return lists.tile_firsts + batch * (tiles() + 1);
   }
-  STOKER_SHARED const uint64_t* spans_of(uint32_t key, uint64_t batch) const {
-    return lists.stash.spans_of(key) + batch * job.rows;
+  STOKER_SHARED const uint64_t* offset_lengths_of(uint32_t key, uint64_t batch) const {
+    return lists.staging.offset_lengths_of(key) + batch * job.rows;
   }
   /// Only ragged tensors make it matter which row pads a batch.
   uint32_t padding_rows() const {
-    return program.key_count > 0 ? job.rows - std::min(job.rows, job.stashed_rows()) : 0;
+    return program.key_count > 0 ? job.rows - std::min(job.rows, job.staged_rows()) : 0;
   }
 
   /// The place of a tensor that is not to be written.
@@ -154,7 +156,7 @@ struct ListLayout {
 
   ProgramView program;
   DeviceLists lists;
-  SlabJob job;
+  BatchBufferJob job;
 };
 
 struct ReplaceRow : ListLayout {
@@ -166,8 +168,9 @@ struct ReplaceRow : ListLayout {
 
   STOKER_SHARED void operator()(const Team& team, const ThreadBlock& block,
                                 Shared& /*shared*/) const {
-    team.each_unsynced([&](uint32_t lane) {
-      copy_row(program, lists.stash, job, to, from, block.x * kThreads + lane, kBlocks * kThreads);
+    team.each_unsynced([&](uint32_t thread) {
+      copy_row(program, lists.staging, job, to, from, block.x * kThreads + thread,
+               kBlocks * kThreads);
     });
   }
 
@@ -179,14 +182,14 @@ struct ChoosePadding : ListLayout {
   static constexpr uint32_t kThreads = 256;
   using Shared = NoSharedMemory;
 
-  Grid grid() const { return {padding_rows() > 0 ? blocks_for(job.stashed_rows(), kThreads) : 0}; }
+  Grid grid() const { return {padding_rows() > 0 ? blocks_for(job.staged_rows(), kThreads) : 0}; }
 
   STOKER_SHARED void operator()(const Team& team, const ThreadBlock& block,
                                 Shared& /*shared*/) const {
-    team.each_unsynced([&](uint32_t lane) {
-      const uint32_t row = block.x * kThreads + lane;
-      if (row < job.stashed_rows())
-        atomic_max(lists.state->padding_rank, rank_as_padding(program, lists.stash, row));
+    team.each_unsynced([&](uint32_t thread) {
+      const uint32_t row = block.x * kThreads + thread;
+      if (row < job.staged_rows())
+        atomic_max(lists.state->padding_rank, rank_as_padding(program, lists.staging, row));
     });
   }
 };
@@ -199,9 +202,9 @@ struct PadRows : ListLayout {
 
   STOKER_SHARED void operator()(const Team& team, const ThreadBlock& block,
                                 Shared& /*shared*/) const {
-    team.each_unsynced([&](uint32_t lane) {
-      copy_row(program, lists.stash, job, job.stashed_rows() + block.x,
-               static_cast<uint32_t>(lists.state->padding_rank), lane, kThreads);
+    team.each_unsynced([&](uint32_t thread) {
+      copy_row(program, lists.staging, job, job.staged_rows() + block.x,
+               static_cast<uint32_t>(lists.state->padding_rank), thread, kThreads);
     });
   }
 };
@@ -215,7 +218,7 @@ struct CountTiles : ListLayout {
   STOKER_SHARED void operator()(const Team& team, const ThreadBlock& block, Shared& items) const {
     TileItems::Lengths lengths;
     const ListTile tile(lists, job.rows, block.x);
-    const uint64_t total = items.fill(team, tile, lengths, spans_of(tile.key, block.y));
+    const uint64_t total = items.fill(team, tile, lengths, offset_lengths_of(tile.key, block.y));
     team.once_unsynced([&] { tile_firsts(block.y)[block.x] = total; });
   }
 };
@@ -232,14 +235,14 @@ struct PlaceTensors : ListLayout {
     const uint32_t count = tiles();
     uint64_t carry = 0;
     for (uint32_t first = 0; first <= count; first += kThreads) {
-      PerLane<uint64_t, kThreads> own;
-      PerLane<uint64_t, kThreads> ends;
-      team.each_unsynced([&](uint32_t lane) {
-        ends[lane] = own[lane] = first + lane < count ? firsts[first + lane] : 0;
+      PerThread<uint64_t, kThreads> own;
+      PerThread<uint64_t, kThreads> ends;
+      team.each_unsynced([&](uint32_t thread) {
+        ends[thread] = own[thread] = first + thread < count ? firsts[first + thread] : 0;
       });
       const uint64_t total = team.scan(ends, shared);
-      team.each_unsynced([&](uint32_t lane) {
-        if (first + lane <= count) firsts[first + lane] = carry + ends[lane] - own[lane];
+      team.each_unsynced([&](uint32_t thread) {
+        if (first + thread <= count) firsts[first + thread] = carry + ends[thread] - own[thread];
       });
       carry += total;
     }
@@ -259,8 +262,9 @@ struct PlaceTensors : ListLayout {
           firsts[tensor.width * in_key] - firsts[0];
     }
     const ListOutcome::Kind kind =
-        judge(program, job, lists.items + first, lists.state->stashed > lists.stash.room).kind;
-    if (batch == 0) lists.state->is_kept = kind == ListOutcome::Kind::kWrongRoom;
+        judge(program, job, lists.items + first, lists.state->staged_bytes > lists.staging.capacity)
+            .kind;
+    if (batch == 0) lists.state->is_kept = kind == ListOutcome::Kind::kWrongSize;
     uint64_t place = batch * program.batch_bytes;
     for (uint32_t t = 0; t < program.tensor_count; ++t) {
       if (!program.tensors[t].is_ragged()) continue;
@@ -286,11 +290,11 @@ struct WriteRagged : ListLayout {
     const uint32_t first_tile = tensor.first_key * tile.in_key;
     const uint64_t before = tile_firsts(block.y)[block.x] - tile_firsts(block.y)[first_tile];
     TileItems::Lengths lengths;
-    const uint64_t total = items.fill(team, tile, lengths, spans_of(tile.key, block.y));
-    team.each_unsynced([&](uint32_t lane) {
-      const uint64_t begin = before + items.firsts[lane];
-      if (begin <= tensor.most_items && begin + lengths[lane] > tensor.most_items)
-        lists.state->report(block.y * job.rows + tile.first + lane, key.element,
+    const uint64_t total = items.fill(team, tile, lengths, offset_lengths_of(tile.key, block.y));
+    team.each_unsynced([&](uint32_t thread) {
+      const uint64_t begin = before + items.firsts[thread];
+      if (begin <= tensor.most_items && begin + lengths[thread] > tensor.most_items)
+        lists.state->report(block.y * job.rows + tile.first + thread, key.element,
                             FaultKind::kOverCapacity);
     });
     const uint64_t number = uint64_t{block.y} * program.tensor_count + key.tensor;
@@ -298,14 +302,15 @@ struct WriteRagged : ListLayout {
 
     const uint64_t all_items = lists.items[number];
     const RaggedShape shape(tensor, job.rows, all_items);
-    uint8_t* const values = job.room + lists.places[number];
+    uint8_t* const values = job.ragged_start + lists.places[number];
     const uint32_t offset_size = size_of(tensor.offsets_dtype);
-    team.each_unsynced([&](uint32_t lane) {
-      if (lane >= tile.count) return;
-      const uint64_t list = uint64_t{tile.key - tensor.first_key} * job.rows + tile.first + lane;
+    team.each_unsynced([&](uint32_t thread) {
+      if (thread >= tile.count) return;
+      const uint64_t list = uint64_t{tile.key - tensor.first_key} * job.rows + tile.first + thread;
       uint8_t* const offset = values + shape.value_bytes + list * offset_size;
       if (list == 0) store_sized(offset, offset_size, 0);
-      store_sized(offset + offset_size, offset_size, before + items.firsts[lane] + lengths[lane]);
+      store_sized(offset + offset_size, offset_size,
+                  before + items.firsts[thread] + lengths[thread]);
     });
 
     const uint32_t size = size_of(tensor.dtype);
@@ -313,12 +318,12 @@ struct WriteRagged : ListLayout {
       if (block.x == first_tile) team.once_unsynced([&] { store_sized(values, size, 0); });
       return write_ends(team, block, items, lengths, total, values + (1 + before) * size);
     }
-    const uint32_t stashed_size = size_of(program.elements[key.element].result);
+    const uint32_t staged_size = size_of(program.elements[key.element].result);
     team.share_unsynced(total, 0, 1, [&](uint64_t i) {
       const uint32_t row = items.row_of(i);
       const uint8_t* const item =
-          lists.stash.items + items.starts[row] + (i - items.firsts[row]) * stashed_size;
-      store_sized(values + (before + i) * size, size, unstash(item, stashed_size, size));
+          lists.staging.items + items.starts[row] + (i - items.firsts[row]) * staged_size;
+      store_sized(values + (before + i) * size, size, load_staged(item, staged_size, size));
     });
     team.share_unsynced(shape.values - all_items, block.x - first_tile, tensor.width * tile.in_key,
                         [&](uint64_t i) { store_sized(values + (all_items + i) * size, size, 0); });
@@ -332,27 +337,28 @@ struct WriteRagged : ListLayout {
     const TensorPlan& tensor = program.tensors[program.keys[tile.key].tensor];
     const uint64_t* const next = tile_firsts(block.y) + tensor.width * tile.in_key;
     const uint64_t before = next[block.x] - next[tensor.first_key * tile.in_key];
-    PerLane<uint64_t, kThreads> own;
-    PerLane<uint64_t, kThreads> ends;
-    team.each_unsynced([&](uint32_t lane) {
+    PerThread<uint64_t, kThreads> own;
+    PerThread<uint64_t, kThreads> ends;
+    team.each_unsynced([&](uint32_t thread) {
       const uint8_t* const end =
-          lists.stash.items + items.starts[lane] + uint64_t{4} * lengths[lane];
-      ends[lane] = own[lane] = lengths[lane] > 0 ? load<uint32_t>(end - 4) : 0;
+          lists.staging.items + items.starts[thread] + uint64_t{4} * lengths[thread];
+      ends[thread] = own[thread] = lengths[thread] > 0 ? load<uint32_t>(end - 4) : 0;
     });
     team.scan(ends, items.scan);
-    team.each_unsynced([&](uint32_t lane) { items.bases[lane] = before + ends[lane] - own[lane]; });
+    team.each_unsynced(
+        [&](uint32_t thread) { items.bases[thread] = before + ends[thread] - own[thread]; });
     team.sync();
     const uint32_t size = size_of(tensor.dtype);
     team.share_unsynced(total, 0, 1, [&](uint64_t i) {
       const uint32_t row = items.row_of(i);
       const uint8_t* const end =
-          lists.stash.items + items.starts[row] + 4 * (i - items.firsts[row]);
+          lists.staging.items + items.starts[row] + 4 * (i - items.firsts[row]);
       store_sized(out + i * size, size, items.bases[row] + load<uint32_t>(end));
     });
   }
 };
 
-struct ReportSlab : ListLayout {
+struct ReportBatchBuffer : ListLayout {
   static constexpr uint32_t kThreads = 1;
   using Shared = NoSharedMemory;
 
@@ -360,7 +366,7 @@ struct ReportSlab : ListLayout {
 
   STOKER_SHARED void operator()(const Team& /*team*/, const ThreadBlock& /*block*/,
                                 Shared& /*shared*/) const {
-    report_slab(lists.state, lists.report);
+    report_batch_buffer(lists.state, lists.report);
   }
 };
 

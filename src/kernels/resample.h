@@ -113,8 +113,8 @@ struct Resample {
                                 Shared& /*shared*/) const {
     const ResampleTask task = read_only[block.y];
     const Sampling& sampling = task.sampling;
-    team.each_unsynced([&](uint32_t lane) {
-      const uint32_t number = block.x * kThreads + lane;
+    team.each_unsynced([&](uint32_t thread) {
+      const uint32_t number = block.x * kThreads + thread;
       const uint32_t first = number / sampling.x.outputs * kRowsEach;
       const uint32_t end = std::min(first + kRowsEach, sampling.y.outputs);
       const Resampler<kSources, kChannels> resampler(task, *format, number % sampling.x.outputs);

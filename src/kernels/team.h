@@ -28,87 +28,88 @@ STOKER_SHARED Value load_read_only(const Value* from) {
 #endif
 }
 
-/// A local variable that each lane keeps from one step to the next.
-template <class Value, uint32_t kLanes>
-class PerLane {
+/// A local variable that each thread keeps from one step to the next.
+template <class Value, uint32_t kThreads>
+class PerThread {
  public:
-  STOKER_SHARED Value& operator[](uint32_t lane) { return values_[lane % kKept]; }
+  STOKER_SHARED Value& operator[](uint32_t thread) { return values_[thread % kKept]; }
 
  private:
 #ifdef __CUDA_ARCH__
   static constexpr uint32_t kKept = 1;
 #else
-  static constexpr uint32_t kKept = kLanes;
+  static constexpr uint32_t kKept = kThreads;
 #endif
   Value values_[kKept];
 };
 
 /// The shared memory that `Team::scan` needs.
-template <uint32_t kLanes>
+template <uint32_t kThreads>
 struct ScanMemory {
-  uint64_t warp_sums[kLanes / 32];
+  uint64_t warp_sums[kThreads / 32];
 };
 
 /// The threads of one block of a kernel. On the host it runs them one after another, so that the
 /// kernels' bodies can be tested without a GPU.
 class Team {
  public:
-  STOKER_SHARED explicit Team(uint32_t lanes) : lanes_(lanes) {}
+  STOKER_SHARED explicit Team(uint32_t threads) : threads_(threads) {}
 
-  STOKER_SHARED uint32_t lanes() const { return lanes_; }
+  STOKER_SHARED uint32_t threads() const { return threads_; }
 
-  /// Calls `step(lane)` for every lane. Returns, once all have finished, whether all gave true.
+  /// Calls `step(thread)` for every thread. Returns, once all have finished, whether all gave true.
   template <class Step>
   STOKER_SHARED bool all(Step step) const {
 #ifdef __CUDA_ARCH__
     return __syncthreads_and(step(threadIdx.x)) != 0;
 #else
     bool result = true;
-    for (uint32_t lane = 0; lane < lanes_; ++lane) result &= step(lane);
+    for (uint32_t thread = 0; thread < threads_; ++thread) result &= step(thread);
     return result;
 #endif
   }
 
   template <class Step>
   STOKER_SHARED void each(Step step) const {
-    all([&](uint32_t lane) {
-      step(lane);
+    all([&](uint32_t thread) {
+      step(thread);
       return true;
     });
   }
 
-  /// Shares the numbers below `count` among the lanes.
+  /// Shares the numbers below `count` among the threads.
   template <class Step>
   STOKER_SHARED void share(uint32_t count, Step step) const {
-    each([&](uint32_t lane) {
-      for (uint32_t i = lane; i < count; i += lanes_) step(i);
+    each([&](uint32_t thread) {
+      for (uint32_t i = thread; i < count; i += threads_) step(i);
     });
   }
 
-  /// The next three have no barrier. One lane sees what another wrote in them only after a `sync`.
+  /// The next three have no barrier. One thread sees what another wrote in them only after a
+  /// `sync`.
   template <class Step>
   STOKER_SHARED void each_unsynced(Step step) const {
 #ifdef __CUDA_ARCH__
     step(threadIdx.x);
 #else
-    for (uint32_t lane = 0; lane < lanes_; ++lane) step(lane);
+    for (uint32_t thread = 0; thread < threads_; ++thread) step(thread);
 #endif
   }
 
-  /// Shares the numbers below `count` among the lanes of so many teams, of which this is `team`.
+  /// Shares the numbers below `count` among the threads of so many teams, of which this is `team`.
   template <class Count, class Step>
   STOKER_SHARED void share_unsynced(Count count, uint32_t team, uint32_t teams, Step step) const {
-    const Count stride = Count{teams} * lanes_;
+    const Count stride = Count{teams} * threads_;
 #ifdef __CUDA_ARCH__
-    for (Count i = Count{team} * lanes_ + threadIdx.x; i < count; i += stride) step(i);
+    for (Count i = Count{team} * threads_ + threadIdx.x; i < count; i += stride) step(i);
 #else
-    for (Count first = Count{team} * lanes_; first < count; first += stride) {
-      for (Count i = first; i < count && i - first < lanes_; ++i) step(i);
+    for (Count first = Count{team} * threads_; first < count; first += stride) {
+      for (Count i = first; i < count && i - first < threads_; ++i) step(i);
     }
 #endif
   }
 
-  /// One lane calls `step()`.
+  /// One thread calls `step()`.
   template <class Step>
   STOKER_SHARED void once_unsynced(Step step) const {
 #ifdef __CUDA_ARCH__
@@ -123,10 +124,10 @@ class Team {
 #endif
   }
 
-  /// Adds to each lane's value those of the lanes before it, and returns the sum of all.
-  template <class Value, uint32_t kLanes>
-  STOKER_SHARED Value scan(PerLane<Value, kLanes>& values,
-                           [[maybe_unused]] ScanMemory<kLanes>& memory) const {
+  /// Adds to each thread's value those of the threads before it, and returns the sum of all.
+  template <class Value, uint32_t kThreads>
+  STOKER_SHARED Value scan(PerThread<Value, kThreads>& values,
+                           [[maybe_unused]] ScanMemory<kThreads>& memory) const {
 #ifdef __CUDA_ARCH__
     const uint32_t warp = threadIdx.x / 32;
     const Value own = scan_warp(values[threadIdx.x]);
@@ -135,7 +136,7 @@ class Team {
     Value total = 0;
     Value before = 0;
     STOKER_UNROLL
-    for (uint32_t other = 0; other < kLanes / 32; ++other) {
+    for (uint32_t other = 0; other < kThreads / 32; ++other) {
       if (other == warp) before = total;
       total += static_cast<Value>(memory.warp_sums[other]);
     }
@@ -143,8 +144,8 @@ class Team {
     __syncthreads();
     return total;
 #else
-    for (uint32_t lane = 1; lane < kLanes; ++lane) values[lane] += values[lane - 1];
-    return values[kLanes - 1];
+    for (uint32_t thread = 1; thread < kThreads; ++thread) values[thread] += values[thread - 1];
+    return values[kThreads - 1];
 #endif
   }
 
@@ -163,7 +164,7 @@ class Team {
     }
   }
 
-  /// `accumulate` for a sum of one value a lane. A warp adds its own with no barrier.
+  /// `accumulate` for a sum of one value a thread. A warp adds its own with no barrier.
   STOKER_SHARED void sum_up(uint32_t* values, [[maybe_unused]] uint32_t* spare) const {
 #ifdef __CUDA_ARCH__
     const uint32_t warp = threadIdx.x / 32;
@@ -175,11 +176,11 @@ class Team {
     values[threadIdx.x] = own + __shfl_sync(UINT32_MAX, before, 31);
     __syncthreads();
 #else
-    for (uint32_t lane = 1; lane < lanes_; ++lane) values[lane] += values[lane - 1];
+    for (uint32_t thread = 1; thread < threads_; ++thread) values[thread] += values[thread - 1];
 #endif
   }
 
-  /// Adds one to a counter that lanes share, and returns what it was.
+  /// Adds one to a counter that threads share, and returns what it was.
   STOKER_SHARED static uint32_t take_number(uint32_t& counter) {
 #ifdef __CUDA_ARCH__
     return atomicAdd(&counter, 1);
@@ -200,7 +201,7 @@ class Team {
   }
 #endif
 
-  uint32_t lanes_;
+  uint32_t threads_;
 };
 
 template <class Value>

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "column/list_span.h"
+#include "column/offset_length.h"
 #include "features/id_table.h"
 #include "formats/snappy_blocks.h"
 #include "kernels/atomics.h"
 #include "kernels/kernel.h"
-#include "kernels/waves.h"
+#include "kernels/phases.h"
 
 namespace stoker::gpu {
 
@@ -21,15 +21,15 @@ struct Destination {
   uint32_t column;
   /// Of the first row in the window, or the first entry in the dictionary.
   uint32_t offset;
-  uint8_t wave;
+  uint8_t phase;
 };
 
-/// A piece whose bytes lie in a staging buffer. If it has `blocks`, its `start` is in the work
+/// A page slice whose bytes lie in a staging buffer. If it has `blocks`, its `start` is in the work
 /// memory that follows that.
 struct DecodeTask : Destination {
-  Piece piece;
-  /// Its `row_starts` are null unless the piece is of lists.
-  ListPiece lists;
+  PageSlice slice;
+  /// Its `row_starts` are null unless the page slice is of lists.
+  ListSlice lists;
   bool is_dictionary;
   /// Which of the upload's blocks hold its values.
   uint16_t first_block = 0;
@@ -38,7 +38,7 @@ struct DecodeTask : Destination {
 
 struct PageTask : Destination {
   PageRows rows;
-  uint8_t* slot;
+  uint8_t* page_memory;
   /// A new page's places in its staging buffer, and in the work memory that follows that.
   uint32_t stored_at;
   uint32_t work_at;
@@ -68,7 +68,7 @@ struct Staged {
   uint32_t dictionary_tasks;
   uint32_t row_tasks;
   uint32_t zstd_pages;
-  WaveSet waves;
+  PhaseSet phases;
   /// The number of an upload that must be in an earlier launch.
   uint64_t follows;
   /// Its rows all go to this.
@@ -117,7 +117,7 @@ struct Uploads {
 struct DecodeContext {
   const WindowColumn* columns;
   const IdTable* ids;
-  HeapLayout heap;
+  ChildBufferLayout child_buffer;
 };
 
 }  // namespace stoker::gpu

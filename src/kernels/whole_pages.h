@@ -7,7 +7,7 @@
 // The kernels that take Parquet pages as they are stored.
 namespace stoker::gpu {
 
-/// A thread block's task, and where its page has landed if it is new.
+/// A thread block's task, and where its page was uploaded if it is new.
 struct FoundPage {
   STOKER_SHARED FoundPage(const Uploads& uploads, uint32_t index) {
     const Upload& upload = uploads.find(&Staged::page_tasks, index);
@@ -19,8 +19,8 @@ struct FoundPage {
   STOKER_SHARED bool is_new() const { return task.rows.origin != PageRows::Origin::kKept; }
 
   STOKER_SHARED pages::IndexedPage page() const {
-    return is_new() ? pages::IndexedPage::landed(task.rows.page, stored, work)
-                    : pages::IndexedPage::kept(task.rows.page, task.slot);
+    return is_new() ? pages::IndexedPage::uploaded(task.rows.page, stored, work)
+                    : pages::IndexedPage::kept(task.rows.page, task.page_memory);
   }
 
   PageTask task;
@@ -29,7 +29,7 @@ struct FoundPage {
 };
 
 struct InflateZstdPages {
-  static constexpr uint32_t kThreads = pages::zstd::kLanes;
+  static constexpr uint32_t kThreads = pages::zstd::kThreads;
   static constexpr uint32_t kResidentBlocks = 2;
   using Shared = pages::zstd::Inflater::Memory;
 
@@ -50,7 +50,7 @@ struct InflateZstdPages {
 
 /// The first `snappy_blocks` thread blocks decompress the uploads' `SnappyBlocks` instead.
 struct IndexPages {
-  static constexpr uint32_t kThreads = pages::kLanes;
+  static constexpr uint32_t kThreads = pages::kThreads;
   static constexpr uint32_t kResidentBlocks = 1;
   using Shared = pages::PageIndexer::Memory;
 
@@ -89,34 +89,34 @@ struct DecodePageRows {
                                 Shared& /*shared*/) const {
     const FoundPage found(uploads, block.x);
     const PageTask& task = found.task;
-    if (task.wave != wave) return;
-    const Piece& piece = task.rows.piece;
+    if (task.phase != phase) return;
+    const PageSlice& slice = task.rows.slice;
     const pages::IndexedPage page = found.page();
     const pages::IndexedPage::Head head = page.head();
     if (!head.is_sound)
-      return team.once_unsynced([&] { task.report(piece.first_row, FaultKind::kRefusedPage); });
+      return team.once_unsynced([&] { task.report(slice.first_row, FaultKind::kRefusedPage); });
     const WindowColumn column = context.columns[task.column];
-    const uint32_t size = piece.result_size();
+    const uint32_t size = slice.result_size();
     uint8_t* const out = task.window + column.values + uint64_t{task.offset} * size;
     if (head.has_nulls) team.once_unsynced([&] { task.window[column.has_nulls] = 1; });
-    team.share_unsynced(uint32_t{piece.rows}, block.y, kBlocksEach, [&](uint32_t row) {
+    team.share_unsynced(uint32_t{slice.rows}, block.y, kBlocksEach, [&](uint32_t row) {
       uint32_t index = task.rows.first + row;
       uint64_t bits = 0;
       FaultKind fault = FaultKind::kNone;
       if (page.find_value(head, index)) {
-        bits = page.value_at(head, piece, task.dictionary, index, fault);
-        if (piece.id_size > 0) bits = id_of_integer(piece, context.ids[task.column], bits);
+        bits = page.value_at(head, slice, task.dictionary, index, fault);
+        if (slice.id_size > 0) bits = id_of_integer(slice, context.ids[task.column], bits);
       } else {
         task.window[column.nulls + task.offset + row] = 1;
       }
       store_sized(out + size_t{row} * size, size, bits);
-      if (fault != FaultKind::kNone) task.report(piece.first_row + row, fault);
+      if (fault != FaultKind::kNone) task.report(slice.first_row + row, fault);
     });
   }
 
   Uploads uploads;
   DecodeContext context;
-  uint32_t wave;
+  uint32_t phase;
 };
 
 struct KeepPages {
@@ -128,12 +128,12 @@ struct KeepPages {
   STOKER_SHARED void operator()(const Team& team, const ThreadBlock& block,
                                 Shared& /*shared*/) const {
     const FoundPage found(uploads, block.x);
-    if (found.task.wave == wave && found.task.rows.origin == PageRows::Origin::kNewToKeep)
-      found.page().keep(team, found.task.slot);
+    if (found.task.phase == phase && found.task.rows.origin == PageRows::Origin::kNewToKeep)
+      found.page().keep(team, found.task.page_memory);
   }
 
   Uploads uploads;
-  uint32_t wave;
+  uint32_t phase;
 };
 
 }  // namespace stoker::gpu

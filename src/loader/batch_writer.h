@@ -19,21 +19,21 @@ class BatchWriter final : RowConsumer {
         images_(images) {}
 
   void gather(Task& task, Reader& reader);
-  /// Follows the slab's last gather. Throws `DataError` and `OutOfMemoryError`.
-  void finish(SlabWork& slab);
+  /// Follows the batch buffer's last gather. Throws `DataError` and `OutOfMemoryError`.
+  void finish(BatchBufferWork& buffer);
 
  private:
   void take_columns(uint32_t first, uint32_t window, RowSelection rows,
                     std::span<const RowPlace> places) override;
   void take_image(uint32_t row, uint32_t input, RowPlace place, const Cell& image) override {
-    images_->add(input, task_->slab_row + row, place, image);
+    images_->add(input, task_->buffer_row + row, place, image);
   }
   void release_images() override {
     if (images_ != nullptr) images_->flush();
   }
 
-  void replace_skipped_rows(const SlabWork& slab);
-  void lay_out_in_annex(SlabWork& slab);
+  void replace_skipped_rows(const BatchBufferWork& buffer);
+  void lay_out_in_varlen_buffer(BatchBufferWork& buffer);
 
   const Program& program_;
   const Layout& layout_;

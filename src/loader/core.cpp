@@ -81,7 +81,7 @@ Device& LoaderCore::device() const {
   return find_device({options_.device, options_.placement.device_index});
 }
 
-void LoaderCore::start_pipeline(const Position& position, uint32_t squeezes) {
+void LoaderCore::start_pipeline(const Position& position, uint32_t shrink_steps) {
   const PipelineSetup setup{position,
                             progress_.batching(),
                             options_.placement.rank,
@@ -99,7 +99,7 @@ void LoaderCore::start_pipeline(const Position& position, uint32_t squeezes) {
     }
     planner_.use_jpeg_engines(engines);
   }
-  engine_->start(setup, planner_.layout(squeezes));
+  engine_->start(setup, planner_.layout(shrink_steps));
   totals_.threads = engine_->pipeline()->threads();
 }
 
@@ -110,13 +110,13 @@ std::optional<Delivery> LoaderCore::try_fetch(const Position& position, Relief& 
     // Only here is a capture unlikely: batches are dropped, and threads run, at any time.
     if (options_.device != DeviceKind::kCpu) record_fences_outside_captures(device());
     if (engine_->pipeline() == nullptr || engine_->pipeline()->position() != position) {
-      start_pipeline(position, relief.squeezes);
+      start_pipeline(position, relief.shrink_steps);
     }
     if (auto delivery = engine_->pipeline()->take(Clock::now() + kWaitSlice)) return delivery;
-  } catch (const Shortfall& shortfall) {
+  } catch (const ReplanRequest& request) {
     engine_->stop();
-    cover(shortfall, lock, hooks);
-    relief.squeezes = 0;
+    cover(request, lock, hooks);
+    relief.shrink_steps = 0;
   } catch (const OutOfMemoryError& error) {
     engine_->stop();
     relieve(error, relief, lock, hooks);
@@ -129,7 +129,7 @@ std::optional<Delivery> LoaderCore::try_fetch(const Position& position, Relief& 
 }
 
 // Sizing may read the files for some seconds, so it can be interrupted.
-void LoaderCore::cover(const Shortfall& shortfall, Lock& lock, const WaitHooks& hooks) {
+void LoaderCore::cover(const ReplanRequest& request, Lock& lock, const WaitHooks& hooks) {
   struct Overtaken : std::exception {};
   const uint64_t pass = latest_pass_;
   const WaitScope waiting([&] {
@@ -138,7 +138,7 @@ void LoaderCore::cover(const Shortfall& shortfall, Lock& lock, const WaitHooks& 
     if (is_closed_ || latest_pass_ != pass) throw Overtaken();
   });
   try {
-    planner_.cover(shortfall);
+    planner_.cover(request);
   } catch (const Overtaken&) {  // NOLINT(bugprone-empty-catch)
     // A state may have been loaded meanwhile. What still falls short will do so again.
   }
@@ -158,8 +158,8 @@ void LoaderCore::relieve(const OutOfMemoryError& error, Relief& relief, Lock& lo
   if (hooks.free_device_memory && !std::exchange(relief.emptied_framework, true)) {
     return call_unlocked(hooks.free_device_memory, lock);
   }
-  const uint64_t tried = planner_.layout(relief.squeezes).need.device;
-  if (planner_.layout(++relief.squeezes).need.device < tried) return;
+  const uint64_t tried = planner_.layout(relief.shrink_steps).required_bytes.device;
+  if (planner_.layout(++relief.shrink_steps).required_bytes.device < tried) return;
   throw OutOfMemoryError(concat(error.what(), ". The loader needs ", format_bytes(tried),
                                 " free: hold fewer batches, lower memory= or batch_size, or have "
                                 "the framework reserve less of the device"));
@@ -316,7 +316,7 @@ void LoaderCore::load_state(const LoaderState& state) {
   }
   const Geometry& geometry = state.geometry;
   if (state.shuffle &&
-      (geometry.places < 1 || geometry.places > kMostPlaces || geometry.window_rows < 1 ||
+      (geometry.places < 1 || geometry.places > kMostReadStreams || geometry.window_rows < 1 ||
        geometry.window_rows > std::clamp<uint64_t>(workload_.rows, 1, kMostWindowRows))) {
     throw std::invalid_argument("the state is damaged: its shuffle geometry is impossible");
   }

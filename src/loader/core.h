@@ -58,18 +58,19 @@ class LoaderCore {
   struct Relief {
     bool emptied_pool = false;
     bool emptied_framework = false;
-    uint32_t squeezes = 0;
+    uint32_t shrink_steps = 0;
   };
 
   /// The engine's, which a forked child first replaces.
   Mutex& mutex() STOKER_ANNOTATE(lock_returned(engine_->mutex));
   void require_open() const STOKER_REQUIRES(engine_->mutex);
   Device& device() const STOKER_REQUIRES(engine_->mutex);
-  void start_pipeline(const Position& position, uint32_t squeezes) STOKER_REQUIRES(engine_->mutex);
+  void start_pipeline(const Position& position, uint32_t shrink_steps)
+      STOKER_REQUIRES(engine_->mutex);
   /// Waits a short while for the batch at `position`. The lock may be released meanwhile.
   std::optional<Delivery> try_fetch(const Position& position, Relief& relief, Lock& lock,
                                     const WaitHooks& hooks) STOKER_REQUIRES(engine_->mutex);
-  void cover(const Shortfall& shortfall, Lock& lock, const WaitHooks& hooks)
+  void cover(const ReplanRequest& request, Lock& lock, const WaitHooks& hooks)
       STOKER_REQUIRES(engine_->mutex);
   void relieve(const OutOfMemoryError& error, Relief& relief, Lock& lock, const WaitHooks& hooks)
       STOKER_REQUIRES(engine_->mutex);

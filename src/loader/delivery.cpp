@@ -22,16 +22,17 @@ Tensor vector_at(uint8_t* data, DType dtype, uint64_t length) {
 
 }  // namespace
 
-OpenSlab::OpenSlab(const Workload& workload, const Layout& layout, SlabWork slab,
-                   SlabOutcome outcome, std::shared_ptr<SlabStore> store)
+OpenBatchBuffer::OpenBatchBuffer(const Workload& workload, const Layout& layout,
+                                 BatchBufferWork buffer, BatchBufferOutcome outcome,
+                                 std::shared_ptr<BatchBufferStore> store)
     : workload_(workload),
       program_(workload.program),
-      view_(program_, layout.window, layout.shape.list_room),
-      slab_(std::move(slab)),
+      view_(program_, layout.window, layout.shape.list_capacity),
+      buffer_(std::move(buffer)),
       outcome_(std::move(outcome)),
-      loan_(std::make_shared<Loan>(std::move(store), std::move(slab_.block))) {}
+      loan_(std::make_shared<Loan>(std::move(store), std::move(buffer_.block))) {}
 
-void OpenSlab::throw_if_faulty(uint64_t step, const Locate& locate) const {
+void OpenBatchBuffer::throw_if_faulty(uint64_t step, const Locate& locate) const {
   const Source& source = *workload_.source;
   if (outcome_.faults.decode != 0) {
     const Fault fault = Fault::unpack(outcome_.faults.decode);
@@ -41,21 +42,22 @@ void OpenSlab::throw_if_faulty(uint64_t step, const Locate& locate) const {
   }
   if (outcome_.faults.gather != 0) {
     const Fault fault = Fault::unpack(outcome_.faults.gather);
-    if (slab_.first_step + fault.row / program_.batch_rows <= step) {
+    if (buffer_.first_step + fault.row / program_.batch_rows <= step) {
       const uint32_t input = program_.columns[program_.elements[fault.source].column].input;
       throw DataError(concat(source.locate(locate(step, fault.row % program_.batch_rows), input),
                              ": ", explain(fault, program_)));
     }
   }
   if (program_.keys.empty()) return;
-  const uint64_t* const items = &outcome_.items[(step - slab_.first_step) * view_.tensor_count];
-  const ListOutcome lists = judge(view_, slab_.job, items, outcome_.is_stash_full);
-  if (lists.kind != ListOutcome::Kind::kWritten) throw RoomShortfall(Room::kLists, lists.bytes);
+  const uint64_t* const items = &outcome_.items[(step - buffer_.first_step) * view_.tensor_count];
+  const ListOutcome lists = judge(view_, buffer_.job, items, outcome_.is_staging_full);
+  if (lists.kind != ListOutcome::Kind::kWritten)
+    throw CapacityRequest(CapacityKind::kLists, lists.bytes);
 }
 
-void OpenSlab::describe(uint64_t batch, int64_t rows, std::vector<Tensor>& tensors) const {
+void OpenBatchBuffer::describe(uint64_t batch, int64_t rows, std::vector<Tensor>& tensors) const {
   uint8_t* dense = loan_->data() + batch * view_.batch_bytes;
-  uint8_t* lists = slab_.job.room + batch * view_.batch_bytes;
+  uint8_t* lists = buffer_.job.ragged_start + batch * view_.batch_bytes;
   const ImagePlan* image = program_.images.data();
   // Those of nested lists are delivered from the innermost level out.
   size_t feature_start = 0;
@@ -75,19 +77,19 @@ void OpenSlab::describe(uint64_t batch, int64_t rows, std::vector<Tensor>& tenso
       tensors.push_back(
           {dense, tensor.dtype, tensor.is_matrix ? 2 : 1, {rows, tensor.width, 1, 1}});
     }
-    dense += tensor.bytes(slab_.job.batch_rows);
+    dense += tensor.bytes(buffer_.job.batch_rows);
     if (tensor.kind != TensorPlan::Kind::kOffsets) feature_start = tensors.size();
   }
 }
 
-Delivery OpenSlab::deliver(uint64_t step, uint64_t rows, const Locate& locate) const {
+Delivery OpenBatchBuffer::deliver(uint64_t step, uint64_t rows, const Locate& locate) const {
   throw_if_faulty(step, locate);
   Delivery delivery;
   delivery.batch.owner = loan_->owner();
   delivery.batch.tensors.reserve(program_.tensors.size());
-  describe(step - slab_.first_step, static_cast<int64_t>(rows), delivery.batch.tensors);
-  for (const auto& [row, error] : slab_.skipped) {
-    if (row < slab_.job.real_rows && delivery.skipped++ == 0) delivery.first_skipped = error;
+  describe(step - buffer_.first_step, static_cast<int64_t>(rows), delivery.batch.tensors);
+  for (const auto& [row, error] : buffer_.skipped) {
+    if (row < buffer_.job.real_rows && delivery.skipped++ == 0) delivery.first_skipped = error;
   }
   return delivery;
 }

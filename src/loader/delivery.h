@@ -12,18 +12,18 @@ struct Delivery {
   std::string first_skipped{};
 };
 
-/// A complete slab, whose batches are being delivered.
-class OpenSlab {
+/// A complete batch buffer, whose batches are being delivered.
+class OpenBatchBuffer {
  public:
   /// Finds where a row of a step came from.
   using Locate = std::function<RowPlace(uint64_t step, uint64_t row)>;
 
-  OpenSlab(const Workload& workload, const Layout& layout, SlabWork slab, SlabOutcome outcome,
-           std::shared_ptr<SlabStore> store);
+  OpenBatchBuffer(const Workload& workload, const Layout& layout, BatchBufferWork buffer,
+                  BatchBufferOutcome outcome, std::shared_ptr<BatchBufferStore> store);
 
-  uint32_t slot() const { return slab_.job.slot; }
-  uint64_t end_step() const { return slab_.first_step + slab_.job.batches; }
-  /// Throws a `DataError` or a `Shortfall` for any fault that the back end found in the batch.
+  uint32_t buffer_index() const { return buffer_.job.buffer_index; }
+  uint64_t end_step() const { return buffer_.first_step + buffer_.job.batches; }
+  /// Throws a `DataError` or a `ReplanRequest` for any fault that the back end found in the batch.
   Delivery deliver(uint64_t step, uint64_t rows, const Locate& locate) const;
 
  private:
@@ -33,8 +33,8 @@ class OpenSlab {
   const Workload& workload_;
   const Program& program_;
   ProgramView view_;
-  SlabWork slab_;
-  SlabOutcome outcome_;
+  BatchBufferWork buffer_;
+  BatchBufferOutcome outcome_;
   std::shared_ptr<Loan> loan_;
 };
 

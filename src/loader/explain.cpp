@@ -54,7 +54,8 @@ void describe_columns(const Workload& workload, const Layout& layout, Explanatio
 uint64_t count_stretches(const Workload& workload, const Layout& layout) {
   const EpochOrder order = workload.source->order(layout, workload.options.seed, 0);
   uint64_t count = 0;
-  for (const std::vector<Stretch>& lane : order.window_for({0, 1}).lanes) count += lane.size();
+  for (const std::vector<Stretch>& read_stream : order.window_for({0, 1}).read_streams)
+    count += read_stream.size();
   return count;
 }
 
@@ -64,24 +65,25 @@ std::optional<std::string> advise_on_memory(const Workload& workload, const Plan
       {{&Sizes::workers, "more threads"},
        {&Sizes::windows, "more windows of rows"},
        {&Sizes::takes_pages, "whole pages on the GPU"},
-       {&Sizes::vocabulary_room, "vocabularies on the GPU"},
+       {&Sizes::vocabulary_capacity, "vocabularies on the GPU"},
        {&Sizes::overlaps, "uploads beside decoding"},
        {&Sizes::decoders, "more images being decoded at once"},
-       {&Sizes::fetch_room, "more requests at once"},
-       {&Sizes::slabs, "more batches made ahead"}}};
-  constexpr uint64_t kEnoughSlabs = 4;
+       {&Sizes::fetch_capacity, "more requests at once"},
+       {&Sizes::batch_buffers, "more batches made ahead"}}};
+  constexpr uint64_t kEnoughBatchBuffers = 4;
   const Sizes has = planner.layout(0).sizes;
   const Layout best = planner.layout_within({UINT64_MAX, UINT64_MAX});
   std::string gains;
   for (const auto& [size, gain] : kGains) {
-    if (best.sizes.*size <= has.*size || (size == &Sizes::slabs && has.slabs >= kEnoughSlabs))
+    if (best.sizes.*size <= has.*size ||
+        (size == &Sizes::batch_buffers && has.batch_buffers >= kEnoughBatchBuffers))
       continue;
     gains += concat(gains.empty() ? "" : ", ", gain);
   }
   if (gains.empty()) return std::nullopt;
-  const uint64_t spare = best.sizes.decode_room - has.decode_room;
-  const uint64_t host = best.need.host - spare;
-  const uint64_t device = workload.is_on_cpu() ? host : best.need.device;
+  const uint64_t spare = best.sizes.decode_capacity - has.decode_capacity;
+  const uint64_t host = best.required_bytes.host - spare;
+  const uint64_t device = workload.is_on_cpu() ? host : best.required_bytes.device;
   return concat("A larger budget would allow ", gains, ". The loader could use ",
                 format_bytes(std::max(device, host)),
                 best.is_shuffled() ? ", and more if the shuffle grows with it." : ".");
@@ -104,11 +106,11 @@ Explanation explain_plan(const Workload& workload, const Planner& planner) {
   plan.host_memory_limit = planner.limits().host;
   plan.least_memory = planner.least_memory();
   plan.threads = layout.sizes.workers;
-  plan.batches_ahead = layout.sizes.slabs * layout.sizes.slab_batches;
+  plan.batches_ahead = layout.sizes.batch_buffers * layout.sizes.batches_per_buffer;
   plan.rows = workload.rows;
   if (layout.is_shuffled() && workload.rows > 0) {
     plan.shuffle_rows = layout.geometry.window_rows;
-    plan.read_streams = layout.lanes();
+    plan.read_streams = layout.read_streams();
     plan.stretches = count_stretches(workload, layout);
   }
   if (const auto advice = advise_on_memory(workload, planner)) plan.advice.push_back(*advice);

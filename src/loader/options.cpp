@@ -28,7 +28,7 @@ LoaderOptions checked(const LoaderOptions& options, const std::vector<Feature>& 
   const bool has_mask = std::ranges::any_of(
       features, [](const Feature& feature) { return std::holds_alternative<RowMask>(feature); });
   require(options.tail != Tail::kPad || has_mask,
-          "pad_last needs a RowMask among the features, to tell stand-in rows from real ones");
+          "pad_last needs a RowMask among the features, to tell padding rows from real ones");
   check_placement(options.placement, options.device);
   return options;
 }

@@ -52,7 +52,7 @@ class Pipeline {
   void serve(const Worker& worker);
   void run(Task& task, const Worker& worker);
   void stop() noexcept;
-  bool await_slab(Clock::time_point deadline);
+  bool await_batch_buffer(Clock::time_point deadline);
 
   PipelineSetup setup_;
   const Workload& workload_;
@@ -68,12 +68,12 @@ class Pipeline {
   DecoderBank decoders_;
   DecodeGate gate_;
   WindowSet windows_;
-  std::shared_ptr<SlabStore> store_;
+  std::shared_ptr<BatchBufferStore> store_;
   std::unique_ptr<RemoteReading> remote_;
   std::unique_ptr<OpenSource> reading_;
   std::vector<std::thread> workers_;
-  std::optional<OpenSlab> open_;
-  Signal slab_ready_;
+  std::optional<OpenBatchBuffer> open_;
+  Signal batch_buffer_ready_;
 
   Scheduler scheduler_ STOKER_GUARDED_BY(store_->mutex);
   /// Of a thread, outside any task.

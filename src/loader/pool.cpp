@@ -10,7 +10,7 @@ Block Pool::take(Device& device, Space space, uint64_t bytes, bool may_be_busy) 
   if (bytes == 0) return {};
   Block block{&device, space, bytes, nullptr, nullptr};
   if (!reuse(block, may_be_busy)) block.memory = device.allocate(space, bytes);
-  if (!may_be_busy) block.annex.reset();
+  if (!may_be_busy) block.varlen_buffer.reset();
   return block;
 }
 

@@ -16,8 +16,8 @@ struct Block {
   /// If set, a caller's work may still be reading the block until it has passed.
   std::unique_ptr<Fence> fence;
   /// More memory, of a size that suits just one batch. The next may have it if it suits that too.
-  std::unique_ptr<Memory> annex{};
-  uint64_t annex_bytes = 0;
+  std::unique_ptr<Memory> varlen_buffer{};
+  uint64_t varlen_bytes = 0;
   /// In place of `memory`, a decoder that may take `bytes` of the device's.
   std::optional<DecoderKind> decoder_kind{};
   std::unique_ptr<JpegDecoder> decoder{};

@@ -1,17 +1,17 @@
 #pragma once
 
+#include "loader/batch_buffer_store.h"
 #include "loader/images/image_writer.h"
-#include "loader/slab_store.h"
 #include "loader/window_queue.h"
 #include "plan/share.h"
 
 namespace stoker {
 
-/// A slab on its way to the caller.
-struct SlabWork {
+/// A batch buffer on its way to the caller.
+struct BatchBufferWork {
   Block block;
   uint64_t first_step = 0;
-  SlabJob job{};
+  BatchBufferJob job{};
   /// What all its gathers add up to.
   uint32_t rows = 0;
   /// If the block is to be exchanged, the size of the new one.
@@ -22,22 +22,29 @@ struct SlabWork {
   bool is_finished = false;
   SkippedRows skipped{};
   /// Unless it is yet to be polled for.
-  std::optional<SlabOutcome> outcome{};
+  std::optional<BatchBufferOutcome> outcome{};
   /// That of its earliest task to fail.
   std::exception_ptr failure{};
   uint32_t failed_row = 0;
 };
 
 struct Task {
-  enum class Kind : uint8_t { kOpenWindow, kFill, kAddSlab, kExchangeSlab, kGather, kFinishSlab };
+  enum class Kind : uint8_t {
+    kOpenWindow,
+    kFill,
+    kAddBatchBuffer,
+    kExchangeBatchBuffer,
+    kGather,
+    kFinishBatchBuffer
+  };
 
   Kind kind = Kind::kOpenWindow;
   WindowWork* window = nullptr;
-  SlabWork* slab = nullptr;
+  BatchBufferWork* batch_buffer = nullptr;
   std::vector<uint32_t> cursors{};
-  /// Of a gather, and where in the slab they go.
+  /// Of a gather, and where in the batch buffer they go.
   RowSelection rows{};
-  uint32_t slab_row = 0;
+  uint32_t buffer_row = 0;
 
   // What running it came to.
   Block added{};
@@ -46,27 +53,27 @@ struct Task {
 };
 
 /// Decides what may be done next in a pipeline, and does none of it. It takes a rank's rows from
-/// the windows in order, for one slab after another. Not thread-safe.
+/// the windows in order, for one batch buffer after another. Not thread-safe.
 class Scheduler {
  public:
   Scheduler(const Program& program, const Layout& layout, const Share& share, uint64_t first_step,
             WindowQueue windows);
 
-  std::optional<Task> next(SlabStore& store) STOKER_REQUIRES(store.mutex);
+  std::optional<Task> next(BatchBufferStore& store) STOKER_REQUIRES(store.mutex);
   /// Returns the task, if any, that the same thread must do next. After one has failed, the batches
   /// before it are still made.
-  std::optional<Task> complete(Task task, SlabStore& store) STOKER_REQUIRES(store.mutex);
+  std::optional<Task> complete(Task task, BatchBufferStore& store) STOKER_REQUIRES(store.mutex);
 
-  /// In order. The caller takes finished slabs off the front.
-  std::deque<SlabWork>& slabs() { return slabs_; }
-  /// What keeps the front slab from ever being finished, if anything.
+  /// In order. The caller takes finished batch buffers off the front.
+  std::deque<BatchBufferWork>& batch_buffers() { return batch_buffers_; }
+  /// What keeps the front batch buffer from ever being finished, if anything.
   std::exception_ptr obstacle();
 
  private:
   std::optional<Task> next_reading();
-  std::optional<Task> next_gather(SlabStore& store) STOKER_REQUIRES(store.mutex);
-  SlabWork plan_slab(Block block);
-  Task assign_rows(WindowWork& window, SlabWork& slab);
+  std::optional<Task> next_gather(BatchBufferStore& store) STOKER_REQUIRES(store.mutex);
+  BatchBufferWork plan_batch_buffer(Block block);
+  Task assign_rows(WindowWork& window, BatchBufferWork& buffer);
   /// Of the next row to gather.
   uint64_t position() const;
 
@@ -74,8 +81,8 @@ class Scheduler {
   const Layout& layout_;
   const Share& share_;
   WindowQueue windows_;
-  std::deque<SlabWork> slabs_;
-  uint64_t slabs_begun_ = 0;
+  std::deque<BatchBufferWork> batch_buffers_;
+  uint64_t batch_buffers_begun_ = 0;
   bool has_failed_ = false;
   std::exception_ptr lack_of_memory_;
   // The next row to gather.

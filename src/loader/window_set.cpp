@@ -19,7 +19,7 @@ WindowSet::WindowSet(const Workload& workload, const Layout& layout, Device& dev
   const auto carve = [&](uint64_t bytes) { return std::exchange(uncarved, uncarved + bytes); };
   for (uint64_t i = 0; i < layout.windows && layout.host_table_bytes > 0; ++i) {
     host_windows_.emplace_back(carve(layout.host_window_bytes()), layout.host_table_bytes,
-                               layout.host_heap_bytes);
+                               layout.host_child_bytes);
   }
   reads_ = layout.sizes.decoders > 0 ? pinned + layout.backend_pinned
                                      : carve(shape.workers * layout.read_bytes);

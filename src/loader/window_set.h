@@ -5,8 +5,8 @@
 
 namespace stoker {
 
-/// The memory of a layout, but for its slabs and decoders, and the back end that works in it. It
-/// knows of no epoch or consumer, so a full window stays usable for as long as this lives.
+/// The memory of a layout, but for its batch buffers and decoders, and the back end that works in
+/// it. It knows of no epoch or consumer, so a full window stays usable for as long as this lives.
 class WindowSet {
  public:
   WindowSet(const Workload& workload, const Layout& layout, Device& device, Meters& meters);
@@ -28,9 +28,9 @@ class WindowSet {
   uint8_t* image_buffer(uint32_t thread) const {
     return layout_.image_bytes > 0 ? images_ + thread * layout_.image_bytes : nullptr;
   }
-  /// Where in their files the records of a slab are. Empty for a table.
-  std::span<uint64_t> offsets(uint32_t slot) const {
-    return {offsets_ + slot * offset_count_, offset_count_};
+  /// Where in their files the records of a batch buffer are. Empty for a table.
+  std::span<uint64_t> offsets(uint32_t buffer_index) const {
+    return {offsets_ + buffer_index * offset_count_, offset_count_};
   }
 
  private:

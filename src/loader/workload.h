@@ -19,7 +19,7 @@ struct Workload {
   bool is_on_cpu() const { return options.device == DeviceKind::kCpu; }
   /// Whether taking rows from a window is slow work for the host, which can also fail.
   bool is_host_paced() const { return source->parses_rows() || !program.images.empty(); }
-  /// What a slab keeps on the host to say where in their files its records are.
+  /// What a batch buffer keeps on the host to say where in their files its records are.
   uint64_t offset_bytes() const {
     return source->parses_rows() ? program.batch_rows * sizeof(uint64_t) : 0;
   }

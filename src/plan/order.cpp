@@ -68,47 +68,50 @@ WindowPlan EpochOrder::window_for(Range wanted) const {
   } else {
     window.positions = {wanted.begin, std::min(wanted.begin + size, wanted.end)};
   }
-  window.lanes = deal(window.positions);
+  window.read_streams = deal(window.positions);
   return window;
 }
 
-std::vector<std::vector<Range>> EpochOrder::lanes_for(const std::vector<Range>& positions) const {
+std::vector<std::vector<Range>> EpochOrder::read_streams_for(
+    const std::vector<Range>& positions) const {
   const uint64_t size = shuffled_ ? geometry_.window_rows : 1;
-  std::vector<std::vector<Range>> lanes(geometry_.places);
+  std::vector<std::vector<Range>> read_streams(geometry_.places);
   uint64_t done = 0;
   for (const Range& wanted : positions) {
     const uint64_t begin = std::max(done, wanted.begin / size * size);
     done = std::min(round_up(wanted.end, size), runs_.size());
     const std::vector<std::vector<Stretch>> dealt = deal({begin, done});
-    for (size_t lane = 0; lane < lanes.size(); ++lane) {
-      for (const Stretch& stretch : dealt[lane]) lanes[lane].push_back(stretch.rows);
+    for (size_t read_stream = 0; read_stream < read_streams.size(); ++read_stream) {
+      for (const Stretch& stretch : dealt[read_stream])
+        read_streams[read_stream].push_back(stretch.rows);
     }
   }
-  return lanes;
+  return read_streams;
 }
 
-// Positions are dealt to the lanes in turn.
+// Positions are dealt to the read streams in turn.
 std::vector<std::vector<Stretch>> EpochOrder::deal(Range positions) const {
-  const uint32_t lanes = geometry_.places;
-  const auto dealt = [lanes](uint64_t count, uint32_t lane) {
-    return (count + lanes - 1 - lane) / lanes;
+  const uint32_t read_streams = geometry_.places;
+  const auto dealt = [read_streams](uint64_t count, uint32_t read_stream) {
+    return (count + read_streams - 1 - read_stream) / read_streams;
   };
-  std::vector<std::vector<Stretch>> stretches(lanes);
-  uint64_t lane_start = rotation_;
+  std::vector<std::vector<Stretch>> stretches(read_streams);
+  uint64_t stream_start = rotation_;
   uint32_t filled = 0;
-  for (uint32_t lane = 0; lane < lanes; ++lane) {
-    append({lane_start + dealt(positions.begin, lane), lane_start + dealt(positions.end, lane)},
-           filled, stretches[lane]);
-    lane_start += dealt(runs_.size(), lane);
+  for (uint32_t read_stream = 0; read_stream < read_streams; ++read_stream) {
+    append({stream_start + dealt(positions.begin, read_stream),
+            stream_start + dealt(positions.end, read_stream)},
+           filled, stretches[read_stream]);
+    stream_start += dealt(runs_.size(), read_stream);
   }
   return stretches;
 }
 
-void EpochOrder::append(Range offsets, uint32_t& filled, std::vector<Stretch>& lane) const {
+void EpochOrder::append(Range offsets, uint32_t& filled, std::vector<Stretch>& read_stream) const {
   while (offsets.size() > 0) {
     Range rows = runs_.from(offsets.begin % runs_.size());
     rows.end = rows.begin + std::min(rows.size(), offsets.size());
-    lane.push_back({rows, filled});
+    read_stream.push_back({rows, filled});
     filled += static_cast<uint32_t>(rows.size());
     offsets.begin += rows.size();
   }
@@ -121,10 +124,13 @@ uint64_t EpochOrder::row_at(uint64_t position) const {
 }
 
 uint64_t WindowPlan::row_at(uint32_t offset) const {
-  const auto& lane = *std::ranges::find_if(lanes, [offset](const std::vector<Stretch>& stretches) {
-    return !stretches.empty() && offset < stretches.back().offset + stretches.back().rows.size();
-  });
-  const Stretch& stretch = *(std::ranges::upper_bound(lane, offset, {}, &Stretch::offset) - 1);
+  const auto& read_stream =
+      *std::ranges::find_if(read_streams, [offset](const std::vector<Stretch>& stretches) {
+        return !stretches.empty() &&
+               offset < stretches.back().offset + stretches.back().rows.size();
+      });
+  const Stretch& stretch =
+      *(std::ranges::upper_bound(read_stream, offset, {}, &Stretch::offset) - 1);
   return stretch.rows.begin + (offset - stretch.offset);
 }
 

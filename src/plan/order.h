@@ -22,8 +22,8 @@ struct WindowPlan {
   Range positions;
   /// Position `positions.begin + i` takes the row at offset `permutation(i)`.
   Permutation permutation;
-  /// For each lane, what it adds.
-  std::vector<std::vector<Stretch>> lanes;
+  /// For each read stream, what it adds.
+  std::vector<std::vector<Stretch>> read_streams;
 
   /// The row at `offset`, before the window is permuted.
   uint64_t row_at(uint32_t offset) const;
@@ -32,8 +32,9 @@ struct WindowPlan {
 /// The order of one epoch: a pure function of its arguments.
 ///
 /// To shuffle, the segments are cut into runs, which are permuted, laid end to end in a ring, and
-/// divided from a random point into `places` equal lanes. Each window takes the next rows of every
-/// lane and permutes them. A lane is thus read from front to back, by one cursor a column.
+/// divided from a random point into `places` equal read streams. Each window takes the next rows of
+/// every stream and permutes them. A stream is thus read from front to back, by one cursor a
+/// column.
 class EpochOrder {
  public:
   static constexpr uint64_t kLongestRun = 1 << 20;
@@ -51,8 +52,8 @@ class EpochOrder {
   /// The window that holds `wanted.begin`. Only a shuffled one goes outside `wanted`.
   WindowPlan window_for(Range wanted) const;
 
-  /// For each lane, the rows that it reads for the windows that hold these positions.
-  std::vector<std::vector<Range>> lanes_for(const std::vector<Range>& positions) const;
+  /// For each read stream, the rows that it reads for the windows that hold these positions.
+  std::vector<std::vector<Range>> read_streams_for(const std::vector<Range>& positions) const;
 
   /// The dataset's row at a position.
   uint64_t row_at(uint64_t position) const;
@@ -62,7 +63,7 @@ class EpochOrder {
   EpochOrder(Geometry geometry, uint64_t key, const Parts& parts);
 
   std::vector<std::vector<Stretch>> deal(Range positions) const;
-  void append(Range offsets, uint32_t& filled, std::vector<Stretch>& lane) const;
+  void append(Range offsets, uint32_t& filled, std::vector<Stretch>& read_stream) const;
 
   bool shuffled_ = false;
   Geometry geometry_;

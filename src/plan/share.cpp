@@ -46,7 +46,7 @@ uint64_t Share::batch_rows(uint64_t step) const {
   return rows_before(step + 1) - rows_before(step);
 }
 
-uint64_t Share::stand_in_after(uint64_t rows) const {
+uint64_t Share::padding_row_after(uint64_t rows) const {
   return rows > 0 ? offsets_.begin + rows - 1 : 0;
 }
 
@@ -54,7 +54,7 @@ Span Share::span_at(uint64_t step, uint64_t row) const {
   const uint64_t first = rows_before(step) + row;
   const uint64_t end = rows_before(std::max(step + 1, full_steps_));
   if (first >= end) {
-    return {ranges_.from(stand_in_after(end)).begin, batching_.batch_size - row, true};
+    return {ranges_.from(padding_row_after(end)).begin, batching_.batch_size - row, true};
   }
   const Range positions = ranges_.from(offsets_.begin + first);
   return {positions.begin, std::min(positions.size(), end - first), false};
@@ -65,7 +65,7 @@ std::vector<Range> Share::needed_from(uint64_t step) const {
   if (step >= steps_) return needed;
   Range offsets{offsets_.begin + rows_before(step), offsets_.end};
   if (offsets.size() == 0) {
-    offsets.begin = stand_in_after(offsets_.size());
+    offsets.begin = padding_row_after(offsets_.size());
     offsets.end = offsets.begin + 1;
   }
   ranges_.select(offsets, needed);

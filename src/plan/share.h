@@ -13,7 +13,7 @@ struct Span {
   uint64_t position = 0;
   uint64_t rows = 0;
   /// Padding: every row is a copy of the one at `position`.
-  bool stand_in = false;
+  bool is_padding = false;
 };
 
 /// The steps that every rank takes over `rows`. Throws if ranks cannot all take as many.
@@ -27,7 +27,7 @@ class Share {
   uint64_t steps() const { return steps_; }
   /// The leading steps that hold `batch_size` real rows.
   uint64_t full_steps() const { return full_steps_; }
-  /// The rows of a step's batch, stand-ins included.
+  /// The rows of a step's batch, padding rows included.
   uint64_t batch_rows(uint64_t step) const;
   /// The real rows in the steps before `step`.
   uint64_t rows_before(uint64_t step) const;
@@ -44,7 +44,7 @@ class Share {
 
  private:
   /// The offset of the row that pads a batch which ends after `rows` real rows of the share.
-  uint64_t stand_in_after(uint64_t rows) const;
+  uint64_t padding_row_after(uint64_t rows) const;
 
   const RangeSequence& ranges_;
   Batching batching_;

@@ -8,7 +8,8 @@
 
 namespace stoker::testing {
 
-/// Offers input and room `step` bytes at a time, with only `history` bytes of earlier output.
+/// Offers input and output space `step` bytes at a time, with only `history` bytes of earlier
+/// output.
 inline std::string decompress(Codec codec, const std::string& stored, size_t size, size_t step,
                               size_t history = 65'536) {
   const auto decompressor = make_decompressor(codec);

@@ -3,8 +3,8 @@
 
 #include "base/hash.h"
 #include "features/vocabulary_layout.h"
-#include "kernels/piece_values.h"
-#include "loader/feeders/piece_mapper.h"
+#include "kernels/slice_values.h"
+#include "loader/feeders/slice_mapper.h"
 
 namespace stoker {
 namespace {
@@ -26,8 +26,8 @@ class Strings final : public StringReader {
   std::string_view rest_;
 };
 
-/// Makes the ids of each piece as the decoding kernel does, from a copy of the vocabulary.
-class Device final : public PieceSink {
+/// Makes the ids of each page slice as the decoding kernel does, from a copy of the vocabulary.
+class Device final : public SliceSink {
  public:
   Device(const ColumnType& column, const IdMap& ids) {
     program_.inputs = {{0, column, View::kValues, ids, ids.dtype()}};
@@ -39,25 +39,27 @@ class Device final : public PieceSink {
     table_ = layout.tables(program_, bytes).front();
   }
 
-  std::vector<uint64_t> ids_of(const Entries& entries) {
+  std::vector<uint64_t> ids_of(const LevelsAndValues& data) {
     Ledger ledger;
-    Allowance allowance(UINT64_MAX, ledger);
-    EntryDecoder decoder(allowance);
-    PieceMapper(program_.inputs[0], true, decoder, *this).add_rows(entries);
+    MemoryLimit memory_limit(UINT64_MAX, ledger);
+    SliceDecoder decoder(memory_limit);
+    SliceMapper(program_.inputs[0], true, decoder, *this).add_rows(data);
     return std::move(ids_);
   }
 
  private:
-  void add_rows(const Piece& piece) override {
-    EXPECT_EQ(piece.id_size, size_of(program_.inputs[0].dtype));
-    EXPECT_LE(piece.values.byte_count, kStringPieceBytes);
-    for (uint32_t i = 0; i < piece.count; ++i) {
+  void add_rows(const PageSlice& slice) override {
+    EXPECT_EQ(slice.id_size, size_of(program_.inputs[0].dtype));
+    EXPECT_LE(slice.values.byte_count, kStringSliceBytes);
+    for (uint32_t i = 0; i < slice.count; ++i) {
       FaultKind fault = FaultKind::kNone;
-      const bool is_string = piece.coding == Coding::kStrings;
-      ids_.push_back(id_at(piece, table_, i, is_string ? 0 : value_at(piece, nullptr, i, fault)));
+      const bool is_string = slice.coding == Coding::kStrings;
+      ids_.push_back(id_at(slice, table_, i, is_string ? 0 : value_at(slice, nullptr, i, fault)));
     }
   }
-  void add_dictionary(const Piece& piece, uint32_t /*first_entry*/) override { add_rows(piece); }
+  void add_dictionary(const PageSlice& slice, uint32_t /*first_entry*/) override {
+    add_rows(slice);
+  }
   void add_items(uint64_t /*start*/, Bytes /*items*/, const uint32_t* /*nulls*/) override {
     ADD_FAILURE() << "ids are not lists";
   }
@@ -74,13 +76,13 @@ std::vector<uint64_t> ids_of(const std::vector<std::string>& all, const IdMap& i
   Strings strings(all);
   const auto count = static_cast<uint32_t>(all.size());
   return Device(stored.type, ids)
-      .ids_of({.piece = {.rows = count, .count = count}, .stored = &stored, .strings = &strings});
+      .ids_of({.slice = {.rows = count, .count = count}, .stored = &stored, .strings = &strings});
 }
 
-/// Far more bytes than a piece holds, with one string that is too long by itself.
+/// Far more bytes than a page slice holds, with one string that is too long by itself.
 std::vector<std::string> strings_of_many_lengths() {
   std::vector<std::string> all;
-  for (uint32_t i = 0; i < kPieceRows; ++i) {
+  for (uint32_t i = 0; i < kSliceRows; ++i) {
     std::string& string = all.emplace_back(i > 0 ? std::to_string(i) : "");
     string.append(i == 70 ? 200'000 : i % 131, static_cast<char>(0x80 + i % 100));
   }
@@ -109,12 +111,12 @@ TEST(Ids, NarrowIntegersKeepTheirValue) {
   const auto ids_as = [&](DType type, const IdMap& ids) {
     StoredColumn stored;
     stored.type.hold(type);
-    const Piece piece{
+    const PageSlice slice{
         .values = {reinterpret_cast<const uint8_t*>(stored_values.data()), nullptr, 12},
         .format = {.file_size = 4, .size = 1},
         .rows = 3,
         .count = 3};
-    return Device(stored.type, ids).ids_of({piece, &stored});
+    return Device(stored.type, ids).ids_of({slice, &stored});
   };
   const auto known =
       std::make_shared<Vocabulary>(std::vector<Vocabulary::Integer>{int64_t{8}, int64_t{256}});

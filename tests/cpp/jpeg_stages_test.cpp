@@ -132,10 +132,10 @@ class JpegStages : public ::testing::Test {
     return {0, 0, header.width, header.height};
   }
 
-  template <uint32_t kLanes = jpeg::kIndexLanes>
+  template <uint32_t kThreads = jpeg::kIndexThreads>
   static std::optional<Pixels> decode(Bytes encoded) {
     const image::Header header = image::read_header(encoded);
-    return decode_in_stages<kLanes>(encoded, header, whole(header));
+    return decode_in_stages<kThreads>(encoded, header, whole(header));
   }
 
  private:
@@ -194,7 +194,7 @@ TEST_F(JpegStages, PassOverFillBytesAndWhatFollowsTheLastBlock) {
   EXPECT_TRUE(decode(file) == expected);
 }
 
-// Each block of a flat image has the same bits, so a lane that starts out of step may stay so.
+// Each block of a flat image has the same bits, so a thread that starts out of step may stay so.
 TEST_F(JpegStages, GiveUpOnlyOnALongStreamThatNeverFallsInStep) {
   Recipe flat{.width = 512, .height = 512, .components = 1, .factors = {{{1, 1}}}, .is_flat = true};
   flat.optimises = true;

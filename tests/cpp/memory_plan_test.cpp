@@ -9,22 +9,24 @@ namespace {
 
 using enum Priority;
 
-/// Accepts so many workers and slabs in all.
+/// Accepts so many workers and batch buffers in all.
 std::function<bool(const Sizes&)> at_most(uint64_t total) {
-  return [total](const Sizes& sizes) { return sizes.workers + sizes.slabs <= total; };
+  return [total](const Sizes& sizes) { return sizes.workers + sizes.batch_buffers <= total; };
 }
 
 TEST(DivideBudget, GrantsWhatIsUsefulAndNeverLowersASize) {
   const Sizes sizes = divide_budget(
-      {.slabs = 5}, {{kThreads, &Sizes::workers, 7}, {kSpare, &Sizes::slabs, 3}}, at_most(100));
+      {.batch_buffers = 5}, {{kThreads, &Sizes::workers, 7}, {kSpare, &Sizes::batch_buffers, 3}},
+      at_most(100));
   EXPECT_EQ(sizes.workers, 7U);
-  EXPECT_EQ(sizes.slabs, 5U);
+  EXPECT_EQ(sizes.batch_buffers, 5U);
 }
 
 TEST(DivideBudget, TakesClaimsByPriorityAndThenInOrder) {
-  const auto workers_given = [](Priority of_slabs, Priority of_workers) {
-    return divide_budget({}, {{of_slabs, &Sizes::slabs, 6}, {of_workers, &Sizes::workers, 6}},
-                         at_most(8))
+  const auto workers_given = [](Priority of_batch_buffers, Priority of_workers) {
+    return divide_budget(
+               {}, {{of_batch_buffers, &Sizes::batch_buffers, 6}, {of_workers, &Sizes::workers, 6}},
+               at_most(8))
         .workers;
   };
   EXPECT_EQ(workers_given(kSpare, kThreads), 6U);
@@ -33,11 +35,11 @@ TEST(DivideBudget, TakesClaimsByPriorityAndThenInOrder) {
 }
 
 TEST(DivideBudget, GrantsMostOfWhatFitsOfALargerClaim) {
-  for (const uint64_t room : {1, 2, 9, 1000, 123'456'789}) {
+  for (const uint64_t capacity : {1, 2, 9, 1000, 123'456'789}) {
     const Sizes sizes =
-        divide_budget({}, {{kThreads, &Sizes::workers, UINT32_MAX}}, at_most(room + 2));
-    EXPECT_LE(sizes.workers, room);
-    EXPECT_GE(sizes.workers, room / 5 * 4);
+        divide_budget({}, {{kThreads, &Sizes::workers, UINT32_MAX}}, at_most(capacity + 2));
+    EXPECT_LE(sizes.workers, capacity);
+    EXPECT_GE(sizes.workers, capacity / 5 * 4);
   }
 }
 
@@ -46,10 +48,10 @@ TEST(DivideBudget, GoesOnAfterARefusalAndShowsClaimsWhatCameBefore) {
   const Sizes sizes = divide_budget({},
                                     {{kSpare, &Sizes::windows, twice_the_workers},
                                      {kThreads, &Sizes::workers, 16},
-                                     {kOverlap, &Sizes::slabs, 3}},
+                                     {kOverlap, &Sizes::batch_buffers, 3}},
                                     at_most(5));
   EXPECT_EQ(sizes.workers, 3U);
-  EXPECT_EQ(sizes.slabs, 2U);
+  EXPECT_EQ(sizes.batch_buffers, 2U);
   EXPECT_EQ(sizes.windows, 6U);
 }
 
@@ -100,16 +102,16 @@ std::optional<uint64_t> required_by(const Job& job) {
 void check_sums(const Workload& workload, const Layout& layout) {
   Limits sum;
   for (const Limits& part : layout.parts) {
-    EXPECT_TRUE(layout.need.holds(part));
+    EXPECT_TRUE(layout.required_bytes.holds(part));
     sum = {sum.device + part.device, sum.host + part.host};
   }
-  const Limits blocks{
-      layout.device_block + layout.shape.slabs * (layout.slab_bytes + layout.annex_bytes),
-      layout.pinned_block + layout.host_block + layout.unmetered_host};
+  const Limits blocks{layout.device_block + layout.shape.batch_buffers *
+                                                (layout.batch_buffer_bytes + layout.varlen_bytes),
+                      layout.pinned_block + layout.host_block + layout.unmetered_host};
   EXPECT_TRUE(sum.holds(blocks));
   if (workload.is_on_cpu()) sum.device = sum.host += sum.device;
-  EXPECT_EQ(sum.device, layout.need.device);
-  EXPECT_EQ(sum.host, layout.need.host);
+  EXPECT_EQ(sum.device, layout.required_bytes.device);
+  EXPECT_EQ(sum.host, layout.required_bytes.host);
 }
 
 TEST(Planner, EveryBudgetIsKeptOrRefusedWithOneThatWorks) {
@@ -126,8 +128,8 @@ TEST(Planner, EveryBudgetIsKeptOrRefusedWithOneThatWorks) {
       }
       const Workload workload = job.workload();
       const Layout layout = Planner(workload).layout(0);
-      EXPECT_LE(layout.need.device, job.options.memory);
-      EXPECT_LE(layout.need.host, job.options.memory);
+      EXPECT_LE(layout.required_bytes.device, job.options.memory);
+      EXPECT_LE(layout.required_bytes.host, job.options.memory);
       check_sums(workload, layout);
     }
     EXPECT_GT(refusals, 0U);
@@ -143,7 +145,7 @@ TEST(Planner, TheHostsBudgetIsKeptOrRefusedWithOneThatWorks) {
     for (const uint64_t host_memory : {required, 2 * required, 10 * required}) {
       job.options.host_memory = host_memory;
       const Workload workload = job.workload();
-      EXPECT_LE(Planner(workload).layout(0).need.host, host_memory);
+      EXPECT_LE(Planner(workload).layout(0).required_bytes.host, host_memory);
     }
   });
 }
@@ -153,29 +155,29 @@ TEST(Planner, TheDefaultBudgetGrowsToHoldThreeBatches) {
     const Workload workload(Dataset({fixture("large.parquet")}), {OneHot{"flag", 1000}},
                             {.batch_size = 50'000, .device = device}, {});
     const Planner planner(workload);
-    EXPECT_TRUE(planner.limits().holds(planner.layout(0).need));
+    EXPECT_TRUE(planner.limits().holds(planner.layout(0).required_bytes));
     EXPECT_GE(planner.limits().device, 3 * workload.program.batch_bytes);
   }
 }
 
-TEST(Planner, AShortfallIsCoveredOrLeavesTheEarlierPlan) {
+TEST(Planner, CoversAReplanRequestOrLeavesTheEarlierPlan) {
   for (const DeviceKind device : {DeviceKind::kCpu, DeviceKind::kCuda}) {
     const Workload workload(
         Dataset({fixture("lists/small")}), {Named{"numbers"}},
         {.batch_size = 100, .shuffle = true, .device = device, .memory = 32 * kMiB}, {});
     Planner planner(workload);
-    planner.cover(RoomShortfall(Room::kLists, kMiB));
-    planner.cover(RoomShortfall(Room::kWindow, kMiB));
+    planner.cover(CapacityRequest(CapacityKind::kLists, kMiB));
+    planner.cover(CapacityRequest(CapacityKind::kWindow, kMiB));
     const Layout before = planner.layout(0);
-    EXPECT_GE(before.list_room, kMiB);
-    EXPECT_GE(before.window.heap.bytes, kMiB);
+    EXPECT_GE(before.list_capacity, kMiB);
+    EXPECT_GE(before.window.child_buffer.bytes, kMiB);
 
     const uint64_t least = planner.least_memory();
-    EXPECT_THROW(planner.cover(ChunkShortfall({.thread = 100 * kMiB}, 0)), BudgetError);
+    EXPECT_THROW(planner.cover(ReadCapacityRequest({.thread = 100 * kMiB}, 0)), BudgetError);
     EXPECT_THROW(planner.adopt({100'000'000, 4}), BudgetError);
     EXPECT_EQ(planner.geometry(), before.geometry);
     EXPECT_EQ(planner.layout(0).capacities, before.capacities);
-    EXPECT_EQ(planner.layout(0).need.device, before.need.device);
+    EXPECT_EQ(planner.layout(0).required_bytes.device, before.required_bytes.device);
     EXPECT_EQ(planner.least_memory(), least);
   }
 }
@@ -184,28 +186,28 @@ TEST(Planner, AWindowOfListsGrowsNoFurtherThanSpansReach) {
   const Workload workload(Dataset({fixture("lists/none")}), {Named{"numbers"}}, {}, {});
   const auto capacities = std::make_shared<Capacities>(*Planner(workload).layout(0).capacities);
   const uint64_t usual = least_layout(workload, {}, capacities, false).window.bytes;
-  // A heap takes an eighth more for its null flags.
-  capacities->window.slack += (ListSpan::kLargestWindow - usual - 64 * kKiB) / 9 * 8;
+  // A child buffer takes an eighth more for its null flags.
+  capacities->window.slack += (OffsetLength::kLargestWindow - usual - 64 * kKiB) / 9 * 8;
   const Layout least = least_layout(workload, {}, capacities, false);
   const Layout grown = grown_layout(workload, least, {UINT64_MAX, UINT64_MAX});
   EXPECT_GT(grown.window.bytes, least.window.bytes);
-  EXPECT_LE(grown.window.bytes, ListSpan::kLargestWindow);
+  EXPECT_LE(grown.window.bytes, OffsetLength::kLargestWindow);
 }
 
-TEST(Planner, EachSqueezeTakesLessUntilTheLeastLayout) {
+TEST(Planner, EachShrinkStepTakesLessUntilTheLeastLayout) {
   uint32_t steps = 0;
   for_each_job([&](const Job& job) {
     const Workload workload = job.workload();
     const Planner planner(workload);
-    const uint64_t least = planner.layout_within({}).need.device;
-    uint64_t before = planner.layout(0).need.device;
-    for (uint32_t squeezes = 1; before > least; ++squeezes, ++steps) {
-      const Layout layout = planner.layout(squeezes);
-      ASSERT_LE(layout.need.device, std::max(before / 4 * 3, least));
-      EXPECT_LE(layout.need.host, planner.limits().host);
+    const uint64_t least = planner.layout_within({}).required_bytes.device;
+    uint64_t before = planner.layout(0).required_bytes.device;
+    for (uint32_t shrink_steps = 1; before > least; ++shrink_steps, ++steps) {
+      const Layout layout = planner.layout(shrink_steps);
+      ASSERT_LE(layout.required_bytes.device, std::max(before / 4 * 3, least));
+      EXPECT_LE(layout.required_bytes.host, planner.limits().host);
       EXPECT_EQ(layout.geometry, planner.geometry());
       check_sums(workload, layout);
-      before = layout.need.device;
+      before = layout.required_bytes.device;
     }
   });
   EXPECT_GT(steps, 24U);

@@ -18,8 +18,8 @@ struct SnappyPage {
   SnappyPage(const std::string& stored, uint64_t size, uint64_t budget, Meters& meters)
       : file(write("PAR1" + stored)),
         stream{4, stored.size(), size, Codec::kSnappy},
-        allowance(budget, meters.host),
-        fetcher(allowance, meters, clock, cancelled) {}
+        memory_limit(budget, meters.host),
+        fetcher(memory_limit, meters, clock, cancelled) {}
 
   static std::string write(const std::string& bytes) {
     return testing::write_scratch("snappy", testing::Buffer(bytes.begin(), bytes.end()));
@@ -29,9 +29,9 @@ struct SnappyPage {
   Stream stream;
   StageClock clock;
   CancelFlag cancelled = false;
-  Allowance allowance;
+  MemoryLimit memory_limit;
   PageFetcher fetcher;
-  ReadContext context{&allowance, &fetcher, &file};
+  ReadContext context{&memory_limit, &fetcher, &file};
 };
 
 std::string take(PageBytes& bytes, uint64_t count) {
@@ -89,9 +89,9 @@ TEST(LargeSnappyPage, BlocksAreFoundInAnyOrder) {
     BlockRelay relay(page.context);
     relay.aim(page.stream);
     for (const uint64_t number : {12, 3, 3, 4, 11, 0, 7}) {
-      testing::PageBuffer room(SnappyBlocks::kRoom, 0xf6);
-      const SnappyBlocks::Block block = relay.read(number, room.data());
-      EXPECT_TRUE(testing::inflate(room, block.begin, block.end, block.size) ==
+      testing::PageBuffer out(SnappyBlocks::kCapacity, 0xf6);
+      const SnappyBlocks::Block block = relay.read(number, out.data());
+      EXPECT_TRUE(testing::inflate(out, block.begin, block.end, block.size) ==
                   text.substr(number * kBlock, kBlock));
       if (number == 12 && repeats == 0) {
         EXPECT_LT(meters.bytes_read, kBlock);
@@ -124,8 +124,8 @@ TEST_F(FarReferencePage, IsReadWholeIfThereIsRoom) {
   EXPECT_EQ(meters_.host.current(), 0);
 }
 
-TEST_F(FarReferencePage, NeverTakesMoreThanItsAllowance) {
-  EXPECT_THROW(read_last_four(300 * kKiB), OverAllowance);
+TEST_F(FarReferencePage, NeverTakesMoreThanItsMemoryLimit) {
+  EXPECT_THROW(read_last_four(300 * kKiB), OverLimit);
   EXPECT_LE(meters_.host.peak(), 300 * kKiB);
 }
 

@@ -8,7 +8,7 @@
 
 #include "../fuzz/support.h"
 #include "fixtures.h"
-#include "kernels/waves.h"
+#include "kernels/phases.h"
 
 namespace stoker::testing {
 namespace {
@@ -97,14 +97,14 @@ TEST(PageStages, AcceptNoDamageThatTheHostRefuses) {
   EXPECT_GT(std::min(accepted, refused), 100);
 }
 
-TEST(Waves, ReadsSeeTheWritesBeforeThemAndNoOthers) {
+TEST(Phases, ReadsSeeTheWritesBeforeThemAndNoOthers) {
   using Origin = PageRows::Origin;
-  using Time = std::tuple<int, int, WaveStep>;
+  using Time = std::tuple<int, int, PhaseStep>;
   std::mt19937 random(3);
-  WaveCounter waves;
+  PhaseCounter phases;
   int launch = 0;
-  const auto time = [&](bool is_new_launch, WaveStep step) {
-    return Time{launch += is_new_launch ? 1 : 0, waves.wave(), step};
+  const auto time = [&](bool is_new_launch, PhaseStep step) {
+    return Time{launch += is_new_launch ? 1 : 0, phases.phase(), step};
   };
   struct Buffer {
     void write(Time time) {
@@ -117,23 +117,23 @@ TEST(Waves, ReadsSeeTheWritesBeforeThemAndNoOthers) {
     }
     Time written{-1, 0, {}};
     Time read{-1, 0, {}};
-  } dictionary, slot;
+  } dictionary, page_memory;
   for (int i = 0; i < 10'000; ++i) {
     const auto choice = random() % 5;
     if (choice == 3) {
-      dictionary.write(time(waves.begin_dictionary(), WaveStep::kDictionaries));
+      dictionary.write(time(phases.begin_dictionary(), PhaseStep::kDictionaries));
     } else if (choice == 4) {
-      waves.add_piece();
-      dictionary.use(time(false, WaveStep::kPieces));
+      phases.add_slice();
+      dictionary.use(time(false, PhaseStep::kSlices));
     } else {
       const auto origin = static_cast<Origin>(choice);
-      const Time rows = time(waves.add_page_rows(origin), WaveStep::kPageRows);
+      const Time rows = time(phases.add_page_rows(origin), PhaseStep::kPageRows);
       dictionary.use(rows);
-      if (origin == Origin::kKept) slot.use(rows);
-      if (origin == Origin::kNewToKeep) slot.write(time(false, WaveStep::kKeeping));
+      if (origin == Origin::kKept) page_memory.use(rows);
+      if (origin == Origin::kNewToKeep) page_memory.write(time(false, PhaseStep::kKeeping));
     }
   }
-  EXPECT_LT(launch, 10'000 / WaveSet::kWaves);
+  EXPECT_LT(launch, 10'000 / PhaseSet::kPhases);
 }
 
 }  // namespace

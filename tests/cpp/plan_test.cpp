@@ -81,8 +81,8 @@ TEST(EpochOrder, EveryWindowOfADayDrawsOnEightRowGroups) {
   const EpochOrder order(segments, geometry, 0, 0);
   for (uint64_t position = 0; position < 24 * kFile; position += geometry.window_rows) {
     std::set<std::pair<uint64_t, uint64_t>> groups;
-    for (const auto& lane : order.window_for({position, position + 1}).lanes) {
-      const uint64_t row = lane.front().rows.begin;
+    for (const auto& read_stream : order.window_for({position, position + 1}).read_streams) {
+      const uint64_t row = read_stream.front().rows.begin;
       groups.emplace(row / kFile, row % kFile / kGroup);
     }
     ASSERT_GE(groups.size(), 8);

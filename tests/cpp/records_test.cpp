@@ -111,12 +111,12 @@ TEST(DecoderShape, ACallStaysWithinEveryLimit) {
   job.sampling = {{.high = 1000, .outputs = 1000}, {.high = 500, .outputs = 500}};
   const std::vector jobs(100, job);
   const uint64_t pixels = DecoderShape::image_bytes(DecoderKind::kEngines, job);
-  DecoderShape shape{.images = 80, .side = 999, .image_room = 200 * pixels};
+  DecoderShape shape{.images = 80, .side = 999, .image_capacity = 200 * pixels};
   EXPECT_FALSE(shape.accepts(job));
   shape.side = 1000;
   EXPECT_TRUE(shape.accepts(job));
   EXPECT_EQ(shape.count_fitting(jobs), 80);
-  shape.image_room = 70 * pixels;
+  shape.image_capacity = 70 * pixels;
   EXPECT_EQ(shape.count_fitting(jobs), 70);
 
   // The cores keep planes too, but only of what is wanted.

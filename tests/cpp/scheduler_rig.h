@@ -34,7 +34,7 @@ class FakeDevice final : public Device {
   std::unique_ptr<Fence> fence() override { return std::make_unique<FakeFence>(*this, ++made); }
   void record_fences() override { passed = made; }
   std::unique_ptr<Backend> make_backend(const BackendSetup& /*setup*/) override { return {}; }
-  std::unique_ptr<Courier> make_courier() override { return {}; }
+  std::unique_ptr<CopyStream> make_copy_stream() override { return {}; }
   std::unique_ptr<JpegDecoder> make_jpeg_decoder(DecoderKind /*kind*/,
                                                  uint64_t /*bytes*/) override {
     return {};
@@ -43,7 +43,7 @@ class FakeDevice final : public Device {
 
   std::function<bool()> is_full = [] { return false; };
   uint64_t made = 0;
-  /// The janitor's thread looks at the fences of discarded slabs.
+  /// The janitor's thread looks at the fences of discarded batch buffers.
   std::atomic<uint64_t> passed = 0;
 
  private:
@@ -82,16 +82,17 @@ struct Scenario {
     cursors = below(4) * geometry.places;
     windows = {1 + below(3), 1 + below(4), below(2) == 0 ? 1 : geometry.places};
 
-    // Rows are so wide that a short batch is often worth a smaller slab.
+    // Rows are so wide that a short batch is often worth a smaller batch buffer.
     program.tensors.push_back({.width = below(2) == 0 ? 1U : 100'000U});
     program.keys.resize(below(2));
     program.batch_rows =
         tail == Tail::kPad ? batching.batch_size : std::min(rows, batching.batch_size);
     program.batch_bytes = program.dense_bytes(program.batch_rows);
     layout.shape.workers = static_cast<uint32_t>(1 + below(5));
-    layout.shape.slabs = static_cast<uint32_t>(2 + below(3));
-    layout.shape.slab_batches = static_cast<uint32_t>(below(2) == 0 ? 1 : 2 + below(4));
-    layout.slab_bytes = round_up(layout.shape.slab_batches * program.batch_bytes, 2 * kMiB);
+    layout.shape.batch_buffers = static_cast<uint32_t>(2 + below(3));
+    layout.shape.batches_per_buffer = static_cast<uint32_t>(below(2) == 0 ? 1 : 2 + below(4));
+    layout.batch_buffer_bytes =
+        round_up(layout.shape.batches_per_buffer * program.batch_bytes, 2 * kMiB);
     layout.host_table_bytes = below(2);
     if (below(2) == 0) layout.task_rows = 1 + below(12);
     const uint64_t steps = count_steps(total_size(ranges), batching);
@@ -113,7 +114,7 @@ struct Scenario {
   WindowQueue::Shape windows;
   Program program;
   Layout layout;
-  /// The slabs that the caller may keep for as long as it likes.
+  /// The batch buffers that the caller may keep for as long as it likes.
   uint64_t most_kept = 0;
 };
 
@@ -123,7 +124,7 @@ struct FailedAt {
 };
 
 /// Stands in for a pipeline's threads and its caller, which take turns at random. It checks each
-/// task that the scheduler gives out, and each slab that it finishes.
+/// task that the scheduler gives out, and each batch buffer that it finishes.
 class Rig {
  public:
   explicit Rig(Scenario& scenario)
@@ -131,8 +132,8 @@ class Rig {
         batch_rows_(scenario.program.batch_rows),
         ranges_(scenario.ranges),
         share_(ranges_, scenario.batching, scenario.rank),
-        store_(std::make_shared<SlabStore>(device, scenario.layout.slab_bytes, 0,
-                                           scenario.layout.shape.slabs, ledger_)),
+        store_(std::make_shared<BatchBufferStore>(device, scenario.layout.batch_buffer_bytes, 0,
+                                                  scenario.layout.shape.batch_buffers, ledger_)),
         scheduler_(scenario.program, scenario.layout, share_, scenario.first_step,
                    {scenario.windows, scenario.order, share_.needed_from(scenario.first_step),
                     [this](const Window& /*window*/) { return random_costs(); }}),
@@ -168,12 +169,12 @@ class Rig {
   /// Runs to the end of the epoch. Returns what stopped it sooner, if anything.
   std::exception_ptr run() {
     while (step_ < share_.steps() && !::testing::Test::HasFailure()) {
-      const uint64_t turn = scenario_.below(8);
-      if (turn < 3) start_task();
-      if (turn == 3 || turn == 4) end_task();
-      if (turn == 5) deliver();
-      if (turn == 6 && !kept_.empty()) drop(scenario_.below(kept_.size()));
-      if (turn == 7) device.record_fences();
+      const uint64_t choice = scenario_.below(8);
+      if (choice < 3) start_task();
+      if (choice == 3 || choice == 4) end_task();
+      if (choice == 5) deliver();
+      if (choice == 6 && !kept_.empty()) drop(scenario_.below(kept_.size()));
+      if (choice == 7) device.record_fences();
       if (const std::exception_ptr obstacle = scheduler_.obstacle()) return obstacle;
       if (!running_.empty() || step_ == share_.steps()) continue;
       // The caller's work ends in time, but it need not drop a batch.
@@ -181,8 +182,9 @@ class Rig {
       device.record_fences();
       EXPECT_TRUE(start_task()) << "stalled at step " << step_;
     }
-    EXPECT_LE(ledger_->peak(), scenario_.layout.shape.slabs * scenario_.layout.slab_bytes);
-    EXPECT_TRUE(running_.empty() || running_.front().kind == Kind::kAddSlab);
+    EXPECT_LE(ledger_->peak(),
+              scenario_.layout.shape.batch_buffers * scenario_.layout.batch_buffer_bytes);
+    EXPECT_TRUE(running_.empty() || running_.front().kind == Kind::kAddBatchBuffer);
     return nullptr;
   }
 
@@ -191,7 +193,7 @@ class Rig {
 
   struct Row {
     uint64_t position;
-    bool is_stand_in;
+    bool is_padding;
   };
   FakeDevice device;
   std::map<uint64_t, Row> wanted;
@@ -200,8 +202,8 @@ class Rig {
   std::set<uint64_t> unreadable_rows;
   /// The least row that a failed task has named.
   uint64_t earliest_failure = UINT64_MAX;
-  uint64_t shared_slabs = 0;
-  uint64_t exchanged_slabs = 0;
+  uint64_t shared_batch_buffers = 0;
+  uint64_t exchanged_batch_buffers = 0;
 
  private:
   using Kind = Task::Kind;
@@ -211,8 +213,8 @@ class Rig {
     uint64_t filled = 0;
   };
 
-  static FakeDevice::FakeMemory& memory_of(const SlabWork& slab) {
-    return dynamic_cast<FakeDevice::FakeMemory&>(*slab.block.memory);
+  static FakeDevice::FakeMemory& memory_of(const BatchBufferWork& buffer) {
+    return dynamic_cast<FakeDevice::FakeMemory&>(*buffer.block.memory);
   }
 
   std::vector<uint64_t> random_costs() {
@@ -254,14 +256,16 @@ class Rig {
       if (task.kind == Kind::kOpenWindow && other.window != nullptr) {
         EXPECT_NE(other.window->buffer, task.window->buffer) << "reopened while in use";
       }
-      if (task.slab != nullptr && other.slab == task.slab) {
+      if (task.batch_buffer != nullptr && other.batch_buffer == task.batch_buffer) {
         EXPECT_TRUE(task.kind == Kind::kGather && other.kind == Kind::kGather);
       }
     }
-    if (task.slab != nullptr) {
-      EXPECT_LE(memory_of(*task.slab).read_until, device.passed) << "the caller still reads it";
-      for (const SlabWork& other : scheduler_.slabs())
-        EXPECT_TRUE(&other == task.slab || other.job.slot != task.slab->job.slot);
+    if (task.batch_buffer != nullptr) {
+      EXPECT_LE(memory_of(*task.batch_buffer).read_until, device.passed)
+          << "the caller still reads it";
+      for (const BatchBufferWork& other : scheduler_.batch_buffers())
+        EXPECT_TRUE(&other == task.batch_buffer ||
+                    other.job.buffer_index != task.batch_buffer->job.buffer_index);
     }
     if (task.window != nullptr) {
       Buffer& buffer = buffers_.at(task.window->buffer);
@@ -290,17 +294,18 @@ class Rig {
         for (const uint32_t cursor : task.cursors) ++cursor_windows_[cursor];
         buffers_[task.window->buffer].filled += task.cursors.size();
         return;
-      case Kind::kAddSlab:
+      case Kind::kAddBatchBuffer:
         task.added = store_->allocate();
         return;
-      case Kind::kExchangeSlab:
-        ++exchanged_slabs;
-        task.slab->block = pool().take(device, Space::kDevice, task.slab->wanted_bytes, false);
+      case Kind::kExchangeBatchBuffer:
+        ++exchanged_batch_buffers;
+        task.batch_buffer->block =
+            pool().take(device, Space::kDevice, task.batch_buffer->wanted_bytes, false);
         return;
       case Kind::kGather:
         return gather(task);
-      case Kind::kFinishSlab:
-        return check_whole(*task.slab);
+      case Kind::kFinishBatchBuffer:
+        return check_whole(*task.batch_buffer);
     }
   }
 
@@ -324,43 +329,43 @@ class Rig {
     const Window& window = *task.window;
     EXPECT_LE(task.rows.rows, scenario_.layout.task_rows);
     for (uint32_t i = 0; i < task.rows.rows; ++i) {
-      const uint64_t row = task.slab->first_step * batch_rows_ + task.slab_row + i;
+      const uint64_t row = task.batch_buffer->first_step * batch_rows_ + task.buffer_row + i;
       if (bad_rows.contains(row)) fail(row);
       ASSERT_TRUE(wanted.contains(row) && gathered_.insert(row).second) << row;
       ASSERT_LT(task.rows.entry(i), window.plan.positions.size());
       EXPECT_EQ(window.plan.row_at(window.index_at(task.rows.entry(i))),
                 scenario_.order.row_at(wanted.at(row).position));
-      EXPECT_EQ(task.rows.stand_in, wanted.at(row).is_stand_in);
+      EXPECT_EQ(task.rows.is_padding, wanted.at(row).is_padding);
     }
   }
 
-  void check_whole(const SlabWork& slab) {
-    const SlabJob& job = slab.job;
-    const uint64_t begin = slab.first_step * batch_rows_;
+  void check_whole(const BatchBufferWork& buffer) {
+    const BatchBufferJob& job = buffer.job;
+    const uint64_t begin = buffer.first_step * batch_rows_;
     const uint64_t end = begin + job.batches * batch_rows_;
     const auto rows = std::distance(wanted.lower_bound(begin), wanted.lower_bound(end));
     EXPECT_EQ(std::distance(gathered_.lower_bound(begin), gathered_.lower_bound(end)), rows);
-    EXPECT_EQ(slab.rows, rows);
+    EXPECT_EQ(buffer.rows, rows);
     EXPECT_LE(job.rows, job.batch_rows);
-    EXPECT_GE(slab.block.bytes, job.batches * scenario_.program.dense_bytes(job.batch_rows));
+    EXPECT_GE(buffer.block.bytes, job.batches * scenario_.program.dense_bytes(job.batch_rows));
     if (job.batches == 1) return;
-    ++shared_slabs;
+    ++shared_batch_buffers;
     EXPECT_EQ(job.batch_rows, batch_rows_);
     // Ragged tensors are laid out only for batches that are all alike.
     EXPECT_TRUE(scenario_.program.keys.empty() ||
-                slab.first_step + job.batches <= share_.full_steps());
+                buffer.first_step + job.batches <= share_.full_steps());
   }
 
   bool deliver() {
-    std::deque<SlabWork>& slabs = scheduler_.slabs();
-    if (slabs.empty() || !slabs.front().is_finished) return false;
-    SlabWork& slab = slabs.front();
-    EXPECT_EQ(slab.first_step, step_);
-    step_ += slab.job.batches;
-    FakeDevice::FakeMemory& memory = memory_of(slab);
+    std::deque<BatchBufferWork>& batch_buffers = scheduler_.batch_buffers();
+    if (batch_buffers.empty() || !batch_buffers.front().is_finished) return false;
+    BatchBufferWork& buffer = batch_buffers.front();
+    EXPECT_EQ(buffer.first_step, step_);
+    step_ += buffer.job.batches;
+    FakeDevice::FakeMemory& memory = memory_of(buffer);
     memory.read_until = UINT64_MAX;
-    kept_.emplace_back(&memory, std::make_shared<Loan>(store_, std::move(slab.block))->owner());
-    slabs.pop_front();
+    kept_.emplace_back(&memory, std::make_shared<Loan>(store_, std::move(buffer.block))->owner());
+    batch_buffers.pop_front();
     {
       const Lock lock(store_->mutex);
       store_->count_as_held();
@@ -380,7 +385,7 @@ class Rig {
   RangeSequence ranges_;
   Share share_;
   std::shared_ptr<Ledger> ledger_ = std::make_shared<Ledger>();
-  std::shared_ptr<SlabStore> store_;
+  std::shared_ptr<BatchBufferStore> store_;
   Scheduler scheduler_;
   std::vector<Task> running_;
   std::vector<Buffer> buffers_;

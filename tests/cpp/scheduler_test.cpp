@@ -22,14 +22,15 @@ uint64_t any_row(Scenario& scenario, const Rig& rig) {
   return std::next(rig.wanted.begin(), skipped)->first;
 }
 
-/// Runs into a failure, and returns its row. Only the slab that has that row may be lost with it.
+/// Runs into a failure, and returns its row. Only the batch buffer that has that row may be lost
+/// with it.
 uint64_t row_of_failure(const Scenario& scenario, Rig& rig) {
   try {
     if (const std::exception_ptr failure = rig.run()) std::rethrow_exception(failure);
   } catch (const FailedAt& failed) {
     const uint64_t step = failed.row / scenario.batching.batch_size;
     EXPECT_LE(rig.step(), step);
-    EXPECT_LT(step, rig.step() + scenario.layout.shape.slab_batches);
+    EXPECT_LT(step, rig.step() + scenario.layout.shape.batches_per_buffer);
     return failed.row;
   }
   ADD_FAILURE() << "the failure was lost";
@@ -37,15 +38,15 @@ uint64_t row_of_failure(const Scenario& scenario, Rig& rig) {
 }
 
 TEST(Scheduler, GathersEveryRowOnceAndInPlace) {
-  uint64_t shared_slabs = 0;
-  uint64_t exchanged_slabs = 0;
+  uint64_t shared_batch_buffers = 0;
+  uint64_t exchanged_batch_buffers = 0;
   for_each_scenario(all_tails(), [&](Scenario& /*scenario*/, Rig& rig) {
     EXPECT_FALSE(rig.run());
-    shared_slabs += rig.shared_slabs;
-    exchanged_slabs += rig.exchanged_slabs;
+    shared_batch_buffers += rig.shared_batch_buffers;
+    exchanged_batch_buffers += rig.exchanged_batch_buffers;
   });
-  EXPECT_GT(shared_slabs, 100U);
-  EXPECT_GT(exchanged_slabs, 20U);
+  EXPECT_GT(shared_batch_buffers, 100U);
+  EXPECT_GT(exchanged_batch_buffers, 20U);
 }
 
 TEST(Scheduler, FinishesTheBatchesBeforeTheEarliestBadRow) {
@@ -81,7 +82,7 @@ TEST(Scheduler, EndsOrRunsOutOfMemoryWhenAllocationsFail) {
   EXPECT_GT(ran_out, 50U);
 }
 
-TEST(Scheduler, MakesDoWithOneSlabIfTheCallerKeepsNone) {
+TEST(Scheduler, MakesDoWithOneBatchBufferIfTheCallerKeepsNone) {
   for_each_scenario({Tail::kDrop}, [](Scenario& scenario, Rig& rig) {
     scenario.most_kept = 0;
     rig.device.is_full = [] { return true; };

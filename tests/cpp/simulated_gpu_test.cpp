@@ -113,14 +113,14 @@ class SimulatedGpu : public ::testing::Test {
   static uint32_t seed() { return ::testing::GTEST_FLAG(random_seed); }
 
   void SetUp() override {
-    simulated::turn(true);
+    simulated::set_enabled(true);
     simulated::set_delays(seed(), 3ms);
   }
 
   void TearDown() override {
     EXPECT_TRUE(eventually([] { return simulated::used_bytes() == 0; }));
     simulated::set_capacity(UINT64_MAX);
-    simulated::turn(false);
+    simulated::set_enabled(false);
   }
 };
 

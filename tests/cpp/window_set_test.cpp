@@ -63,23 +63,23 @@ class Collector final : public RowConsumer {
       : workload_(workload),
         layout_(layout),
         worker_(worker),
-        store_(std::make_shared<SlabStore>(device, layout.slab_bytes, 0, 1,
-                                           std::make_shared<Ledger>())) {}
+        store_(std::make_shared<BatchBufferStore>(device, layout.batch_buffer_bytes, 0, 1,
+                                                  std::make_shared<Ledger>())) {}
 
   void take_columns(uint32_t first, uint32_t window, RowSelection rows,
                     std::span<const RowPlace> /*places*/) override {
-    SlabWork slab{store_->allocate()};
-    uint8_t* const data = slab.block.data();
-    slab.job = {.slab = data,
-                .batch_rows = kWindowRows,
-                .rows = rows.rows,
-                .real_rows = rows.rows,
-                .room = data + workload_.program.batch_bytes,
-                .most_bytes = layout_.shape.list_room};
+    BatchBufferWork buffer{store_->allocate()};
+    uint8_t* const data = buffer.block.data();
+    buffer.job = {.buffer = data,
+                  .batch_rows = kWindowRows,
+                  .rows = rows.rows,
+                  .real_rows = rows.rows,
+                  .ragged_start = data + workload_.program.batch_bytes,
+                  .most_bytes = layout_.shape.list_capacity};
     worker_.gather({rows, window, 0, first, data, kWindowRows, rows.rows});
-    worker_.finish_slab(slab.job);
-    SlabOutcome outcome = worker_.await_slab(slab.job);
-    const OpenSlab open(workload_, layout_, std::move(slab), std::move(outcome), store_);
+    worker_.finish_batch_buffer(buffer.job);
+    BatchBufferOutcome outcome = worker_.await_batch_buffer(buffer.job);
+    const OpenBatchBuffer open(workload_, layout_, std::move(buffer), std::move(outcome), store_);
     batch = open.deliver(0, rows.rows, [](uint64_t, uint64_t) { return RowPlace{}; }).batch;
   }
   void take_image(uint32_t /*row*/, uint32_t /*input*/, RowPlace /*place*/,
@@ -94,7 +94,7 @@ class Collector final : public RowConsumer {
   const Workload& workload_;
   const Layout& layout_;
   BackendWorker& worker_;
-  std::shared_ptr<SlabStore> store_;
+  std::shared_ptr<BatchBufferStore> store_;
 };
 
 /// Rows reversed, repeated, left out, and one alone.
@@ -114,13 +114,13 @@ class KeptWindow : public ::testing::TestWithParam<DeviceKind> {
   using Check = std::function<void(const Batch&, const std::vector<int64_t>& rows)>;
 
   void SetUp() override {
-    simulated::turn(true);
+    simulated::set_enabled(true);
     simulated::set_delays(::testing::GTEST_FLAG(random_seed), std::chrono::milliseconds(1));
   }
   void TearDown() override {
     pool().discard_cache();
     while (pool().collect()) pool().hasten();
-    simulated::turn(false);
+    simulated::set_enabled(false);
   }
 
   /// Takes rows from one epoch's window, once the next epoch has filled another.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "formats/entries.h"
+#include "formats/levels_and_values.h"
 #include "formats/packed.h"
 #include "support.h"
 
@@ -9,36 +9,38 @@ namespace stoker::testing {
 struct SeenEnough : std::exception {};
 
 /// Holds the reader to what back ends rely on: that it has checked every offset and length.
-class CheckingSink final : public EntrySink {
+class CheckingSink final : public LevelsSink {
  public:
-  void add_rows(const Entries& entries) override {
-    const Piece& piece = entries.piece;
-    check(entries);
-    const uint8_t* const levels = entries.repetitions;
+  void add_rows(const LevelsAndValues& data) override {
+    const PageSlice& slice = data.slice;
+    check(data);
+    const uint8_t* const levels = data.repetitions;
     require(rows_ > 0 || levels == nullptr || levels[0] == 0, "the first entry begins a row");
-    rows_ += levels != nullptr ? std::count(levels, levels + piece.rows, 0) : piece.rows;
-    for (uint32_t i = 0; levels != nullptr && i < piece.rows; ++i) {
-      require(levels[i] <= entries.stored->item_levels.size(), "repetitions are in range");
+    rows_ += levels != nullptr ? std::count(levels, levels + slice.rows, 0) : slice.rows;
+    for (uint32_t i = 0; levels != nullptr && i < slice.rows; ++i) {
+      require(levels[i] <= data.stored->item_levels.size(), "repetitions are in range");
     }
   }
 
-  void add_dictionary(const Entries& entries, uint32_t /*first_entry*/) override { check(entries); }
+  void add_dictionary(const LevelsAndValues& data, uint32_t /*first_entry*/) override {
+    check(data);
+  }
 
-  void check(const Entries& entries) {
-    const Piece& piece = entries.piece;
-    require(piece.count <= piece.rows && piece.rows <= kPieceRows, "a piece has few entries");
-    spend(piece.rows);
-    if (piece.count < piece.rows) {
-      check_bytes(piece.levels);
-      check_runs(piece.levels, piece.rows);
+  void check(const LevelsAndValues& data) {
+    const PageSlice& slice = data.slice;
+    require(slice.count <= slice.rows && slice.rows <= kSliceRows, "a page slice has few entries");
+    spend(slice.rows);
+    if (slice.count < slice.rows) {
+      check_bytes(slice.levels);
+      check_runs(slice.levels, slice.rows);
     }
-    if (piece.count == 0) return;
-    if (entries.strings != nullptr) return check_strings(*entries.strings, piece.count);
-    check_bytes(piece.values);
-    if (piece.coding == Coding::kPlain || piece.coding == Coding::kSplit) {
-      require(piece.values.byte_count == piece.count * piece.format.file_size, "values are whole");
+    if (slice.count == 0) return;
+    if (data.strings != nullptr) return check_strings(*data.strings, slice.count);
+    check_bytes(slice.values);
+    if (slice.coding == Coding::kPlain || slice.coding == Coding::kSplit) {
+      require(slice.values.byte_count == slice.count * slice.format.file_size, "values are whole");
     } else {
-      check_runs(piece.values, piece.count);
+      check_runs(slice.values, slice.count);
     }
   }
 
@@ -55,7 +57,7 @@ class CheckingSink final : public EntrySink {
   }
 
   static void check_bytes(const Encoded& encoded) {
-    require(encoded.byte_count <= kPieceBytes, "a piece has few bytes");
+    require(encoded.byte_count <= kSliceBytes, "a page slice has few bytes");
     touch(encoded.bytes, encoded.byte_count + 32);
   }
 

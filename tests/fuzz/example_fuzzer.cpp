@@ -7,14 +7,15 @@ using namespace stoker::testing;
 
 namespace {
 
-Slot slot_for(size_t column, const tfrecord::FeatureInfo& feature) {
-  Slot slot{column, {.name = feature.name}};
-  if (feature.kind == tfrecord::Kind::kBytes) slot.type.hold_strings("binary");
-  if (feature.kind == tfrecord::Kind::kFloat) slot.type.hold(DType::kFloat32);
-  if (feature.kind == tfrecord::Kind::kInt64) slot.type.hold(DType::kInt64);
-    const auto depth = static_cast<uint32_t>(slots[i].type.lists.size()) + slots[i].type.is_string;
-  slot.type.lists.resize(feature.list_depth());
-  return slot;
+ParsedColumn parsed_column_for(size_t column, const tfrecord::FeatureInfo& feature) {
+  ParsedColumn parsed{column, {.name = feature.name}};
+  if (feature.kind == tfrecord::Kind::kBytes) parsed.type.hold_strings("binary");
+  if (feature.kind == tfrecord::Kind::kFloat) parsed.type.hold(DType::kFloat32);
+  if (feature.kind == tfrecord::Kind::kInt64) parsed.type.hold(DType::kInt64);
+  const auto depth =
+      static_cast<uint32_t>(parsed_columns[i].type.lists.size()) + parsed_columns[i].type.is_string;
+  parsed.type.lists.resize(feature.list_depth());
+  return parsed;
 }
 
 }  // namespace
@@ -24,22 +25,23 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   try {
     schema.add_record({data, size}, nullptr);
     schema.finish({});
-    std::vector<Slot> slots;
+    std::vector<ParsedColumn> parsed_columns;
     uint64_t scratch_bytes = 0;
     for (const tfrecord::FeatureInfo& feature : schema.features()) {
-      slots.push_back(slot_for(slots.size(), feature));
-      scratch_bytes += tfrecord::ExampleCells::scratch_bytes(feature, slots.back());
+      parsed_columns.push_back(parsed_column_for(parsed_columns.size(), feature));
+      scratch_bytes += tfrecord::ExampleCells::scratch_bytes(feature, parsed_columns.back());
     }
     // Of the exact size, which the schema promises to be enough.
     Buffer memory(scratch_bytes);
-    Arena scratch(Room::kParsing, memory);
-    std::vector<Cell> cells(slots.size());
-    tfrecord::ExampleCells(schema, slots).parse({data, size}, cells.data(), 1, scratch);
-    for (size_t i = 0; i < slots.size(); ++i) {
+    Arena scratch(CapacityKind::kParsing, memory);
+    std::vector<Cell> cells(parsed_columns.size());
+    tfrecord::ExampleCells(schema, parsed_columns).parse({data, size}, cells.data(), 1, scratch);
+    for (size_t i = 0; i < parsed_columns.size(); ++i) {
       if (cells[i].is_null != 0 || depth == 0) continue;
       CellLevel level(cells[i]);
       level.descend(depth - 1);
-      touch(level.data, level.count * size_of(slots[i].type.dtype.value_or(DType::kInt64)));
+      touch(level.data,
+            level.count * size_of(parsed_columns[i].type.dtype.value_or(DType::kInt64)));
     }
   } catch (const Malformed&) {
     return 0;

@@ -14,7 +14,7 @@ using Pixels = std::vector<uint8_t>;
 
 /// Rows of RGB, or of luma; nothing if the stages refuse the image. Each block of memory is just as
 /// large as was asked for, so that a sanitizer sees a stray access.
-template <uint32_t kLanes>
+template <uint32_t kThreads>
 std::optional<Pixels> decode_in_stages(Bytes encoded, const image::Header& header,
                                        const image::Box& box, bool is_gray = false) {
   const auto allocate = [](uint64_t bytes) {
@@ -31,7 +31,7 @@ std::optional<Pixels> decode_in_stages(Bytes encoded, const image::Header& heade
   uint8_t is_refused = 0;
   task.is_refused = &is_refused;
 
-  using Indexer = jpeg::BlockIndexer<kLanes>;
+  using Indexer = jpeg::BlockIndexer<kThreads>;
   Indexer(task, *std::make_unique<typename Indexer::Memory>()).run();
   file = allocate(0);  // On a GPU, the planes take its place.
   constexpr uint32_t kTeams = 2;

@@ -7,7 +7,7 @@
 #include "formats/parquet/column_cursor.h"
 #include "kernels/pages/page_indexer.h"
 #include "kernels/pages/zstd_page.h"
-#include "loader/feeders/entry_decoder.h"
+#include "loader/feeders/slice_decoder.h"
 #include "stoker/error.h"
 
 // The bodies of the kernels that take whole pages, run on the host. Each buffer has just the size
@@ -39,43 +39,43 @@ inline std::optional<std::string> inflate(const std::string& stored, size_t size
   return inflate(input, start.offset, static_cast<uint32_t>(stored.size()), size);
 }
 
-/// Decodes a column of numbers, from whole pages and blocks if it has a slot for pages.
-class DecodingSink final : public EntrySink, public PageSink {
+/// Decodes a column of numbers, from whole pages and blocks if it has memory to keep a page.
+class DecodingSink final : public LevelsSink, public PageSink {
  public:
   using Values = std::vector<std::optional<uint64_t>>;
 
-  DecodingSink(Allowance& allowance, std::optional<uint32_t> slot_bytes)
-      : decoder_(allowance), slot_bytes_(slot_bytes) {}
+  DecodingSink(MemoryLimit& memory_limit, std::optional<uint32_t> page_capacity)
+      : decoder_(memory_limit), page_capacity_(page_capacity) {}
 
-  void add_rows(const Entries& given) override {
-    const Entries entries = with_bytes(given);
-    const Piece& piece = entries.piece;
-    const uint8_t* next = decoder_.numbers(entries, entries.stored->type, dictionary_.data());
-    const uint8_t* const levels = decoder_.levels(piece);
-    for (uint32_t row = 0; row < piece.rows; ++row) {
+  void add_rows(const LevelsAndValues& given) override {
+    const LevelsAndValues data = with_bytes(given);
+    const PageSlice& slice = data.slice;
+    const uint8_t* next = decoder_.numbers(data, data.stored->type, dictionary_.data());
+    const uint8_t* const levels = decoder_.levels(slice);
+    for (uint32_t row = 0; row < slice.rows; ++row) {
       values.emplace_back();
-      if (levels[row] == piece.defined_level)
+      if (levels[row] == slice.defined_level)
         values.back() =
-            load_sized(std::exchange(next, next + piece.format.size), piece.format.size);
+            load_sized(std::exchange(next, next + slice.format.size), slice.format.size);
     }
   }
 
-  void add_dictionary(const Entries& given, uint32_t first_entry) override {
-    const Entries entries = with_bytes(given);
-    const size_t size = entries.piece.format.size;
-    dictionary_.resize((first_entry + entries.piece.rows) * size + HostBuffer::kPadding);
-    decoder_.decode(entries, entries.stored->type, nullptr, &dictionary_[first_entry * size]);
+  void add_dictionary(const LevelsAndValues& given, uint32_t first_entry) override {
+    const LevelsAndValues data = with_bytes(given);
+    const size_t size = data.slice.format.size;
+    dictionary_.resize((first_entry + data.slice.rows) * size + HostBuffer::kPadding);
+    decoder_.decode(data, data.stored->type, nullptr, &dictionary_[first_entry * size]);
   }
 
-  PageSink* pages() override { return slot_bytes_ ? this : nullptr; }
-  BlockUse block_use() const override { return slot_bytes_ ? BlockUse::kAll : BlockUse::kNone; }
-  std::optional<Piece> map_unread(const Entries& entries) override { return entries.piece; }
+  PageSink* pages() override { return page_capacity_ ? this : nullptr; }
+  BlockUse block_use() const override { return page_capacity_ ? BlockUse::kAll : BlockUse::kNone; }
+  std::optional<PageSlice> map_unread(const LevelsAndValues& data) override { return data.slice; }
 
   bool can_keep(const WholePage& page) const override {
-    return pages::IndexedPage::kept_bytes(page) <= slot_bytes_;
+    return pages::IndexedPage::kept_bytes(page) <= page_capacity_;
   }
 
-  uint8_t* room_for(const WholePage& page, PageRows::Origin /*origin*/) override {
+  uint8_t* memory_for(const WholePage& page, PageRows::Origin /*origin*/) override {
     ++whole_pages;
     stored_.assign(page.stored_bytes + kPageSlack, 0xf6);
     return stored_.data();
@@ -84,7 +84,7 @@ class DecodingSink final : public EntrySink, public PageSink {
   void add_page_rows(const PageRows& rows) override {
     using pages::IndexedPage;
     if (rows.origin == PageRows::Origin::kKept)
-      return decode(IndexedPage::kept(rows.page, slot_.data()), rows);
+      return decode(IndexedPage::kept(rows.page, page_memory_.data()), rows);
     stored_.resize(IndexedPage::padded(rows.page.stored_bytes));
     PageBuffer stored = stored_;
     PageBuffer work(IndexedPage::work_bytes(rows.page), 0xf6);
@@ -93,11 +93,11 @@ class DecodingSink final : public EntrySink, public PageSink {
                                *std::make_unique<pages::zstd::Inflater::Memory>());
     }
     pages::PageIndexer(rows.page, stored.data(), work.data(), *memory_).run();
-    const IndexedPage page = IndexedPage::landed(rows.page, stored.data(), work.data());
+    const IndexedPage page = IndexedPage::uploaded(rows.page, stored.data(), work.data());
     decode(page, rows);
     if (rows.origin != PageRows::Origin::kNewToKeep) return;
-    slot_ = PageBuffer(IndexedPage::kept_bytes(rows.page));
-    page.keep(Team(pages::kLanes), slot_.data());
+    page_memory_ = PageBuffer(IndexedPage::kept_bytes(rows.page));
+    page.keep(Team(pages::kThreads), page_memory_.data());
   }
 
   Values values;
@@ -105,46 +105,46 @@ class DecodingSink final : public EntrySink, public PageSink {
   uint32_t blocks = 0;
 
  private:
-  Entries with_bytes(Entries entries) {
-    Piece& piece = entries.piece;
-    if (piece.blocks == nullptr) return entries;
-    const uint64_t skipped = piece.start % SnappyBlocks::kBytes;
+  LevelsAndValues with_bytes(LevelsAndValues data) {
+    PageSlice& slice = data.slice;
+    if (slice.blocks == nullptr) return data;
+    const uint64_t skipped = slice.start % SnappyBlocks::kBytes;
     inflated_.clear();
-    for (uint64_t number = piece.start / SnappyBlocks::kBytes;
-         inflated_.size() < skipped + piece.values.byte_count; ++number, ++blocks) {
-      PageBuffer room(SnappyBlocks::kRoom, 0xf6);
-      const SnappyBlocks::Block block = piece.blocks->read(number, room.data());
-      const std::optional<std::string> bytes = inflate(room, block.begin, block.end, block.size);
+    for (uint64_t number = slice.start / SnappyBlocks::kBytes;
+         inflated_.size() < skipped + slice.values.byte_count; ++number, ++blocks) {
+      PageBuffer out(SnappyBlocks::kCapacity, 0xf6);
+      const SnappyBlocks::Block block = slice.blocks->read(number, out.data());
+      const std::optional<std::string> bytes = inflate(out, block.begin, block.end, block.size);
       if (!bytes) throw BlockRefusal();
       inflated_.insert(inflated_.end(), bytes->begin(), bytes->end());
     }
     inflated_.resize(inflated_.size() + HostBuffer::kPadding);
-    piece.values.bytes = &inflated_[skipped];
-    return entries;
+    slice.values.bytes = &inflated_[skipped];
+    return data;
   }
 
   void decode(const pages::IndexedPage& page, const PageRows& rows) {
     const pages::IndexedPage::Head head = page.head();
     if (!head.is_sound) throw Malformed("it is refused");
-    for (uint32_t row = 0; row < rows.piece.rows; ++row) {
+    for (uint32_t row = 0; row < rows.slice.rows; ++row) {
       values.emplace_back();
       uint32_t index = rows.first + row;
       if (!page.find_value(head, index)) continue;
       FaultKind fault = FaultKind::kNone;
-      const uint32_t spare = 64 - 8 * rows.piece.format.size;
+      const uint32_t spare = 64 - 8 * rows.slice.format.size;
       values.back() =
-          page.value_at(head, rows.piece, dictionary_.data(), index, fault) << spare >> spare;
+          page.value_at(head, rows.slice, dictionary_.data(), index, fault) << spare >> spare;
       if (fault != FaultKind::kNone) throw Malformed("a value is bad");
     }
   }
 
-  EntryDecoder decoder_;
-  std::optional<uint32_t> slot_bytes_;
+  SliceDecoder decoder_;
+  std::optional<uint32_t> page_capacity_;
   std::unique_ptr<pages::PageIndexer::Memory> memory_ =
       std::make_unique<pages::PageIndexer::Memory>();
   PageBuffer dictionary_;
   PageBuffer stored_;
-  PageBuffer slot_;
+  PageBuffer page_memory_;
   PageBuffer inflated_;
 };
 
@@ -161,14 +161,14 @@ inline bool is_of_numbers(const parquet::Leaf& leaf) {
 
 inline DecodedRanges decode_ranges(const parquet::ChunkSource& source,
                                    const std::vector<Range>& ranges,
-                                   std::optional<uint32_t> slot_bytes) {
+                                   std::optional<uint32_t> page_capacity) {
   Meters meters;
   StageClock clock;
   const CancelFlag never = false;
   const auto workspace = std::make_unique<parquet::PageWorkspace>(32 * kMiB, meters, clock, never);
   parquet::PageIndex index;
   parquet::ColumnCursor cursor({}, {16 * kMiB, 16 * kMiB}, index, meters.host);
-  DecodingSink sink(workspace->allowance, slot_bytes);
+  DecodingSink sink(workspace->memory_limit, page_capacity);
   try {
     for (const Range range : ranges) {
       if (range.size() > 0) cursor.read(source, range, *workspace, sink);

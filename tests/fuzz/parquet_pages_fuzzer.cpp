@@ -57,7 +57,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
       }
     }
   } catch (const DataError&) {
-  } catch (const Shortfall&) {
+  } catch (const ReplanRequest&) {
   } catch (const SeenEnough&) {
   }
   return 0;

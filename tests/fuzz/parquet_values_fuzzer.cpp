@@ -36,21 +36,21 @@ Leaf lists_of_lists() {
 }
 
 void read_page(const PageHeader& page, const Leaf& leaf, const File& file, uint64_t skipped_rows) {
-  static const auto scratch = std::make_unique<PieceScratch>();
+  static const auto scratch = std::make_unique<SliceScratch>();
   Meters meters;
   StageClock clock;
   const CancelFlag never = false;
-  Allowance allowance(UINT64_MAX, meters.host);
-  PageFetcher fetcher(allowance, meters, clock, never);
-  const ReadContext context{&allowance, &fetcher, &file};
+  MemoryLimit memory_limit(UINT64_MAX, meters.host);
+  PageFetcher fetcher(memory_limit, meters, clock, never);
+  const ReadContext context{&memory_limit, &fetcher, &file};
   PageReader reader(context);
   reader.open(page, leaf);
   if (skipped_rows > 0) reader.skip(skipped_rows, *scratch);
   for (CheckingSink sink; reader.entries_left() > 0;) {
     uint64_t rows = 17;
-    const Entries entries = reader.take(rows, *scratch);
-    require(entries.piece.rows > 0, "the reader moves on");
-    sink.check(entries);
+    const LevelsAndValues data = reader.take(rows, *scratch);
+    require(data.slice.rows > 0, "the reader moves on");
+    sink.check(data);
   }
   require(meters.host.peak() < kMiB, "a small page takes little memory");
 }

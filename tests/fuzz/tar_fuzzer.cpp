@@ -18,22 +18,22 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   }
   if (scan.packing == Packing::kCompressed) return 0;
 
-  std::vector<Slot> slots;
+  std::vector<ParsedColumn> parsed_columns;
   for (const auto& [extension, info] : scan.extensions) {
-    slots.push_back({slots.size(), {.name = extension}});
-    if (!tar::is_class(extension)) slots.back().type.hold_strings("binary");
+    parsed_columns.push_back({parsed_columns.size(), {.name = extension}});
+    if (!tar::is_class(extension)) parsed_columns.back().type.hold_strings("binary");
   }
-  std::vector<Cell> cells(slots.size());
+  std::vector<Cell> cells(parsed_columns.size());
   for (const Range& range : scan.samples) {
     require(range.begin < range.end && range.end <= size, "samples lie in the file");
     const Buffer sample(bytes.data() + range.begin, bytes.data() + range.end);
     try {
-      tar::parse_sample(sample, slots, cells.data(), 1);
+      tar::parse_sample(sample, parsed_columns, cells.data(), 1);
     } catch (const BadCell&) {
       continue;
     }
-    for (size_t i = 0; i < slots.size(); ++i) {
-      if (slots[i].type.is_string) touch(cells[i].data, cells[i].count);
+    for (size_t i = 0; i < parsed_columns.size(); ++i) {
+      if (parsed_columns[i].type.is_string) touch(cells[i].data, cells[i].count);
     }
   }
   return 0;

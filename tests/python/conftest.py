@@ -57,9 +57,9 @@ def simulated_gpu(request):
     gpu.set_delays(zlib.crc32(request.node.nodeid.encode()), 200)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("STOKER_SIMULATE_GPU", "1")
-        gpu.turn(True)
+        gpu.set_enabled(True)
         yield gpu
-    gpu.turn(False)
+    gpu.set_enabled(False)
     gpu.set_capacity(2**64 - 1)
 
 

@@ -105,7 +105,7 @@ def test_lengths_need_no_other_feature(write, device):
 
 @pytest.mark.parametrize("dtype", ["int8", "float64"])
 @pytest.mark.parametrize("in_memory", [False, True])
-def test_lists_longer_than_a_piece(write, device, dtype, in_memory):
+def test_lists_longer_than_a_page_slice(write, device, dtype, in_memory):
     lengths = [3, 4095, 4096, 4097, 0, 1, 8192, 70_000, 2, 2048, 2049, 300_000, 5000] * 2
     table = pa.table({"x": lists_of(lengths, dtype, nulls=0.01), "y": lists_of(lengths[::-1])})
     source = table if in_memory else write(table)

@@ -224,7 +224,7 @@ def test_random_sequences_survive_shuffling_and_padding(tmp_path, device, data):
         real = [rows[i] for i in indices if i >= 0]
         found = list(zip(unnest(n), unnest(s), strict=True))
         assert found[: len(real)] == real
-        assert all(stand_in in real for stand_in in found[len(real) :])
+        assert all(padding in real for padding in found[len(real) :])
     assert sorted(seen) == list(range(len(rows)))
 
 

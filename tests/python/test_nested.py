@@ -80,7 +80,7 @@ def test_dictionaries_fall_back_to_plain(write, device, version):
     ("encoding", "codec", "version"),
     [(0, "snappy", "1.0"), (1, "zstd", "1.0"), (2, "gzip", "2.0"), (3, "snappy", "2.0")],
 )
-def test_giant_pages_are_taken_in_pieces(write, device, encoding, codec, version):
+def test_giant_pages_are_taken_in_slices(write, device, encoding, codec, version):
     rows = 150_000
     table = draw_table({"ids": pa.list_(pa.int64()), "texts": pa.list_(pa.string())}, rows)
     options = {"max_rows_per_page": rows, "data_page_size": 1 << 30, "data_page_version": version}

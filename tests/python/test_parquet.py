@@ -57,7 +57,7 @@ def test_every_type_in_every_encoding(write, device, encoding, version):
 
 @pytest.mark.parametrize("version", ["1.0", "2.0"])
 @pytest.mark.parametrize("codec", CODECS)
-def test_giant_pages_are_taken_in_pieces(write, device, codec, version):
+def test_giant_pages_are_taken_in_slices(write, device, codec, version):
     rows = 1_200_000
     table = pa.table(
         {

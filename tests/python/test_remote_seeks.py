@@ -79,7 +79,7 @@ def test_without_an_index_the_front_is_fetched_once_and_the_tail_not_at_all(
 
 
 @pytest.mark.parametrize("written", [True, False], ids=["offset index", "none"])
-def test_places_that_enter_one_group_share_what_they_fetch(server, table, write, written):
+def test_read_streams_that_enter_one_group_share_what_they_fetch(server, table, write, written):
     """Each of the 16 needs the dictionaries, and with no index all that lies before it."""
     path = write(table, write_page_index=written)
     options = {"shuffle": True, "shuffle_rows": 10_000}

@@ -68,11 +68,11 @@ def _cells(kind: str, zeros: Any, ones: Any, is_present: Any) -> Iterator[str]:
 
 def _tables(numbers: list[str], columns: Sequence[list[str]]) -> Iterator[str]:
     """As many columns side by side as the terminal holds, each time after the rows' numbers."""
-    room = shutil.get_terminal_size().columns - max(map(len, numbers))
+    limit = shutil.get_terminal_size().columns - max(map(len, numbers))
     starts, used = [0], 0
     for number, column in enumerate(columns):
         width = max(map(len, column)) + 2
-        if used and used + width > room:
+        if used and used + width > limit:
             starts, used = [*starts, number], 0
         used += width
     for begin, end in pairwise([*starts, len(columns)]):

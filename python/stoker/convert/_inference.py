@@ -1,4 +1,4 @@
-"""Settles each column's type from what the survey found in it and in the other columns."""
+"""Settles each column's type from its profile and those of the other columns."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -7,71 +7,71 @@ from stoker import _core
 from stoker.convert._blocks import Block
 from stoker.convert._commas import Trait, could_be_lists, unlike_decimals, unlike_thousands
 from stoker.convert._messages import fault, quote_path, quote_value, types_option
-from stoker.convert._survey import ColumnSurvey, Example, survey_block
+from stoker.convert._profile import ColumnProfile, Example, profile_block
 from stoker.convert._values import ColumnType
 
 
-def _readings(survey: ColumnSurvey) -> dict[str | None, ColumnType]:
+def _readings(profile: ColumnProfile) -> dict[str | None, ColumnType]:
     """The preferred type for each decimal mark that fits."""
-    return {candidate.decimal: candidate for candidate in reversed(survey.candidates)}
+    return {candidate.decimal: candidate for candidate in reversed(profile.candidates)}
 
 
-def _only_decimal(survey: ColumnSurvey) -> str | None:
-    readings = list(_readings(survey).values())
+def _only_decimal(profile: ColumnProfile) -> str | None:
+    readings = list(_readings(profile).values())
     return readings[0].decimal if len(readings) == 1 and readings[0].is_float else None
 
 
-def _proven_decimal(survey: ColumnSurvey, semicolons: bool) -> str | None:
+def _proven_decimal(profile: ColumnProfile, semicolons: bool) -> str | None:
     """The mark that the other columns may rely on, which 3,17 alone does not show."""
-    mark, traits = _only_decimal(survey), survey.comma_traits
+    mark, traits = _only_decimal(profile), profile.comma_traits
     if mark == "," and could_be_lists(traits):
-        is_even = not unlike_decimals(traits, survey.has_plain_integers)
+        is_even = not unlike_decimals(traits, profile.has_plain_integers)
         return mark if semicolons and is_even else None
     return mark
 
 
-def _holds_lists(survey: ColumnSurvey, proven: set[str], semicolons: bool) -> bool:
+def _holds_lists(profile: ColumnProfile, proven: set[str], semicolons: bool) -> bool:
     """Whether lists of ids explain the column's commas better than numbers do."""
-    traits = survey.comma_traits
-    if not survey.candidates or not could_be_lists(traits):
+    traits = profile.comma_traits
+    if not profile.candidates or not could_be_lists(traits):
         return False
-    if _only_decimal(survey) != ",":
+    if _only_decimal(profile) != ",":
         return unlike_thousands(traits)
-    doubts = unlike_decimals(traits, survey.has_plain_integers) + ("." in proven)
+    doubts = unlike_decimals(traits, profile.has_plain_integers) + ("." in proven)
     return "," not in proven and doubts > semicolons
 
 
 def _choose(
-    survey: ColumnSurvey, decimal: str | None, separators: set[str], commas_elsewhere: bool
+    profile: ColumnProfile, decimal: str | None, separators: set[str], commas_elsewhere: bool
 ) -> ColumnType:
     """`decimal` is the mark that was given, or that the other columns prove."""
-    if not survey.has_values:
+    if not profile.has_values:
         return ColumnType("null")
-    if not survey.candidates:
+    if not profile.candidates:
         return ColumnType("string")
-    if survey.first_with_mark is None:
-        return ColumnType(survey.candidates[0].name)
-    readings = _readings(survey)
+    if profile.first_with_mark is None:
+        return ColumnType(profile.candidates[0].name)
+    readings = _readings(profile)
     if len(readings) == 1:
-        only = survey.candidates[0]
+        only = profile.candidates[0]
         could_be_addresses = only.is_integer and only.decimal == "," and decimal != ","
         return ColumnType("string") if could_be_addresses else only
     if decimal:
         return readings[decimal]
-    example = survey.first_with_mark
+    example = profile.first_with_mark
     # Semicolons come from places where 1.234 is over a thousand, and 234 beside 1.234
     # suggests the same.
     points_are_decimal = not commas_elsewhere and (
-        separators == {","} or not (";" in separators or survey.has_plain_integers)
+        separators == {","} or not (";" in separators or profile.has_plain_integers)
     )
     if "," not in example.value and (points_are_decimal or "." not in example.value):
         return readings["."]
     raise fault(
         example.path,
         example.line,
-        f"{quote_value(example.value)} in column {_core.quote(survey.name)} could have decimals or "
-        "thousands; pass --decimal point or --decimal comma, or to keep the text, "
-        + types_option(survey.name, "string"),
+        f"{quote_value(example.value)} in column {_core.quote(profile.name)} could have decimals "
+        "or thousands; pass --decimal point or --decimal comma, or to keep the text, "
+        + types_option(profile.name, "string"),
     )
 
 
@@ -80,22 +80,24 @@ def _explain_text(name: str, example: Example) -> str:
     return f"{_core.quote_path(name)} is text because of {quote_value(example.value)} ({where})"
 
 
-def _explain_lists(survey: ColumnSurvey) -> str:
-    assert survey.first_with_mark
-    mark = "comma" if _only_decimal(survey) == "," else "point"
+def _explain_lists(profile: ColumnProfile) -> str:
+    assert profile.first_with_mark
+    mark = "comma" if _only_decimal(profile) == "," else "point"
     return (
-        f"{_explain_text(survey.name, survey.first_with_mark)}, which could be a list; "
+        f"{_explain_text(profile.name, profile.first_with_mark)}, which could be a list; "
         f"pass --decimal {mark} if it is a number"
     )
 
 
-def _explain_commas(surveys: Iterable[ColumnSurvey], types: Mapping[str, ColumnType]) -> list[str]:
+def _explain_commas(
+    profiles: Iterable[ColumnProfile], types: Mapping[str, ColumnType]
+) -> list[str]:
     roles: dict[str, list[str]] = {}
-    for survey in surveys:
-        if types[survey.name].decimal == ",":
-            roles.setdefault("the decimal mark is a comma", []).append(survey.name)
-        elif types[survey.name].decimal and Trait.COMMA in survey.comma_traits:
-            roles.setdefault("commas group thousands", []).append(survey.name)
+    for profile in profiles:
+        if types[profile.name].decimal == ",":
+            roles.setdefault("the decimal mark is a comma", []).append(profile.name)
+        elif types[profile.name].decimal and Trait.COMMA in profile.comma_traits:
+            roles.setdefault("commas group thousands", []).append(profile.name)
     return [
         f"{role} in {', '.join(map(_core.quote_path, names))}; "
         f"to keep the text, pass {types_option(names[0], 'string')}"
@@ -119,30 +121,30 @@ def infer_types(
     nulls: frozenset[str],
 ) -> Inference:
     """Completes `given`, which has every column. Reads `blocks` only if something is open."""
-    surveys = {
-        name: ColumnSurvey(name, decimal)
+    profiles = {
+        name: ColumnProfile(name, decimal)
         for name, kind in given.items()
         if kind is None or (kind.has_fraction and decimal is None)
     }
-    for block in blocks if surveys else ():
-        survey_block(list(surveys.values()), block, nulls)
+    for block in blocks if profiles else ():
+        profile_block(list(profiles.values()), block, nulls)
 
     semicolons = ";" in separators
-    marks = [decimal] if decimal else [_proven_decimal(s, semicolons) for s in surveys.values()]
+    marks = [decimal] if decimal else [_proven_decimal(s, semicolons) for s in profiles.values()]
     proven = set(filter(None, marks))
     usual_decimal = next(iter(proven)) if len(proven) == 1 else None
-    inferred = [survey for name, survey in surveys.items() if given[name] is None]
+    inferred = [profile for name, profile in profiles.items() if given[name] is None]
     lists = {s.name: s for s in inferred if not decimal and _holds_lists(s, proven, semicolons)}
-    others = [survey for name, survey in surveys.items() if name not in lists]
-    commas_elsewhere = not proven and any(_only_decimal(survey) == "," for survey in others)
+    others = [profile for name, profile in profiles.items() if name not in lists]
+    commas_elsewhere = not proven and any(_only_decimal(profile) == "," for profile in others)
 
     types = {
         name: replace(kind or ColumnType("string"), decimal=decimal) for name, kind in given.items()
     }
-    for survey in others:
-        found = _choose(survey, usual_decimal, separators, commas_elsewhere)
-        types[survey.name] = replace(given[survey.name] or found, decimal=found.decimal)
-    empty_columns = [survey.name for survey in inferred if not survey.has_values]
+    for profile in others:
+        found = _choose(profile, usual_decimal, separators, commas_elsewhere)
+        types[profile.name] = replace(given[profile.name] or found, decimal=found.decimal)
+    empty_columns = [profile.name for profile in inferred if not profile.has_values]
     # Changed values come first, as the command shows only so many notes.
     notes = [*_explain_commas(others, types), *map(_explain_lists, lists.values())]
     notes += [_explain_text(s.name, s.turned_to_text) for s in inferred if s.turned_to_text]

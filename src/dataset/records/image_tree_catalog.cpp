@@ -10,12 +10,12 @@ namespace stoker {
 
 class ImageTreeCatalog::Parser final : public RecordParser {
  public:
-  Parser(const std::vector<uint32_t>& labels, std::span<const Slot> slots)
-      : labels_(labels), slots_(slots) {}
+  Parser(const std::vector<uint32_t>& labels, std::span<const ParsedColumn> parsed_columns)
+      : labels_(labels), parsed_columns_(parsed_columns) {}
 
   void parse(const Record& record, Cell* cells, uint64_t stride, Arena& /*scratch*/) override {
-    for (size_t i = 0; i < slots_.size(); ++i) {
-      cells[i * stride] = slots_[i].column == kImageColumn
+    for (size_t i = 0; i < parsed_columns_.size(); ++i) {
+      cells[i * stride] = parsed_columns_[i].column == kImageColumn
                               ? Cell::string(record.bytes)
                               : Cell::number(labels_[record.place.row]);
     }
@@ -23,7 +23,7 @@ class ImageTreeCatalog::Parser final : public RecordParser {
 
  private:
   const std::vector<uint32_t>& labels_;
-  std::span<const Slot> slots_;
+  std::span<const ParsedColumn> parsed_columns_;
 };
 
 ImageTreeCatalog::ImageTreeCatalog(std::vector<FoundFile> found, Labels labels,
@@ -57,8 +57,9 @@ ColumnExtent ImageTreeCatalog::extent(size_t /*column*/) const {
   return {{1, static_cast<double>(mean_record())}, Extent{1, static_cast<double>(largest_record_)}};
 }
 
-std::unique_ptr<RecordParser> ImageTreeCatalog::make_parser(std::span<const Slot> slots) const {
-  return std::make_unique<Parser>(labels_, slots);
+std::unique_ptr<RecordParser> ImageTreeCatalog::make_parser(
+    std::span<const ParsedColumn> parsed_columns) const {
+  return std::make_unique<Parser>(labels_, parsed_columns);
 }
 
 std::string ImageTreeCatalog::locate(Place place, std::optional<size_t> column) const {

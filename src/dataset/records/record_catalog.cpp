@@ -69,7 +69,7 @@ Range RecordCatalog::stored_bytes(Range rows, size_t /*column*/) const {
                           ? framed_bytes(number, records)
                           : Range{0, proportion(file.stamp.size, records.end, file.rows.size())};
   // A stream reads a little beyond what it is asked for.
-  return {bytes.begin, std::min(bytes.end + ByteStream::kFootprint, file.stamp.size)};
+  return {bytes.begin, std::min(bytes.end + ByteStream::kMemoryBytes, file.stamp.size)};
 }
 
 bool RecordCatalog::reads_through(Range before, Range after) const {

@@ -27,13 +27,13 @@ class RecordCursor {
   virtual void settle() = 0;
 };
 
-/// One thread's means of finding the cells of some slots in records.
+/// One thread's means of finding the cells of some parsed columns in records.
 class RecordParser {
  public:
   virtual ~RecordParser() = default;
 
-  /// Writes a cell for each slot, `stride` apart. They point into the record or `scratch`. Throws
-  /// `BadCell`, or any other `Malformed` for the record as a whole.
+  /// Writes a cell for each parsed column, `stride` apart. They point into the record or `scratch`.
+  /// Throws `BadCell`, or any other `Malformed` for the record as a whole.
   virtual void parse(const Record& record, Cell* cells, uint64_t stride, Arena& scratch) = 0;
 };
 
@@ -52,7 +52,7 @@ class RecordCatalog : public Catalog {
 
   virtual ColumnExtent extent(size_t column) const = 0;
   /// The most scratch space that a parser is known to take for a record.
-  virtual uint64_t scratch_bytes(const Slot& /*slot*/) const { return 0; }
+  virtual uint64_t scratch_bytes(const ParsedColumn& /*parsed*/) const { return 0; }
 
   /// Where a record lies in its file. Only for random access, unless a catalog says otherwise.
   virtual Range bytes_of(size_t file, uint64_t record) const = 0;
@@ -62,8 +62,9 @@ class RecordCatalog : public Catalog {
   /// By default, one that goes by `bytes_of`.
   virtual std::unique_ptr<RecordCursor> make_cursor(Meters& meters, const CancelFlag& cancelled,
                                                     RemoteReader* reader) const;
-  /// The slots must outlive it.
-  virtual std::unique_ptr<RecordParser> make_parser(std::span<const Slot> slots) const = 0;
+  /// The parsed columns must outlive it.
+  virtual std::unique_ptr<RecordParser> make_parser(
+      std::span<const ParsedColumn> parsed_columns) const = 0;
 
   /// For example "/data/a.tfrecord: record 7 at byte 190: column 'x'".
   std::string locate(Place place, std::optional<size_t> column) const override;

@@ -13,14 +13,14 @@ namespace {
 
 class Parser final : public RecordParser {
  public:
-  explicit Parser(std::span<const Slot> slots) : slots_(slots) {}
+  explicit Parser(std::span<const ParsedColumn> parsed_columns) : parsed_columns_(parsed_columns) {}
 
   void parse(const Record& record, Cell* cells, uint64_t stride, Arena& /*scratch*/) override {
-    tar::parse_sample(record.bytes, slots_, cells, stride);
+    tar::parse_sample(record.bytes, parsed_columns_, cells, stride);
   }
 
  private:
-  std::span<const Slot> slots_;
+  std::span<const ParsedColumn> parsed_columns_;
 };
 
 }  // namespace
@@ -81,8 +81,9 @@ ColumnExtent TarCatalog::extent(size_t column) const {
   return {{1, mean}, Extent{1, static_cast<double>(info(column).largest)}};
 }
 
-std::unique_ptr<RecordParser> TarCatalog::make_parser(std::span<const Slot> slots) const {
-  return std::make_unique<Parser>(slots);
+std::unique_ptr<RecordParser> TarCatalog::make_parser(
+    std::span<const ParsedColumn> parsed_columns) const {
+  return std::make_unique<Parser>(parsed_columns);
 }
 
 }  // namespace stoker

@@ -15,13 +15,14 @@ class TFRecordCatalog final : public RecordCatalog {
   bool has_images(size_t column) const override;
   std::string caveat() const override { return schema_.caveat(); }
   ColumnExtent extent(size_t column) const override;
-  uint64_t scratch_bytes(const Slot& slot) const override;
+  uint64_t scratch_bytes(const ParsedColumn& parsed) const override;
 
   Range bytes_of(size_t file, uint64_t record) const override;
   void check_placed(const Record& record) const override;
   std::unique_ptr<RecordCursor> make_cursor(Meters& meters, const CancelFlag& cancelled,
                                             RemoteReader* reader) const override;
-  std::unique_ptr<RecordParser> make_parser(std::span<const Slot> slots) const override;
+  std::unique_ptr<RecordParser> make_parser(
+      std::span<const ParsedColumn> parsed_columns) const override;
   Packing packing(size_t file) const override { return shards_[file].index.packing(); }
   void transfer(Archive& archive) override;
   bool is_outdated() const override;

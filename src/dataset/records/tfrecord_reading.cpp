@@ -10,7 +10,8 @@ namespace {
 
 class Parser final : public RecordParser {
  public:
-  Parser(const tfrecord::Schema& schema, std::span<const Slot> slots) : cells_(schema, slots) {}
+  Parser(const tfrecord::Schema& schema, std::span<const ParsedColumn> parsed_columns)
+      : cells_(schema, parsed_columns) {}
 
   void parse(const Record& record, Cell* cells, uint64_t stride, Arena& scratch) override {
     tfrecord::verify_data(record.bytes);
@@ -104,8 +105,8 @@ void TFRecordCatalog::check_placed(const Record& record) const {
   }
 }
 
-uint64_t TFRecordCatalog::scratch_bytes(const Slot& slot) const {
-  return tfrecord::ExampleCells::scratch_bytes(schema_.features()[slot.column], slot);
+uint64_t TFRecordCatalog::scratch_bytes(const ParsedColumn& parsed) const {
+  return tfrecord::ExampleCells::scratch_bytes(schema_.features()[parsed.column], parsed);
 }
 
 std::unique_ptr<RecordCursor> TFRecordCatalog::make_cursor(Meters& meters,
@@ -114,8 +115,9 @@ std::unique_ptr<RecordCursor> TFRecordCatalog::make_cursor(Meters& meters,
   return std::make_unique<Cursor>(*this, meters, cancelled, reader);
 }
 
-std::unique_ptr<RecordParser> TFRecordCatalog::make_parser(std::span<const Slot> slots) const {
-  return std::make_unique<Parser>(schema_, slots);
+std::unique_ptr<RecordParser> TFRecordCatalog::make_parser(
+    std::span<const ParsedColumn> parsed_columns) const {
+  return std::make_unique<Parser>(schema_, parsed_columns);
 }
 
 }  // namespace stoker

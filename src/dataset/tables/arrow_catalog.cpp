@@ -13,29 +13,28 @@
 namespace stoker {
 namespace {
 
-class Sampler final : public EntrySink {
+class Sampler final : public LevelsSink {
  public:
   explicit Sampler(uint64_t seed) : hash(seed) {}
 
-  void add_rows(const Entries& entries) override {
+  void add_rows(const LevelsAndValues& data) override {
     constexpr uint64_t kHashedBytes = 4 * kKiB;
-    const Piece& piece = entries.piece;
-    const size_t depth = entries.stored->item_levels.size();
-    total.values += piece.rows;
-    for (uint32_t i = 0; depth > 1 && i < piece.rows; ++i) {
-      total.inner_lists += static_cast<double>(depth - std::max<size_t>(entries.repetitions[i], 1));
+    const PageSlice& slice = data.slice;
+    const size_t depth = data.stored->item_levels.size();
+    total.values += slice.rows;
+    for (uint32_t i = 0; depth > 1 && i < slice.rows; ++i) {
+      total.inner_lists += static_cast<double>(depth - std::max<size_t>(data.repetitions[i], 1));
     }
-    hash = hash_bytes({piece.values.bytes, piece.values.byte_count}, hash + piece.rows);
-    for (uint32_t i = 0; entries.strings != nullptr && i < piece.count; ++i) {
-      const uint64_t length = entries.strings->next();
+    hash = hash_bytes({slice.values.bytes, slice.values.byte_count}, hash + slice.rows);
+    for (uint32_t i = 0; data.strings != nullptr && i < slice.count; ++i) {
+      const uint64_t length = data.strings->next();
       total.string_bytes += static_cast<double>(length);
-      hash =
-          hash_bytes(entries.strings->take().first(std::min(length, kHashedBytes)), hash + length);
+      hash = hash_bytes(data.strings->take().first(std::min(length, kHashedBytes)), hash + length);
     }
   }
 
-  void add_dictionary(const Entries& entries, uint32_t /*first_entry*/) override {
-    add_rows(entries);
+  void add_dictionary(const LevelsAndValues& data, uint32_t /*first_entry*/) override {
+    add_rows(data);
   }
 
   uint64_t hash;
@@ -55,11 +54,11 @@ class ArrowCatalog::Cursor final : public TableCursor {
  public:
   Cursor(const ArrowCatalog& catalog, size_t column) : catalog_(catalog), column_(column) {}
 
-  void read(Range rows, Workspace& workspace, EntrySink& sink) override {
+  void read(Range rows, Workspace& workspace, LevelsSink& sink) override {
     try {
       catalog_.read(column_, rows, workspace.scratch, sink);
-    } catch (const OverAllowance& over) {
-      throw ChunkShortfall({.thread = over.wanted});
+    } catch (const OverLimit& over) {
+      throw ReadCapacityRequest({.thread = over.wanted});
     }
   }
 
@@ -110,7 +109,7 @@ void ArrowCatalog::read_schema(ArrowArrayStream& stream) {
 uint64_t ArrowCatalog::sample() {
   constexpr uint64_t kRows = 256;
   const uint64_t count = std::min(kRows, rows());
-  const auto scratch = std::make_unique<PieceScratch>();
+  const auto scratch = std::make_unique<SliceScratch>();
   uint64_t hash = rows();
   for (size_t column = 0; column < columns_.size(); ++column) {
     const std::string label = columns_[column].name + columns_[column].describe();
@@ -139,7 +138,7 @@ uint64_t ArrowCatalog::sample() {
   return hash;
 }
 
-void ArrowCatalog::read(size_t column, Range rows, PieceScratch& scratch, EntrySink& sink) const {
+void ArrowCatalog::read(size_t column, Range rows, SliceScratch& scratch, LevelsSink& sink) const {
   try {
     while (rows.size() > 0) {
       const auto batch = std::ranges::upper_bound(ends_, rows.begin) - ends_.begin();
@@ -154,23 +153,24 @@ void ArrowCatalog::read(size_t column, Range rows, PieceScratch& scratch, EntryS
   }
 }
 
-ColumnSurvey ArrowCatalog::survey(const std::vector<Range>& /*segments*/, const ColumnRead& read,
-                                  const SurveyDepth& /*depth*/) const {
+ColumnEstimate ArrowCatalog::estimate_size(const std::vector<Range>& /*segments*/,
+                                           const ColumnRead& read,
+                                           const EstimateDepth& /*depth*/) const {
   const Extent& mean = means_[read.column];
   return {{}, mean.string_bytes + mean.values * stored_[read.column].format.file_size, mean};
 }
 
 std::unique_ptr<TableCursor> ArrowCatalog::make_cursor(const ColumnRead& read,
-                                                       const Footprint& /*footprint*/,
+                                                       const ReadCapacity& /*read_capacity*/,
                                                        CursorContext& /*context*/,
-                                                       uint32_t /*lane*/) const {
+                                                       uint32_t /*read_stream*/) const {
   return std::make_unique<Cursor>(*this, read.column);
 }
 
-std::unique_ptr<Workspace> ArrowCatalog::make_workspace(uint64_t allowance, Meters& meters,
+std::unique_ptr<Workspace> ArrowCatalog::make_workspace(uint64_t memory_limit, Meters& meters,
                                                         StageClock& /*clock*/,
                                                         const CancelFlag& /*cancelled*/) const {
-  return std::make_unique<Workspace>(allowance, meters.host);
+  return std::make_unique<Workspace>(memory_limit, meters.host);
 }
 
 uint64_t ArrowCatalog::cursor_bytes() const { return sizeof(Cursor); }

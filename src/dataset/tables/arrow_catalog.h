@@ -18,11 +18,14 @@ class ArrowCatalog final : public TableCatalog {
   Range group_around(uint64_t /*row*/) const override { return {0, rows()}; }
   uint64_t dictionary_bytes(uint64_t /*row*/, size_t /*column*/) const override { return 0; }
   double row_cost(uint64_t /*row*/, size_t column) const override { return means_[column].values; }
-  ColumnSurvey survey(const std::vector<Range>& segments, const ColumnRead& read,
-                      const SurveyDepth& depth) const override;
-  std::unique_ptr<TableCursor> make_cursor(const ColumnRead& read, const Footprint& footprint,
-                                           CursorContext& context, uint32_t lane) const override;
-  std::unique_ptr<Workspace> make_workspace(uint64_t allowance, Meters& meters, StageClock& clock,
+  ColumnEstimate estimate_size(const std::vector<Range>& segments, const ColumnRead& read,
+                               const EstimateDepth& depth) const override;
+  std::unique_ptr<TableCursor> make_cursor(const ColumnRead& read,
+                                           const ReadCapacity& read_capacity,
+                                           CursorContext& context,
+                                           uint32_t read_stream) const override;
+  std::unique_ptr<Workspace> make_workspace(uint64_t memory_limit, Meters& meters,
+                                            StageClock& clock,
                                             const CancelFlag& cancelled) const override;
   uint64_t cursor_bytes() const override;
   uint64_t workspace_bytes() const override;
@@ -45,7 +48,7 @@ class ArrowCatalog final : public TableCatalog {
     return true;
   }
   void read_schema(ArrowArrayStream& stream);
-  void read(size_t column, Range rows, PieceScratch& scratch, EntrySink& sink) const;
+  void read(size_t column, Range rows, SliceScratch& scratch, LevelsSink& sink) const;
   /// Measures rows from all over each column, and returns a hash of them.
   uint64_t sample();
 

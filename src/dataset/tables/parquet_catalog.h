@@ -21,11 +21,14 @@ class ParquetCatalog final : public TableCatalog {
   Range group_around(uint64_t row) const override { return group_of(row).rows; }
   uint64_t dictionary_bytes(uint64_t row, size_t column) const override;
   double row_cost(uint64_t row, size_t column) const override;
-  ColumnSurvey survey(const std::vector<Range>& segments, const ColumnRead& read,
-                      const SurveyDepth& depth) const override;
-  std::unique_ptr<TableCursor> make_cursor(const ColumnRead& read, const Footprint& footprint,
-                                           CursorContext& context, uint32_t lane) const override;
-  std::unique_ptr<Workspace> make_workspace(uint64_t allowance, Meters& meters, StageClock& clock,
+  ColumnEstimate estimate_size(const std::vector<Range>& segments, const ColumnRead& read,
+                               const EstimateDepth& depth) const override;
+  std::unique_ptr<TableCursor> make_cursor(const ColumnRead& read,
+                                           const ReadCapacity& read_capacity,
+                                           CursorContext& context,
+                                           uint32_t read_stream) const override;
+  std::unique_ptr<Workspace> make_workspace(uint64_t memory_limit, Meters& meters,
+                                            StageClock& clock,
                                             const CancelFlag& cancelled) const override;
   uint64_t cursor_bytes() const override;
   uint64_t workspace_bytes() const override;
@@ -53,7 +56,7 @@ class ParquetCatalog final : public TableCatalog {
     /// For each of the catalog's columns that it has, its place among `leaves`.
     std::unordered_map<size_t, size_t> places;
     /// For a column that it lacks, inside lists that it has: how many. The column's place is then
-    /// that of another field in them, its guide.
+    /// that of another field in them, its sibling.
     std::map<size_t, size_t> shared_lists{};
     size_t first_file = 0;
 
@@ -80,7 +83,7 @@ class ParquetCatalog final : public TableCatalog {
     const Group* group;
     const parquet::Leaf* leaf = nullptr;
     const parquet::Chunk* chunk = nullptr;
-    /// If not 0, they are a guide's.
+    /// If not 0, they are a sibling's.
     size_t shared_lists = 0;
   };
 
@@ -95,7 +98,7 @@ class ParquetCatalog final : public TableCatalog {
   void name_columns(const NameMatcher& names);
   void merge_types();
   void match_structs(const NameMatcher& names);
-  void find_guides(const NameMatcher& names);
+  void find_siblings(const NameMatcher& names);
   /// Returns each partition column's values, with the first file that has each.
   std::map<size_t, std::map<std::string, size_t>> add_partitions();
   /// For a column that some files store, and others have as a partition.

@@ -43,7 +43,7 @@ void ParquetCatalog::match_columns() {
   merge_types();
   if (schemas_.size() == 1) return;
   match_structs(names);
-  find_guides(names);
+  find_siblings(names);
 }
 
 void ParquetCatalog::name_columns(const NameMatcher& names) {
@@ -175,7 +175,7 @@ void ParquetCatalog::match_structs(const NameMatcher& names) {
   }
 }
 
-void ParquetCatalog::find_guides(const NameMatcher& names) {
+void ParquetCatalog::find_siblings(const NameMatcher& names) {
   const auto list_around = [&](const parquet::Leaf& leaf, size_t level) {
     return ListName(names.key(prefix_of(leaf, leaf.list_names[level])), level);
   };

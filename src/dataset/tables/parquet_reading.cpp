@@ -34,19 +34,19 @@ class Largest {
 
 class ParquetCatalog::Cursor final : public TableCursor {
  public:
-  Cursor(const ParquetCatalog& catalog, const ColumnRead& read, const Footprint& footprint,
-         CursorContext& context, uint32_t lane)
+  Cursor(const ParquetCatalog& catalog, const ColumnRead& read, const ReadCapacity& read_capacity,
+         CursorContext& context, uint32_t read_stream)
       : catalog_(catalog),
         column_(read.column),
         as_text_(read.as_text),
         reach_(context.reach),
         files_(context.files),
         remote_(context.remote),
-        ahead_(context.remote != nullptr ? context.remote->follow(lane, column_) : nullptr),
-        pages_(read.use, footprint, static_cast<parquet::PageIndex&>(context.index),
+        ahead_(context.remote != nullptr ? context.remote->follow(read_stream, column_) : nullptr),
+        pages_(read.use, read_capacity, static_cast<parquet::PageIndex&>(context.index),
                context.ledger) {}
 
-  void read(Range rows, Workspace& scratch, EntrySink& sink) override {
+  void read(Range rows, Workspace& scratch, LevelsSink& sink) override {
     auto& workspace = static_cast<parquet::PageWorkspace&>(scratch);
     const Stored stored = catalog_.find(catalog_.group_of(rows.begin), column_);
     const size_t file = stored.group->file;
@@ -75,7 +75,7 @@ class ParquetCatalog::Cursor final : public TableCursor {
   }
 
  private:
-  void read_constant(size_t file, Range rows, EntrySink& sink) const {
+  void read_constant(size_t file, Range rows, LevelsSink& sink) const {
     const ColumnType& type = catalog_.columns()[column_];
     const bool is_stored = catalog_.file_schemas_[file]->places.contains(column_);
     try {
@@ -86,8 +86,8 @@ class ParquetCatalog::Cursor final : public TableCursor {
           kind.value_or(PartitionType::kString), rows, sink);
     } catch (const Malformed& error) {
       throw DataError(catalog_.locate({rows.begin}, column_) + ": " + error.what());
-    } catch (const OverAllowance& over) {
-      throw ChunkShortfall({.thread = over.wanted});
+    } catch (const OverLimit& over) {
+      throw ReadCapacityRequest({.thread = over.wanted});
     }
   }
 
@@ -103,16 +103,16 @@ class ParquetCatalog::Cursor final : public TableCursor {
 };
 
 std::unique_ptr<TableCursor> ParquetCatalog::make_cursor(const ColumnRead& read,
-                                                         const Footprint& footprint,
+                                                         const ReadCapacity& read_capacity,
                                                          CursorContext& context,
-                                                         uint32_t lane) const {
-  return std::make_unique<Cursor>(*this, read, footprint, context, lane);
+                                                         uint32_t read_stream) const {
+  return std::make_unique<Cursor>(*this, read, read_capacity, context, read_stream);
 }
 
-std::unique_ptr<Workspace> ParquetCatalog::make_workspace(uint64_t allowance, Meters& meters,
+std::unique_ptr<Workspace> ParquetCatalog::make_workspace(uint64_t memory_limit, Meters& meters,
                                                           StageClock& clock,
                                                           const CancelFlag& cancelled) const {
-  return std::make_unique<parquet::PageWorkspace>(allowance, meters, clock, cancelled);
+  return std::make_unique<parquet::PageWorkspace>(memory_limit, meters, clock, cancelled);
 }
 
 std::unique_ptr<SeekIndex> ParquetCatalog::make_seek_index() const {
@@ -122,9 +122,10 @@ std::unique_ptr<SeekIndex> ParquetCatalog::make_seek_index() const {
 uint64_t ParquetCatalog::cursor_bytes() const { return sizeof(Cursor); }
 uint64_t ParquetCatalog::workspace_bytes() const { return sizeof(parquet::PageWorkspace); }
 
-ColumnSurvey ParquetCatalog::survey(const std::vector<Range>& segments, const ColumnRead& read,
-                                    const SurveyDepth& depth) const {
-  ColumnSurvey result;
+ColumnEstimate ParquetCatalog::estimate_size(const std::vector<Range>& segments,
+                                             const ColumnRead& read,
+                                             const EstimateDepth& depth) const {
+  ColumnEstimate result;
   Largest<Stored> by_size(depth.chunks);
   Largest<Stored> by_dictionary(depth.dictionaries);
   uint64_t chunks = 0;
@@ -147,7 +148,7 @@ ColumnSurvey ParquetCatalog::survey(const std::vector<Range>& segments, const Co
     result.file_bytes += stored.chunk->end - stored.chunk->begin;
     result.is_widened |= stored.leaf->type.item != columns()[read.column].item;
     bytes += static_cast<double>(stored.chunk->decompressed_bytes);
-    result.footprint.cover(parquet::footprint_from_footer(*stored.leaf, *stored.chunk));
+    result.read_capacity.cover(parquet::capacity_from_footer(*stored.leaf, *stored.chunk));
   }
   if (rows == 0) return result;
 
@@ -157,7 +158,7 @@ ColumnSurvey ParquetCatalog::survey(const std::vector<Range>& segments, const Co
     const std::shared_ptr<const File> file = open(stored.group->file);
     const parquet::ChunkSample found = parquet::sample_pages(
         *file, *stored.leaf, *stored.chunk, read.use, pages, depth.extrapolates || file->remote());
-    result.footprint.cover(found.footprint);
+    result.read_capacity.cover(found.read_capacity);
     result.pages.add(found.pages);
     entry_bytes = std::max(entry_bytes, found.dictionary_entry_bytes);
     if (found.whole_page &&
@@ -169,7 +170,8 @@ ColumnSurvey ParquetCatalog::survey(const std::vector<Range>& segments, const Co
   const auto typical_entry = static_cast<double>(entry_bytes);
   for (const auto& [size, stored] : by_dictionary.kept) sample(stored, 1);
   // The largest when stored may not be the largest when decompressed.
-  if (chunks > depth.dictionaries) result.footprint.dictionary += result.footprint.dictionary / 32;
+  if (chunks > depth.dictionaries)
+    result.read_capacity.dictionary += result.read_capacity.dictionary / 32;
 
   const ColumnType& type = columns()[read.column];
   result.chunk_bytes = result.file_bytes / std::max<uint64_t>(chunks, 1);

@@ -105,29 +105,29 @@ bool suits(const std::string& value, PartitionType type) {
 }
 
 void add_constant_rows(const std::optional<std::string>& value, PartitionType type, Range rows,
-                       EntrySink& sink) {
+                       LevelsSink& sink) {
   constexpr PackedRun kZeros{};
   const StoredColumn stored{value ? partition_column({}, type) : ColumnType{}, {}, 1};
-  Entries entries{{}, &stored};
-  Piece& piece = entries.piece;
-  piece.format = {.file_size = 4, .size = 4};
-  piece.defined_level = 1;
+  LevelsAndValues data{{}, &stored};
+  PageSlice& slice = data.slice;
+  slice.format = {.file_size = 4, .size = 4};
+  slice.defined_level = 1;
   RepeatedString string(value ? std::string_view(*value) : "");
   if (!value) {
-    piece.levels = {nullptr, &kZeros, 0, 1};
+    slice.levels = {nullptr, &kZeros, 0, 1};
   } else if (type == PartitionType::kString) {
-    entries.strings = &string;
+    data.strings = &string;
   } else {
-    piece.format.file_size = piece.format.size =
+    slice.format.file_size = slice.format.size =
         static_cast<uint8_t>(size_of(stored.type.item_dtype()));
-    piece.coding = Coding::kDelta;
-    piece.start = static_cast<uint64_t>(parse_partition_value(*value, type).value_or(0));
-    piece.values = {nullptr, &kZeros, 0, 1};
+    slice.coding = Coding::kDelta;
+    slice.start = static_cast<uint64_t>(parse_partition_value(*value, type).value_or(0));
+    slice.values = {nullptr, &kZeros, 0, 1};
   }
-  for (piece.first_row = rows.begin; piece.first_row < rows.end; piece.first_row += piece.rows) {
-    piece.rows = static_cast<uint32_t>(std::min<uint64_t>(kPieceRows, rows.end - piece.first_row));
-    piece.count = value ? piece.rows : 0;
-    sink.add_rows(entries);
+  for (slice.first_row = rows.begin; slice.first_row < rows.end; slice.first_row += slice.rows) {
+    slice.rows = static_cast<uint32_t>(std::min<uint64_t>(kSliceRows, rows.end - slice.first_row));
+    slice.count = value ? slice.rows : 0;
+    sink.add_rows(data);
   }
 }
 

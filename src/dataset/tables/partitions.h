@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/entries.h"
+#include "formats/levels_and_values.h"
 #include "formats/partition_value.h"
 #include "io/discovery.h"
 #include "stoker/dataset.h"
@@ -35,6 +35,6 @@ bool suits(const std::string& value, PartitionType type);
 
 /// Gives `sink` rows that all hold `value`, as that type.
 void add_constant_rows(const std::optional<std::string>& value, PartitionType type, Range rows,
-                       EntrySink& sink);
+                       LevelsSink& sink);
 
 }  // namespace stoker

@@ -10,47 +10,46 @@ namespace stoker {
 namespace {
 
 /// Ends the reading at the first strings that it is given.
-class ImageSpotter final : public EntrySink {
+class ImageSpotter final : public LevelsSink {
  public:
   struct Verdict : std::exception {
     explicit Verdict(bool found) : is_image(found) {}
     bool is_image;
   };
 
-  void add_rows(const Entries& entries) override {
-    if (entries.strings == nullptr || entries.piece.count == 0) return;
+  void add_rows(const LevelsAndValues& data) override {
+    if (data.strings == nullptr || data.slice.count == 0) return;
     constexpr uint32_t kMostLookedAt = 8;
-    for (uint32_t i = 0; i < std::min(entries.piece.count, kMostLookedAt); ++i) {
-      if (entries.strings->next() > 0 && image::detect(entries.strings->take()))
-        throw Verdict(true);
+    for (uint32_t i = 0; i < std::min(data.slice.count, kMostLookedAt); ++i) {
+      if (data.strings->next() > 0 && image::detect(data.strings->take())) throw Verdict(true);
     }
     throw Verdict(false);
   }
 
-  void add_dictionary(const Entries& entries, uint32_t /*first_entry*/) override {
-    add_rows(entries);
+  void add_dictionary(const LevelsAndValues& data, uint32_t /*first_entry*/) override {
+    add_rows(data);
   }
 };
 
 /// Ends the reading once it has seen enough.
-class StringMeasurer final : public EntrySink {
+class StringMeasurer final : public LevelsSink {
  public:
   struct Enough : std::exception {};
 
-  void add_rows(const Entries& found) override {
+  void add_rows(const LevelsAndValues& found) override {
     constexpr uint64_t kEnoughEntries = 16'384;
-    for (uint32_t i = 0; i < found.piece.count; ++i) {
+    for (uint32_t i = 0; i < found.slice.count; ++i) {
       const uint64_t length = found.strings != nullptr
                                   ? found.strings->next()
-                                  : dictionary_.of(unpack_at(found.piece.values, i));
+                                  : dictionary_.of(unpack_at(found.slice.values, i));
       bytes_ += length;
       longest_ = std::max(longest_, length);
     }
-    entries_ += found.piece.rows;
+    entries_ += found.slice.rows;
     if (entries_ >= kEnoughEntries) throw Enough();
   }
 
-  void add_dictionary(const Entries& found, uint32_t first_entry) override {
+  void add_dictionary(const LevelsAndValues& found, uint32_t first_entry) override {
     dictionary_.add(found, first_entry);
   }
 
@@ -80,13 +79,13 @@ std::optional<double> TableCatalog::mean_string_length(size_t column, Range rows
   return measurer.mean();
 }
 
-void TableCatalog::glance(const ColumnRead& read, Range rows, EntrySink& sink) const {
+void TableCatalog::glance(const ColumnRead& read, Range rows, LevelsSink& sink) const {
   const CancelFlag never = false;
   glance(read, std::span(&rows, 1), sink, never, [] {});
 }
 
-void TableCatalog::glance(const ColumnRead& read, std::span<const Range> stretches, EntrySink& sink,
-                          const CancelFlag& cancelled,
+void TableCatalog::glance(const ColumnRead& read, std::span<const Range> stretches,
+                          LevelsSink& sink, const CancelFlag& cancelled,
                           const std::function<void()>& after_each) const {
   Meters meters;
   StageClock clock;

@@ -2,9 +2,9 @@
 
 #include "dataset/open_files.h"
 #include "dataset/remote_reading.h"
-#include "formats/entries.h"
-#include "formats/footprint.h"
+#include "formats/levels_and_values.h"
 #include "formats/page_kinds.h"
+#include "formats/read_capacity.h"
 #include "formats/whole_page.h"
 #include "io/codec.h"
 #include "io/lookahead.h"
@@ -19,8 +19,8 @@ class TableCursor {
   TableCursor& operator=(const TableCursor&) = delete;
   virtual ~TableCursor() = default;
 
-  /// `rows` lie in one group. Throws `DataError` or `ChunkShortfall`, and is of no use after.
-  virtual void read(Range rows, Workspace& workspace, EntrySink& sink) = 0;
+  /// `rows` lie in one group. Throws `DataError` or `ReadCapacityRequest`, and is of no use after.
+  virtual void read(Range rows, Workspace& workspace, LevelsSink& sink) = 0;
 };
 
 /// What the cursors of one pipeline share.
@@ -44,7 +44,7 @@ struct ColumnRead {
 };
 
 /// How many of each column's largest chunks to look at.
-struct SurveyDepth {
+struct EstimateDepth {
   size_t dictionaries;
   size_t chunks;
   uint32_t pages;  // In each of `chunks`.
@@ -53,8 +53,8 @@ struct SurveyDepth {
 };
 
 /// What reading a column will take, and about how much its rows hold.
-struct ColumnSurvey {
-  Footprint footprint;
+struct ColumnEstimate {
+  ReadCapacity read_capacity;
   double stored_bytes_per_row = 0;
   Extent mean;
   /// In the file, compressed: all that is read, and a row group's mean.
@@ -82,22 +82,23 @@ class TableCatalog : public Catalog {
   virtual double row_cost(uint64_t row, size_t column) const = 0;
 
   /// Each of `segments` lies in one group.
-  virtual ColumnSurvey survey(const std::vector<Range>& segments, const ColumnRead& read,
-                              const SurveyDepth& depth) const = 0;
+  virtual ColumnEstimate estimate_size(const std::vector<Range>& segments, const ColumnRead& read,
+                                       const EstimateDepth& depth) const = 0;
   virtual std::unique_ptr<TableCursor> make_cursor(const ColumnRead& read,
-                                                   const Footprint& footprint,
-                                                   CursorContext& context, uint32_t lane) const = 0;
-  virtual std::unique_ptr<Workspace> make_workspace(uint64_t allowance, Meters& meters,
+                                                   const ReadCapacity& read_capacity,
+                                                   CursorContext& context,
+                                                   uint32_t read_stream) const = 0;
+  virtual std::unique_ptr<Workspace> make_workspace(uint64_t memory_limit, Meters& meters,
                                                     StageClock& clock,
                                                     const CancelFlag& cancelled) const = 0;
-  /// What a cursor and a workspace take beside the columns' footprints.
+  /// What a cursor and a workspace take beside the columns' read capacities.
   virtual uint64_t cursor_bytes() const = 0;
   virtual uint64_t workspace_bytes() const = 0;
 
   /// Reads some rows of one group outside any pipeline, and so with no limit on memory.
-  void glance(const ColumnRead& read, Range rows, EntrySink& sink) const;
+  void glance(const ColumnRead& read, Range rows, LevelsSink& sink) const;
   /// The same for several stretches of it. `after_each` is called between them, and at the end.
-  void glance(const ColumnRead& read, std::span<const Range> stretches, EntrySink& sink,
+  void glance(const ColumnRead& read, std::span<const Range> stretches, LevelsSink& sink,
               const CancelFlag& cancelled, const std::function<void()>& after_each) const;
 
   /// Over the first entries of these rows of one group, nulls included; nothing if they are

@@ -16,15 +16,15 @@ uint64_t ColumnBuffer::bytes(const Program& program, uint64_t window_rows) {
 ColumnBuffer::ColumnBuffer(uint8_t* memory, uint64_t window_rows)
     : nulls_(memory), values_(memory + round_up(window_rows, 64)) {}
 
-DecodeJob ColumnBuffer::place(const Piece& piece, const DecodeTarget& target) {
+DecodeJob ColumnBuffer::place(const PageSlice& slice, const DecodeTarget& target) {
   // A column that failed is left unfinished.
   if (target.window != window_ || target.column != column_) rows_ = 0;
   window_ = target.window;
   column_ = target.column;
   if (rows_ == 0) has_nulls_ = false;
-  if (piece.count < piece.rows && !std::exchange(has_nulls_, true)) std::fill(nulls_, values_, 0);
-  rows_ += piece.rows;
-  return {piece, target.dictionary, values_ + uint64_t{target.offset} * piece.format.size,
+  if (slice.count < slice.rows && !std::exchange(has_nulls_, true)) std::fill(nulls_, values_, 0);
+  rows_ += slice.rows;
+  return {slice, target.dictionary, values_ + uint64_t{target.offset} * slice.format.size,
           nulls_ + target.offset, nullptr};
 }
 

@@ -4,7 +4,7 @@
 
 namespace stoker::cpu {
 
-/// One thread's room for a whole column of a window, as it is before it is permuted. It stays in
+/// One thread's memory for a whole column of a window, as it is before it is permuted. It stays in
 /// that core's cache, so picking rows from it is quicker than scattering them over the window.
 class ColumnBuffer {
  public:
@@ -12,8 +12,8 @@ class ColumnBuffer {
 
   ColumnBuffer(uint8_t* memory, uint64_t window_rows);
 
-  /// Where the piece is to be decoded. A column's pieces must not be mixed with another's.
-  DecodeJob place(const Piece& piece, const DecodeTarget& target);
+  /// Where the page slice is to be decoded. A column's slices must not be mixed with another's.
+  DecodeJob place(const PageSlice& slice, const DecodeTarget& target);
   uint32_t rows() const { return rows_; }
   /// Row `i` of the column becomes row `order[i]` of the buffer, which is then empty.
   void move_to(uint8_t* window, const WindowColumn& column, uint32_t size, const uint32_t* order,

@@ -33,13 +33,13 @@ class CpuBackend final : public Backend {
  public:
   explicit CpuBackend(const BackendSetup& setup)
       : setup_(setup),
-        program_(setup.program, setup.window, setup.shape.list_room),
+        program_(setup.program, setup.window, setup.shape.list_capacity),
         windows_(setup.shape.windows),
-        slabs_(setup.shape.slabs) {}
+        batch_buffers_(setup.shape.batch_buffers) {}
 
   std::unique_ptr<BackendWorker> make_worker(uint32_t index, StageClock& clock) override;
-  std::optional<SlabOutcome> poll(const SlabJob& job) override {
-    return std::move(slabs_[job.slot].outcome);
+  std::optional<BatchBufferOutcome> poll(const BatchBufferJob& job) override {
+    return std::move(batch_buffers_[job.buffer_index].outcome);
   }
 
  private:
@@ -50,10 +50,10 @@ class CpuBackend final : public Backend {
     bool is_permuted = false;
     bool is_reselected = false;
   };
-  struct SlabState {
-    SlabFaults faults;
-    std::atomic<uint64_t> stashed = 0;
-    SlabOutcome outcome;
+  struct BatchBufferState {
+    BatchBufferFaults faults;
+    std::atomic<uint64_t> staged_bytes = 0;
+    BatchBufferOutcome outcome;
   };
 
   uint8_t* window(uint32_t index) const { return setup_.windows + index * setup_.window.bytes; }
@@ -67,17 +67,19 @@ class CpuBackend final : public Backend {
     return setup_.device_scratch +
            worker * worker_bytes(setup_.program, setup_.window, setup_.shape);
   }
-  Stash stash(uint32_t slot) const {
+  RaggedStaging staging(uint32_t buffer_index) const {
     const BackendShape& shape = setup_.shape;
-    const uint64_t bytes = Stash::bytes(setup_.program, shape.slab_batches, shape.stash_room);
-    return {program_, scratch(shape.workers) + slot * bytes, shape.slab_batches, shape.stash_room};
+    const uint64_t bytes = RaggedStaging::bytes(setup_.program, shape.batches_per_buffer,
+                                                shape.ragged_staging_capacity);
+    return {program_, scratch(shape.workers) + buffer_index * bytes, shape.batches_per_buffer,
+            shape.ragged_staging_capacity};
   }
 
   BackendSetup setup_;
   ProgramView program_;
   Kernels kernels_ = choose_kernels();
   std::vector<WindowState> windows_;
-  std::vector<SlabState> slabs_;
+  std::vector<BatchBufferState> batch_buffers_;
   /// Held while a column's null flags are cleared.
   Mutex nulls_mutex_;
 };
@@ -97,8 +99,8 @@ class CpuWorker final : public BackendWorker {
   void open_window(uint32_t window, uint32_t rows, const Permutation& permutation) override {
     const StageClock::Scope decoding(clock_, Stage::kDecode);
     std::memset(backend_.window(window), 0, setup_.window.header_bytes);
-    std::memset(backend_.window(window) + setup_.window.heap.null_items, 0,
-                setup_.window.heap.bytes / 8);
+    std::memset(backend_.window(window) + setup_.window.child_buffer.null_items, 0,
+                setup_.window.child_buffer.bytes / 8);
     backend_.windows_[window] = {rows, !permutation.is_identity()};
     if (!permutation.is_identity())
       backend_.kernels_.tabulate(permutation, !column_, rows, backend_.indices(window), scratch_);
@@ -111,26 +113,26 @@ class CpuWorker final : public BackendWorker {
 
   void aim(const DecodeTarget& target) override { target_ = target; }
 
-  void add_rows(const Piece& piece) override {
+  void add_rows(const PageSlice& slice) override {
     const bool is_permuted = backend_.windows_[target_.window].is_permuted;
     if (is_permuted && column_ && !setup_.window.columns[target_.column].is_list) {
-      add_to_buffer(piece, *column_);
+      add_to_buffer(slice, *column_);
     } else {
-      add_to_window(piece, is_permuted && !column_);
+      add_to_window(slice, is_permuted && !column_);
     }
-    target_.offset += piece.rows;
+    target_.offset += slice.rows;
   }
 
-  void add_dictionary(const Piece& piece, uint32_t first_entry) override {
-    uint8_t* const entries = target_.dictionary + uint64_t{first_entry} * piece.format.size;
-    decode({piece, nullptr, entries, nullptr, nullptr}, false);
+  void add_dictionary(const PageSlice& slice, uint32_t first_entry) override {
+    uint8_t* const entries = target_.dictionary + uint64_t{first_entry} * slice.format.size;
+    decode({slice, nullptr, entries, nullptr, nullptr}, false);
   }
 
   void add_items(uint64_t start, std::span<const uint8_t> items, const uint32_t* nulls) override {
     uint8_t* const window = backend_.window(target_.window);
     std::ranges::copy(items, window + start);
     if (nulls == nullptr) return;
-    std::memcpy(window + NullItems{setup_.window.heap}.word_of(start), nulls,
+    std::memcpy(window + NullItems{setup_.window.child_buffer}.word_of(start), nulls,
                 4 * divide_up(items.size(), 32));
     admit_null_items();
   }
@@ -138,19 +140,20 @@ class CpuWorker final : public BackendWorker {
   // The host makes them before they get here, with no packing.
   bool makes_ids(const Input& /*input*/) const override { return false; }
 
-  void add_lists(const Piece& piece, const ListPiece& lists) override {
+  void add_lists(const PageSlice& slice, const ListSlice& lists) override {
     const StageClock::Scope decoding(clock_, Stage::kDecode);
     uint8_t* const window = backend_.window(target_.window);
-    const DecodedLists decoded = decode_lists(piece, lists, target_.dictionary, window,
-                                              {setup_.window.heap}, backend_.kernels_, scratch_);
+    const DecodedLists decoded =
+        decode_lists(slice, lists, target_.dictionary, window, {setup_.window.child_buffer},
+                     backend_.kernels_, scratch_);
     note(decoded.fault);
     if (decoded.has_null_items) admit_null_items();
-    add_rows(decoded.spans);
+    add_rows(decoded.offset_lengths);
   }
 
   void move_list(const ListMove& move) override {
     for (uint32_t item = 0; item < move.from.length; ++item)
-      move.move_item(backend_.window(target_.window), {setup_.window.heap}, item);
+      move.move_item(backend_.window(target_.window), {setup_.window.child_buffer}, item);
   }
 
   void flush() override {}
@@ -160,74 +163,75 @@ class CpuWorker final : public BackendWorker {
     const Program& program = setup_.program;
     const CpuBackend::WindowState& window = backend_.windows_[job.window];
     const uint32_t* const indices = backend_.indices(job.window);
-    CpuBackend::SlabState& slab = backend_.slabs_[job.slot];
-    keep_earliest(slab.faults.decode, backend_.window_fault(job.window));
+    CpuBackend::BatchBufferState& state = backend_.batch_buffers_[job.buffer_index];
+    keep_earliest(state.faults.decode, backend_.window_fault(job.window));
     for (uint32_t done = 0; done < job.rows;) {
-      const uint32_t slab_row = job.slab_row + done;
-      const auto batch_row = static_cast<uint32_t>(slab_row % program.batch_rows);
+      const uint32_t buffer_row = job.buffer_row + done;
+      const auto batch_row = static_cast<uint32_t>(buffer_row % program.batch_rows);
       const auto rows = static_cast<uint32_t>(
           std::min<uint64_t>(job.rows - done, program.batch_rows - batch_row));
       const GatherJob part{
-          {job.entry(done), rows, job.stand_in},
+          {job.entry(done), rows, job.is_padding},
           program,
           setup_.window,
           backend_.window(job.window),
           window.is_reselected ? indices : nullptr,
           window.is_reselected || (window.is_permuted && column_) ? indices : nullptr,
-          job.slab + slab_row / program.batch_rows * backend_.program_.batch_bytes,
+          job.buffer + buffer_row / program.batch_rows * backend_.program_.batch_bytes,
           batch_row,
-          slab_row,
+          buffer_row,
           job.batch_rows};
-      keep_earliest(slab.faults.gather, backend_.kernels_.gather(part, scratch_));
-      keep_earliest(slab.faults.gather, lists_.write_padded(part));
-      keep_earliest(slab.faults.gather,
-                    lists_.stash_ragged(part, backend_.stash(job.slot), slab.stashed));
+      keep_earliest(state.faults.gather, backend_.kernels_.gather(part, scratch_));
+      keep_earliest(state.faults.gather, lists_.write_padded(part));
+      keep_earliest(
+          state.faults.gather,
+          lists_.stage_ragged(part, backend_.staging(job.buffer_index), state.staged_bytes));
       done += rows;
     }
   }
 
-  void replace_row(const SlabJob& job, uint32_t to, uint32_t from) override {
-    copy_row(backend_.program_, backend_.stash(job.slot), job, to, from, 0, 1);
+  void replace_row(const BatchBufferJob& job, uint32_t to, uint32_t from) override {
+    copy_row(backend_.program_, backend_.staging(job.buffer_index), job, to, from, 0, 1);
   }
 
-  void finish_slab(const SlabJob& job) override {
+  void finish_batch_buffer(const BatchBufferJob& job) override {
     const StageClock::Scope gathering(clock_, Stage::kGather);
     const ProgramView& program = backend_.program_;
-    const Stash stash = backend_.stash(job.slot);
-    CpuBackend::SlabState& slab = backend_.slabs_[job.slot];
-    slab.outcome = {slab.faults, slab.stashed > stash.room};
+    const RaggedStaging staging = backend_.staging(job.buffer_index);
+    CpuBackend::BatchBufferState& state = backend_.batch_buffers_[job.buffer_index];
+    state.outcome = {state.faults, state.staged_bytes > staging.capacity};
     if (program.key_count > 0) {
-      lay_out(program, stash, job, slab.outcome, backend_.kernels_);
+      lay_out(program, staging, job, state.outcome, backend_.kernels_);
       const auto kind =
-          judge(program, job, slab.outcome.items.data(), slab.outcome.is_stash_full).kind;
-      if (kind == ListOutcome::Kind::kWrongRoom) return;
+          judge(program, job, state.outcome.items.data(), state.outcome.is_staging_full).kind;
+      if (kind == ListOutcome::Kind::kWrongSize) return;
     }
-    slab.faults = {};
-    slab.stashed = 0;
+    state.faults = {};
+    state.staged_bytes = 0;
   }
 
-  SlabOutcome await_slab(const SlabJob& job) override {
-    return std::move(backend_.slabs_[job.slot].outcome);
+  BatchBufferOutcome await_batch_buffer(const BatchBufferJob& job) override {
+    return std::move(backend_.batch_buffers_[job.buffer_index].outcome);
   }
 
  private:
-  void add_to_window(const Piece& piece, bool scatters) {
+  void add_to_window(const PageSlice& slice, bool scatters) {
     uint8_t* const window = backend_.window(target_.window);
     const WindowColumn& column = setup_.window.columns[target_.column];
-    if (piece.count < piece.rows) admit_nulls(window, column);
+    if (slice.count < slice.rows) admit_nulls(window, column);
     const uint64_t first = scatters ? 0 : target_.offset;
-    decode({piece, target_.dictionary, window + column.values + first * piece.format.size,
+    decode({slice, target_.dictionary, window + column.values + first * slice.format.size,
             window + column.nulls + first,
             scatters ? backend_.indices(target_.window) + target_.offset : nullptr},
            true);
   }
 
-  void add_to_buffer(const Piece& piece, ColumnBuffer& buffer) {
-    decode(buffer.place(piece, target_), true);
+  void add_to_buffer(const PageSlice& slice, ColumnBuffer& buffer) {
+    decode(buffer.place(slice, target_), true);
     if (buffer.rows() < backend_.windows_[target_.window].rows) return;
     const StageClock::Scope decoding(clock_, Stage::kDecode);
     buffer.move_to(backend_.window(target_.window), setup_.window.columns[target_.column],
-                   piece.format.size, backend_.indices(target_.window), backend_.kernels_);
+                   slice.format.size, backend_.indices(target_.window), backend_.kernels_);
   }
 
   /// Clears a column's null flags at its first null, so that most columns never touch theirs.
@@ -248,7 +252,7 @@ class CpuWorker final : public BackendWorker {
   void decode(const DecodeJob& job, bool is_rows) {
     const StageClock::Scope decoding(clock_, Stage::kDecode);
     Fault fault = backend_.kernels_.decode(job, scratch_);
-    if (!is_rows) fault.row = job.piece.first_row;
+    if (!is_rows) fault.row = job.slice.first_row;
     note(fault);
   }
 
@@ -279,11 +283,13 @@ std::unique_ptr<Backend> make_backend(const BackendSetup& setup) {
 
 }  // namespace cpu
 
-BackendNeeds cpu_needs(const Program& program, const WindowLayout& window,
-                       const BackendShape& shape) {
-  return {.device_bytes = shape.workers * cpu::worker_bytes(program, window, shape) +
-                          shape.slabs * Stash::bytes(program, shape.slab_batches, shape.stash_room),
-          .granularity = 4 * kKiB};
+BackendMemory cpu_backend_memory(const Program& program, const WindowLayout& window,
+                                 const BackendShape& shape) {
+  return {
+      .device_bytes = shape.workers * cpu::worker_bytes(program, window, shape) +
+                      shape.batch_buffers * RaggedStaging::bytes(program, shape.batches_per_buffer,
+                                                                 shape.ragged_staging_capacity),
+      .granularity = 4 * kKiB};
 }
 
 }  // namespace stoker

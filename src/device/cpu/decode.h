@@ -4,7 +4,7 @@
 
 #include "device/cpu/kernels.h"
 #include "device/cpu/portable_isa.h"
-#include "kernels/piece_values.h"
+#include "kernels/slice_values.h"
 
 namespace stoker::cpu {
 
@@ -25,47 +25,47 @@ void unpack_runs(const Encoded& encoded, uint32_t count, uint32_t* out) {
 }
 
 template <class T>
-void sum_deltas(const Piece& piece, T* out) {
-  const Encoded deltas = piece.values;
-  const ValueFormat format = piece.format;
-  uint64_t sum = piece.start;
+void sum_deltas(const PageSlice& slice, T* out) {
+  const Encoded deltas = slice.values;
+  const ValueFormat format = slice.format;
+  uint64_t sum = slice.start;
   for (uint32_t r = 0; r < deltas.run_count; ++r) {
     const PackedRun run = deltas.runs[r];
-    for (uint32_t i = run.first, end = end_of_run(deltas, r, piece.count); i < end; ++i) {
+    for (uint32_t i = run.first, end = end_of_run(deltas, r, slice.count); i < end; ++i) {
       sum += unpack(deltas.bytes, run, i);
       out[i] = static_cast<T>(from_integer(format, sum));
     }
   }
 }
 
-/// The vectorised cases. Returns false for any other, and for a piece with a fault in it.
+/// The vectorised cases. Returns false for any other, and for a page slice with a fault in it.
 template <class Isa, class T>
 bool decode_quickly(const DecodeJob& job, uint32_t* indices, T* out) {
-  const Piece& piece = job.piece;
-  const uint32_t count = piece.count;
-  const uint8_t* const bytes = piece.values.bytes;
-  const bool as_stored = piece.format.conversion == Conversion::kTruncate;
-  if (piece.coding == Coding::kDictionary) {
-    unpack_runs<Isa>(piece.values, count, indices);
+  const PageSlice& slice = job.slice;
+  const uint32_t count = slice.count;
+  const uint8_t* const bytes = slice.values.bytes;
+  const bool as_stored = slice.format.conversion == Conversion::kTruncate;
+  if (slice.coding == Coding::kDictionary) {
+    unpack_runs<Isa>(slice.values, count, indices);
     uint32_t highest = 0;
 #pragma GCC unroll 4
     for (uint32_t i = 0; i < count; ++i) highest = std::max(highest, indices[i]);
-    if (highest >= piece.dictionary_size) return false;
-    Isa::look_up(reinterpret_cast<const T*>(job.dictionary), piece.dictionary_size, indices, count,
+    if (highest >= slice.dictionary_size) return false;
+    Isa::look_up(reinterpret_cast<const T*>(job.dictionary), slice.dictionary_size, indices, count,
                  out);
-  } else if (piece.coding == Coding::kPacked) {
-    unpack_runs<Isa>(piece.values, count, indices);
+  } else if (slice.coding == Coding::kPacked) {
+    unpack_runs<Isa>(slice.values, count, indices);
     for (uint32_t i = 0; i < count; ++i) out[i] = static_cast<T>(indices[i]);
-  } else if (piece.coding == Coding::kDelta) {
-    sum_deltas(piece, out);
-  } else if (piece.coding == Coding::kRowNumbers) {
-    const uint64_t first = piece.first_row;
+  } else if (slice.coding == Coding::kDelta) {
+    sum_deltas(slice, out);
+  } else if (slice.coding == Coding::kRowNumbers) {
+    const uint64_t first = slice.first_row;
     for (uint32_t i = 0; i < count; ++i) out[i] = static_cast<T>(first + i);
-  } else if (as_stored && piece.coding == Coding::kSplit) {
+  } else if (as_stored && slice.coding == Coding::kSplit) {
     for (uint32_t i = 0; i < count; ++i) {
       out[i] = static_cast<T>(little_endian(bytes + i, count, sizeof(T)));
     }
-  } else if (as_stored && piece.format.file_size == sizeof(T)) {
+  } else if (as_stored && slice.format.file_size == sizeof(T)) {
     std::memcpy(out, bytes, count * sizeof(T));
   } else if (as_stored) {
     for (size_t i = 0; i < count; ++i) out[i] = static_cast<T>(load<uint32_t>(bytes + 4 * i));
@@ -78,10 +78,10 @@ bool decode_quickly(const DecodeJob& job, uint32_t* indices, T* out) {
 /// Writes the values that are not null, one after another. A fault's row is the value's index.
 template <class Isa, class T>
 Fault decode_values(const DecodeJob& job, DecodeScratch& scratch, T* out) {
-  if (job.piece.count == 0 || decode_quickly<Isa>(job, scratch.indices, out)) return {};
-  for (uint32_t i = 0; i < job.piece.count; ++i) {
+  if (job.slice.count == 0 || decode_quickly<Isa>(job, scratch.indices, out)) return {};
+  for (uint32_t i = 0; i < job.slice.count; ++i) {
     FaultKind kind = FaultKind::kNone;
-    out[i] = static_cast<T>(value_at(job.piece, job.dictionary, i, kind));
+    out[i] = static_cast<T>(value_at(job.slice, job.dictionary, i, kind));
     if (kind != FaultKind::kNone) return {i, 0, kind};
   }
   return {};
@@ -105,26 +105,26 @@ void scatter(const T* values, const uint32_t* places, uint32_t count, T* out) {
   for (; i < count; ++i) out[places[i]] = values[i];
 }
 
-inline uint32_t row_of_value(const Piece& piece, const uint32_t* levels, uint64_t value) {
+inline uint32_t row_of_value(const PageSlice& slice, const uint32_t* levels, uint64_t value) {
   uint32_t row = 0;
-  for (; row + 1 < piece.rows; ++row) {
-    if (levels[row] == piece.defined_level && value-- == 0) break;
+  for (; row + 1 < slice.rows; ++row) {
+    if (levels[row] == slice.defined_level && value-- == 0) break;
   }
   return row;
 }
 
 template <class Isa, class T>
 Fault decode_as(const DecodeJob& job, DecodeScratch& scratch) {
-  const Piece& piece = job.piece;
-  const uint32_t rows = piece.rows;
+  const PageSlice& slice = job.slice;
+  const uint32_t rows = slice.rows;
   const uint32_t* const places = job.places;
   T* const out = reinterpret_cast<T*>(job.values);
-  T* const dense = piece.count == rows && !places ? out : reinterpret_cast<T*>(scratch.values);
+  T* const dense = slice.count == rows && !places ? out : reinterpret_cast<T*>(scratch.values);
   Fault fault = decode_values<Isa>(job, scratch, dense);
 
-  if (piece.count < rows) {
-    unpack_runs<Isa>(piece.levels, rows, scratch.indices);
-    const uint32_t defined_level = piece.defined_level;
+  if (slice.count < rows) {
+    unpack_runs<Isa>(slice.levels, rows, scratch.indices);
+    const uint32_t defined_level = slice.defined_level;
     const uint32_t* const levels = scratch.indices;
     uint8_t* const nulls = job.nulls;
     if (places) {
@@ -139,17 +139,17 @@ Fault decode_as(const DecodeJob& job, DecodeScratch& scratch) {
       for (size_t row = 0; row < rows; ++row) nulls[row] = levels[row] != defined_level;
       for (size_t row = 0, next = 0; row < rows; next += 1 - nulls[row++]) out[row] = dense[next];
     }
-    if (fault.kind != FaultKind::kNone) fault.row = row_of_value(piece, levels, fault.row);
+    if (fault.kind != FaultKind::kNone) fault.row = row_of_value(slice, levels, fault.row);
   } else if (places) {
     scatter(dense, places, rows, out);
   }
-  fault.row += piece.first_row;
+  fault.row += slice.first_row;
   return fault;
 }
 
 template <class Isa>
 Fault decode(const DecodeJob& job, DecodeScratch& scratch) {
-  return with_size(job.piece.format.size,
+  return with_size(job.slice.format.size,
                    [&](auto zero) { return decode_as<Isa, decltype(zero)>(job, scratch); });
 }
 
@@ -167,8 +167,8 @@ inline void tabulate(const Permutation& permutation, bool inverts, uint32_t rows
   const Permutation network = permutation;
   uint32_t* const values = scratch.indices;
   auto* const positions = reinterpret_cast<uint32_t*>(scratch.values);
-  for (uint32_t first = 0; first < rows; first += kPieceRows) {
-    uint32_t count = std::min(kPieceRows, rows - first);
+  for (uint32_t first = 0; first < rows; first += kSliceRows) {
+    uint32_t count = std::min(kSliceRows, rows - first);
     for (uint32_t i = 0; i < count; ++i) values[i] = positions[i] = first + i;
     while (count > 0) {
       for (uint32_t i = 0; i < count; ++i) values[i] = network.forward(values[i]);

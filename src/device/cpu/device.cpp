@@ -21,7 +21,7 @@ class HostMemory final : public Memory {
   uint64_t bytes_;
 };
 
-class HostCourier final : public Courier {
+class HostCopyStream final : public CopyStream {
  public:
   void copy(uint8_t* to, const uint8_t* from, uint64_t bytes) override {
     std::memcpy(to, from, bytes);
@@ -39,7 +39,9 @@ class CpuDevice final : public Device {
   std::unique_ptr<Backend> make_backend(const BackendSetup& setup) override {
     return cpu::make_backend(setup);
   }
-  std::unique_ptr<Courier> make_courier() override { return std::make_unique<HostCourier>(); }
+  std::unique_ptr<CopyStream> make_copy_stream() override {
+    return std::make_unique<HostCopyStream>();
+  }
   std::unique_ptr<JpegDecoder> make_jpeg_decoder(DecoderKind /*kind*/,
                                                  uint64_t /*bytes*/) override {
     return nullptr;

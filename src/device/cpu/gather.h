@@ -17,7 +17,7 @@ class Gatherer {
       uint8_t* const out = start + job_.batch_row * row_bytes;
       start += tensor.bytes(job_.batch_rows);
       if (tensor.kind != TensorPlan::Kind::kScalars) continue;
-      const uint32_t distinct = job_.stand_in ? 1 : job_.rows;
+      const uint32_t distinct = job_.is_padding ? 1 : job_.rows;
       for (done_ = 0; done_ < distinct; done_ += rows_) {
         // Tiles after the first are aligned in the batch.
         rows_ = std::min(kTileRows - (job_.batch_row + done_) % kTileRows, distinct - done_);
@@ -64,18 +64,18 @@ class Gatherer {
     for (uint32_t row = 0; row < tile.rows; ++row) {
       FaultKind kind = FaultKind::kNone;
       const uint64_t bits = evaluate(element, load_sized(tile.values + size_t{row} * size, size),
-                                     tile.nulls && tile.nulls[row] != 0, job_.stand_in, kind);
+                                     tile.nulls && tile.nulls[row] != 0, job_.is_padding, kind);
       if (kind == FaultKind::kNone) {
         take(row, bits);
       } else {
-        fault_ = std::max(fault_, Fault{job_.slab_row + done_ + row, index, kind}.pack());
+        fault_ = std::max(fault_, Fault{job_.buffer_row + done_ + row, index, kind}.pack());
       }
     }
   }
 
   void convert(uint32_t index, uint8_t* out) {
     const Element& element = job_.program.elements[index];
-    const bool is_plain = !job_.stand_in && element.operation != Operation::kRowMask;
+    const bool is_plain = !job_.is_padding && element.operation != Operation::kRowMask;
     if (is_plain && convert_quickly(element, tile_of(element), scratch_, out)) return;
     const size_t size = size_of(element.result);
     evaluate_each(index,
@@ -107,7 +107,7 @@ class Gatherer {
   /// The usual stacks, of 4-byte results or of int32 ids as int64, in one pass.
   bool stream_words(const TensorPlan& tensor, uint8_t* out) {
     const size_t size = size_of(tensor.dtype);
-    if (!is_large() || job_.stand_in || rows_ != kTileRows || size < 4 || tensor.width < 4 ||
+    if (!is_large() || job_.is_padding || rows_ != kTileRows || size < 4 || tensor.width < 4 ||
         tensor.width > kMostWordColumns) {
       return false;
     }

@@ -16,8 +16,8 @@ constexpr uint32_t kOverrun = 16;
 constexpr uint64_t kSmallestStreamed = 4 * kMiB;
 
 struct alignas(64) DecodeScratch {
-  uint32_t indices[kPieceRows + kOverrun];
-  uint8_t values[8 * (kPieceRows + kOverrun)];
+  uint32_t indices[kSliceRows + kOverrun];
+  uint8_t values[8 * (kSliceRows + kOverrun)];
 };
 
 struct alignas(64) ConvertScratch {
@@ -41,7 +41,7 @@ struct Tile {
 };
 
 struct DecodeJob {
-  const Piece& piece;
+  const PageSlice& slice;
   const uint8_t* dictionary;
   uint8_t* values;
   uint8_t* nulls;
@@ -75,14 +75,14 @@ struct GatherJob : RowSelection {
   const uint32_t* list_indices;
   uint8_t* batch;
   uint32_t batch_row;
-  uint32_t slab_row;
+  uint32_t buffer_row;
   uint32_t batch_rows;  // That the batch has room for.
 };
 
 /// The inner loops, compiled for one instruction set.
 struct Kernels {
-  /// The fault's `source` is left for the caller to fill in. A piece with nulls leaves its levels
-  /// in `scratch.indices`.
+  /// The fault's `source` is left for the caller to fill in. A page slice with nulls leaves its
+  /// levels in `scratch.indices`.
   Fault (*decode)(const DecodeJob& job, DecodeScratch& scratch);
   /// Returns false if it is for `evaluate` to convert the tile.
   bool (*convert)(const Element& element, const Tile& tile, ConvertScratch& scratch, uint8_t* out);

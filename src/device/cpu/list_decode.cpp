@@ -7,21 +7,21 @@ namespace {
 
 /// Lies in the part of the scratch that otherwise only gathering uses.
 struct RowScratch {
-  uint64_t spans[kPieceRows + kOverrun];
-  uint8_t is_defined[kPieceRows + 4 * kOverrun];
-  uint8_t null_entries[kPieceRows];
-  uint32_t starts[32 * ListPiece::kMostWords];
+  uint64_t offset_lengths[kSliceRows + kOverrun];
+  uint8_t is_defined[kSliceRows + 4 * kOverrun];
+  uint8_t null_entries[kSliceRows];
+  uint32_t starts[32 * ListSlice::kMostWords];
 };
 static_assert(sizeof(RowScratch) <= sizeof(Scratch::rows));
 
-uint64_t row_of(const Piece& piece, const ListPiece& lists, uint64_t entry) {
-  uint64_t begun = piece.first_row;
+uint64_t row_of(const PageSlice& slice, const ListSlice& lists, uint64_t entry) {
+  uint64_t begun = slice.first_row;
   for (uint32_t i = 0; i <= entry; ++i) begun += lists.begins_row(i) ? 1 : 0;
   return begun - 1;
 }
 
 /// The entries that begin the whole rows, and then the one after those.
-void find_starts(const ListPiece& lists, uint32_t* starts) {
+void find_starts(const ListSlice& lists, uint32_t* starts) {
   const uint32_t* const last = starts + lists.whole_rows;
   const uint32_t* word = lists.row_starts;
   for (uint32_t first = 0; starts <= last; first += 32) {
@@ -38,21 +38,23 @@ struct RowCounts {
 
 /// With no `levels`, every entry is an item, and `is_defined` is left alone. `lists` is a copy, so
 /// that no store can be thought to change it.
-RowCounts find_spans(ListPiece lists, const uint32_t* levels, uint64_t size, RowScratch& rows) {
+RowCounts find_offset_lengths(ListSlice lists, const uint32_t* levels, uint64_t size,
+                              RowScratch& rows) {
   find_starts(lists, rows.starts);
   const auto entries = [&](uint32_t row) { return rows.starts[row + 1] - rows.starts[row]; };
-  const auto span = [&](uint32_t row, uint32_t length) {
-    return ListSpan{lists.start + rows.starts[row] * size, length}.pack();
+  const auto offset_length = [&](uint32_t row, uint32_t length) {
+    return OffsetLength{lists.start + rows.starts[row] * size, length}.pack();
   };
   if (levels == nullptr) {
-    for (uint32_t row = 0; row < lists.whole_rows; ++row) rows.spans[row] = span(row, entries(row));
+    for (uint32_t row = 0; row < lists.whole_rows; ++row)
+      rows.offset_lengths[row] = offset_length(row, entries(row));
     return {lists.whole_rows};
   }
   RowCounts counts;
   for (uint32_t row = 0; row < lists.whole_rows; ++row) {
     const uint32_t level = levels[rows.starts[row]];
     const uint32_t has_items = level >= lists.item_level;
-    rows.spans[counts.defined] = span(row, entries(row) * has_items);
+    rows.offset_lengths[counts.defined] = offset_length(row, entries(row) * has_items);
     counts.without_items += (1 - has_items) & (entries(row) == 1);
     counts.defined += rows.is_defined[row] = !lists.is_null_list(level);
   }
@@ -61,30 +63,32 @@ RowCounts find_spans(ListPiece lists, const uint32_t* levels, uint64_t size, Row
 
 }  // namespace
 
-DecodedLists decode_lists(const Piece& piece, const ListPiece& lists, const uint8_t* dictionary,
+DecodedLists decode_lists(const PageSlice& slice, const ListSlice& lists, const uint8_t* dictionary,
                           uint8_t* window, const NullItems& null_items, const Kernels& kernels,
                           Scratch& scratch) {
   static constexpr PackedRun kBytes{0, 0, 0, 8};
   auto& rows = *reinterpret_cast<RowScratch*>(scratch.rows);
-  DecodedLists result{{.format = ListSpan::kFormat, .rows = lists.whole_rows, .defined_level = 1}};
+  DecodedLists result{
+      {.format = OffsetLength::kFormat, .rows = lists.whole_rows, .defined_level = 1}};
   result.fault = kernels.decode(
-      {piece, dictionary, window + lists.start, rows.null_entries, nullptr}, scratch);
+      {slice, dictionary, window + lists.start, rows.null_entries, nullptr}, scratch);
   if (result.fault.kind != FaultKind::kNone)
-    result.fault.row = row_of(piece, lists, result.fault.row - piece.first_row);
+    result.fault.row = row_of(slice, lists, result.fault.row - slice.first_row);
 
   const uint32_t* const levels = scratch.indices;
-  const uint32_t size = piece.format.size;
+  const uint32_t size = slice.format.size;
   const auto [defined_rows, without_items] =
-      find_spans(lists, piece.count < piece.rows ? levels : nullptr, size, rows);
-  result.spans.count = defined_rows;
-  result.spans.values = {reinterpret_cast<const uint8_t*>(rows.spans), nullptr, 8 * defined_rows};
-  result.spans.levels = {rows.is_defined, &kBytes, lists.whole_rows, 1};
+      find_offset_lengths(lists, slice.count < slice.rows ? levels : nullptr, size, rows);
+  result.offset_lengths.count = defined_rows;
+  result.offset_lengths.values = {reinterpret_cast<const uint8_t*>(rows.offset_lengths), nullptr,
+                                  8 * defined_rows};
+  result.offset_lengths.levels = {rows.is_defined, &kBytes, lists.whole_rows, 1};
 
   // Most often, empty and null lists are all that lack a value.
-  for (uint32_t i = 0; i < piece.rows && piece.count + without_items < piece.rows; ++i) {
-    if (levels[i] == piece.defined_level) continue;
+  for (uint32_t i = 0; i < slice.rows && slice.count + without_items < slice.rows; ++i) {
+    if (levels[i] == slice.defined_level) continue;
     if (lists.is_stray(i, levels[i]) && result.fault.kind == FaultKind::kNone)
-      result.fault = {row_of(piece, lists, i), 0, FaultKind::kStrayEntry};
+      result.fault = {row_of(slice, lists, i), 0, FaultKind::kStrayEntry};
     if (levels[i] < lists.item_level) continue;
     null_items.add(window, lists.start + uint64_t{i} * size);
     result.has_null_items = true;

@@ -5,14 +5,14 @@
 namespace stoker::cpu {
 
 struct DecodedLists {
-  /// The whole rows' spans, as a piece that lies in the scratch.
-  Piece spans;
+  /// The whole rows' offsets and lengths, as a page slice that lies in the scratch.
+  PageSlice offset_lengths;
   bool has_null_items = false;
   Fault fault{};
 };
 
-/// Writes a piece's items to a window's heap, and finds its rows.
-DecodedLists decode_lists(const Piece& piece, const ListPiece& lists, const uint8_t* dictionary,
+/// Writes a page slice's items to a window's child buffer, and finds its rows.
+DecodedLists decode_lists(const PageSlice& slice, const ListSlice& lists, const uint8_t* dictionary,
                           uint8_t* window, const NullItems& null_items, const Kernels& kernels,
                           Scratch& scratch);
 

@@ -12,18 +12,19 @@ FaultWord find_fault(const GatherJob& job, uint32_t element, Range rows, Check c
   for (uint64_t row = rows.begin; row < rows.end; ++row) {
     FaultKind kind = FaultKind::kNone;
     check(window_row(row), kind);
-    if (kind != FaultKind::kNone) return Fault{job.slab_row + row, element, kind}.pack();
+    if (kind != FaultKind::kNone) return Fault{job.buffer_row + row, element, kind}.pack();
   }
   return 0;
 }
 
 }  // namespace
 
-void ListGatherer::add_items(const uint8_t* window, const Element& element, ListSpan items) {
+void ListGatherer::add_items(const uint8_t* window, const Element& element, OffsetLength items) {
   if (window[program_.columns[element.column].has_null_items] == 0)
-    return writer_.add(window + items.start, items.length);
-  const NullItems nulls{program_.heap};
-  for (uint64_t i = 0, start = items.start; i < items.length; ++i, start += size_of(element.source))
+    return writer_.add(window + items.offset, items.length);
+  const NullItems nulls{program_.child_buffer};
+  for (uint64_t i = 0, start = items.offset; i < items.length;
+       ++i, start += size_of(element.source))
     nulls.has(window, start) ? writer_.add_nulls(1) : writer_.add(window + start, 1);
 }
 
@@ -40,8 +41,8 @@ bool ListGatherer::pad_rows(const GatherJob& job, const TensorPlan& tensor, uint
       writer_.add_nulls(tensor.width);
       continue;
     }
-    has_right_lengths &= !tensor.is_exact || lists.span(row).length == tensor.width;
-    const ListSpan items = lists.kept(row, tensor);
+    has_right_lengths &= !tensor.is_exact || lists.offset_length(row).length == tensor.width;
+    const OffsetLength items = lists.kept(row, tensor);
     add_items(job.window, element, items);
     if (items.length == tensor.width) continue;
     for (uint64_t place = items.length; place < tensor.width; ++place)
@@ -68,8 +69,8 @@ FaultWord ListGatherer::write_padded(const GatherJob& job) {
   return fault;
 }
 
-bool ListGatherer::stash_tile(const GatherJob& job, uint32_t key, Range rows, const Stash& stash,
-                              std::atomic<uint64_t>& stashed) {
+bool ListGatherer::stage_tile(const GatherJob& job, uint32_t key, Range rows,
+                              const RaggedStaging& staging, std::atomic<uint64_t>& staged_bytes) {
   const Element& element = program_.elements[program_.keys[key].element];
   const ListReader lists(program_, job.window, element);
   const auto count = static_cast<uint32_t>(rows.size());
@@ -78,44 +79,44 @@ bool ListGatherer::stash_tile(const GatherJob& job, uint32_t key, Range rows, co
   const RowFinder window_row = job.rows_in(element);
   uint64_t items = 0;
   for (uint32_t i = 0; i < count; ++i) {
-    const ListSpan span = lists.span(window_row(rows.begin + i));
-    starts[i] = job.window + span.start;
-    items += lengths[i] = span.length;
+    const OffsetLength list = lists.offset_length(window_row(rows.begin + i));
+    starts[i] = job.window + list.offset;
+    items += lengths[i] = list.length;
   }
 
   const uint64_t size = size_of(element.result);
-  const uint64_t base = stashed.fetch_add(round_up(items * size, Stash::kAlignment));
-  uint64_t* const spans = stash.spans_of(key) + job.slab_row + rows.begin;
+  const uint64_t base = staged_bytes.fetch_add(round_up(items * size, RaggedStaging::kAlignment));
+  uint64_t* const offset_lengths = staging.offset_lengths_of(key) + job.buffer_row + rows.begin;
   for (uint64_t i = 0, start = base; i < count; start += lengths[i++] * size)
-    spans[i] = ListSpan{start, lengths[i]}.pack();
-  if (base + items * size > stash.room) return true;
+    offset_lengths[i] = OffsetLength{start, lengths[i]}.pack();
+  if (base + items * size > staging.capacity) return true;
 
   const ScatteredLists tile{starts.data(), lengths.data(), count, size_of(element.source)};
   if (element.only_copies() && !lists.has_null_items()) {
-    tile.concatenate({stash.items + base, items * size});
+    tile.concatenate({staging.items + base, items * size});
     return true;
   }
-  writer_.begin(element, stash.items + base);
+  writer_.begin(element, staging.items + base);
   tile.prefetch();
   for (uint32_t i = 0; i < count; ++i)
     add_items(job.window, element, {static_cast<uint64_t>(starts[i] - job.window), lengths[i]});
   return writer_.finish();
 }
 
-FaultWord ListGatherer::stash_ragged(const GatherJob& job, const Stash& stash,
-                                     std::atomic<uint64_t>& stashed) {
-  const uint64_t count = rows_to_stash(job.stand_in, job.slab_row, job.rows);
+FaultWord ListGatherer::stage_ragged(const GatherJob& job, const RaggedStaging& staging,
+                                     std::atomic<uint64_t>& staged_bytes) {
+  const uint64_t count = rows_to_stage(job.is_padding, job.buffer_row, job.rows);
   FaultWord fault = 0;
   for (uint32_t key = 0; key < program_.key_count; ++key) {
     for (uint64_t first = 0; first < count; first += kTileRows) {
       const Range rows{first, std::min(count, first + kTileRows)};
-      if (stash_tile(job, key, rows, stash, stashed)) continue;
+      if (stage_tile(job, key, rows, staging, staged_bytes)) continue;
       const uint32_t element = program_.keys[key].element;
       const ListReader lists(program_, job.window, program_.elements[element]);
       fault = std::max(fault, find_fault(job, element, rows, [&](uint64_t row, FaultKind& kind) {
-                         const ListSpan span = lists.span(row);
-                         for (uint32_t i = 0; i < span.length; ++i)
-                           lists.result(span.start, i, kind);
+                         const OffsetLength list = lists.offset_length(row);
+                         for (uint32_t i = 0; i < list.length; ++i)
+                           lists.result(list.offset, i, kind);
                        }));
     }
   }

@@ -12,15 +12,17 @@ class ListGatherer {
   explicit ListGatherer(const ProgramView& program) : program_(program) {}
 
   FaultWord write_padded(const GatherJob& job);
-  /// `stashed` counts the bytes that were wanted in the stash. Lists beyond its room are left out.
-  FaultWord stash_ragged(const GatherJob& job, const Stash& stash, std::atomic<uint64_t>& stashed);
+  /// `staged_bytes` counts the bytes that were wanted in the ragged staging. Lists beyond its
+  /// capacity are left out.
+  FaultWord stage_ragged(const GatherJob& job, const RaggedStaging& staging,
+                         std::atomic<uint64_t>& staged_bytes);
 
  private:
   /// These return false if there is a fault.
   bool pad_rows(const GatherJob& job, const TensorPlan& tensor, uint8_t* out);
-  bool stash_tile(const GatherJob& job, uint32_t key, Range rows, const Stash& stash,
-                  std::atomic<uint64_t>& stashed);
-  void add_items(const uint8_t* window, const Element& element, ListSpan items);
+  bool stage_tile(const GatherJob& job, uint32_t key, Range rows, const RaggedStaging& staging,
+                  std::atomic<uint64_t>& staged_bytes);
+  void add_items(const uint8_t* window, const Element& element, OffsetLength items);
 
   ProgramView program_;
   ValueWriter writer_;

@@ -190,10 +190,10 @@ void render_image(const ImageJob& job, const PixelFormat& format, uint8_t* out,
   });
 }
 
-uint64_t render_footprint(const ImageJob& job) {
+uint64_t render_bytes(const ImageJob& job) {
   const Axis& x = job.sampling.x;
   const uint64_t row = 3 * (uint64_t{job.header.width} + most_taps(x));
-  return image::scanlines_footprint(job.header) + row * (most_taps(job.sampling.y) + 5) +
+  return image::scanlines_bytes(job.header) + row * (most_taps(job.sampling.y) + 5) +
          4 * uint64_t{x.outputs} * (most_taps(x) + 2) + 4 * most_taps(job.sampling.y);
 }
 

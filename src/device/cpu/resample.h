@@ -11,6 +11,6 @@ void render_image(const ImageJob& job, const PixelFormat& format, uint8_t* out,
                   const CancelFlag& cancelled);
 
 /// A bound on the memory that this takes.
-uint64_t render_footprint(const ImageJob& job);
+uint64_t render_bytes(const ImageJob& job);
 
 }  // namespace stoker::cpu

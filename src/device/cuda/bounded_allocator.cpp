@@ -15,21 +15,22 @@ BoundedAllocator::Taken BoundedAllocator::take(uint64_t bytes) {
 int BoundedAllocator::allocate_for(void* self, void** pointer, size_t bytes,
                                    cudaStream_t /*stream*/) noexcept try {
   auto& allocator = *static_cast<BoundedAllocator*>(self);
-  if (bytes > kSlotBytes) {
+  if (bytes > kSmallBlockBytes) {
     Taken taken = allocator.take(bytes);
     *pointer = taken.memory->data();
     allocator.large_.emplace(*pointer, std::move(taken));
     return cudaSuccess;
   }
-  std::vector<void*>& slots = allocator.free_slots_;
-  if (slots.empty()) {
+  std::vector<void*>& free_blocks = allocator.free_blocks_;
+  if (free_blocks.empty()) {
     uint8_t* const block =
         allocator.shared_.emplace_back(allocator.take(kGranularity)).memory->data();
-    slots.reserve(allocator.shared_.size() * kGranularity / kSlotBytes);
-    for (uint64_t at = 0; at < kGranularity; at += kSlotBytes) slots.push_back(block + at);
+    free_blocks.reserve(allocator.shared_.size() * kGranularity / kSmallBlockBytes);
+    for (uint64_t at = 0; at < kGranularity; at += kSmallBlockBytes)
+      free_blocks.push_back(block + at);
   }
-  *pointer = slots.back();
-  slots.pop_back();
+  *pointer = free_blocks.back();
+  free_blocks.pop_back();
   return cudaSuccess;
 } catch (const std::exception&) {
   return cudaErrorMemoryAllocation;
@@ -45,7 +46,7 @@ int BoundedAllocator::free_for(void* self, void* pointer, size_t /*bytes*/,
     allocator.used_ -= found->second.bytes;
     allocator.large_.erase(found);
   } else {
-    allocator.free_slots_.push_back(pointer);
+    allocator.free_blocks_.push_back(pointer);
   }
   return cudaSuccess;
 }

@@ -20,7 +20,7 @@ class BoundedAllocator {
 
  private:
   /// Small allocations share blocks.
-  static constexpr uint64_t kSlotBytes = 128 * kKiB;
+  static constexpr uint64_t kSmallBlockBytes = 128 * kKiB;
 
   struct Taken {
     std::unique_ptr<Memory> memory;
@@ -38,7 +38,7 @@ class BoundedAllocator {
   uint64_t used_ = 0;
   std::map<void*, Taken> large_;
   std::vector<Taken> shared_;
-  std::vector<void*> free_slots_;
+  std::vector<void*> free_blocks_;
   nvjpeg::Allocator callbacks_{&allocate_for, &free_for, this};
 };
 

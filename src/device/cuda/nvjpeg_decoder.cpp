@@ -20,7 +20,7 @@ static_assert(sizeof(PixelFormat) <= DecoderShape::kFormatBytes);
 static_assert(sizeof(ResampleTask) <= DecoderShape::kDescriptionBytes);
 
 /// Enough for what nvJPEG allocates apart from images.
-constexpr uint64_t kSmallRoom = 4 * kGranularity;
+constexpr uint64_t kSmallLimit = 4 * kGranularity;
 
 void check_memory(nvjpeg::Status status) {
   if (status == nvjpeg::kSuccess) return;
@@ -38,7 +38,7 @@ void check_start(nvjpeg::Status status) {
 }
 
 /// Handles that use the engines at once are slower than one alone, and have been seen to stall.
-struct EngineTurns {
+struct EngineMutex {
   Mutex mutex;
 };
 
@@ -77,7 +77,7 @@ class NvjpegDecoder final : public JpegDecoder {
   NvjpegDecoder(CUcontext context, int device, uint64_t bytes)
       : context_(context),
         device_memory_(context, device, Space::kDevice, bytes - kGranularity),
-        pinned_memory_(context, device, Space::kPinned, kSmallRoom) {
+        pinned_memory_(context, device, Space::kPinned, kSmallLimit) {
     nvjpeg::Handle* handle = nullptr;
     check_start(library_.create(nvjpeg::kHardwareBackEnd, device_memory_.callbacks(),
                                 pinned_memory_.callbacks(), 0, &handle));
@@ -87,7 +87,7 @@ class NvjpegDecoder final : public JpegDecoder {
 
   ~NvjpegDecoder() override {
     const ContextScope scope(context_);
-    const Lock turn(turns());
+    const Lock lock(engine_mutex());
     for (std::optional<Call>& call : calls_) call.reset();
     state_.reset();
     handle_.reset();
@@ -95,12 +95,12 @@ class NvjpegDecoder final : public JpegDecoder {
   }
 
   std::vector<uint32_t> decode(std::span<const ImageJob> jobs, const PixelFormat& format,
-                               uint8_t* scratch, uint32_t slot) override {
+                               uint8_t* scratch, uint32_t call_index) override {
     const ContextScope scope(context_);
-    std::optional<Call>& kept = calls_.at(slot);
+    std::optional<Call>& kept = calls_.at(call_index);
     Call& call = kept ? *kept : kept.emplace();
     call.describe(jobs, format, scratch);
-    if (!decode_in_turn(call)) {
+    if (!decode_exclusively(call)) {
       // It does not say which image is at fault.
       std::vector<uint32_t> all(jobs.size());
       std::iota(all.begin(), all.end(), 0);
@@ -118,10 +118,10 @@ class NvjpegDecoder final : public JpegDecoder {
   }
 
  private:
-  static Mutex& turns() { return process_wide<EngineTurns>().mutex; }
+  static Mutex& engine_mutex() { return process_wide<EngineMutex>().mutex; }
 
-  bool decode_in_turn(Call& call) {
-    const Lock turn(turns());
+  bool decode_exclusively(Call& call) {
+    const Lock lock(engine_mutex());
     // On a busy GPU, nvJPEG 13.0 can wait for ever if a call begins before the last one's work is
     // done.
     check(cudaStreamSynchronize(stream_->get()), "decode images");
@@ -176,8 +176,8 @@ class NvjpegDecoder final : public JpegDecoder {
 
 uint32_t count_jpeg_engines(CUcontext context, int device) {
   const ContextScope scope(context);
-  BoundedAllocator device_memory(context, device, Space::kDevice, kSmallRoom);
-  BoundedAllocator pinned_memory(context, device, Space::kPinned, kSmallRoom);
+  BoundedAllocator device_memory(context, device, Space::kDevice, kSmallLimit);
+  BoundedAllocator pinned_memory(context, device, Space::kPinned, kSmallLimit);
   const nvjpeg::Library& library = nvjpeg::library();
   nvjpeg::Handle* handle = nullptr;
   const nvjpeg::Status status = library.create(nvjpeg::kHardwareBackEnd, device_memory.callbacks(),

@@ -141,10 +141,10 @@ class CoreJpegDecoder final : public JpegDecoder {
   }
 
   std::vector<uint32_t> decode(std::span<const ImageJob> jobs, const PixelFormat& format,
-                               uint8_t* scratch, uint32_t slot) override {
+                               uint8_t* scratch, uint32_t call_index) override {
     const auto scope = runtime_.enter();
-    std::optional<Call>& call = calls_.at(slot);
-    if (!call) call.emplace(runtime_, notes_->data() + slot * kNoteBytes);
+    std::optional<Call>& call = calls_.at(call_index);
+    if (!call) call.emplace(runtime_, notes_->data() + call_index * kNoteBytes);
     return call->run(jobs, format, scratch);
   }
 

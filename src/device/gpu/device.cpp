@@ -13,15 +13,15 @@ namespace stoker {
 namespace gpu {
 namespace {
 
-class StreamCourier final : public Courier {
+class GpuCopyStream final : public CopyStream {
  public:
-  explicit StreamCourier(Runtime& runtime)
+  explicit GpuCopyStream(Runtime& runtime)
       : scope_(runtime.enter()),
         stream_(runtime.make_stream()),
         done_(runtime.make_event(Event::Use::kSleeping)) {}
-  StreamCourier(const StreamCourier&) = delete;
-  StreamCourier& operator=(const StreamCourier&) = delete;
-  ~StreamCourier() override { stream_->finish(); }
+  GpuCopyStream(const GpuCopyStream&) = delete;
+  GpuCopyStream& operator=(const GpuCopyStream&) = delete;
+  ~GpuCopyStream() override { stream_->finish(); }
 
   void copy(uint8_t* to, const uint8_t* from, uint64_t bytes) override {
     stream_->copy(to, from, bytes);
@@ -51,8 +51,8 @@ class GpuDevice final : public Device {
   std::unique_ptr<Backend> make_backend(const BackendSetup& setup) override {
     return gpu::make_backend(runtime_, setup);
   }
-  std::unique_ptr<Courier> make_courier() override {
-    return std::make_unique<StreamCourier>(runtime_);
+  std::unique_ptr<CopyStream> make_copy_stream() override {
+    return std::make_unique<GpuCopyStream>(runtime_);
   }
 
   std::unique_ptr<JpegDecoder> make_jpeg_decoder(DecoderKind kind, uint64_t bytes) override {

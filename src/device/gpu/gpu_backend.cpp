@@ -12,37 +12,39 @@ namespace {
 
 /// Fewer rows make a tile of long lists, so that there are still many tiles to share out.
 uint32_t tile_rows(const Program& program, const BackendShape& shape) {
-  return static_cast<uint32_t>(std::clamp<uint64_t>(
-      64 * kKiB * program.batch_rows * shape.slab_batches / (shape.stash_room + 1), 1,
-      DeviceLists::kMostTileRows));
+  return static_cast<uint32_t>(
+      std::clamp<uint64_t>(64 * kKiB * program.batch_rows * shape.batches_per_buffer /
+                               (shape.ragged_staging_capacity + 1),
+                           1, DeviceLists::kMostTileRows));
 }
 
-/// Both scratch areas begin alike, with the slabs' states or reports, and the
-/// program. Then come the buffers, and on the device the lists and vocabularies.
+/// Both scratch areas begin alike, with the batch buffers' states or reports, and the program. Then
+/// come the staging buffers, and on the device the lists and vocabularies.
 struct ScratchLayout {
   ScratchLayout(const Program& program, const BackendShape& shape)
       : staging_bytes(kSmallestStaging << std::min(shape.buffering, 2U)),
         stagings(shape.buffering == BackendShape::kMostBuffering && shape.workers <= 4 ? 6 : 3),
-        landing_bytes(kMostGrowth * kSmallestStaging << shape.buffering),
-        landing_areas(shape.overlaps ? 2 : 1),
-        stash_bytes(Stash::bytes(program, shape.slab_batches, shape.stash_room)),
-        vocabulary(program, shape.vocabulary_room) {
+        device_staging_bytes(kMostGrowth * kSmallestStaging << shape.buffering),
+        device_staging_areas(shape.overlaps ? 2 : 1),
+        ragged_staging_bytes(
+            RaggedStaging::bytes(program, shape.batches_per_buffer, shape.ragged_staging_capacity)),
+        vocabulary(program, shape.vocabulary_capacity) {
     const auto take = [this](uint64_t bytes) {
       return std::exchange(end, end + round_up(bytes, 256));
     };
     const uint64_t tensor_words =
-        program.keys.empty() ? 0 : 8 * program.tensors.size() * shape.slab_batches;
-    take(shape.slabs * std::max(sizeof(SlabState), sizeof(SlabReport)));
-    reported_items = take(shape.slabs * tensor_words);
+        program.keys.empty() ? 0 : 8 * program.tensors.size() * shape.batches_per_buffer;
+    take(shape.batch_buffers * std::max(sizeof(BatchBufferState), sizeof(BatchBufferReport)));
+    reported_items = take(shape.batch_buffers * tensor_words);
     elements = take(program.elements.size() * sizeof(Element));
     tensors = take(program.tensors.size() * sizeof(TensorPlan));
     keys = take(program.keys.size() * sizeof(ListKey));
     columns = take(program.columns.size() * sizeof(WindowColumn));
     ids = take(program.columns.size() * sizeof(IdTable));
-    buffers = take(landing_areas * landing_bytes);
-    stashes = take(shape.slabs * stash_bytes);
+    buffers = take(device_staging_areas * device_staging_bytes);
+    ragged_stagings = take(shape.batch_buffers * ragged_staging_bytes);
     tile_firsts =
-        take(8 * uint64_t{shape.slab_batches} *
+        take(8 * uint64_t{shape.batches_per_buffer} *
              (program.keys.size() * divide_up(program.batch_rows, tile_rows(program, shape)) + 1));
     items = take(tensor_words);
     places = take(tensor_words);
@@ -52,12 +54,12 @@ struct ScratchLayout {
   uint64_t staging_bytes;
   /// Each thread's. A few threads have more, so that a launch still takes many.
   uint32_t stagings;
-  uint64_t landing_bytes;
-  uint32_t landing_areas;
-  uint64_t stash_bytes;
+  uint64_t device_staging_bytes;
+  uint32_t device_staging_areas;
+  uint64_t ragged_staging_bytes;
   VocabularyLayout vocabulary;
   uint64_t reported_items, elements, tensors, keys, columns, ids, buffers;
-  uint64_t stashes, tile_firsts, items, places, vocabularies;
+  uint64_t ragged_stagings, tile_firsts, items, places, vocabularies;
   uint64_t end = 0;
 };
 
@@ -67,7 +69,7 @@ class GpuBackend final : public Backend {
       : runtime_(runtime),
         setup_(setup),
         layout_(setup.program, setup.shape),
-        program_(setup.program, setup.window, setup.shape.list_room),
+        program_(setup.program, setup.window, setup.shape.list_capacity),
         indices_(setup.shape.windows),
         uploads_(setup.shape.workers, std::vector<uint64_t>(layout_.stagings)) {
     std::memset(setup.pinned_scratch, 0, layout_.elements);
@@ -79,8 +81,9 @@ class GpuBackend final : public Backend {
     queue_ = std::make_unique<LaunchQueue>(
         runtime, program_,
         stage(layout_.vocabulary.tables(setup.program, vocabularies), layout_.ids),
-        Landing::Shape{
-            setup.device_scratch + layout_.buffers, layout_.landing_bytes, layout_.landing_areas,
+        DeviceStaging::Shape{
+            setup.device_scratch + layout_.buffers, layout_.device_staging_bytes,
+            layout_.device_staging_areas,
             std::clamp(setup.shape.workers * (layout_.stagings - 1), 2U, Uploads::kMost)},
         setup.meters);
     queue_->write(setup.device_scratch + layout_.elements, setup.pinned_scratch + layout_.elements,
@@ -99,13 +102,15 @@ class GpuBackend final : public Backend {
 
   std::unique_ptr<BackendWorker> make_worker(uint32_t index, StageClock& clock) override;
 
-  std::optional<SlabOutcome> poll(const SlabJob& job) override {
-    SlabReport& done = *report(job.slot);
+  std::optional<BatchBufferOutcome> poll(const BatchBufferJob& job) override {
+    BatchBufferReport& done = *report(job.buffer_index);
     if (std::atomic_ref(done.is_complete).load() == 0) return std::nullopt;
     done.is_complete = 0;
-    const uint64_t* const items = slab(job.slot).reported_items;
+    const uint64_t* const items = lists_of(job.buffer_index).reported_items;
     const size_t count = program_.key_count > 0 ? size_t{job.batches} * program_.tensor_count : 0;
-    return SlabOutcome{done.faults, done.stashed > setup_.shape.stash_room, {items, items + count}};
+    return BatchBufferOutcome{done.faults,
+                              done.staged_bytes > setup_.shape.ragged_staging_capacity,
+                              {items, items + count}};
   }
 
   void check_health() override {
@@ -128,23 +133,24 @@ class GpuBackend final : public Backend {
     return reinterpret_cast<uint32_t*>(window(index) + setup_.window.indices);
   }
   static uint64_t* words(uint8_t* bytes) { return reinterpret_cast<uint64_t*>(bytes); }
-  DeviceLists slab(uint32_t slot) const {
+  DeviceLists lists_of(uint32_t buffer_index) const {
     uint8_t* const device = setup_.device_scratch;
-    return {{program_, device + layout_.stashes + slot * layout_.stash_bytes,
-             setup_.shape.slab_batches, setup_.shape.stash_room},
-            reinterpret_cast<SlabState*>(device) + slot,
-            report(slot),
-            words(setup_.pinned_scratch + layout_.reported_items) +
-                (program_.key_count > 0
-                     ? size_t{slot} * setup_.shape.slab_batches * program_.tensor_count
-                     : 0),
-            words(device + layout_.tile_firsts),
-            words(device + layout_.items),
-            words(device + layout_.places),
-            tile_rows(setup_.program, setup_.shape)};
+    return {
+        {program_, device + layout_.ragged_stagings + buffer_index * layout_.ragged_staging_bytes,
+         setup_.shape.batches_per_buffer, setup_.shape.ragged_staging_capacity},
+        reinterpret_cast<BatchBufferState*>(device) + buffer_index,
+        report(buffer_index),
+        words(setup_.pinned_scratch + layout_.reported_items) +
+            (program_.key_count > 0
+                 ? size_t{buffer_index} * setup_.shape.batches_per_buffer * program_.tensor_count
+                 : 0),
+        words(device + layout_.tile_firsts),
+        words(device + layout_.items),
+        words(device + layout_.places),
+        tile_rows(setup_.program, setup_.shape)};
   }
-  SlabReport* report(uint32_t slot) const {
-    return reinterpret_cast<SlabReport*>(setup_.pinned_scratch) + slot;
+  BatchBufferReport* report(uint32_t buffer_index) const {
+    return reinterpret_cast<BatchBufferReport*>(setup_.pinned_scratch) + buffer_index;
   }
 
   Runtime& runtime_;
@@ -196,20 +202,20 @@ class GpuWorker final : public BackendWorker {
 
   PageSink* pages() override { return backend_.setup_.shape.takes_pages ? &uploader_ : nullptr; }
 
-  void add_rows(const Piece& piece) override { uploader_.add_rows(piece, {}, piece.rows); }
+  void add_rows(const PageSlice& slice) override { uploader_.add_rows(slice, {}, slice.rows); }
 
-  void add_lists(const Piece& piece, const ListPiece& lists) override {
-    uploader_.add_rows(piece, lists, lists.whole_rows);
+  void add_lists(const PageSlice& slice, const ListSlice& lists) override {
+    uploader_.add_rows(slice, lists, lists.whole_rows);
   }
 
-  void add_dictionary(const Piece& piece, uint32_t first_entry) override {
-    uploader_.add_dictionary(piece, first_entry);
+  void add_dictionary(const PageSlice& slice, uint32_t first_entry) override {
+    uploader_.add_dictionary(slice, first_entry);
   }
 
   void add_items(uint64_t start, Bytes items, const uint32_t* nulls) override {
-    for (uint64_t done = 0; done < items.size(); done += kPieceBytes) {
+    for (uint64_t done = 0; done < items.size(); done += kSliceBytes) {
       const auto bytes =
-          static_cast<uint32_t>(std::min<uint64_t>(items.size() - done, kPieceBytes));
+          static_cast<uint32_t>(std::min<uint64_t>(items.size() - done, kSliceBytes));
       const auto null_bytes =
           static_cast<uint32_t>(nulls != nullptr ? 4 * divide_up(bytes, 32) : 0);
       uploader_.add_rows({.values = {items.data() + done, nullptr, bytes},
@@ -228,21 +234,21 @@ class GpuWorker final : public BackendWorker {
 
   void gather(const Gather& job) override {
     queue_.gather(backend_.window(job.window), backend_.indices_[job.window], job,
-                  backend_.slab(job.slot));
+                  backend_.lists_of(job.buffer_index));
   }
 
-  void replace_row(const SlabJob& job, uint32_t to, uint32_t from) override {
-    queue_.replace({{backend_.program_, backend_.slab(job.slot), job}, to, from});
+  void replace_row(const BatchBufferJob& job, uint32_t to, uint32_t from) override {
+    queue_.replace({{backend_.program_, backend_.lists_of(job.buffer_index), job}, to, from});
   }
 
-  void finish_slab(const SlabJob& job) override {
+  void finish_batch_buffer(const BatchBufferJob& job) override {
     if (!backend_.program_.is_only_gathered)
-      queue_.finish({backend_.program_, backend_.slab(job.slot), job});
+      queue_.finish({backend_.program_, backend_.lists_of(job.buffer_index), job});
   }
 
-  SlabOutcome await_slab(const SlabJob& job) override {
+  BatchBufferOutcome await_batch_buffer(const BatchBufferJob& job) override {
     const StageClock::Scope uploading(clock_, Stage::kUpload);
-    queue_.await(backend_.report(job.slot)->is_complete, 1);
+    queue_.await(backend_.report(job.buffer_index)->is_complete, 1);
     return backend_.poll(job).value();  // NOLINT(bugprone-unchecked-optional-access)
   }
 
@@ -273,11 +279,11 @@ std::unique_ptr<Backend> make_backend(Runtime& runtime, const BackendSetup& setu
 
 }  // namespace gpu
 
-BackendNeeds cuda_needs(const Program& program, const WindowLayout& /*window*/,
-                        const BackendShape& shape) {
+BackendMemory cuda_backend_memory(const Program& program, const WindowLayout& /*window*/,
+                                  const BackendShape& shape) {
   const gpu::ScratchLayout layout(program, shape);
   return {layout.end, layout.buffers + layout.staging_bytes * layout.stagings * shape.workers,
-          gpu::kGranularity, (layout.landing_areas > 1 ? 2 : 1) * gpu::kGranularity};
+          gpu::kGranularity, (layout.device_staging_areas > 1 ? 2 : 1) * gpu::kGranularity};
 }
 
 }  // namespace stoker

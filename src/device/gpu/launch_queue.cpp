@@ -7,10 +7,11 @@
 namespace stoker::gpu {
 
 LaunchQueue::LaunchQueue(Runtime& runtime, const ProgramView& program, const IdTable* ids,
-                         const Landing::Shape& landing, Meters& meters)
+                         const DeviceStaging::Shape& device_staging, Meters& meters)
     : stream_(runtime.make_stream()),
       program_(program),
-      landing_(runtime, landing, {program.columns, ids, program.heap}, *stream_, meters),
+      device_staging_(runtime, device_staging, {program.columns, ids, program.child_buffer},
+                      *stream_, meters),
       gather_timer_(runtime, Stage::kGather, meters) {}
 
 LaunchQueue::~LaunchQueue() {
@@ -71,24 +72,24 @@ void LaunchQueue::launch_waiting() {
   is_launching_ = false;
 }
 
-void LaunchQueue::launch(const Staged& staged) { landing_.add(staged); }
+void LaunchQueue::launch(const Staged& staged) { device_staging_.add(staged); }
 
 void LaunchQueue::launch(Flush flush) {
-  if (flush.upload > landing_.launched()) landing_.launch();
+  if (flush.upload > device_staging_.launched()) device_staging_.launch();
 }
 
 void LaunchQueue::launch(const Move& move) {
-  landing_.complete(move.number);
-  stream_->launch(MoveItems{move.window, {program_.heap}, move.move});
+  device_staging_.complete(move.number);
+  stream_->launch(MoveItems{move.window, {program_.child_buffer}, move.move});
 }
 
 void LaunchQueue::launch(const TakeRows& gather) {
-  landing_.complete(gather.job.window);
-  const DeviceLists& slab = gather.slab;
+  device_staging_.complete(gather.job.window);
+  const DeviceLists& lists = gather.lists;
   gather_timer_.time(*stream_, [&] {
     stream_->launch(
-        GatherRows{program_, gather.window, gather.indices, gather.job, slab.state, slab.report});
-    stream_->launch(StashLists{program_, slab, gather.window, gather.indices, gather.job});
+        GatherRows{program_, gather.window, gather.indices, gather.job, lists.state, lists.report});
+    stream_->launch(StageLists{program_, lists, gather.window, gather.indices, gather.job});
   });
 }
 
@@ -99,7 +100,7 @@ void LaunchQueue::launch(const ListLayout& layout) {
     stream_->launch(CountTiles{layout});
     stream_->launch(PlaceTensors{layout});
     stream_->launch(WriteRagged{layout});
-    stream_->launch(ReportSlab{layout});
+    stream_->launch(ReportBatchBuffer{layout});
   });
 }
 

@@ -6,12 +6,12 @@
 #include <vector>
 
 #include "base/mutex.h"
-#include "device/gpu/landing.h"
+#include "device/gpu/device_staging.h"
 
 namespace stoker::gpu {
 
-/// A pipeline's GPU work. What is done to a window takes effect in the order of the calls.
-/// Uploads collect until a landing area is full or something needs their rows.
+/// A pipeline's GPU work. What is done to a window takes effect in the order of the calls. Uploads
+/// collect until a device staging area is full or something needs their rows.
 ///
 /// A driver call takes about 10 us and blocks other threads' calls. So work is only queued, until
 /// `launch_waiting` or a wait for it. Thread-safe; the thread needs a `Runtime::Scope`.
@@ -19,7 +19,7 @@ class LaunchQueue {
  public:
   /// `program` and `ids` are the device's.
   LaunchQueue(Runtime& runtime, const ProgramView& program, const IdTable* ids,
-              const Landing::Shape& landing, Meters& meters);
+              const DeviceStaging::Shape& device_staging, Meters& meters);
   LaunchQueue(const LaunchQueue&) = delete;
   LaunchQueue& operator=(const LaunchQueue&) = delete;
   ~LaunchQueue();
@@ -36,11 +36,11 @@ class LaunchQueue {
     submit(Move{number, window, move});
   }
   void gather(const uint8_t* window, const uint32_t* indices, const Gather& job,
-              const DeviceLists& slab) {
-    submit(TakeRows{window, indices, job, slab});
+              const DeviceLists& lists) {
+    submit(TakeRows{window, indices, job, lists});
   }
   void replace(const ReplaceRow& row) { submit(row); }
-  void finish(const ListLayout& slab) { submit(slab); }
+  void finish(const ListLayout& layout) { submit(layout); }
   /// Sleeps until the GPU has raised a word of pinned memory to `least`.
   void await(uint64_t& word, uint64_t least);
   /// Leaves it to any thread that is launching already.
@@ -61,7 +61,7 @@ class LaunchQueue {
     const uint8_t* window;
     const uint32_t* indices;
     Gather job;
-    DeviceLists slab;
+    DeviceLists lists;
   };
   using Command = std::variant<Staged, Flush, OpenWindow, Move, TakeRows, ReplaceRow, ListLayout>;
 
@@ -86,7 +86,7 @@ class LaunchQueue {
 
   // These belong to the thread that is launching.
   std::vector<Command> launching_;
-  Landing landing_;
+  DeviceStaging device_staging_;
   KernelTimer gather_timer_;
 };
 

@@ -18,13 +18,13 @@ uint64_t staged_size(const Encoded& encoded) {
 }
 
 static_assert(sizeof(PackedRun) % kAlignment == 0);
-constexpr uint64_t kMostEncoded = kPieceBytes + kPieceRows * sizeof(PackedRun);
-constexpr uint64_t kMostRowStarts = round_up(4 * ListPiece::kMostWords, kAlignment);
-static_assert(kStringPieceBytes <= kMostEncoded);
+constexpr uint64_t kMostEncoded = kSliceBytes + kSliceRows * sizeof(PackedRun);
+constexpr uint64_t kMostRowStarts = round_up(4 * ListSlice::kMostWords, kAlignment);
+static_assert(kStringSliceBytes <= kMostEncoded);
 static_assert(2 * kMostEncoded + kMostRowStarts + 256 + sizeof(DecodeTask) <= kSmallestStaging);
-constexpr uint64_t kBlockRoom = SnappyBlocks::kRoom + 2 * kAlignment + sizeof(BlockTask);
-static_assert(kPieceBytes <= SnappyBlocks::kBytes);
-static_assert(2 * kBlockRoom + kMostEncoded + kKiB <= kSmallestStaging);
+constexpr uint64_t kBlockCapacity = SnappyBlocks::kCapacity + 2 * kAlignment + sizeof(BlockTask);
+static_assert(kSliceBytes <= SnappyBlocks::kBytes);
+static_assert(2 * kBlockCapacity + kMostEncoded + kKiB <= kSmallestStaging);
 static_assert(WholePage::kMostBytes + kKiB <= kSmallestStaging);
 
 }  // namespace
@@ -34,7 +34,7 @@ void Staging::reset(uint8_t* pinned, uint64_t capacity) {
   capacity_ = capacity;
   used_ = kHeadBytes;
   follows_ = work_bytes_ = zstd_pages_ = 0;
-  waves_ = {};
+  phases_ = {};
   run_ = {};
   block_tasks_.clear();
   page_tasks_.clear();
@@ -52,38 +52,38 @@ bool Staging::fits(uint64_t bytes, uint64_t work_bytes) const {
          work_bytes_ + work_bytes <= (kMostGrowth - 1) * capacity_;
 }
 
-bool Staging::has_room_for(const Piece& piece) const {
-  const uint64_t rest = staged_size(piece.levels) + kMostRowStarts + sizeof(DecodeTask);
-  if (piece.blocks == nullptr) return fits(staged_size(piece.values) + rest, 0);
-  const uint64_t blocks = missing_blocks(piece).size();
-  return fits(blocks * kBlockRoom + rest, blocks * (SnappyBlocks::kBytes + 2 * kAlignment));
+bool Staging::has_room_for(const PageSlice& slice) const {
+  const uint64_t rest = staged_size(slice.levels) + kMostRowStarts + sizeof(DecodeTask);
+  if (slice.blocks == nullptr) return fits(staged_size(slice.values) + rest, 0);
+  const uint64_t blocks = missing_blocks(slice).size();
+  return fits(blocks * kBlockCapacity + rest, blocks * (SnappyBlocks::kBytes + 2 * kAlignment));
 }
 
-bool Staging::goes_on(const Piece& piece) const {
-  const uint64_t first = piece.start / SnappyBlocks::kBytes;
-  return piece.blocks == run_.blocks && piece.blocks->page() == run_.page &&
+bool Staging::goes_on(const PageSlice& slice) const {
+  const uint64_t first = slice.start / SnappyBlocks::kBytes;
+  return slice.blocks == run_.blocks && slice.blocks->page() == run_.page &&
          first >= run_.numbers.begin && first <= run_.numbers.end;
 }
 
-Range Staging::missing_blocks(const Piece& piece) const {
-  const uint64_t first = goes_on(piece) ? run_.numbers.end : piece.start / SnappyBlocks::kBytes;
+Range Staging::missing_blocks(const PageSlice& slice) const {
+  const uint64_t first = goes_on(slice) ? run_.numbers.end : slice.start / SnappyBlocks::kBytes;
   return {first,
-          std::max(first, divide_up(piece.start + piece.values.byte_count, SnappyBlocks::kBytes))};
+          std::max(first, divide_up(slice.start + slice.values.byte_count, SnappyBlocks::kBytes))};
 }
 
 void Staging::add_blocks(DecodeTask& task) {
-  Piece& piece = task.piece;
-  const Range missing = missing_blocks(piece);
-  if (!goes_on(piece)) {
+  PageSlice& slice = task.slice;
+  const Range missing = missing_blocks(slice);
+  if (!goes_on(slice)) {
     // Values must be aligned on the device, whatever precedes them in the page.
-    const uint64_t shift = (0 - piece.start) % kAlignment;
-    run_ = {piece.blocks,
-            piece.blocks->page(),
+    const uint64_t shift = (0 - slice.start) % kAlignment;
+    run_ = {slice.blocks,
+            slice.blocks->page(),
             {missing.begin, missing.begin},
             static_cast<uint32_t>(work_bytes_ + shift)};
   }
   for (; run_.numbers.end < missing.end; ++run_.numbers.end) {
-    const SnappyBlocks::Block block = piece.blocks->read(run_.numbers.end, pinned_ + used_);
+    const SnappyBlocks::Block block = slice.blocks->read(run_.numbers.end, pinned_ + used_);
     const auto work_at =
         static_cast<uint32_t>(run_.work_at + run_.numbers.size() * SnappyBlocks::kBytes);
     block_tasks_.push_back({block, used_, work_at});
@@ -94,10 +94,10 @@ void Staging::add_blocks(DecodeTask& task) {
   const auto task_of = [&](uint64_t number) {
     return static_cast<uint16_t>(block_tasks_.size() + number - run_.numbers.end);
   };
-  task.first_block = task_of(piece.start / SnappyBlocks::kBytes);
-  task.end_block = task_of(divide_up(piece.start + piece.values.byte_count, SnappyBlocks::kBytes));
-  piece.start += run_.work_at - run_.numbers.begin * SnappyBlocks::kBytes;
-  piece.values = {};
+  task.first_block = task_of(slice.start / SnappyBlocks::kBytes);
+  task.end_block = task_of(divide_up(slice.start + slice.values.byte_count, SnappyBlocks::kBytes));
+  slice.start += run_.work_at - run_.numbers.begin * SnappyBlocks::kBytes;
+  slice.values = {};
 }
 
 bool Staging::has_room_for(const WholePage& page) const {
@@ -106,12 +106,12 @@ bool Staging::has_room_for(const WholePage& page) const {
 }
 
 void Staging::add(DecodeTask task) {
-  if (task.piece.blocks != nullptr) add_blocks(task);
-  copy(task.piece.values);
-  copy(task.piece.levels);
+  if (task.slice.blocks != nullptr) add_blocks(task);
+  copy(task.slice.values);
+  copy(task.slice.levels);
   if (const uint32_t*& starts = task.lists.row_starts; starts != nullptr)
-    starts = reinterpret_cast<const uint32_t*>(append(starts, 4 * (task.piece.rows / 32 + 1)));
-  waves_.add(task.wave, task.is_dictionary ? WaveStep::kDictionaries : WaveStep::kPieces);
+    starts = reinterpret_cast<const uint32_t*>(append(starts, 4 * (task.slice.rows / 32 + 1)));
+  phases_.add(task.phase, task.is_dictionary ? PhaseStep::kDictionaries : PhaseStep::kSlices);
   (task.is_dictionary ? dictionary_tasks_ : row_tasks_).push_back(task);
 }
 
@@ -123,8 +123,9 @@ void Staging::add(PageTask task) {
     task.stored_at = std::exchange(used_, used_ + IndexedPage::padded(page.stored_bytes));
     task.work_at = std::exchange(work_bytes_, work_bytes_ + IndexedPage::work_bytes(page));
   }
-  waves_.add(task.wave, WaveStep::kPageRows);
-  if (task.rows.origin == PageRows::Origin::kNewToKeep) waves_.add(task.wave, WaveStep::kKeeping);
+  phases_.add(task.phase, PhaseStep::kPageRows);
+  if (task.rows.origin == PageRows::Origin::kNewToKeep)
+    phases_.add(task.phase, PhaseStep::kKeeping);
   page_tasks_.push_back(task);
 }
 
@@ -160,7 +161,7 @@ Staged Staging::seal() {
           static_cast<uint32_t>(dictionary_tasks_.size()),
           static_cast<uint32_t>(row_tasks_.size()),
           zstd_pages_,
-          waves_,
+          phases_,
           follows_};
 }
 

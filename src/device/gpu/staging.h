@@ -6,23 +6,23 @@
 
 namespace stoker::gpu {
 
-/// The least room that takes any one piece or page.
+/// The least capacity that takes any one page slice or whole page.
 constexpr uint64_t kSmallestStaging = 256 * kKiB;
 /// A staging buffer takes at most this many times its size on the device.
 constexpr uint64_t kMostGrowth = 4;
 
-/// Packs many pieces and pages, and the tasks that describe them, into pinned memory for one
-/// upload.
+/// Packs many page slices and whole pages, and the tasks that describe them, into pinned memory for
+/// one upload.
 class Staging {
  public:
   void reset(uint8_t* pinned, uint64_t capacity);
 
   bool empty() const { return task_bytes() == 0; }
-  bool has_room_for(const Piece& piece) const;
+  bool has_room_for(const PageSlice& slice) const;
   bool has_room_for(const WholePage& page) const;
   bool has_room_for_kept_page() const { return fits(sizeof(PageTask), 0); }
 
-  /// Copies the piece's bytes, and reads any of its blocks that are not here yet.
+  /// Copies the page slice's bytes, and reads any of its blocks that are not here yet.
   void add(DecodeTask task);
   /// A new page's bytes must have been written to `next_page()`.
   void add(PageTask task);
@@ -41,9 +41,9 @@ class Staging {
     uint32_t work_at = 0;
   };
 
-  /// The numbers of the blocks that must be read for the piece.
-  Range missing_blocks(const Piece& piece) const;
-  bool goes_on(const Piece& piece) const;
+  /// The numbers of the blocks that must be read for the page slice.
+  Range missing_blocks(const PageSlice& slice) const;
+  bool goes_on(const PageSlice& slice) const;
   void add_blocks(DecodeTask& task);
   uint64_t task_bytes() const;
   bool fits(uint64_t bytes, uint64_t work_bytes) const;
@@ -56,7 +56,7 @@ class Staging {
   uint32_t work_bytes_ = 0;
   uint32_t zstd_pages_ = 0;
   uint64_t follows_ = 0;
-  WaveSet waves_;
+  PhaseSet phases_;
   BlockRun run_;
   std::vector<BlockTask> block_tasks_;
   std::vector<PageTask> page_tasks_;

@@ -17,51 +17,51 @@ Uploader::Uploader(LaunchQueue& queue, uint8_t* buffers, uint64_t staging_bytes,
 
 void Uploader::aim(const DecodeTarget& target, uint8_t* window) {
   if (target.window != target_.window) send();
-  // The waves of the cursor's last window are not known here, so those are launched first.
+  // The phases of the cursor's last window are not known here, so those are launched first.
   if (target.last_upload != target_.last_upload) {
-    waves_ = {};
+    phases_ = {};
     follows_ = *target.last_upload;
   }
   target_ = target;
   place_ = {target.dictionary, window, target.column, target.offset, 0};
 }
 
-void Uploader::add_rows(const Piece& piece, const ListPiece& lists, uint32_t rows) {
+void Uploader::add_rows(const PageSlice& slice, const ListSlice& lists, uint32_t rows) {
   const StageClock::Scope uploading(clock_, Stage::kUpload);
-  waves_.add_piece();
-  make_room(staging_.has_room_for(piece));
-  staging_.add(DecodeTask{next_task(), piece, lists, false});
+  phases_.add_slice();
+  make_room(staging_.has_room_for(slice));
+  staging_.add(DecodeTask{next_task(), slice, lists, false});
   place_.offset += rows;
 }
 
-void Uploader::add_dictionary(const Piece& piece, uint32_t first_entry) {
+void Uploader::add_dictionary(const PageSlice& slice, uint32_t first_entry) {
   const StageClock::Scope uploading(clock_, Stage::kUpload);
-  if (first_entry == 0 && waves_.begin_dictionary()) start_launch();
-  make_room(staging_.has_room_for(piece));
-  DecodeTask task{next_task(), piece, {}, true};
+  if (first_entry == 0 && phases_.begin_dictionary()) start_launch();
+  make_room(staging_.has_room_for(slice));
+  DecodeTask task{next_task(), slice, {}, true};
   task.offset = first_entry;
   staging_.add(task);
 }
 
 bool Uploader::can_keep(const WholePage& page) const {
-  return pages::IndexedPage::kept_bytes(page) <= target_.page_slot.size();
+  return pages::IndexedPage::kept_bytes(page) <= target_.page_memory.size();
 }
 
-uint8_t* Uploader::room_for(const WholePage& page, PageRows::Origin origin) {
-  if (waves_.add_page_rows(origin)) start_launch();
+uint8_t* Uploader::memory_for(const WholePage& page, PageRows::Origin origin) {
+  if (phases_.add_page_rows(origin)) start_launch();
   make_room(staging_.has_room_for(page));
   return staging_.next_page();
 }
 
 void Uploader::add_page_rows(const PageRows& rows) {
   if (rows.origin == PageRows::Origin::kKept) {
-    if (waves_.add_page_rows(rows.origin)) start_launch();
+    if (phases_.add_page_rows(rows.origin)) start_launch();
     make_room(staging_.has_room_for_kept_page());
   } else {
     ++new_pages_;
   }
-  staging_.add(PageTask{next_task(), rows, target_.page_slot.data(), 0, 0});
-  place_.offset += rows.piece.rows;
+  staging_.add(PageTask{next_task(), rows, target_.page_memory.data(), 0, 0});
+  place_.offset += rows.slice.rows;
 }
 
 void Uploader::make_room(bool has_room) {
@@ -81,7 +81,7 @@ Destination Uploader::next_task() {
   if (cursors_.empty() || cursors_.back() != target_.last_upload)
     cursors_.push_back(target_.last_upload);
   staging_.follow(follows_);
-  place_.wave = waves_.wave();
+  place_.phase = phases_.phase();
   return place_;
 }
 

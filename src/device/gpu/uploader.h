@@ -5,7 +5,7 @@
 
 namespace stoker::gpu {
 
-/// One thread's way to send pieces and pages to the GPU.
+/// One thread's way to send page slices and whole pages to the GPU.
 class Uploader final : public PageSink {
  public:
   /// One staging buffer is filled while the others are uploaded. `uploads` has the latest upload
@@ -17,11 +17,11 @@ class Uploader final : public PageSink {
   void aim(const DecodeTarget& target, uint8_t* window);
   uint32_t window() const { return target_.window; }
 
-  /// The piece has `rows` of the window.
-  void add_rows(const Piece& piece, const ListPiece& lists, uint32_t rows);
-  void add_dictionary(const Piece& piece, uint32_t first_entry);
+  /// The page slice has `rows` of the window.
+  void add_rows(const PageSlice& slice, const ListSlice& lists, uint32_t rows);
+  void add_dictionary(const PageSlice& slice, uint32_t first_entry);
   bool can_keep(const WholePage& page) const override;
-  uint8_t* room_for(const WholePage& page, PageRows::Origin origin) override;
+  uint8_t* memory_for(const WholePage& page, PageRows::Origin origin) override;
   void add_page_rows(const PageRows& rows) override;
 
   void send();
@@ -48,7 +48,7 @@ class Uploader final : public PageSink {
 
   DecodeTarget target_;
   Destination place_{};
-  WaveCounter waves_;
+  PhaseCounter phases_;
   uint64_t follows_ = 0;
 };
 

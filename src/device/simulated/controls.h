@@ -13,7 +13,7 @@ namespace stoker::simulated {
 /// Whether it takes the place of CUDA, as the only GPU. It starts on only if the environment has
 /// STOKER_SIMULATE_GPU=1.
 bool is_on();
-void turn(bool on);
+void set_enabled(bool on);
 
 /// Streams that are made from now on pause at random, for up to `longest`. The seed decides their
 /// pauses and the order of their thread blocks.

@@ -296,7 +296,7 @@ gpu::Runtime& open(int index) {
 }
 
 bool is_on() { return on_switch(); }
-void turn(bool on) { on_switch() = on; }
+void set_enabled(bool on) { on_switch() = on; }
 
 void set_delays(uint64_t seed, std::chrono::microseconds longest) {
   runtime().queues.set_delays(seed, longest);

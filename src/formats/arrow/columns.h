@@ -1,6 +1,6 @@
 #pragma once
 
-#include "formats/entries.h"
+#include "formats/levels_and_values.h"
 #include "stoker/arrow_abi.h"
 
 namespace stoker::arrow {

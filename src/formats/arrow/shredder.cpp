@@ -35,12 +35,12 @@ Bytes string_at(const Step& step, const ArrowArray& array, uint64_t index) {
 
 class Shredder final : StringReader {
  public:
-  Shredder(const Column& column, uint64_t first_row, PieceScratch& scratch, EntrySink& sink)
+  Shredder(const Column& column, uint64_t first_row, SliceScratch& scratch, LevelsSink& sink)
       : column_(column),
         scratch_(scratch),
         sink_(sink),
         value_bytes_(column.type.is_string ? sizeof(Bytes) : column.format.file_size),
-        most_(std::min<uint32_t>(kPieceRows, kPieceBytes / value_bytes_)),
+        most_(std::min<uint32_t>(kSliceRows, kSliceBytes / value_bytes_)),
         first_row_(first_row) {}
 
   void run(const ArrowArray& batch, Range rows) {
@@ -99,7 +99,7 @@ class Shredder final : StringReader {
 
   /// Adds as many as there is room for, and returns their number.
   uint32_t add_entries(uint64_t wanted, uint8_t depth, uint8_t level) {
-    // Pieces end with a row where they can.
+    // Page slices end with a row where they can.
     const bool begins_row = repetition_ == 0;
     if (entries_ == most_ || (begins_row && depth > 0 && entries_ + wanted > most_))
       flush(begins_row);
@@ -144,24 +144,24 @@ class Shredder final : StringReader {
   void flush(bool ends_row) {
     if (entries_ == 0) return;
     const PackedRun levels{0, 0, 0, 8};
-    Entries entries{{}, &column_, nullptr, ends_row};
-    Piece& piece = entries.piece;
-    piece.format = column_.format;
-    piece.first_row = first_row_;
-    piece.rows = std::exchange(entries_, 0);
-    piece.count = std::exchange(values_, 0);
-    piece.defined_level = column_.defined_level;
-    if (piece.count < piece.rows) piece.levels = {scratch_.levels.data(), &levels, piece.rows, 1};
-    if (!column_.item_levels.empty()) entries.repetitions = scratch_.repetitions.data();
+    LevelsAndValues data{{}, &column_, nullptr, ends_row};
+    PageSlice& slice = data.slice;
+    slice.format = column_.format;
+    slice.first_row = first_row_;
+    slice.rows = std::exchange(entries_, 0);
+    slice.count = std::exchange(values_, 0);
+    slice.defined_level = column_.defined_level;
+    if (slice.count < slice.rows) slice.levels = {scratch_.levels.data(), &levels, slice.rows, 1};
+    if (!column_.item_levels.empty()) data.repetitions = scratch_.repetitions.data();
     if (column_.type.is_string) {
-      entries.strings = this;
+      data.strings = this;
     } else {
-      piece.values = {scratch_.values.data(), nullptr, piece.count * value_bytes_};
+      slice.values = {scratch_.values.data(), nullptr, slice.count * value_bytes_};
     }
     next_string_ = scratch_.values.data();
-    sink_.add_rows(entries);
+    sink_.add_rows(data);
     first_row_ +=
-        std::count(scratch_.repetitions.begin(), scratch_.repetitions.begin() + piece.rows, 0);
+        std::count(scratch_.repetitions.begin(), scratch_.repetitions.begin() + slice.rows, 0);
   }
 
   uint64_t next() override {
@@ -171,8 +171,8 @@ class Shredder final : StringReader {
   Bytes take() override { return string_; }
 
   const Column& column_;
-  PieceScratch& scratch_;
-  EntrySink& sink_;
+  SliceScratch& scratch_;
+  LevelsSink& sink_;
   uint32_t value_bytes_;
   uint32_t most_;
   uint64_t first_row_;
@@ -186,7 +186,7 @@ class Shredder final : StringReader {
 }  // namespace
 
 void shred(const Column& column, const ArrowArray& batch, Range rows, uint64_t first_row,
-           PieceScratch& scratch, EntrySink& sink) {
+           SliceScratch& scratch, LevelsSink& sink) {
   Shredder(column, first_row, scratch, sink).run(batch, rows);
 }
 

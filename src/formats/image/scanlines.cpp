@@ -10,7 +10,7 @@ std::unique_ptr<Scanlines> open_scanlines(Bytes encoded, const Header& header, c
                                         : open_png(encoded, header, box);
 }
 
-uint64_t scanlines_footprint(const Header& header) {
+uint64_t scanlines_bytes(const Header& header) {
   // Tables, and a strip of blocks with its neighbours. A JPEG's passes keep 16-bit coefficients.
   const uint64_t strip = 128 * kKiB + uint64_t{header.width} * 192;
   if (!header.has_passes) return strip;

@@ -31,6 +31,6 @@ class Scanlines {
 std::unique_ptr<Scanlines> open_scanlines(Bytes encoded, const Header& header, const Box& box);
 
 /// A bound on the memory that those take.
-uint64_t scanlines_footprint(const Header& header);
+uint64_t scanlines_bytes(const Header& header);
 
 }  // namespace stoker::image

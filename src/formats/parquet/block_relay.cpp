@@ -17,24 +17,24 @@ void BlockRelay::rewind() {
   block_.reset();
 }
 
-SnappyBlocks::Block BlockRelay::read(uint64_t number, uint8_t* room) {
+SnappyBlocks::Block BlockRelay::read(uint64_t number, uint8_t* out) {
   if (number < number_) rewind();
   for (; number_ < number; ++number_) {
-    start_ += (block_ ? *block_ : find_end(room, false)).end;
+    start_ += (block_ ? *block_ : find_end(out, false)).end;
     block_.reset();
   }
-  if (!block_) return block_.emplace(find_end(room, true));
-  context_.fetcher->read(*context_.file, stream_.offset + start_, {room, block_->end});
+  if (!block_) return block_.emplace(find_end(out, true));
+  context_.fetcher->read(*context_.file, stream_.offset + start_, {out, block_->end});
   return *block_;
 }
 
-SnappyBlocks::Block BlockRelay::find_end(uint8_t* room, bool is_wanted) {
+SnappyBlocks::Block BlockRelay::find_end(uint8_t* out, bool is_wanted) {
   constexpr uint32_t kReadMargin = 512;
   constexpr uint32_t kLongestHeader = 5;
   const uint64_t stored_left = stream_.stored - start_;
   const uint64_t size_left = stream_.size - number_ * kBytes;
   const auto size = static_cast<uint32_t>(std::min<uint64_t>(size_left, kBytes));
-  const uint64_t most = std::min<uint64_t>(stored_left, kRoom - kLongestHeader);
+  const uint64_t most = std::min<uint64_t>(stored_left, kCapacity - kLongestHeader);
   const StageClock::Scope skimming(context_.fetcher->clock(), Stage::kDecompress);
   // What hardly compresses is mostly long literals, which need not be read to be passed over.
   const bool glances = !is_wanted && stream_.stored > stream_.size / 8 * 7;
@@ -53,10 +53,10 @@ SnappyBlocks::Block BlockRelay::find_end(uint8_t* room, bool is_wanted) {
     const auto wanted =
         static_cast<uint32_t>(std::min(std::max<uint64_t>(likely, have) + kReadMargin, most));
     context_.fetcher->read(*context_.file, stream_.offset + start_ + have,
-                           {room + have, wanted - have});
+                           {out + have, wanted - have});
     if (std::exchange(have, wanted) == 0 && number_ == 0)
-      begin = place.stored = pass_snappy_preamble({room, have}, stream_.size);
-    place = skim_snappy(room, place, {have == most ? have : have - kLongestHeader, size});
+      begin = place.stored = pass_snappy_preamble({out, have}, stream_.size);
+    place = skim_snappy(out, place, {have == most ? have : have - kLongestHeader, size});
   }
   if (place.size > size || (size == size_left && place.stored != stored_left)) throw BlockRefusal();
   return {begin, place.stored, size};

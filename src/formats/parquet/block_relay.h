@@ -16,12 +16,12 @@ class BlockRelay final : public SnappyBlocks {
   void close() { stream_ = {}; }
 
   uint64_t page() const override { return page_; }
-  Block read(uint64_t number, uint8_t* room) override;
+  Block read(uint64_t number, uint8_t* out) override;
 
  private:
   void rewind();
-  /// Only a block that `is_wanted` is left whole in `room`.
-  Block find_end(uint8_t* room, bool is_wanted);
+  /// Only a block that `is_wanted` is left whole in `out`.
+  Block find_end(uint8_t* out, bool is_wanted);
 
   const ReadContext& context_;
   Stream stream_;

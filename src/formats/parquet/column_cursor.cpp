@@ -12,7 +12,7 @@ constexpr uint64_t kFreePasses = 16;
 
 [[noreturn]] void throw_no_first_row() { throw Malformed("the column begins inside a row"); }
 
-bool leaves_in_blocks(BlockUse use, const ChunkSource& source, EntrySink& sink) {
+bool leaves_in_blocks(BlockUse use, const ChunkSource& source, LevelsSink& sink) {
   const Leaf& leaf = *source.leaf;
   // A block may be read twice, which for a remote file could mean fetching it again.
   return sink.block_use() >= use && has_plain_words(leaf) && !source.file->remote() &&
@@ -29,22 +29,22 @@ void throw_page_error(const File& file, const Leaf& leaf, uint64_t offset, const
 PageWorkspace::PageWorkspace(uint64_t limit, Meters& meters, StageClock& clock,
                              const CancelFlag& cancelled)
     : Workspace(limit, meters.host),
-      fetcher_(allowance, meters, clock, cancelled),
-      context_{&allowance, &fetcher_},
+      fetcher_(memory_limit, meters, clock, cancelled),
+      context_{&memory_limit, &fetcher_},
       dictionary_reader_(context_) {}
 
-ColumnCursor::ColumnCursor(ColumnUse use, const Footprint& footprint, PageIndex& index,
+ColumnCursor::ColumnCursor(ColumnUse use, const ReadCapacity& read_capacity, PageIndex& index,
                            Ledger& ledger)
     : use_(use),
-      dictionary_limit_(footprint.dictionary),
-      keeps_all_(footprint.keeps_all),
+      dictionary_limit_(read_capacity.dictionary),
+      keeps_all_(read_capacity.keeps_all),
       index_(index),
-      allowance_(footprint.pages, ledger),
-      context_{&allowance_},
+      memory_limit_(read_capacity.pages, ledger),
+      context_{&memory_limit_},
       page_(context_) {}
 
 void ColumnCursor::read(const ChunkSource& source, Range rows, PageWorkspace& workspace,
-                        EntrySink& sink) {
+                        LevelsSink& sink) {
   workspace_ = &workspace;
   context_.fetcher = &workspace.fetcher_;
   workspace.fetcher_.follow(lookahead_);
@@ -62,13 +62,14 @@ void ColumnCursor::read(const ChunkSource& source, Range rows, PageWorkspace& wo
     advance(rows.end - source.rows.begin, &sink);
   } catch (const Malformed& error) {
     throw_page_error(*source.file, *source.leaf, page_offset_, error);
-  } catch (const OverAllowance& over) {
-    throw ChunkShortfall(over.allowance == &allowance_ ? Footprint{.pages = over.wanted}
-                                                       : Footprint{.thread = over.wanted});
+  } catch (const OverLimit& over) {
+    throw ReadCapacityRequest(over.memory_limit == &memory_limit_
+                                  ? ReadCapacity{.pages = over.wanted}
+                                  : ReadCapacity{.thread = over.wanted});
   }
 }
 
-void ColumnCursor::enter(const ChunkSource& source, uint64_t row, EntrySink& sink) {
+void ColumnCursor::enter(const ChunkSource& source, uint64_t row, LevelsSink& sink) {
   source_ = source;
   header_guess_.kept_bytes = 0;
   blocks_.close();
@@ -148,7 +149,7 @@ bool ColumnCursor::open_next_page(uint64_t first_wanted) {
   return true;
 }
 
-void ColumnCursor::advance(uint64_t row, EntrySink* sink) {
+void ColumnCursor::advance(uint64_t row, LevelsSink* sink) {
   const bool has_lists = !source_.leaf->item_levels.empty();
   while (row_ < row || has_lists) {
     context_.fetcher->stop_if_cancelled();
@@ -174,21 +175,20 @@ void ColumnCursor::advance(uint64_t row, EntrySink* sink) {
   }
 }
 
-bool ColumnCursor::give(uint64_t& rows, EntrySink& sink) {
+bool ColumnCursor::give(uint64_t& rows, LevelsSink& sink) {
   // Loaded only now, since a run that starts after the fall back to plain pages needs none.
   if (page_.uses_dictionary() && !dictionary_size_) load_dictionary(sink);
-  Entries entries = page_.take(rows, workspace_->scratch);
-  if (entries.piece.rows == 0) return false;
-  if (row_ == 0 && entries.row_starts != nullptr && !entries.row_starts->has(0))
-    throw_no_first_row();
-  entries.piece.first_row = source_.rows.begin + row_;
-  entries.piece.dictionary_size = dictionary_size_.value_or(0);
-  if (is_streaming_ && page_.uses_dictionary()) entries.dictionary = this;
-  sink.add_rows(entries);
+  LevelsAndValues data = page_.take(rows, workspace_->scratch);
+  if (data.slice.rows == 0) return false;
+  if (row_ == 0 && data.row_starts != nullptr && !data.row_starts->has(0)) throw_no_first_row();
+  data.slice.first_row = source_.rows.begin + row_;
+  data.slice.dictionary_size = dictionary_size_.value_or(0);
+  if (is_streaming_ && page_.uses_dictionary()) data.dictionary = this;
+  sink.add_rows(data);
   return true;
 }
 
-void ColumnCursor::relay(uint64_t rows, EntrySink* sink) {
+void ColumnCursor::relay(uint64_t rows, LevelsSink* sink) {
   if (sink == nullptr) {
     relay_.skip(rows);
     row_ += rows;
@@ -196,14 +196,14 @@ void ColumnCursor::relay(uint64_t rows, EntrySink* sink) {
   }
   const bool uses_dictionary = is_dictionary(relay_.header().encoding);
   if (uses_dictionary && !dictionary_size_) load_dictionary(*sink);
-  const Piece piece{.format = source_.leaf->format,
-                    .first_row = source_.rows.begin + row_,
-                    .rows = static_cast<uint32_t>(rows),
-                    .count = static_cast<uint32_t>(rows),
-                    .dictionary_size = dictionary_size_.value_or(0),
-                    .coding = uses_dictionary ? Coding::kDictionary : Coding::kPlain};
+  const PageSlice slice{.format = source_.leaf->format,
+                        .first_row = source_.rows.begin + row_,
+                        .rows = static_cast<uint32_t>(rows),
+                        .count = static_cast<uint32_t>(rows),
+                        .dictionary_size = dictionary_size_.value_or(0),
+                        .coding = uses_dictionary ? Coding::kDictionary : Coding::kPlain};
   if (!is_streaming_ &&
-      relay_.give({piece, source_.leaf}, context_, *source_.chunk, header_guess_, *sink)) {
+      relay_.give({slice, source_.leaf}, context_, *source_.chunk, header_guess_, *sink)) {
     row_ += rows;
     return;
   }
@@ -213,14 +213,14 @@ void ColumnCursor::relay(uint64_t rows, EntrySink* sink) {
   relay_.close();
 }
 
-void ColumnCursor::load_dictionary(EntrySink& sink) {
+void ColumnCursor::load_dictionary(LevelsSink& sink) {
   if (!dictionary_page_) find_dictionary();
   if (!dictionary_page_) throw Malformed("the page refers to a dictionary that the column lacks");
   const PageHeader& page = *dictionary_page_;
   const uint64_t data_offset = std::exchange(page_offset_, source_.chunk->begin);
   const uint64_t bytes = dictionary_bytes(page, *source_.leaf, use_);
   is_streaming_ = !keeps_all_ && can_stream(page, *source_.leaf, use_);
-  if (!is_streaming_ && bytes > dictionary_limit_) throw ChunkShortfall({.dictionary = bytes});
+  if (!is_streaming_ && bytes > dictionary_limit_) throw ReadCapacityRequest({.dictionary = bytes});
 
   skips_left_ = kFreePasses * page.values;
   if (is_streaming_ && !streamed_) streamed_ = std::make_unique<PageReader>(context_);
@@ -232,9 +232,9 @@ void ColumnCursor::load_dictionary(EntrySink& sink) {
   reader.open(page, *source_.leaf, !source_.leaf->type.is_string);
   for (uint64_t left = page.values; left > 0 && !is_streaming_;) {
     const auto first = static_cast<uint32_t>(page.values - left);
-    Entries entries = reader.take(left, workspace_->scratch);
-    entries.piece.first_row = source_.rows.begin;
-    sink.add_dictionary(entries, first);
+    LevelsAndValues data = reader.take(left, workspace_->scratch);
+    data.slice.first_row = source_.rows.begin;
+    sink.add_dictionary(data, first);
   }
   dictionary_size_ = static_cast<uint32_t>(page.values);
   page_offset_ = data_offset;
@@ -247,7 +247,7 @@ StringReader& ColumnCursor::seek(uint32_t entry) {
   uint64_t count = entry - (page.values - streamed_->entries_left());
   skips_left_ += kFreePasses;
   if (count > skips_left_) {
-    throw ChunkShortfall(
+    throw ReadCapacityRequest(
         {.dictionary = dictionary_bytes(page, *source_.leaf, use_), .keeps_all = true});
   }
   skips_left_ -= count;

@@ -4,10 +4,10 @@
 #include <optional>
 
 #include "formats/parquet/block_relay.h"
-#include "formats/parquet/footprint.h"
 #include "formats/parquet/page_index.h"
 #include "formats/parquet/page_reader.h"
 #include "formats/parquet/page_relay.h"
+#include "formats/parquet/read_capacity.h"
 #include "stoker/dataset.h"
 
 namespace stoker::parquet {
@@ -34,37 +34,38 @@ struct ChunkSource {
   Lookahead::Reach reach = Lookahead::Reach::kNone;
 };
 
-/// Reads one column as entries. Going on from the last row read is free; any other row is a seek.
+/// Reads one column as levels and values. Going on from the last row read is free; any other row is
+/// a seek.
 class ColumnCursor final : StreamedDictionary {
  public:
-  ColumnCursor(ColumnUse use, const Footprint& footprint, PageIndex& index, Ledger& ledger);
+  ColumnCursor(ColumnUse use, const ReadCapacity& read_capacity, PageIndex& index, Ledger& ledger);
 
   /// Gives `sink` the dataset's `rows`, which lie in `source`, after any dictionary they need.
-  /// Throws `DataError`, or `ChunkShortfall`. The cursor is of no use after either.
-  void read(const ChunkSource& source, Range rows, PageWorkspace& workspace, EntrySink& sink);
+  /// Throws `DataError`, or `ReadCapacityRequest`. The cursor is of no use after either.
+  void read(const ChunkSource& source, Range rows, PageWorkspace& workspace, LevelsSink& sink);
 
  private:
-  void enter(const ChunkSource& source, uint64_t row, EntrySink& sink);
+  void enter(const ChunkSource& source, uint64_t row, LevelsSink& sink);
   void find_dictionary();
   void rewind();
   PageHeader read_next_header();
   void jump_towards(uint64_t row);
   /// Moves on to where `row` begins. The entries on the way go to `sink`, if there is one.
-  void advance(uint64_t row, EntrySink* sink);
+  void advance(uint64_t row, LevelsSink* sink);
   /// Returns false at the end of the chunk. Pages known to end by `first_wanted` are passed over.
   bool open_next_page(uint64_t first_wanted);
-  bool give(uint64_t& rows, EntrySink& sink);
+  bool give(uint64_t& rows, LevelsSink& sink);
   /// Passes over or gives up to `rows` of a whole page, or else opens it to be read.
-  void relay(uint64_t rows, EntrySink* sink);
+  void relay(uint64_t rows, LevelsSink* sink);
   void close_page();
-  void load_dictionary(EntrySink& sink);
+  void load_dictionary(LevelsSink& sink);
   StringReader& seek(uint32_t entry) override;
 
   ColumnUse use_;
   uint64_t dictionary_limit_;
   bool keeps_all_;
   PageIndex& index_;
-  Allowance allowance_;
+  MemoryLimit memory_limit_;
   ReadContext context_;
   PageReader page_;
   /// It has the page in place of `page_`, if the sink takes whole ones.

@@ -22,13 +22,13 @@ void verify_crc(const PageHeader& page, Bytes body) {
   if (page.crc) check_crc(crc32_z(0, body.data(), body.size()), *page.crc);
 }
 
-PageFetcher::PageFetcher(Allowance& allowance, Meters& meters, StageClock& clock,
+PageFetcher::PageFetcher(MemoryLimit& memory_limit, Meters& meters, StageClock& clock,
                          const CancelFlag& cancelled)
     : meters_(meters),
       clock_(clock),
       cancelled_(cancelled),
-      input_(allowance),
-      decompressor_charge_(allowance) {}
+      input_(memory_limit),
+      decompressor_charge_(memory_limit) {}
 
 PageHeader PageFetcher::read_header(const File& file, const Chunk& chunk, uint64_t offset,
                                     HeaderGuess& guess) {
@@ -88,7 +88,9 @@ Decompressor& PageFetcher::borrow_decompressor(const Stream& stream, Bytes head)
 }
 
 PageBytes::PageBytes(const ReadContext& context)
-    : context_(context), buffer_(*context.allowance), decompressor_charge_(*context.allowance) {}
+    : context_(context),
+      buffer_(*context.memory_limit),
+      decompressor_charge_(*context.memory_limit) {}
 
 void PageBytes::start(const Stream& stream) {
   stream_ = stream;
@@ -113,7 +115,7 @@ void PageBytes::open(const Stream& stream) {
 void PageBytes::open_section(PageBytes& page, uint64_t length) {
   if (length > page.remaining()) throw Truncated();
   const bool page_is_whole = page.base_ == 0 && page.filled_ == page.stream_.size;
-  if (page_is_whole || length <= kPieceBytes) {
+  if (page_is_whole || length <= kSliceBytes) {
     data_ = page.glance(length);
     if (!page_is_whole) {
       buffer_.reserve(length);
@@ -214,9 +216,9 @@ void PageBytes::decompress_into(Output& output) {
   constexpr uint64_t kLongLiteral = 16 * kKiB;
   bool expects_literal = stream_.codec == Codec::kSnappy && stream_.stored >= stream_.size;
   do {
-    const auto room = static_cast<uint64_t>(output.end - output.at);
+    const auto capacity = static_cast<uint64_t>(output.end - output.at);
     const uint64_t literal = std::min({decompressor != nullptr ? decompressor->literal_left() : 0,
-                                       room, stream_.stored - consumed_});
+                                       capacity, stream_.stored - consumed_});
     if (literal >= kLongLiteral) {
       context_.fetcher->read(*context_.file, stream_.offset + consumed_, {output.at, literal});
       decompressor->pass_literal(literal);
@@ -224,10 +226,10 @@ void PageBytes::decompress_into(Output& output) {
       consumed_ += literal;
       continue;
     }
-    // Input is not kept between calls, so read about as much as the room will take.
-    const bool is_glance = std::exchange(expects_literal, false) && room > kLongLiteral;
+    // Input is not kept between calls, so read about as much as the output will take.
+    const bool is_glance = std::exchange(expects_literal, false) && capacity > kLongLiteral;
     const uint64_t wanted =
-        (is_glance ? 0 : proportion(room, stream_.stored, stream_.size)) + kReadMargin;
+        (is_glance ? 0 : proportion(capacity, stream_.stored, stream_.size)) + kReadMargin;
     Bytes input = context_.fetcher->read_input(*context_.file, stream_.offset + consumed_,
                                                std::min(wanted, stream_.stored - consumed_));
     if (decompressor == nullptr) decompressor = &begin_stream(input, fits_whole(stream_));

@@ -20,7 +20,8 @@ class PageFetcher {
  public:
   static constexpr uint64_t kInputBytes = 144 * kKiB - HostBuffer::kPadding;
 
-  PageFetcher(Allowance& allowance, Meters& meters, StageClock& clock, const CancelFlag& cancelled);
+  PageFetcher(MemoryLimit& memory_limit, Meters& meters, StageClock& clock,
+              const CancelFlag& cancelled);
 
   /// That of the cursor whose reads follow.
   void follow(Lookahead& lookahead) { lookahead_ = &lookahead; }
@@ -52,7 +53,7 @@ class BlockRelay;
 
 /// What the readers of one column share. The fetcher is that of the thread at work on it.
 struct ReadContext {
-  Allowance* allowance = nullptr;
+  MemoryLimit* memory_limit = nullptr;
   PageFetcher* fetcher = nullptr;
   const File* file = nullptr;
   bool needs_repetitions = true;
@@ -92,7 +93,7 @@ class PageBytes {
     return filled_ > position_ ? std::min(filled_, limit_) - position_ : 0;
   }
 
-  /// The next `count` bytes or more, up to `kPieceBytes`. Valid until the next call.
+  /// The next `count` bytes or more, up to `kSliceBytes`. Valid until the next call.
   const uint8_t* peek(uint64_t count) { return peek(count, stream_.size); }
 
   void skip(uint64_t count) {

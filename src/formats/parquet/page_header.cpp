@@ -11,7 +11,7 @@ namespace stoker::parquet {
 namespace {
 
 constexpr uint64_t kLargestHeader = 16 * kMiB;
-/// Stored or not. Pages are read in pieces, so this is only the most that the format can state.
+/// Stored or not. Pages are read in slices, so this is only the most that the format can state.
 constexpr uint64_t kLargestPage = INT32_MAX;
 
 uint64_t read_size(ThriftReader& reader) {

@@ -113,22 +113,22 @@ void PageReader::take_stored_as_strings(uint32_t count, uint8_t* out) {
   }
 }
 
-Encoded PageReader::take_values(Piece& piece, PieceScratch& scratch, bool wanted) {
-  const uint32_t count = piece.count;
-  Encoded values{scratch.values.data(), nullptr, count * piece.format.file_size};
+Encoded PageReader::take_values(PageSlice& slice, SliceScratch& scratch, bool wanted) {
+  const uint32_t count = slice.count;
+  Encoded values{scratch.values.data(), nullptr, count * slice.format.file_size};
   if (has_strings_) {
     for (uint32_t i = 0; i < count && !wanted; ++i) strings_->next();
     if (!wanted || leaf_->type.is_string) return {};
     take_stored_as_strings(count, scratch.values.data());
     return values;
   }
-  switch (piece.coding) {
+  switch (slice.coding) {
     case Coding::kPlain:
       if (wanted && context_.blocks != nullptr && content_.is_by_blocks() &&
           content_.available() < values.byte_count) {
         context_.blocks->aim(content_.stream());
-        piece.blocks = context_.blocks;
-        piece.start = content_.position();
+        slice.blocks = context_.blocks;
+        slice.start = content_.position();
       } else if (wanted) {
         values.bytes = content_.peek(values.byte_count);
       }
@@ -142,28 +142,28 @@ Encoded PageReader::take_values(Piece& piece, PieceScratch& scratch, bool wanted
       }
       return values;
     case Coding::kDelta:
-      piece.start = delta_runs_.previous();
+      slice.start = delta_runs_.previous();
       return delta_runs_.take(content_, count, scratch.value_runs);
     default:
       return value_runs_.take(content_, count, scratch.value_runs);
   }
 }
 
-Piece PageReader::advance(uint32_t entries, PieceScratch& scratch, bool wanted) {
-  Piece piece;
-  piece.format = leaf_->format;
-  piece.defined_level = defined_level_;
-  piece.rows = piece.count = entries;
+PageSlice PageReader::advance(uint32_t entries, SliceScratch& scratch, bool wanted) {
+  PageSlice slice;
+  slice.format = leaf_->format;
+  slice.defined_level = defined_level_;
+  slice.rows = slice.count = entries;
   if (defined_level_ > 0) {
-    const Encoded levels = level_runs_.take(levels_, piece.rows, scratch.level_runs);
-    piece.count = count_defined(levels, piece.rows, defined_level_);
-    if (piece.count < piece.rows) piece.levels = levels;
+    const Encoded levels = level_runs_.take(levels_, slice.rows, scratch.level_runs);
+    slice.count = count_defined(levels, slice.rows, defined_level_);
+    if (slice.count < slice.rows) slice.levels = levels;
   }
-  if (piece.count == 0) return piece;
+  if (slice.count == 0) return slice;
   if (!coding_) open_values();
-  piece.coding = coding_.value_or(Coding::kPlain);
-  piece.values = take_values(piece, scratch, wanted);
-  return piece;
+  slice.coding = coding_.value_or(Coding::kPlain);
+  slice.values = take_values(slice, scratch, wanted);
+  return slice;
 }
 
 uint32_t PageReader::most_entries() const {
@@ -173,11 +173,11 @@ uint32_t PageReader::most_entries() const {
                                     : 0;
   constexpr uint64_t kFewest = 64;
   return static_cast<uint32_t>(
-      std::min<uint64_t>({kPieceRows, kPieceBytes / leaf_->format.file_size,
-                          std::max(kFewest, kStringPieceBytes * 3 / 4 / (string_bytes + 1))}));
+      std::min<uint64_t>({kSliceRows, kSliceBytes / leaf_->format.file_size,
+                          std::max(kFewest, kStringSliceBytes * 3 / 4 / (string_bytes + 1))}));
 }
 
-Repetitions::Cut PageReader::cut(uint64_t& rows, uint32_t most, PieceScratch& scratch) {
+Repetitions::Cut PageReader::cut(uint64_t& rows, uint32_t most, SliceScratch& scratch) {
   const auto flat = static_cast<uint32_t>(std::min<uint64_t>({rows, entries_left_, most}));
   const Repetitions::Cut taken = has_lists_ ? repetitions_->take(rows, most, scratch)
                                             : Repetitions::Cut{nullptr, flat, flat, true};
@@ -186,24 +186,24 @@ Repetitions::Cut PageReader::cut(uint64_t& rows, uint32_t most, PieceScratch& sc
   return taken;
 }
 
-Entries PageReader::take(uint64_t& rows, PieceScratch& scratch) {
+LevelsAndValues PageReader::take(uint64_t& rows, SliceScratch& scratch) {
   while (skipped_ > 0) {
     const auto entries = static_cast<uint32_t>(std::min<uint64_t>(skipped_, most_entries()));
     skipped_ -= advance(entries, scratch, false).rows;
   }
   const Repetitions::Cut taken = cut(rows, most_entries(), scratch);
-  Entries entries{advance(taken.entries, scratch, true), leaf_, taken.levels, taken.ends_row};
-  if (has_lists_) entries.row_starts = &scratch.row_starts;
-  if (has_strings_ && leaf_->type.is_string) entries.strings = strings_.get();
+  LevelsAndValues data{advance(taken.entries, scratch, true), leaf_, taken.levels, taken.ends_row};
+  if (has_lists_) data.row_starts = &scratch.row_starts;
+  if (has_strings_ && leaf_->type.is_string) data.strings = strings_.get();
   // Nothing but their number places split values, so a surplus means that they were misread.
-  const uint64_t to_come = entries.strings != nullptr ? entries.piece.count : 0;
+  const uint64_t to_come = data.strings != nullptr ? data.slice.count : 0;
   if (!planes_.empty() && entries_left_ == 0 && content_.remaining() > to_come) {
     throw Malformed("the byte streams are longer than the page's values");
   }
-  return entries;
+  return data;
 }
 
-bool PageReader::skip(uint64_t& rows, PieceScratch& scratch) {
+bool PageReader::skip(uint64_t& rows, SliceScratch& scratch) {
   const uint32_t entries = cut(rows, UINT32_MAX, scratch).entries;
   skipped_ += entries;
   return entries > 0;

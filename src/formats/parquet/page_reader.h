@@ -8,7 +8,7 @@
 
 namespace stoker::parquet {
 
-/// Cuts one page after another into pieces.
+/// Cuts one page after another into slices.
 class PageReader {
  public:
   explicit PageReader(const ReadContext& context)
@@ -24,19 +24,19 @@ class PageReader {
 
   /// Both move over entries that begin at most `rows` rows, and take those off `rows`. If that is
   /// 0, there may still be the rest of a row of lists.
-  Entries take(uint64_t& rows, PieceScratch& scratch);
+  LevelsAndValues take(uint64_t& rows, SliceScratch& scratch);
   /// Returns whether there were any.
-  bool skip(uint64_t& rows, PieceScratch& scratch);
+  bool skip(uint64_t& rows, SliceScratch& scratch);
 
  private:
   uint32_t most_entries() const;
-  Repetitions::Cut cut(uint64_t& rows, uint32_t most, PieceScratch& scratch);
-  Piece advance(uint32_t entries, PieceScratch& scratch, bool wanted);
+  Repetitions::Cut cut(uint64_t& rows, uint32_t most, SliceScratch& scratch);
+  PageSlice advance(uint32_t entries, SliceScratch& scratch, bool wanted);
   void open_levels(const PageHeader& page, const Stream& apart, Encoding encoding, PageBytes& out);
   void open_values();
   bool open_strings();
   void open_planes(uint32_t size);
-  Encoded take_values(Piece& piece, PieceScratch& scratch, bool wanted);
+  Encoded take_values(PageSlice& slice, SliceScratch& scratch, bool wanted);
   void take_stored_as_strings(uint32_t count, uint8_t* out);
 
   const ReadContext& context_;

@@ -64,48 +64,48 @@ bool PageRelay::open(const PageHeader& page, const Leaf& leaf) {
   return true;
 }
 
-bool PageRelay::give(const Entries& entries, const ReadContext& context, const Chunk& chunk,
-                     HeaderGuess& next, EntrySink& sink) {
+bool PageRelay::give(const LevelsAndValues& data, const ReadContext& context, const Chunk& chunk,
+                     HeaderGuess& next, LevelsSink& sink) {
   using Origin = PageRows::Origin;
-  const std::optional<Piece> piece = sink.map_unread(entries);
-  if (!piece) return false;
+  const std::optional<PageSlice> slice = sink.map_unread(data);
+  if (!slice) return false;
   PageSink& pages = *sink.pages();
   Origin origin = Origin::kKept;
   if (!is_with_sink_) {
-    origin = piece->rows < rows_left() ? Origin::kNewToKeep : Origin::kNew;
+    origin = slice->rows < rows_left() ? Origin::kNewToKeep : Origin::kNew;
     // Snappy may be kept in either form.
     WholePage as_stored = page_;
     if (page_.codec == WholePage::Codec::kSnappy) as_stored.codec = WholePage::Codec::kNone;
     if (origin == Origin::kNewToKeep && !(pages.can_keep(page_) && pages.can_keep(as_stored)))
       return false;
-    if (!read(pages.room_for(page_, origin), context, chunk, next)) return false;
+    if (!read(pages.memory_for(page_, origin), context, chunk, next)) return false;
     is_with_sink_ = true;
   }
-  pages.add_page_rows({page_, origin, passed_, *piece});
-  passed_ += piece->rows;
+  pages.add_page_rows({page_, origin, passed_, *slice});
+  passed_ += slice->rows;
   return true;
 }
 
-bool PageRelay::read(uint8_t* room, const ReadContext& context, const Chunk& chunk,
+bool PageRelay::read(uint8_t* out, const ReadContext& context, const Chunk& chunk,
                      HeaderGuess& next) {
   PageFetcher& fetcher = *context.fetcher;
   const File& file = *context.file;
   if (header_.content.codec != Codec::kNone && !page_.is_compressed()) {
     fetcher.verify_crc(file, header_);
-    fetcher.read(file, header_.body_begin, {room, page_.level_bytes});
-    fetcher.decompress(file, header_.content, room + page_.level_bytes);
+    fetcher.read(file, header_.body_begin, {out, page_.level_bytes});
+    fetcher.decompress(file, header_.content, out + page_.level_bytes);
     return true;
   }
   // One read brings the next page's header too.
   const uint64_t ahead = file.remote() || next.bytes > HeaderGuess::kMostKept
                              ? 0
                              : std::min(next.bytes, chunk.end - header_.body_end);
-  fetcher.read(file, header_.body_begin, {room, page_.stored_bytes + ahead});
-  next.keep(header_.body_end, {room + page_.stored_bytes, ahead});
-  verify_crc(header_, {room, page_.stored_bytes});
-  if (page_.codec == WholePage::Codec::kSnappy) pass_preamble(room);
+  fetcher.read(file, header_.body_begin, {out, page_.stored_bytes + ahead});
+  next.keep(header_.body_end, {out + page_.stored_bytes, ahead});
+  verify_crc(header_, {out, page_.stored_bytes});
+  if (page_.codec == WholePage::Codec::kSnappy) pass_preamble(out);
   if (page_.codec != WholePage::Codec::kZstd) return true;
-  return sends_zstd_ = is_plain_frame({room + page_.level_bytes, room + page_.stored_bytes});
+  return sends_zstd_ = is_plain_frame({out + page_.level_bytes, out + page_.stored_bytes});
 }
 
 void PageRelay::pass_preamble(const uint8_t* stored) {

@@ -24,13 +24,13 @@ class PageRelay {
   uint64_t rows_left() const { return page_.rows - passed_; }
 
   void skip(uint64_t rows) { passed_ += static_cast<uint32_t>(rows); }
-  /// Gives the sink the rows of `entries`. Returns false if it cannot take the page, which it then
-  /// has none of. What follows the page in `chunk` is left in `next`.
-  bool give(const Entries& entries, const ReadContext& context, const Chunk& chunk,
-            HeaderGuess& next, EntrySink& sink);
+  /// Gives the sink the rows of `data`. Returns false if it cannot take the page, which it then has
+  /// none of. What follows the page in `chunk` is left in `next`.
+  bool give(const LevelsAndValues& data, const ReadContext& context, const Chunk& chunk,
+            HeaderGuess& next, LevelsSink& sink);
 
  private:
-  bool read(uint8_t* room, const ReadContext& context, const Chunk& chunk, HeaderGuess& next);
+  bool read(uint8_t* out, const ReadContext& context, const Chunk& chunk, HeaderGuess& next);
   void pass_preamble(const uint8_t* stored);
 
   PageHeader header_;

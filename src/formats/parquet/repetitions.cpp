@@ -55,7 +55,7 @@ void Repetitions::unpack_levels(const Encoded& levels, uint32_t count) {
   }
 }
 
-Repetitions::Cut Repetitions::take(uint64_t rows, uint32_t most, PieceScratch& scratch) {
+Repetitions::Cut Repetitions::take(uint64_t rows, uint32_t most, SliceScratch& scratch) {
   if (unread_ > 0 && starts_.size() < kAhead / 2) refill(scratch.level_runs);
   const uint32_t known = starts_.size();
   // One is held back, to see if a row ends before it.

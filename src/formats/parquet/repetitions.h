@@ -4,10 +4,10 @@
 
 namespace stoker::parquet {
 
-/// A page's repetition levels, read ahead of its values so that pieces can end where rows do.
+/// A page's repetition levels, read ahead of its values so that its slices can end where rows do.
 class Repetitions {
  public:
-  static constexpr uint32_t kAhead = kPieceRows;
+  static constexpr uint32_t kAhead = kSliceRows;
 
   struct Cut {
     /// One for each entry, if they are needed. Valid until the next call.
@@ -17,7 +17,8 @@ class Repetitions {
     bool ends_row;
   };
 
-  explicit Repetitions(const ReadContext& context) : bytes_(context), ahead_(*context.allowance) {}
+  explicit Repetitions(const ReadContext& context)
+      : bytes_(context), ahead_(*context.memory_limit) {}
 
   /// To be opened before `reset`.
   PageBytes& bytes() { return bytes_; }
@@ -25,7 +26,7 @@ class Repetitions {
 
   /// Takes up to `most` entries, which begin at most `rows` rows. So it takes none if `rows` is 0
   /// and a row begins. The page must have an entry left. Their `row_starts` go to `scratch`.
-  Cut take(uint64_t rows, uint32_t most, PieceScratch& scratch);
+  Cut take(uint64_t rows, uint32_t most, SliceScratch& scratch);
 
  private:
   void refill(RunTable& table);

@@ -7,7 +7,7 @@
 namespace stoker::parquet {
 namespace {
 
-/// Walks forward over the bytes of one piece, keeping them all at hand.
+/// Walks forward over the bytes of one page slice, keeping them all at hand.
 class Skimmer {
  public:
   Skimmer(PageBytes& bytes, uint32_t bit_phase)
@@ -22,11 +22,11 @@ class Skimmer {
     const uint64_t first = bit_ / 8;
     bit_ += bits;
     if (bit_ > bits_at_hand_) {
-      if (bit_ > uint64_t{kPieceBytes} * 8) {
+      if (bit_ > uint64_t{kSliceBytes} * 8) {
         throw Malformed("the values are spread over too many bytes");
       }
       data_ = bytes_.peek(divide_up(bit_, 8));
-      bits_at_hand_ = 8 * std::min<uint64_t>(bytes_.available(), kPieceBytes);
+      bits_at_hand_ = 8 * std::min<uint64_t>(bytes_.available(), kSliceBytes);
     }
     return data_ + first;
   }
@@ -233,7 +233,7 @@ Encoded DeltaRuns::take(PageBytes& bytes, uint32_t count, std::span<PackedRun> t
     taken += length;
   }
   const Encoded deltas = skimmer.finish(table, run_count, bit_phase_);
-  // Summing here lets pieces be decoded in any order, and rows be skipped without a back end.
+  // Summing here lets page slices be decoded in any order, and rows be skipped without a back end.
   previous_ += sum_of(deltas, count);
   return deltas;
 }

@@ -3,12 +3,12 @@
 #include <span>
 #include <vector>
 
-#include "formats/entries.h"
+#include "formats/levels_and_values.h"
 #include "formats/parquet/page_bytes.h"
 
 // Readers of the encodings that are made of runs. They follow run headers, which can only be done
 // in sequence, and leave the unpacking to a back end. Each `take` describes the next `count`
-// integers, up to `kPieceRows`.
+// integers, up to `kSliceRows`.
 namespace stoker::parquet {
 
 /// The hybrid of run-length encoding and bit-packing.

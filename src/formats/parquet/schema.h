@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/entries.h"
+#include "formats/levels_and_values.h"
 #include "formats/parquet/thrift.h"
 
 namespace stoker::parquet {

@@ -70,7 +70,7 @@ uint64_t StringDecoder::begin_stored(uint64_t length) {
 }
 
 Bytes StringDecoder::take_stored() {
-  const uint8_t* const first = content_.peek(unread_ > kPieceBytes ? 1 : unread_);
+  const uint8_t* const first = content_.peek(unread_ > kSliceBytes ? 1 : unread_);
   const uint64_t count = std::min(unread_, content_.available());
   content_.skip(count);
   unread_ -= count;

@@ -11,7 +11,7 @@ namespace stoker::parquet {
 class StringDecoder final : public StringReader {
  public:
   StringDecoder(const ReadContext& context, PageBytes& content)
-      : content_(content), prefixes_(context), lengths_(context), value_(*context.allowance) {}
+      : content_(content), prefixes_(context), lengths_(context), value_(*context.memory_limit) {}
 
   /// `content` stands at the values. `planes` are those of BYTE_STREAM_SPLIT but the last.
   void open(Encoding encoding, uint32_t fixed_length,

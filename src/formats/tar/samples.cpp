@@ -53,13 +53,13 @@ bool starts_as_tar(const File& file, Packing packing) {
   }
 }
 
-Cell parse_class(Bytes bytes, size_t slot) {
+Cell parse_class(Bytes bytes, size_t parsed_index) {
   std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
   if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
   text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
   text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
   const std::optional<int64_t> number = parse_integer(text);
-  if (!number) throw BadCell(slot, "the member is not an integer written as text");
+  if (!number) throw BadCell(parsed_index, "the member is not an integer written as text");
   return Cell::number(static_cast<uint64_t>(*number));
 }
 
@@ -264,8 +264,9 @@ Scan scan(const File& file, const CancelFlag& cancelled) {
   }
 }
 
-void parse_sample(Bytes sample, std::span<const Slot> slots, Cell* cells, uint64_t stride) {
-  for (size_t i = 0; i < slots.size(); ++i) cells[i * stride] = {};
+void parse_sample(Bytes sample, std::span<const ParsedColumn> parsed_columns, Cell* cells,
+                  uint64_t stride) {
+  for (size_t i = 0; i < parsed_columns.size(); ++i) cells[i * stride] = {};
   MemoryInput input(sample);
   Members members(input);
   uint64_t end = 0;
@@ -276,14 +277,15 @@ void parse_sample(Bytes sample, std::span<const Slot> slots, Cell* cells, uint64
     const std::optional<NameParts> parts = split_name(member->name);
     if (parts && key.empty()) key = parts->key;
     if (!parts || parts->key != key) continue;
-    for (size_t i = 0; i < slots.size(); ++i) {
-      if (slots[i].type.name != parts->extension) continue;
+    for (size_t i = 0; i < parsed_columns.size(); ++i) {
+      if (parsed_columns[i].type.name != parts->extension) continue;
       if (cells[i * stride].is_null == 0) {
         throw BadCell(i, concat("member ", quote(member->name), " comes twice in its sample: ",
                                 "give each sample a name of its own"));
       }
       const Bytes bytes = sample.subspan(member->data, member->size);
-      cells[i * stride] = slots[i].type.is_string ? Cell::string(bytes) : parse_class(bytes, i);
+      cells[i * stride] =
+          parsed_columns[i].type.is_string ? Cell::string(bytes) : parse_class(bytes, i);
     }
   }
   if (end != sample.size()) throw Malformed("the file has changed since the dataset was opened");

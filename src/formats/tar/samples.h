@@ -38,8 +38,9 @@ struct Scan {
 /// folder. Throws `DataError`.
 Scan scan(const File& file, const CancelFlag& cancelled);
 
-/// Writes a cell for each slot, which is named as an extension, `stride` apart. They point into
-/// `sample`. Throws `BadCell`, or any other `Malformed` for the sample as a whole.
-void parse_sample(Bytes sample, std::span<const Slot> slots, Cell* cells, uint64_t stride);
+/// Writes a cell for each parsed column, which is named as an extension, `stride` apart. They point
+/// into `sample`. Throws `BadCell`, or any other `Malformed` for the sample as a whole.
+void parse_sample(Bytes sample, std::span<const ParsedColumn> parsed_columns, Cell* cells,
+                  uint64_t stride);
 
 }  // namespace stoker::tar

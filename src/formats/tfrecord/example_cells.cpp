@@ -17,18 +17,18 @@ uint8_t* write_length(uint8_t* out, uint64_t length) {
 
 }  // namespace
 
-ExampleCells::ExampleCells(const Schema& schema, std::span<const Slot> slots)
+ExampleCells::ExampleCells(const Schema& schema, std::span<const ParsedColumn> parsed_columns)
     : schema_(schema),
-      slots_(slots),
+      parsed_columns_(parsed_columns),
       places_(schema.features().size(), kUnread),
-      messages_(slots.size()) {
-  for (uint32_t i = 0; i < slots.size(); ++i) places_[slots[i].column] = i;
+      messages_(parsed_columns.size()) {
+  for (uint32_t i = 0; i < parsed_columns.size(); ++i) places_[parsed_columns[i].column] = i;
   refuses_unseen_ = schema.refuses_unseen() && std::ranges::count(places_, kUnread) == 0;
 }
 
-uint64_t ExampleCells::scratch_bytes(const FeatureInfo& feature, const Slot& slot) {
-  if (slot.type.lists.empty()) return 0;
-  return feature.most.leaves * size_of(slot.type.dtype.value_or(DType::kInt64)) +
+uint64_t ExampleCells::scratch_bytes(const FeatureInfo& feature, const ParsedColumn& parsed) {
+  if (parsed.type.lists.empty()) return 0;
+  return feature.most.leaves * size_of(parsed.type.dtype.value_or(DType::kInt64)) +
          feature.most.inner_lists * sizeof(uint32_t);
 }
 
@@ -43,28 +43,30 @@ void ExampleCells::parse(Bytes data, Cell* cells, uint64_t stride, Arena& scratc
           concat("its feature ", quote(entry.name), " is not in the schema", schema_.caveat()));
     }
   });
-  for (size_t i = 0; i < slots_.size(); ++i) {
-    const Bytes message = messages_[places_[slots_[i].column]];
-    cells[i * stride] = slots_[i].type.lists.empty() ? single(checked(Values(message), i), i)
-                                                     : lists(message, i, scratch);
+  for (size_t i = 0; i < parsed_columns_.size(); ++i) {
+    const Bytes message = messages_[places_[parsed_columns_[i].column]];
+    cells[i * stride] = parsed_columns_[i].type.lists.empty()
+                            ? single(checked(Values(message), i), i)
+                            : lists(message, i, scratch);
   }
 }
 
-Values ExampleCells::checked(const Values& values, size_t slot) const {
-  const Kind expected = schema_.features()[slots_[slot].column].kind;
+Values ExampleCells::checked(const Values& values, size_t parsed_index) const {
+  const Kind expected = schema_.features()[parsed_columns_[parsed_index].column].kind;
   if (values.kind() != expected && values.kind() != Kind::kNone) {
-    throw BadCell(slot, concat("it holds ", name_of(values.kind()), " values here, but ",
-                               name_of(expected), " in other records", schema_.caveat()));
+    throw BadCell(parsed_index, concat("it holds ", name_of(values.kind()), " values here, but ",
+                                       name_of(expected), " in other records", schema_.caveat()));
   }
   return values;
 }
 
-Cell ExampleCells::single(const Values& values, size_t slot) const {
+Cell ExampleCells::single(const Values& values, size_t parsed_index) const {
   Cell cell;
   const auto take = [&](const Cell& found) {
     if (std::exchange(cell, found).is_null != 0) return;
-    throw BadCell(slot, concat("it holds ", values.count(), " values where one was expected; ",
-                               "Ragged and Padded load lists", schema_.caveat()));
+    throw BadCell(parsed_index,
+                  concat("it holds ", values.count(), " values where one was expected; ",
+                         "Ragged and Padded load lists", schema_.caveat()));
   };
   if (values.kind() == Kind::kBytes) {
     values.for_each_payload([&](Bytes string) { take(Cell::string(string)); });
@@ -74,13 +76,13 @@ Cell ExampleCells::single(const Values& values, size_t slot) const {
   return cell;
 }
 
-Cell ExampleCells::lists(Bytes message, size_t slot, Arena& scratch) const {
-  const ColumnType& type = slots_[slot].type;
+Cell ExampleCells::lists(Bytes message, size_t parsed_index, Arena& scratch) const {
+  const ColumnType& type = parsed_columns_[parsed_index].type;
   const bool has_steps = type.lists.size() > 1;
   if (has_steps ? message.data() == nullptr : Values(message).kind() == Kind::kNone) return {};
   const auto for_each_list = [&](auto take) {
-    if (!has_steps) return take(checked(Values(message), slot));
-    for_each_step(message, nullptr, [&](const Values& step) { take(checked(step, slot)); });
+    if (!has_steps) return take(checked(Values(message), parsed_index));
+    for_each_step(message, nullptr, [&](const Values& step) { take(checked(step, parsed_index)); });
   };
 
   uint64_t steps = 0;

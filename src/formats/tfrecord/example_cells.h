@@ -9,23 +9,24 @@ namespace stoker::tfrecord {
 /// Turns the features of records into cells.
 class ExampleCells {
  public:
-  /// The slots' columns are the schema's features.
-  ExampleCells(const Schema& schema, std::span<const Slot> slots);
+  /// Each parsed column is one of the schema's features.
+  ExampleCells(const Schema& schema, std::span<const ParsedColumn> parsed_columns);
 
-  /// The most that `scratch` gives for a slot, if records hold no more than the schema has seen.
-  static uint64_t scratch_bytes(const FeatureInfo& feature, const Slot& slot);
+  /// The most that `scratch` gives for a parsed column, if records hold no more than the schema has
+  /// seen.
+  static uint64_t scratch_bytes(const FeatureInfo& feature, const ParsedColumn& parsed);
 
-  /// Writes a cell for each slot, `stride` apart. They point into `data` or `scratch`. Throws
-  /// `BadCell`, or any other `Malformed` for the record as a whole.
+  /// Writes a cell for each parsed column, `stride` apart. They point into `data` or `scratch`.
+  /// Throws `BadCell`, or any other `Malformed` for the record as a whole.
   void parse(Bytes data, Cell* cells, uint64_t stride, Arena& scratch);
 
  private:
-  Values checked(const Values& values, size_t slot) const;
-  Cell single(const Values& values, size_t slot) const;
-  Cell lists(Bytes message, size_t slot, Arena& scratch) const;
+  Values checked(const Values& values, size_t parsed_index) const;
+  Cell single(const Values& values, size_t parsed_index) const;
+  Cell lists(Bytes message, size_t parsed_index, Arena& scratch) const;
 
   const Schema& schema_;
-  std::span<const Slot> slots_;
+  std::span<const ParsedColumn> parsed_columns_;
   Schema::Finder finder_;
   /// For each feature of the schema, its place among `messages_`, if it is read.
   std::vector<uint32_t> places_;

@@ -16,20 +16,20 @@ uint64_t current_bytes(const FetchDemand& demand) {
 
 }  // namespace
 
-uint64_t FetchDemand::least_room() const {
-  return std::min(best_room(), kMiB + 2 * streams * kSmallestBlock);
+uint64_t FetchDemand::least_capacity() const {
+  return std::min(best_capacity(), kMiB + 2 * streams * kSmallestBlock);
 }
 
-uint64_t FetchDemand::best_room() const {
+uint64_t FetchDemand::best_capacity() const {
   if (streams == 0) return 0;
   return std::min(current_bytes(*this) + kTotalLead, 2 * total_bytes + 4 * kMiB) / 3 * 4;
 }
 
-// A quarter of the room is for the store's own copies of replies, of which there may be two.
-FetchPlan::FetchPlan(const FetchDemand& demand, uint64_t room)
-    : held_bytes(room / 4 * 3), flying_bytes(room / 8) {
+// A quarter of the capacity is for the store's own copies of replies, of which there may be two.
+FetchPlan::FetchPlan(const FetchDemand& demand, uint64_t capacity)
+    : held_bytes(capacity / 4 * 3), flying_bytes(capacity / 8) {
   if (demand.streams == 0) return;
-  if (room < demand.best_room() && held_bytes < current_bytes(demand) + 4 * kMiB) {
+  if (capacity < demand.best_capacity() && held_bytes < current_bytes(demand) + 4 * kMiB) {
     block_bytes = std::clamp(held_bytes / (3 * demand.streams + 4), kSmallestBlock, kBestBlock);
   }
   const uint64_t streams = std::min(demand.streams, demand.wide_streams * kBestBlock / block_bytes);

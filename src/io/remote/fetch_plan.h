@@ -13,16 +13,16 @@ struct FetchDemand {
   uint64_t total_bytes = 0;
 
   /// The host memory that fetching must have, and that which lets it use whole blocks.
-  uint64_t least_room() const;
-  uint64_t best_room() const;
+  uint64_t least_capacity() const;
+  uint64_t best_capacity() const;
 };
 
-/// How some room is spent on a demand.
+/// How a capacity is spent on a demand.
 struct FetchPlan {
   static constexpr uint64_t kBestBlock = kMiB;
 
   FetchPlan() = default;
-  FetchPlan(const FetchDemand& demand, uint64_t room);
+  FetchPlan(const FetchDemand& demand, uint64_t capacity);
 
   /// A request is for at least this much, and less than twice as much, if the bytes are wanted.
   uint64_t block_bytes = kBestBlock;

@@ -7,8 +7,8 @@
 
 namespace stoker {
 
-/// Downloads one pipeline's blocks, many at once, inside its room. Thread-safe. Its threads exist
-/// only while there are requests, and destroying it does not wait for them.
+/// Downloads one pipeline's blocks, many at once, inside its capacity. Thread-safe. Its threads
+/// exist only while there are requests, and destroying it does not wait for them.
 class Fetcher {
  public:
   class Block;

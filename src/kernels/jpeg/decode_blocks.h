@@ -2,7 +2,7 @@
 
 #include "kernels/jpeg/task.h"
 
-// The second stage, in which a lane takes a block from its bits to its samples. Coefficients thus
+// The second stage, in which a thread takes a block from its bits to its samples. Coefficients thus
 // never reach device memory, and blocks outside the crop cost nothing.
 namespace stoker::jpeg {
 
@@ -41,7 +41,8 @@ STOKER_SHARED void inverse_dct(int32_t* values, int32_t offset) {
   }
 }
 
-/// A block's coefficients, padded so that neighbouring lanes use different banks of shared memory.
+/// A block's coefficients, padded so that neighbouring threads use different banks of shared
+/// memory.
 struct alignas(16) Coefficients {
   int16_t values[kCoefficients + 8];
 };
@@ -100,26 +101,26 @@ STOKER_SHARED bool write_samples(const Coefficients& coefficients, uint8_t* out,
   return true;
 }
 
-/// What a team's lanes share.
+/// What a team's threads share.
 struct BlockMemory {
-  static constexpr uint32_t kLanes = 128;
+  static constexpr uint32_t kThreads = 128;
 
   BlockCode code;
-  Coefficients coefficients[kLanes];
+  Coefficients coefficients[kThreads];
 };
 
 /// Decodes the share of one of a plane's `teams`.
 STOKER_SHARED void decode_blocks(const Task& task, uint32_t component, uint32_t number,
                                  uint32_t teams, BlockMemory& memory) {
-  constexpr uint32_t kLanes = BlockMemory::kLanes;
+  constexpr uint32_t kThreads = BlockMemory::kThreads;
   const Plane plane = task.planes[component];
-  if (number * kLanes >= plane.blocks() || !task.codes->is_indexed) return;
-  const Team team(kLanes);
+  if (number * kThreads >= plane.blocks() || !task.codes->is_indexed) return;
+  const Team team(kThreads);
   copy_together(team, task.codes->components[component], memory.code);
   const uint32_t across = task.scan.components[component].across;
   const uint32_t down = task.scan.components[component].down;
-  team.each([&](uint32_t lane) {
-    for (uint32_t i = number * kLanes + lane; i < plane.blocks(); i += teams * kLanes) {
+  team.each([&](uint32_t thread) {
+    for (uint32_t i = number * kThreads + thread; i < plane.blocks(); i += teams * kThreads) {
       const uint32_t row = i / plane.columns;
       const uint32_t column = i % plane.columns;
       const uint32_t x = plane.left + column;
@@ -127,7 +128,7 @@ STOKER_SHARED void decode_blocks(const Task& task, uint32_t component, uint32_t 
       const uint32_t mcu = y / down * task.mcus_across + x / across;
       const uint32_t block =
           mcu * task.mcu_blocks + plane.first_block + y % down * across + x % across;
-      Coefficients& coefficients = memory.coefficients[lane];
+      Coefficients& coefficients = memory.coefficients[thread];
       uint8_t* const out = plane.samples + 8 * (row * plane.pitch() + column);
       if (!read_coefficients(task, memory.code, block, coefficients) ||
           !write_samples(coefficients, out, plane.pitch())) {

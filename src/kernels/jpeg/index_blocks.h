@@ -6,25 +6,25 @@
 // The first stage, for which one team takes an image.
 //
 // Huffman codes synchronise themselves: a decoder that starts at a wrong place soon falls in step
-// with the right one. So each lane follows a slice of the stream from a guess, and again whenever
+// with the right one. So each thread follows a slice of the stream from a guess, and again whenever
 // the slice before is found to end elsewhere, until nothing changes. The method is Weissenberger
 // and Schmidt's, arXiv 2111.09219.
 namespace stoker::jpeg {
 
-constexpr uint32_t kIndexLanes = 512;
+constexpr uint32_t kIndexThreads = 512;
 
-template <uint32_t kLanes>
+template <uint32_t kThreads>
 class BlockIndexer {
  public:
-  /// What the lanes share.
+  /// What the threads share.
   struct Memory {
     HuffmanTable tables[6];
-    Place entries[kLanes];
-    Place exits[kLanes];
-    uint64_t sums[kLanes];
-    uint64_t spare[kLanes];
+    Place entries[kThreads];
+    Place exits[kThreads];
+    uint64_t sums[kThreads];
+    uint64_t spare[kThreads];
     /// The slices to follow again. The count is of all rounds.
-    uint16_t stale[kLanes];
+    uint16_t stale[kThreads];
     uint32_t stale_count;
   };
 
@@ -81,18 +81,18 @@ class BlockIndexer {
   /// Finds where each slice is entered, and how many blocks end in it.
   STOKER_SHARED bool synchronise() {
     bits_ = task_.segment_ends[task_.segments - 1];
-    slice_bits_ = std::max(bits_ / kLanes + 1, uint32_t{kShortestSlice});
+    slice_bits_ = std::max(bits_ / kThreads + 1, uint32_t{kShortestSlice});
     slices_ = (bits_ + slice_bits_ - 1) / slice_bits_;
-    team_.each([&](uint32_t lane) {
-      memory_.entries[lane] = {lane * slice_bits_, 0, 0};
-      memory_.sums[lane] = 0;
-      memory_.stale[lane] = static_cast<uint16_t>(lane);
-      if (lane == 0) memory_.stale_count = slices_;
+    team_.each([&](uint32_t thread) {
+      memory_.entries[thread] = {thread * slice_bits_, 0, 0};
+      memory_.sums[thread] = 0;
+      memory_.stale[thread] = static_cast<uint16_t>(thread);
+      if (thread == 0) memory_.stale_count = slices_;
     });
     uint32_t followed = 0;
     for (uint32_t spent = 0; followed < memory_.stale_count; spent += slice_bits_) {
       if (spent > kPatienceBits) return false;
-      // Stale slices go to the first lanes, so that few warps have to run.
+      // Stale slices go to the first threads, so that few warps have to run.
       const uint32_t count = memory_.stale_count - followed;
       team_.share(count, [&](uint32_t i) {
         const uint32_t slice = memory_.stale[i];
@@ -112,7 +112,7 @@ class BlockIndexer {
   }
 
   STOKER_SHARED bool record_blocks() {
-    team_.accumulate(memory_.sums, memory_.spare, kLanes,
+    team_.accumulate(memory_.sums, memory_.spare, kThreads,
                      [](uint64_t one, uint64_t other) { return one + other; });
     return team_.all([&](uint32_t slice) {
       if (slice >= slices_) return true;
@@ -122,16 +122,16 @@ class BlockIndexer {
     });
   }
 
-  /// Adds the differences in a lane's share of the MCUs to `sums`.
+  /// Adds the differences in a thread's share of the MCUs to `sums`.
   template <bool kStores>
-  STOKER_SHARED uint64_t add_dcs(uint32_t lane, uint64_t sums) const {
-    const uint32_t share = task_.mcus() / kLanes + 1;
-    const uint32_t end = std::min((lane + 1) * share, task_.mcus());
+  STOKER_SHARED uint64_t add_dcs(uint32_t thread, uint64_t sums) const {
+    const uint32_t share = task_.mcus() / kThreads + 1;
+    const uint32_t end = std::min((thread + 1) * share, task_.mcus());
     const uint32_t blocks = task_.mcu_blocks;
     const uint32_t components = task_.block_components;
     const uint32_t segment_mcus = task_.segment_mcus;
     uint16_t* const dcs = task_.block_dcs;
-    for (uint32_t mcu = lane * share; mcu < end; ++mcu) {
+    for (uint32_t mcu = thread * share; mcu < end; ++mcu) {
       if (mcu % segment_mcus == 0) sums = kRestarted;
       for (uint32_t i = 0; i < blocks; ++i) {
         const uint32_t shift = kDcShift * (components >> 2 * i & 3);
@@ -143,11 +143,12 @@ class BlockIndexer {
   }
 
   STOKER_SHARED void predict_dcs() {
-    team_.each([&](uint32_t lane) { memory_.sums[lane] = add_dcs<false>(lane, 0); });
-    team_.accumulate(memory_.sums, memory_.spare, kLanes, [](uint64_t earlier, uint64_t later) {
+    team_.each([&](uint32_t thread) { memory_.sums[thread] = add_dcs<false>(thread, 0); });
+    team_.accumulate(memory_.sums, memory_.spare, kThreads, [](uint64_t earlier, uint64_t later) {
       return later >= kRestarted ? later : (earlier + later) & (kDcMask | kRestarted);
     });
-    team_.each([&](uint32_t lane) { add_dcs<true>(lane, lane > 0 ? memory_.sums[lane - 1] : 0); });
+    team_.each(
+        [&](uint32_t thread) { add_dcs<true>(thread, thread > 0 ? memory_.sums[thread - 1] : 0); });
   }
 
   /// The zigzag runs along the block's diagonals, up the even ones and down the odd.
@@ -176,7 +177,7 @@ class BlockIndexer {
     }
   }
 
-  const Team team_{kLanes};
+  const Team team_{kThreads};
   const Task& task_;
   Memory& memory_;
   uint32_t bits_ = 0;

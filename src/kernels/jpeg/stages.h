@@ -8,7 +8,7 @@
 namespace stoker::gpu {
 
 struct IndexJpegBlocks {
-  static constexpr uint32_t kThreads = jpeg::kIndexLanes;
+  static constexpr uint32_t kThreads = jpeg::kIndexThreads;
   using Shared = jpeg::BlockIndexer<kThreads>::Memory;
 
   Grid grid() const { return {images}; }
@@ -23,7 +23,7 @@ struct IndexJpegBlocks {
 };
 
 struct DecodeJpegBlocks {
-  static constexpr uint32_t kThreads = jpeg::BlockMemory::kLanes;
+  static constexpr uint32_t kThreads = jpeg::BlockMemory::kThreads;
   using Shared = jpeg::BlockMemory;
 
   Grid grid() const { return {teams_each, planes, images}; }

@@ -100,7 +100,7 @@ uint64_t Task::work_bytes() const {
 }
 
 void Task::place(Bytes encoded, const uint8_t* copy, uint8_t* plane_memory, uint8_t* work_memory) {
-  // Nothing in the stream would then show a lane which of an MCU's blocks it is in.
+  // Nothing in the stream would then show a thread which of an MCU's blocks it is in.
   table_period = components_share_tables(scan, encoded) ? 1 : mcu_blocks;
   file = copy;
   for (Plane& plane : planes)

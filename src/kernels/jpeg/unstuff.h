@@ -6,25 +6,25 @@
 // In a file, a zero is stuffed after each 0xff of coded data, and restart markers lie among it.
 namespace stoker::jpeg {
 
-/// Calls `on_byte` for the data in a lane's part of the scan, and `on_marker` for the markers.
+/// Calls `on_byte` for the data in a thread's part of the scan, and `on_marker` for the markers.
 /// Returns false for what libjpeg might read otherwise.
 template <class OnByte, class OnMarker>
-STOKER_SHARED bool read_stuffed(const Task& task, const Team& team, uint32_t lane, OnByte on_byte,
+STOKER_SHARED bool read_stuffed(const Task& task, const Team& team, uint32_t thread, OnByte on_byte,
                                 OnMarker on_marker) {
   constexpr uint32_t kSize = sizeof(Granule);
   const uint8_t* const data = task.file + task.scan.begin;
   const auto skew = static_cast<uint32_t>(reinterpret_cast<uintptr_t>(data) % kSize);
   const uint8_t* const base = data - skew;
   const uint32_t total = skew + task.scan.end - task.scan.begin;
-  const uint32_t share = (total / (kSize * team.lanes()) + 1) * kSize;
-  const uint32_t begin = std::max(lane * share, skew);
-  const uint32_t end = std::min((lane + 1) * share, total);
+  const uint32_t share = (total / (kSize * team.threads()) + 1) * kSize;
+  const uint32_t begin = std::max(thread * share, skew);
+  const uint32_t end = std::min((thread + 1) * share, total);
   if (begin >= end) return true;
 
-  // The scan's header comes before the first lane's part, and has no 0xff at its end.
+  // The scan's header comes before the first thread's part, and has no 0xff at its end.
   uint32_t recent = (base + begin)[-2] << 8 | (base + begin)[-1];
   bool is_regular = true;
-  for (uint32_t at = lane * share; at < end; at += kSize) {
+  for (uint32_t at = thread * share; at < end; at += kSize) {
     const auto granule = load<Granule>(base + at);
     STOKER_UNROLL
     for (uint32_t i = 0; i < kSize; ++i) {
@@ -43,7 +43,7 @@ STOKER_SHARED bool read_stuffed(const Task& task, const Team& team, uint32_t lan
   return is_regular;
 }
 
-/// Writes a lane's bytes as `BitReader` wants them. It may share its first and last words.
+/// Writes a thread's bytes as `BitReader` wants them. It may share its first and last words.
 class StreamWriter {
  public:
   STOKER_SHARED StreamWriter(uint32_t* words, uint32_t start)
@@ -76,41 +76,41 @@ class StreamWriter {
 };
 
 /// Makes the task's stream and its segments' ends. Returns false if its markers are not the ones
-/// that are due. The arrays have a value for each lane.
+/// that are due. The arrays have a value for each thread.
 STOKER_SHARED bool unstuff(const Task& task, const Team& team, uint64_t* sums, uint64_t* spare) {
-  const bool is_regular = team.all([&](uint32_t lane) {
+  const bool is_regular = team.all([&](uint32_t thread) {
     uint32_t bytes = 0;
     uint32_t markers = 0;
     const bool result =
-        read_stuffed(task, team, lane, [&](uint32_t) { ++bytes; }, [&](uint32_t) { ++markers; });
-    sums[lane] = uint64_t{markers} << 32 | bytes;
+        read_stuffed(task, team, thread, [&](uint32_t) { ++bytes; }, [&](uint32_t) { ++markers; });
+    sums[thread] = uint64_t{markers} << 32 | bytes;
     return result;
   });
-  team.accumulate(sums, spare, team.lanes(),
+  team.accumulate(sums, spare, team.threads(),
                   [](uint64_t one, uint64_t other) { return one + other; });
-  if (!is_regular || (sums[team.lanes() - 1] >> 32) + 1 != task.segments) return false;
+  if (!is_regular || (sums[team.threads() - 1] >> 32) + 1 != task.segments) return false;
 
-  const bool is_in_order = team.all([&](uint32_t lane) {
-    const uint64_t before = lane > 0 ? sums[lane - 1] : 0;
+  const bool is_in_order = team.all([&](uint32_t thread) {
+    const uint64_t before = thread > 0 ? sums[thread - 1] : 0;
     StreamWriter writer(task.stream, static_cast<uint32_t>(before));
     auto segment = static_cast<uint32_t>(before >> 32);
     bool result = true;
     read_stuffed(
-        task, team, lane, [&](uint32_t byte) { writer.put(byte); },
+        task, team, thread, [&](uint32_t byte) { writer.put(byte); },
         [&](uint32_t marker) {
           result &= marker == image::kFirstRestart + segment % 8;
           task.segment_ends[segment++] = 8 * writer.position();
         });
-    if (lane + 1 == team.lanes()) {
+    if (thread + 1 == team.threads()) {
       task.segment_ends[segment] = 8 * writer.position();
       for (uint32_t i = 0; i < BitReader::kReachBytes; ++i) writer.put(0);
     }
     writer.finish();
     return result;
   });
-  return is_in_order && team.all([&](uint32_t lane) {
+  return is_in_order && team.all([&](uint32_t thread) {
     bool has_data = true;
-    for (uint32_t i = lane; i < task.segments; i += team.lanes())
+    for (uint32_t i = thread; i < task.segments; i += team.threads())
       has_data &= task.segment_ends[i] > (i > 0 ? task.segment_ends[i - 1] : 0);
     return has_data;
   });

@@ -8,12 +8,12 @@ namespace stoker::jpeg {
 /// All that a decoder has to know to go on from between two symbols.
 struct alignas(8) Place {
   STOKER_SHARED bool operator==(const Place& other) const {
-    return bit == other.bit && phase == other.phase && coefficient == other.coefficient;
+    return bit == other.bit && mcu_block == other.mcu_block && coefficient == other.coefficient;
   }
 
   uint32_t bit;
   /// The block's number, modulo `Task::table_period`.
-  uint16_t phase;
+  uint16_t mcu_block;
   uint16_t coefficient;
 };
 
@@ -85,7 +85,7 @@ STOKER_SHARED Place walk(const Task& task, const HuffmanTable* tables, Place pla
     const uint32_t stop = std::min(end, segment_end);
     visitor.start_segment(segment);
     BitReader reader(task.stream, place.bit);
-    uint32_t shift = 2 * place.phase;
+    uint32_t shift = 2 * place.mcu_block;
     uint32_t coefficient = place.coefficient;
     const HuffmanTable* pair = tables + 2 * (components >> shift & 3);
     do {

@@ -6,42 +6,42 @@
 
 namespace stoker::pages {
 
-constexpr uint32_t kLanes = 1024;
+constexpr uint32_t kThreads = 1024;
 
 struct ChainMemory {
   static constexpr uint32_t kTile = 12 * 1024;
-  static constexpr uint32_t kSlice = kTile / kLanes;
+  static constexpr uint32_t kSlice = kTile / kThreads;
   static constexpr uint32_t kGroups = 32;
   static constexpr uint32_t kGroup = kTile / kGroups;
   /// A group's exit is known for so many of its first bytes. Only long elements end past those.
-  static constexpr uint32_t kStarts = kLanes / kGroups;
+  static constexpr uint32_t kStarts = kThreads / kGroups;
   /// This much of an element's bytes are in the tile, wherever it begins.
   static constexpr uint32_t kAtHand = 64;
   static constexpr uint32_t kSpareBytes = 30 * 1024;
 
   alignas(Granule) uint8_t tile[kTile + kAtHand];
   /// For each slice: where in it the first element begins, and the length up to its end.
-  uint8_t entries[kLanes];
-  uint32_t ends[kLanes];
+  uint8_t entries[kThreads];
+  uint32_t ends[kThreads];
   uint32_t next_tile;
   union {
     struct {
       uint16_t exits[kTile];
-      uint16_t group_exits[kLanes];
+      uint16_t group_exits[kThreads];
       uint16_t group_entries[kGroups];
     } hops;
-    uint32_t sums[kLanes];
+    uint32_t sums[kThreads];
     /// The caller's, until the next tile.
     uint16_t spare[kSpareBytes / 2];
   };
 };
 
 /// Finds the elements of a stream in which each says where the next begins, as Snappy's and
-/// Parquet's runs do. A lone lane would take hundreds of microseconds over a page.
+/// Parquet's runs do. A lone thread would take hundreds of microseconds over a page.
 ///
-/// The stream is taken in tiles, and those in a slice for each lane. The lane finds where a walk
-/// from each byte of its slice would leave it. Those exits give the same for groups of slices, so
-/// that few hops find the true elements.
+/// The stream is taken in tiles, and those in a slice for each thread. The thread finds where a
+/// walk from each byte of its slice would leave it. Those exits give the same for groups of slices,
+/// so that few hops find the true elements.
 ///
 /// `parse(bytes, at)` gives the element that would begin at byte `at` of the stream, with the bytes
 /// that are `stored` for it and the `length` of what it holds.
@@ -64,7 +64,7 @@ class Chain {
     find_entries();
     measure_slices();
     next_ = memory_.next_tile;
-    length_ = memory_.ends[kLanes - 1];
+    length_ = memory_.ends[kThreads - 1];
     return true;
   }
 
@@ -74,12 +74,12 @@ class Chain {
   STOKER_SHARED uint32_t next() const { return next_; }
   STOKER_SHARED uint32_t end_at_hand() const { return base_ + sizeof memory_.tile; }
 
-  /// Calls `visit(element, bytes, at, before)` for each element that begins in the lane's slice.
+  /// Calls `visit(element, bytes, at, before)` for each element that begins in the thread's slice.
   /// `before` is the length of those before it in the tile.
   template <class Visit>
-  STOKER_SHARED void for_each(uint32_t lane, Visit visit) const {
-    uint32_t before = lane > 0 ? memory_.ends[lane - 1] : 0;
-    for (uint32_t at = entry(lane); at < slice_end(lane);) {
+  STOKER_SHARED void for_each(uint32_t thread, Visit visit) const {
+    uint32_t before = thread > 0 ? memory_.ends[thread - 1] : 0;
+    for (uint32_t at = entry(thread); at < slice_end(thread);) {
       const auto element = element_at(at);
       visit(element, memory_.tile + at, base_ + at, before);
       before += element.length;
@@ -99,16 +99,16 @@ class Chain {
     return std::min((group + 1) * Memory::kGroup, tile_bytes_);
   }
 
-  /// Each lane walks a group from one of its first bytes.
-  STOKER_SHARED static uint32_t first_of(uint32_t lane) {
-    return lane / Memory::kStarts * Memory::kGroup + lane % Memory::kStarts;
+  /// Each thread walks a group from one of its first bytes.
+  STOKER_SHARED static uint32_t first_of(uint32_t thread) {
+    return thread / Memory::kStarts * Memory::kGroup + thread % Memory::kStarts;
   }
-  /// The lane that walks from this byte; if none does, the byte plus `kLanes`.
+  /// The thread that walks from this byte; if none does, the byte plus `kThreads`.
   STOKER_SHARED uint16_t start_at(uint32_t at) const {
     const uint32_t in_group = at % Memory::kGroup;
-    const bool has_lane = at < tile_bytes_ && in_group < Memory::kStarts;
-    return static_cast<uint16_t>(has_lane ? at / Memory::kGroup * Memory::kStarts + in_group
-                                          : kLanes + at);
+    const bool has_thread = at < tile_bytes_ && in_group < Memory::kStarts;
+    return static_cast<uint16_t>(has_thread ? at / Memory::kGroup * Memory::kStarts + in_group
+                                            : kThreads + at);
   }
 
   STOKER_SHARED void load_tile() {
@@ -131,12 +131,12 @@ class Chain {
         hops.exits[at] = next < end ? hops.exits[next] : static_cast<uint16_t>(next);
       }
     });
-    team_.each([&](uint32_t lane) {
-      const uint32_t group = lane / Memory::kStarts;
-      uint32_t at = first_of(lane);
-      if (lane % Memory::kStarts == 0) hops.group_entries[group] = Memory::kTile;
+    team_.each([&](uint32_t thread) {
+      const uint32_t group = thread / Memory::kStarts;
+      uint32_t at = first_of(thread);
+      if (thread % Memory::kStarts == 0) hops.group_entries[group] = Memory::kTile;
       for (const uint32_t end = group_end(group); at < end;) at = hops.exits[at];
-      hops.group_exits[lane] = start_at(at);
+      hops.group_exits[thread] = start_at(at);
     });
   }
 
@@ -144,10 +144,10 @@ class Chain {
     auto& hops = memory_.hops;
     team_.share(1, [&](uint32_t) {
       for (uint32_t start = start_at(next_ - base_);;) {
-        for (; start < kLanes; start = hops.group_exits[start]) {
+        for (; start < kThreads; start = hops.group_exits[start]) {
           hops.group_entries[start / Memory::kStarts] = static_cast<uint16_t>(first_of(start));
         }
-        uint32_t at = start - kLanes;
+        uint32_t at = start - kThreads;
         if (at >= tile_bytes_) return;
         const uint32_t group = at / Memory::kGroup;
         hops.group_entries[group] = static_cast<uint16_t>(at);
@@ -176,7 +176,7 @@ class Chain {
     team_.sum_up(memory_.ends, memory_.sums);
   }
 
-  const Team team_{kLanes};
+  const Team team_{kThreads};
   const uint8_t* input_;
   uint32_t end_;
   Parse parse_;

@@ -70,7 +70,7 @@ STOKER_SHARED uint32_t mark_runs(const uint8_t* bytes, uint32_t begin, uint32_t 
                                  uint32_t most, RunMark* marks, ChainMemory& memory) {
   constexpr uint32_t kEvery = RunMark::kEvery;
   constexpr uint32_t kFewRuns = 48;
-  const Team team(kLanes);
+  const Team team(kThreads);
   const ParseRun parse{end, width};
   const uint32_t spare_bits = width % 8 == 0 ? 0 : 0xff << width % 8;
   const auto mark = [&](ParseRun::Element run, const uint8_t* stored, uint32_t at, uint32_t first) {
@@ -80,7 +80,7 @@ STOKER_SHARED uint32_t mark_runs(const uint8_t* bytes, uint32_t begin, uint32_t 
     return run.is_packed || first >= most || (stored[run.stored - 1] & spare_bits) == 0;
   };
 
-  // Most pages have few runs, which one lane finds sooner than a chain would.
+  // Most pages have few runs, which one thread finds sooner than a chain would.
   auto* const found = reinterpret_cast<RunMark*>(memory.tile);
   team.share(1, [&](uint32_t) {
     RunMark next{begin, 0};
@@ -92,18 +92,18 @@ STOKER_SHARED uint32_t mark_runs(const uint8_t* bytes, uint32_t begin, uint32_t 
     }
   });
   const RunMark rest = found[kFewRuns];
-  bool is_sound = team.all([&](uint32_t lane) {
-    if (lane >= kFewRuns || found[lane].at == found[lane + 1].at) return true;
-    const auto [at, first] = found[lane];
+  bool is_sound = team.all([&](uint32_t thread) {
+    if (thread >= kFewRuns || found[thread].at == found[thread + 1].at) return true;
+    const auto [at, first] = found[thread];
     return mark(parse(bytes + at, at), bytes + at, at, first);
   });
 
   uint32_t count = rest.first;
   for (Chain chain(bytes, rest.at, end, parse, memory);
        is_sound && count < most && chain.take_tile(); count += chain.length()) {
-    is_sound = team.all([&](uint32_t lane) {
+    is_sound = team.all([&](uint32_t thread) {
       bool are_sound = true;
-      chain.for_each(lane, [&](auto run, const uint8_t* stored, uint32_t at, uint32_t before) {
+      chain.for_each(thread, [&](auto run, const uint8_t* stored, uint32_t at, uint32_t before) {
         are_sound &= mark(run, stored, at, count + before);
       });
       return are_sound;

@@ -2,7 +2,7 @@
 
 #include "formats/whole_page.h"
 #include "kernels/pages/hybrid.h"
-#include "kernels/piece_values.h"
+#include "kernels/slice_values.h"
 #include "kernels/team.h"
 
 namespace stoker::pages {
@@ -47,11 +47,11 @@ class IndexedPage {
     return index_bytes(page) + content_bytes(page);
   }
 
-  STOKER_SHARED static IndexedPage landed(const WholePage& page, uint8_t* stored, uint8_t* work) {
+  STOKER_SHARED static IndexedPage uploaded(const WholePage& page, uint8_t* stored, uint8_t* work) {
     return {page, work, page.is_compressed() ? work + index_bytes(page) : stored};
   }
-  STOKER_SHARED static IndexedPage kept(const WholePage& page, uint8_t* slot) {
-    return {page, slot, slot + index_bytes(page)};
+  STOKER_SHARED static IndexedPage kept(const WholePage& page, uint8_t* page_memory) {
+    return {page, page_memory, page_memory + index_bytes(page)};
   }
 
   STOKER_SHARED Head& head() const { return *reinterpret_cast<Head*>(index_); }
@@ -61,11 +61,11 @@ class IndexedPage {
   }
   STOKER_SHARED uint8_t* content() const { return content_; }
 
-  STOKER_SHARED void keep(const Team& team, uint8_t* slot) const {
+  STOKER_SHARED void keep(const Team& team, uint8_t* page_memory) const {
     const uint32_t split = index_bytes(page_);
     team.share((split + content_bytes(page_)) / sizeof(Granule), [&](uint32_t i) {
       const uint32_t at = i * sizeof(Granule);
-      store(slot + at, load<Granule>(at < split ? index_ + at : content_ + (at - split)));
+      store(page_memory + at, load<Granule>(at < split ? index_ + at : content_ + (at - split)));
     });
   }
 
@@ -78,15 +78,16 @@ class IndexedPage {
     return (word.bits & bit) != 0;
   }
 
-  STOKER_SHARED uint64_t value_at(const Head& head, const Piece& piece, const uint8_t* dictionary,
-                                  uint32_t index, FaultKind& fault) const {
+  STOKER_SHARED uint64_t value_at(const Head& head, const PageSlice& slice,
+                                  const uint8_t* dictionary, uint32_t index,
+                                  FaultKind& fault) const {
     if (page_.value_bytes > 0) {
       return from_integer(
-          piece.format,
+          slice.format,
           read_bits(content_, 8 * head.values_start + index * head.width, head.width));
     }
     const RunMark mark = marks()[index / RunMark::kEvery];
-    return look_up(piece, dictionary, RunReader(content_, head.width, mark).at(index), fault);
+    return look_up(slice, dictionary, RunReader(content_, head.width, mark).at(index), fault);
   }
 
  private:

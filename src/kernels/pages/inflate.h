@@ -42,12 +42,12 @@ struct SnappyElement {
 };
 
 class Inflater {
-  /// The output is made a chunk of cells at a time, of which each lane has this many.
-  static constexpr uint32_t kChunk = ChainMemory::kSpareBytes / 2;
-  static constexpr uint32_t kShare = kChunk / kLanes;
+  /// The output is made a portion of cells at a time, of which each thread has this many.
+  static constexpr uint32_t kPortion = ChainMemory::kSpareBytes / 2;
+  static constexpr uint32_t kShare = kPortion / kThreads;
   /// A cell is a byte, or this plus the distance to an earlier byte that it equals.
   static constexpr uint32_t kLink = 256;
-  /// Literals of this length are left to many lanes.
+  /// Literals of this length are left to many threads.
   static constexpr uint32_t kLong = ChainMemory::kAtHand - 4;
   static constexpr uint32_t kWarp = 32;
 
@@ -74,11 +74,11 @@ class Inflater {
     team_.share(1, [&](uint32_t) { memory_.long_count = 0; });
     for (; chain_.take_tile(); written_ += chain_.length()) {
       if (chain_.next() > end_ || chain_.length() > size_ - written_) return false;
-      for (first_ = 0; first_ < chain_.length(); first_ += kChunk) {
-        count_ = std::min(chain_.length() - first_, uint32_t{kChunk});
-        if (!team_.all([&](uint32_t lane) { return fill_cells(lane); })) return false;
+      for (first_ = 0; first_ < chain_.length(); first_ += kPortion) {
+        count_ = std::min(chain_.length() - first_, uint32_t{kPortion});
+        if (!team_.all([&](uint32_t thread) { return fill_cells(thread); })) return false;
         fill_long_literals();
-        write_chunk();
+        write_portion();
       }
     }
     return written_ == size_;
@@ -91,7 +91,7 @@ class Inflater {
     }
   };
 
-  /// The bytes of an element that lie in the chunk.
+  /// The bytes of an element that lie in the portion.
   struct Part {
     uint32_t begin;
     uint32_t end;
@@ -105,13 +105,13 @@ class Inflater {
   STOKER_SHARED uint16_t& cell(uint32_t index) const { return memory_.chain.spare[index]; }
 
   /// Returns false if a copy reaches outside the output.
-  STOKER_SHARED bool fill_cells(uint32_t lane) const {
+  STOKER_SHARED bool fill_cells(uint32_t thread) const {
     bool is_sound = true;
-    chain_.for_each(lane, [&](auto element, const uint8_t* bytes, uint32_t, uint32_t before) {
+    chain_.for_each(thread, [&](auto element, const uint8_t* bytes, uint32_t, uint32_t before) {
       const Part part = part_of(before, element.length);
       if (part.begin >= part.end) return;
       if (element.is_literal && element.length >= kLong) {
-        memory_.long_slices[Team::take_number(memory_.long_count)] = static_cast<uint16_t>(lane);
+        memory_.long_slices[Team::take_number(memory_.long_count)] = static_cast<uint16_t>(thread);
         return;
       }
       const uint32_t offset = element.is_literal ? 0 : element.offset(bytes);
@@ -150,19 +150,19 @@ class Inflater {
     });
   }
 
-  STOKER_SHARED void write_chunk() const {
+  STOKER_SHARED void write_portion() const {
     struct Share {
       uint32_t cells[kShare];
     };
-    PerLane<Share, kLanes> shares;
+    PerThread<Share, kThreads> shares;
     const uint32_t start = written_ + first_;
     const auto each_cell = [&](auto step) {
-      return team_.all([&](uint32_t lane) {
+      return team_.all([&](uint32_t thread) {
         uint32_t all = 0;
         STOKER_UNROLL
         for (uint32_t k = 0; k < kShare; ++k) {
-          step(k * kLanes + lane, shares[lane].cells[k]);
-          all |= shares[lane].cells[k];
+          step(k * kThreads + thread, shares[thread].cells[k]);
+          all |= shares[thread].cells[k];
         }
         return all < kLink;
       });
@@ -189,7 +189,7 @@ class Inflater {
     });
   }
 
-  const Team team_{kLanes};
+  const Team team_{kThreads};
   Chain<Parse> chain_;
   const uint8_t* input_;
   uint32_t end_;
@@ -198,7 +198,7 @@ class Inflater {
   Memory& memory_;
   /// Before this tile.
   uint32_t written_ = 0;
-  /// The chunk, in the tile's output.
+  /// The portion, in the tile's output.
   uint32_t first_ = 0;
   uint32_t count_ = 0;
 };

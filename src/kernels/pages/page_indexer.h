@@ -15,7 +15,7 @@ class PageIndexer {
   STOKER_SHARED PageIndexer(const WholePage& page, uint8_t* stored, uint8_t* work, Memory& memory)
       : page_(page),
         stored_(stored),
-        indexed_(IndexedPage::landed(page, stored, work)),
+        indexed_(IndexedPage::uploaded(page, stored, work)),
         memory_(memory) {}
 
   STOKER_SHARED void run() {
@@ -79,26 +79,26 @@ class PageIndexer {
   STOKER_SHARED uint32_t count_values() {
     uint32_t* const counts = memory_.chain.ends;
     const uint32_t words = (page_.rows + 31) / 32;
-    const uint32_t share = words / kLanes + 1;
+    const uint32_t share = words / kThreads + 1;
     IndexedPage::Presence* const presence = indexed_.presence();
-    team_.each([&](uint32_t lane) {
+    team_.each([&](uint32_t thread) {
       uint32_t count = 0;
-      for (uint32_t i = lane * share; i < std::min((lane + 1) * share, words); ++i) {
+      for (uint32_t i = thread * share; i < std::min((thread + 1) * share, words); ++i) {
         const uint32_t bits = RunReader(levels_, 1, indexed_.marks()[32 * i / RunMark::kEvery])
                                   .bits(32 * i, std::min(32U, page_.rows - 32 * i));
         presence[i] = {bits, count};
         count += count_ones(bits);
       }
-      counts[lane] = count;
+      counts[thread] = count;
     });
     team_.sum_up(counts, memory_.chain.sums);
     team_.share(words, [&](uint32_t i) {
       if (i >= share) presence[i].before += counts[i / share - 1];
     });
-    return counts[kLanes - 1];
+    return counts[kThreads - 1];
   }
 
-  const Team team_{kLanes};
+  const Team team_{kThreads};
   WholePage page_;
   const uint8_t* stored_;
   IndexedPage indexed_;

@@ -9,12 +9,12 @@ namespace stoker::pages {
 /// buffers as the `PageIndexer` that follows.
 STOKER_SHARED void inflate_zstd_page(const WholePage& page, uint8_t* stored, uint8_t* work,
                                      zstd::Inflater::Memory& memory) {
-  const IndexedPage landed = IndexedPage::landed(page, stored, work);
-  uint8_t* const literals = landed.content() + IndexedPage::content_bytes(page);
+  const IndexedPage uploaded = IndexedPage::uploaded(page, stored, work);
+  uint8_t* const literals = uploaded.content() + IndexedPage::content_bytes(page);
   const bool is_sound = zstd::Inflater(stored, page.content_start, page.stored_bytes,
-                                       landed.content(), page.content_bytes, literals, memory)
+                                       uploaded.content(), page.content_bytes, literals, memory)
                             .run();
-  Team(zstd::kLanes).share(1, [&](uint32_t) { landed.head().is_sound = is_sound; });
+  Team(zstd::kThreads).share(1, [&](uint32_t) { uploaded.head().is_sound = is_sound; });
 }
 
 }  // namespace stoker::pages

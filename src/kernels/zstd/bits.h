@@ -7,7 +7,7 @@
 // Every `bytes` and `input` here is word-aligned, and is read in whole words.
 namespace stoker::pages::zstd {
 
-constexpr uint32_t kLanes = 512;
+constexpr uint32_t kThreads = 512;
 
 /// Bytes [begin, end) of the input.
 struct Extent {
@@ -106,7 +106,7 @@ class BackwardReader {
   uint32_t next_;
 };
 
-/// Numbers below kLanes, which lanes add at once and can then rank.
+/// Numbers below `kThreads`, which threads add at once and can then rank.
 struct NumberSet {
   STOKER_SHARED static void clear(const Team& team, NumberSet* sets, uint32_t count) {
     team.share(count * kWords, [&](uint32_t i) { sets[i / kWords].words[i % kWords] = 0; });
@@ -126,7 +126,7 @@ struct NumberSet {
     return count;
   }
 
-  static constexpr uint32_t kWords = kLanes / 32;
+  static constexpr uint32_t kWords = kThreads / 32;
   /// One more, so that the sets of an array start in different banks.
   uint32_t words[kWords + 1];
 };

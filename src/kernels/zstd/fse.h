@@ -16,11 +16,11 @@ struct alignas(8) State {
   uint32_t prefix;
 };
 
-/// Lives in shared memory. One lane gives it a distribution, and the team then builds the table.
+/// Lives in shared memory. One thread gives it a distribution, and the team then builds the table.
 class FseBuilder {
  public:
   static constexpr uint32_t kMostStates = 512;
-  static_assert(kMostStates <= kLanes);
+  static_assert(kMostStates <= kThreads);
 
   STOKER_SHARED bool read(const uint8_t* input, Extent extent, uint32_t symbols,
                           uint32_t most_log) {
@@ -70,20 +70,21 @@ class FseBuilder {
   STOKER_SHARED void build(const Team& team, State* table, Describe describe) {
     const uint32_t size = 1 << log_;
     const uint32_t common = firsts_[symbol_count_];
-    const auto visited = [&](uint32_t turn) {
-      return turn * (size / 2 + size / 8 + 3) & (size - 1);
+    const auto visited = [&](uint32_t visit) {
+      return visit * (size / 2 + size / 8 + 3) & (size - 1);
     };
-    NumberSet& skipped_turns = states_of_[symbol_count_];
+    NumberSet& skipped_visits = states_of_[symbol_count_];
     NumberSet::clear(team, states_of_, symbol_count_ + 1);
-    team.share(size, [&](uint32_t turn) {
-      if (visited(turn) >= common) skipped_turns.add(turn);
+    team.share(size, [&](uint32_t visit) {
+      if (visited(visit) >= common) skipped_visits.add(visit);
     });
-    team.share(size, [&](uint32_t turn) {
-      const uint32_t state = visited(turn);
+    team.share(size, [&](uint32_t visit) {
+      const uint32_t state = visited(visit);
       symbols_[state] = static_cast<uint8_t>(
-          state >= common ? rare_[size - 1 - state]
-                          : find_last_within(symbol_count_, turn - skipped_turns.count_below(turn),
-                                             [&](uint32_t symbol) { return firsts_[symbol]; }));
+          state >= common
+              ? rare_[size - 1 - state]
+              : find_last_within(symbol_count_, visit - skipped_visits.count_below(visit),
+                                 [&](uint32_t symbol) { return firsts_[symbol]; }));
       states_of_[symbols_[state]].add(state);
     });
     team.share(size, [&](uint32_t state) {

@@ -2,8 +2,8 @@
 
 #include "kernels/zstd/huffman_table.h"
 
-// Huffman-coded literals (RFC 8878, section 4.2.2). Each stream is cut into slices, one a lane.
-// Codes of nearly equal length do not recover from a wrong guess at where one starts, so a lane
+// Huffman-coded literals (RFC 8878, section 4.2.2). Each stream is cut into slices, one a thread.
+// Codes of nearly equal length do not recover from a wrong guess at where one starts, so a thread
 // finds where a walk would leave its slice for every way of entering it.
 namespace stoker::pages::zstd {
 
@@ -13,25 +13,25 @@ class HuffmanStreams {
   /// Returns whether the streams, one or four, hold exactly `count` symbols.
   STOKER_SHARED bool decode(const Team& team, const uint8_t* input, Extent extent, bool is_split,
                             const HuffmanTable& table, uint8_t* output, uint32_t count) {
-    if (count < (is_split ? 6 : 1) || !team.all([&](uint32_t lane) {
-          return lane >= kStreams || open(input, extent, is_split, lane);
+    if (count < (is_split ? 6 : 1) || !team.all([&](uint32_t thread) {
+          return thread >= kStreams || open(input, extent, is_split, thread);
         })) {
       return false;
     }
-    team.each([&](uint32_t lane) { exits_[lane] = find_exits(input, table, lane); });
-    if (!team.all([&](uint32_t lane) { return measure(input, table, lane); })) return false;
+    team.each([&](uint32_t thread) { exits_[thread] = find_exits(input, table, thread); });
+    if (!team.all([&](uint32_t thread) { return measure(input, table, thread); })) return false;
     team.sum_up(ends_, spare_);
     const uint32_t each = is_split ? (count + 3) / 4 : count;
     for (uint32_t i = 1; i <= kStreams; ++i) {
       if (ends_[i * kSlices - 1] != std::min(i * each, count)) return false;
     }
-    team.each([&](uint32_t lane) { write(input, table, output, lane); });
+    team.each([&](uint32_t thread) { write(input, table, output, thread); });
     return true;
   }
 
  private:
   static constexpr uint32_t kStreams = 4;
-  static constexpr uint32_t kSlices = kLanes / kStreams;
+  static constexpr uint32_t kSlices = kThreads / kStreams;
 
   STOKER_SHARED bool open(const uint8_t* input, Extent extent, bool is_split, uint32_t stream) {
     streams_[stream] = {};
@@ -45,19 +45,19 @@ class HuffmanStreams {
   }
 
   /// Whole words, counted from the stream's top, so the last ones reach below its bottom.
-  STOKER_SHARED Stream slice_of(uint32_t lane) const {
-    const Stream stream = streams_[lane / kSlices];
+  STOKER_SHARED Stream slice_of(uint32_t thread) const {
+    const Stream stream = streams_[thread / kSlices];
     const int32_t bits = ((stream.top - stream.bottom) / int32_t{32 * kSlices} + 1) * 32;
-    const int32_t top = stream.top - static_cast<int32_t>(lane % kSlices) * bits;
+    const int32_t top = stream.top - static_cast<int32_t>(thread % kSlices) * bits;
     return {top - bits, top};
   }
 
   /// Nibble `n + 1` says how far below the slice a walk stops that starts `n` bits into it. Going
   /// up from the bottom, each bit's answer is that of the bit a code's length below.
   STOKER_SHARED uint64_t find_exits(const uint8_t* input, const HuffmanTable& table,
-                                    uint32_t lane) const {
-    const Stream slice = slice_of(lane);
-    if (slice.bottom <= streams_[lane / kSlices].bottom) return 0;
+                                    uint32_t thread) const {
+    const Stream slice = slice_of(thread);
+    if (slice.bottom <= streams_[thread / kSlices].bottom) return 0;
     // In halves, as the compiler makes more instructions of a whole.
     uint32_t near = 0x65432100;
     uint32_t far = 0xa987;
@@ -85,30 +85,30 @@ class HuffmanStreams {
   }
 
   /// Finds the slice's first code and counts its codes. The stream's last must end at its bottom.
-  STOKER_SHARED bool measure(const uint8_t* input, const HuffmanTable& table, uint32_t lane) {
-    const Stream slice = slice_of(lane);
-    const int32_t bottom = streams_[lane / kSlices].bottom;
-    ends_[lane] = 0;
+  STOKER_SHARED bool measure(const uint8_t* input, const HuffmanTable& table, uint32_t thread) {
+    const Stream slice = slice_of(thread);
+    const int32_t bottom = streams_[thread / kSlices].bottom;
+    ends_[thread] = 0;
     if (slice.top <= bottom) return true;
     uint32_t entry = 0;
-    for (uint32_t i = lane - lane % kSlices; i < lane; ++i)
+    for (uint32_t i = thread - thread % kSlices; i < thread; ++i)
       entry = exits_[i] >> 4 >> 4 * entry & 15;
-    starts_[lane] = slice.top - static_cast<int32_t>(entry);
-    BackwardReader reader(input, starts_[lane]);
+    starts_[thread] = slice.top - static_cast<int32_t>(entry);
+    BackwardReader reader(input, starts_[thread]);
     const uint32_t unused = 32 - table.depth;
     uint32_t count = 0;
     for (const int32_t stop = std::max(slice.bottom, bottom); reader.position() > stop; ++count)
       reader.skip(table.nibble_shifts[reader.peek() >> unused] / 4);
-    ends_[lane] = count;
+    ends_[thread] = count;
     return reader.position() >= bottom;
   }
 
   STOKER_SHARED void write(const uint8_t* input, const HuffmanTable& table, uint8_t* output,
-                           uint32_t lane) const {
-    uint8_t* at = output + (lane > 0 ? ends_[lane - 1] : 0);
-    uint32_t left = static_cast<uint32_t>(output + ends_[lane] - at);
+                           uint32_t thread) const {
+    uint8_t* at = output + (thread > 0 ? ends_[thread - 1] : 0);
+    uint32_t left = static_cast<uint32_t>(output + ends_[thread] - at);
     if (left == 0) return;
-    BackwardReader reader(input, starts_[lane]);
+    BackwardReader reader(input, starts_[thread]);
     const uint32_t unused = 32 - table.depth;
     const auto take_one = [&] {
       const uint32_t code = table.codes[reader.peek() >> unused];
@@ -122,7 +122,7 @@ class HuffmanStreams {
       reader.skip((one + other) & 0xff);
       return one >> 8 | (other & 0xff00);
     };
-    // The lanes' stores are far apart, so each costs a transaction whatever its size.
+    // The threads' stores are far apart, so each costs a transaction whatever its size.
     for (; left > 0 && reinterpret_cast<uintptr_t>(at) % 4 != 0; --left) *at++ = take_one();
     for (; left >= 4; left -= 4, at += 4) {
       const uint32_t low = take_two();
@@ -133,10 +133,10 @@ class HuffmanStreams {
 
   Stream streams_[kStreams];
   /// For each slice: see `find_exits`, the top of its first code, and the symbols up to its end.
-  uint64_t exits_[kLanes];
-  int32_t starts_[kLanes];
-  uint32_t ends_[kLanes];
-  uint32_t spare_[kLanes];
+  uint64_t exits_[kThreads];
+  int32_t starts_[kThreads];
+  uint32_t ends_[kThreads];
+  uint32_t spare_[kThreads];
 };
 
 }  // namespace stoker::pages::zstd

@@ -45,14 +45,15 @@ class HuffmanBuilder {
   static constexpr uint32_t kMostLog = 6;
 
   STOKER_SHARED bool inflate_weights(const Team& team, const uint8_t* input, Extent extent) {
-    if (!team.all([&](uint32_t lane) {
-          return lane > 0 || fse_.read(input, extent, kWeights, kMostLog);
+    if (!team.all([&](uint32_t thread) {
+          return thread > 0 || fse_.read(input, extent, kWeights, kMostLog);
         })) {
       return false;
     }
     fse_.build(team, states_, [](uint32_t weight) { return weight << 8; });
-    return team.all(
-        [&](uint32_t lane) { return lane > 0 || walk_weights(input, {fse_.end(), extent.end}); });
+    return team.all([&](uint32_t thread) {
+      return thread > 0 || walk_weights(input, {fse_.end(), extent.end});
+    });
   }
 
   /// Two states take turns until one runs out of bits. The other then gives a last weight.
@@ -88,7 +89,7 @@ class HuffmanBuilder {
     }
     team.share(kWeights,
                [&](uint32_t weight) { counts_[weight] = symbols_of_[weight].count_below(last_); });
-    if (!team.all([&](uint32_t lane) { return lane > 0 || complete(table); })) return false;
+    if (!team.all([&](uint32_t thread) { return thread > 0 || complete(table); })) return false;
     team.share(last_ + 1, [&](uint32_t symbol) {
       const uint32_t weight = weights_[symbol];
       if (weight == 0) return;

@@ -4,7 +4,7 @@
 #include "kernels/zstd/huffman_streams.h"
 #include "kernels/zstd/writer.h"
 
-// Zstandard for a team: the frame and its blocks (RFC 8878, section 3.1.1). Every lane reads the
+// Zstandard for a team: the frame and its blocks (RFC 8878, section 3.1.1). Every thread reads the
 // headers for itself, so all take the same branches. What versions of libzstd disagree on is
 // refused, and so left to the library.
 namespace stoker::pages::zstd {
@@ -77,14 +77,14 @@ class Inflater {
       const uint32_t header = low_bits(number_at(rest_.begin), 24);
       const uint32_t type = header >> 1 & 3;
       const uint32_t size = header >> 3;
-      const uint32_t room = std::min(size_ - done_.bytes, largest);
+      const uint32_t capacity = std::min(size_ - done_.bytes, largest);
       const Extent block{rest_.begin + 3, rest_.begin + 3 + (type == kRun ? 1 : size)};
       rest_.begin = block.end;
       if (block.end > rest_.end || size > largest) return false;
       if (type == kCompressed) {
-        if (size < 3 || size == kLargestBlock || !read_compressed(block, room)) return false;
+        if (size < 3 || size == kLargestBlock || !read_compressed(block, capacity)) return false;
       } else {
-        if (type > kCompressed || size > room) return false;
+        if (type > kCompressed || size > capacity) return false;
         if (type == kRun) fill(team_, input_[block.begin], output_ + done_.bytes, size);
         if (type == kRaw) copy(team_, {input_, block.begin}, output_ + done_.bytes, size);
         done_.bytes += size;
@@ -127,10 +127,10 @@ class Inflater {
                                                 memory_.table, to, literals.count);
   }
 
-  STOKER_SHARED bool read_compressed(Extent block, uint32_t room) {
+  STOKER_SHARED bool read_compressed(Extent block, uint32_t capacity) {
     const Literals literals = read_literals_header(block.begin);
     block.begin = literals.extent.end;
-    if (block.begin >= block.end || literals.count > room) return false;
+    if (block.begin >= block.end || literals.count > capacity) return false;
     const uint32_t header = number_at(block.begin);
     const uint32_t first = header & 0xff;
     const uint32_t count = first < 0x80   ? first
@@ -144,7 +144,7 @@ class Inflater {
     if (!is_raw && !decode_literals(literals, count > 0 ? scratch_ : output_ + done_.bytes))
       return false;
     const Source source = is_raw ? Source{input_, literals.extent.begin} : Source{scratch_, 0};
-    const uint32_t limit = done_.bytes + room - literals.count;
+    const uint32_t limit = done_.bytes + capacity - literals.count;
     done_.literals = 0;
     if (count > 0 && !sequences_.open(block)) return false;
     for (uint32_t left = count; left > 0;) {
@@ -172,7 +172,7 @@ class Inflater {
     return after.offset() - 1 < std::min(match, window_);
   }
 
-  const Team team_{kLanes};
+  const Team team_{kThreads};
   const uint8_t* input_;
   Extent rest_;
   uint8_t* output_;

@@ -2,7 +2,7 @@
 
 #include "kernels/zstd/fse.h"
 
-// Decodes sequences a batch at a time (RFC 8878, section 3.1.1.3.2). One lane follows the states,
+// Decodes sequences a batch at a time (RFC 8878, section 3.1.1.3.2). One thread follows the states,
 // which nothing can share out, and does no more. The team reads the lengths and offsets, and one
 // scan adds up the lengths and resolves the repeated offsets.
 namespace stoker::pages::zstd {
@@ -61,7 +61,7 @@ class SequenceDecoder {
   };
 
  public:
-  static constexpr uint32_t kBatch = kLanes - 1;
+  static constexpr uint32_t kBatch = kThreads - 1;
 
   /// Lasts from block to block.
   struct Memory {
@@ -111,8 +111,8 @@ class SequenceDecoder {
       store(work_.staged.bits + 4 * i,
             word_at(input_, std::max(first + static_cast<int32_t>(i), 0)));
     });
-    if (!team_.all([&](uint32_t lane) {
-          if (lane > 0) return true;
+    if (!team_.all([&](uint32_t thread) {
+          if (thread > 0) return true;
           if (!walk<false>(32 * first, count)) walk<true>(32 * first, count);
           // No states follow the last sequence.
           const int32_t unread = work_.staged.steps[count - 1].fields % 32;
@@ -152,8 +152,8 @@ class SequenceDecoder {
     enum Mode : uint8_t { kPredefined, kOneCode, kDescribed, kRepeated };
     if (mode == kRepeated) return has_tables_;
     FseBuilder& fse = work_.fse;
-    if (!team_.all([&](uint32_t lane) {
-          if (lane > 0) return true;
+    if (!team_.all([&](uint32_t thread) {
+          if (thread > 0) return true;
           const uint32_t codes = kind == kLiterals ? 36 : kind == kOffset ? 32 : 53;
           if (mode == kOneCode) return fse.only(input_[extent.begin], codes);
           if (mode == kDescribed) return fse.read(input_, extent, codes, kind == kOffset ? 8 : 9);
@@ -221,7 +221,7 @@ class SequenceDecoder {
     return Progress::of(take(kLiterals), match, offset_value);
   }
 
-  const Team team_{kLanes};
+  const Team team_{kThreads};
   const uint8_t* input_;
   Memory& memory_;
   Work& work_;

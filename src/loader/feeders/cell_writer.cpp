@@ -7,10 +7,10 @@
 namespace stoker {
 namespace {
 
-/// Writes items end to end in a window's heap.
+/// Writes items end to end in a window's child buffer.
 class ItemStream {
  public:
-  ItemStream(PieceSink& sink, CellWriter::Buffers& buffers, uint64_t start)
+  ItemStream(SliceSink& sink, CellWriter::Buffers& buffers, uint64_t start)
       : sink_(sink), buffers_(buffers), start_(start) {}
 
   void add(uint64_t bits, uint32_t size, bool is_null = false) {
@@ -47,7 +47,7 @@ class ItemStream {
   }
 
  private:
-  PieceSink& sink_;
+  SliceSink& sink_;
   CellWriter::Buffers& buffers_;
   uint64_t start_;
   size_t used_ = 0;
@@ -98,14 +98,14 @@ CellWriter::Buffers& CellWriter::buffers() {
 }
 
 void CellWriter::write(const Input& input, std::span<const Cell> cells, DecodeTarget target,
-                       ChildBuffer& heap) {
+                       ChildBuffer& child_buffer) {
   if (input.depth == 0) {
     worker_.aim(target);
     return write_scalars(input, cells);
   }
   for (uint32_t level = 0; level < input.depth; ++level, ++target.column) {
     worker_.aim(target);
-    write_level(input, level, cells, heap);
+    write_level(input, level, cells, child_buffer);
   }
 }
 
@@ -135,18 +135,18 @@ void CellWriter::write_scalars(const Input& input, std::span<const Cell> cells) 
 }
 
 void CellWriter::write_level(const Input& input, uint32_t level, std::span<const Cell> cells,
-                             ChildBuffer& heap) {
+                             ChildBuffer& child_buffer) {
   const uint32_t size = item_size(input, level);
   uint64_t bytes = 0;
   for (const Cell& cell : cells) bytes += level_of(cell, level).count * size;
-  uint64_t start = heap.allocate(bytes);
+  uint64_t start = child_buffer.allocate(bytes);
   ItemStream stream(worker_, buffers(), start);
-  uint64_t* span = buffers().values;
+  uint64_t* offset_length = buffers().values;
   for (const Cell& cell : cells) {
     if (cell.is_null != 0) continue;
     const CellLevel items = level_of(cell, level);
-    heap.check_length(items.count);
-    *span++ = ListSpan{start, static_cast<uint32_t>(items.count)}.pack();
+    child_buffer.check_length(items.count);
+    *offset_length++ = OffsetLength{start, static_cast<uint32_t>(items.count)}.pack();
     start += items.count * size;
     if (level + 1 == input.depth) {
       add_leaves(input, items, cell.has_null_items, stream);
@@ -156,7 +156,7 @@ void CellWriter::write_level(const Input& input, uint32_t level, std::span<const
     }
   }
   stream.flush();
-  add_rows(cells, ListSpan::kFormat.size);
+  add_rows(cells, OffsetLength::kFormat.size);
 }
 
 void CellWriter::add_rows(std::span<const Cell> cells, uint8_t size) {

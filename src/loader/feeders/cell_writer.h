@@ -7,34 +7,35 @@
 namespace stoker {
 
 /// One thread's means of adding rows that the host has put together to a window's columns. It takes
-/// no memory until it is used. Throws `Malformed` and `RoomShortfall`.
+/// no memory until it is used. Throws `Malformed` and `CapacityRequest`.
 class CellWriter {
  public:
   static constexpr uint32_t kItemBytes = 32 * kKiB;
 
-  /// What is made here is collected in these, and passed on a piece at a time.
+  /// What is made here is collected in these, and passed on a page slice at a time.
   struct Buffers {
     uint8_t items[kItemBytes + HostBuffer::kPadding];
     uint32_t nulls[kItemBytes / 32];
-    uint64_t values[kPieceRows + 8];
-    uint8_t levels[kPieceRows + HostBuffer::kPadding];
+    uint64_t values[kSliceRows + 8];
+    uint8_t levels[kSliceRows + HostBuffer::kPadding];
   };
 
-  static uint64_t footprint() { return HostBuffer::cost(sizeof(Buffers)); }
-  /// What a cell's items take of a window's heap.
+  static uint64_t memory_bytes() { return HostBuffer::cost(sizeof(Buffers)); }
+  /// What a cell's items take of a window's child buffer.
   static uint64_t item_bytes(const Input& input, const Cell& cell);
 
-  CellWriter(BackendWorker& worker, Allowance& allowance) : worker_(worker), memory_(allowance) {}
+  CellWriter(BackendWorker& worker, MemoryLimit& memory_limit)
+      : worker_(worker), memory_(memory_limit) {}
 
-  /// For up to `kPieceRows` cells. The target is the input's first column.
+  /// For up to `kSliceRows` cells. The target is the input's first column.
   void write(const Input& input, std::span<const Cell> cells, DecodeTarget target,
-             ChildBuffer& heap);
+             ChildBuffer& child_buffer);
   Buffers& buffers();
 
  private:
   void write_scalars(const Input& input, std::span<const Cell> cells);
   void write_level(const Input& input, uint32_t level, std::span<const Cell> cells,
-                   ChildBuffer& heap);
+                   ChildBuffer& child_buffer);
   /// The buffers have a value of `size` bytes for each cell that is not null.
   void add_rows(std::span<const Cell> cells, uint8_t size);
 

@@ -1,18 +1,18 @@
 #pragma once
 
-#include "loader/feeders/entry_decoder.h"
+#include "loader/feeders/slice_decoder.h"
 
 namespace stoker {
 
 /// A dictionary on the host: numbers in their column's type, or strings.
 class KeptDictionary {
  public:
-  /// The room is a footprint's `dictionary`.
-  KeptDictionary(uint64_t room, Allowance& allowance);
+  /// The capacity is `ReadCapacity::dictionary`.
+  KeptDictionary(uint64_t capacity, MemoryLimit& memory_limit);
 
-  /// Throws `ChunkShortfall`.
-  void add(const Entries& entries, uint32_t first_entry, const ColumnType& column,
-           EntryDecoder& decoder);
+  /// Throws `ReadCapacityRequest`.
+  void add(const LevelsAndValues& data, uint32_t first_entry, const ColumnType& column,
+           SliceDecoder& decoder);
 
   const uint8_t* numbers() const { return memory_.data(); }
   /// These three are for strings, which may be read 64 bytes past their ends.
@@ -23,12 +23,14 @@ class KeptDictionary {
   }
 
  private:
-  // Strings fill the room from the front, and their starts from the back.
-  uint8_t* place_of_start(uint64_t entry) const { return memory_.data() + room_ - 4 * (entry + 1); }
+  // Strings fill the memory from the front, and their starts from the back.
+  uint8_t* place_of_start(uint64_t entry) const {
+    return memory_.data() + capacity_ - 4 * (entry + 1);
+  }
   uint32_t start(uint64_t entry) const { return load<uint32_t>(place_of_start(entry)); }
   void require(uint64_t bytes) const;
 
-  uint64_t room_;
+  uint64_t capacity_;
   HostBuffer memory_;
   uint32_t size_ = 0;
 };

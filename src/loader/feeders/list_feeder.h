@@ -1,38 +1,38 @@
 #pragma once
 
 #include "column/child_buffer.h"
-#include "loader/feeders/piece_mapper.h"
+#include "loader/feeders/slice_mapper.h"
 
 namespace stoker {
 
-/// Passes the entries of a column with one level of lists to a back end, and finds room for them in
-/// a window's heap. The back end finds the rows in each piece; one that runs over several is
-/// followed here. Throws `Malformed` and `RoomShortfall`.
-class ListFeeder final : public EntrySink {
+/// Passes the levels and values of a column with one level of lists to a back end, and finds room
+/// for them in a window's child buffer. The back end finds the rows in each page slice; one that
+/// runs over several is followed here. Throws `Malformed` and `CapacityRequest`.
+class ListFeeder final : public LevelsSink {
  public:
-  /// `usual_block` is the room to take at a time for rows longer than a piece.
-  ListFeeder(PieceMapper& mapper, BackendWorker& worker, uint32_t item_size, ChildBuffer& heap,
-             uint64_t usual_block)
+  /// `usual_block` is the bytes to take at a time for rows longer than a page slice.
+  ListFeeder(SliceMapper& mapper, BackendWorker& worker, uint32_t item_size,
+             ChildBuffer& child_buffer, uint64_t usual_block)
       : mapper_(mapper),
         worker_(worker),
         size_(item_size),
-        heap_(heap),
+        child_buffer_(child_buffer),
         usual_block_(usual_block) {}
 
-  void add_rows(const Entries& entries) override;
-  void add_dictionary(const Entries& entries, uint32_t first_entry) override {
-    mapper_.add_dictionary(entries, first_entry);
+  void add_rows(const LevelsAndValues& data) override;
+  void add_dictionary(const LevelsAndValues& data, uint32_t first_entry) override {
+    mapper_.add_dictionary(data, first_entry);
   }
   bool needs_repetitions() const override { return false; }
   BlockUse block_use() const override { return mapper_.block_use(); }
-  std::optional<Piece> map_unread(const Entries& entries) override {
-    return mapper_.map_unread(entries);
+  std::optional<PageSlice> map_unread(const LevelsAndValues& data) override {
+    return mapper_.map_unread(data);
   }
   void finish() override { close_row(); }
 
  private:
   struct OpenRow {
-    ListSpan span;
+    OffsetLength list;
     bool is_null;
   };
 
@@ -41,13 +41,13 @@ class ListFeeder final : public EntrySink {
   void extend_row(uint32_t entries);
   void close_row();
 
-  PieceMapper& mapper_;
+  SliceMapper& mapper_;
   BackendWorker& worker_;
   uint32_t size_;
-  ChildBuffer& heap_;
+  ChildBuffer& child_buffer_;
   uint64_t usual_block_;
   uint64_t taken_ = 0;
-  Range room_;
+  Range unused_;
   std::optional<OpenRow> open_;
 };
 

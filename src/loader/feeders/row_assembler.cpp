@@ -7,7 +7,7 @@
 namespace stoker {
 
 void RowAssembler::open(const StoredColumn& stored, uint8_t definition) {
-  while (lengths_.size() < stored.item_levels.size()) lengths_.emplace_back(allowance_);
+  while (lengths_.size() < stored.item_levels.size()) lengths_.emplace_back(memory_limit_);
   for (ByteBuilder& lengths : lengths_) lengths.clear();
   leaves_.clear();
   nulls_.clear();

@@ -4,15 +4,15 @@
 
 #include "column/child_buffer.h"
 #include "formats/cell.h"
-#include "formats/entries.h"
+#include "formats/levels_and_values.h"
 
 namespace stoker {
 
 /// Puts a row of nested lists together from its entries, one at a time. Throws `Malformed`.
 class RowAssembler {
  public:
-  explicit RowAssembler(Allowance& allowance)
-      : allowance_(allowance), leaves_(allowance), nulls_(allowance) {}
+  explicit RowAssembler(MemoryLimit& memory_limit)
+      : memory_limit_(memory_limit), leaves_(memory_limit), nulls_(memory_limit) {}
 
   bool is_open() const { return is_open_; }
   /// Drops a row that an error left unfinished.
@@ -31,7 +31,7 @@ class RowAssembler {
  private:
   uint8_t* extend(ByteBuilder& builder, uint64_t bytes);
 
-  Allowance& allowance_;
+  MemoryLimit& memory_limit_;
   /// For each level, the lengths of its items.
   std::deque<ByteBuilder> lengths_;
   ByteBuilder leaves_;

@@ -5,16 +5,17 @@
 
 namespace stoker {
 
-/// Passes the entries of a column of strings on as lists of bytes, for consecutive rows of one row
-/// group. Throws `Malformed` and `Shortfall`s.
+/// Passes the levels and values of a column of strings on as lists of bytes, for consecutive rows
+/// of one row group. Throws `Malformed` and `ReplanRequest`s.
 ///
-/// A small dictionary goes to the window's heap once, and rows share its strings. Their pages are
-/// then indices into a dictionary of spans, which a back end decodes as it would any numbers.
-class StringFeeder final : public EntrySink {
+/// A small dictionary goes to the window's child buffer once, and rows share its strings. Their
+/// pages are then indices into a dictionary of offsets and lengths, which a back end decodes as it
+/// would any numbers.
+class StringFeeder final : public LevelsSink {
  public:
-  /// The most that a dictionary of spans takes.
-  static constexpr uint64_t kMostSpanBytes = 8 * kPieceRows;
-  /// What sharing may add to the heap for each row.
+  /// The most that a dictionary of offsets and lengths takes.
+  static constexpr uint64_t kMostDictionaryBytes = 8 * kSliceRows;
+  /// What sharing may add to the child buffer for each row.
   static constexpr uint64_t kMostSharedBytes = 4;
 
   struct Sharing {
@@ -22,46 +23,46 @@ class StringFeeder final : public EntrySink {
     bool suits(uint64_t strings, uint64_t letters) const;
 
     uint64_t rows = 0;
-    /// The room that the cursor has for a dictionary of spans.
-    uint64_t span_bytes = 0;
+    /// The capacity that the cursor has for a dictionary of offsets and lengths.
+    uint64_t dictionary_capacity = 0;
     PageSink* pages = nullptr;
   };
 
-  StringFeeder(const ColumnType& column, KeptDictionary& dictionary, EntryDecoder& decoder,
-               CellWriter::Buffers& buffers, PieceSink& sink, ChildBuffer& heap,
+  StringFeeder(const ColumnType& column, KeptDictionary& dictionary, SliceDecoder& decoder,
+               CellWriter::Buffers& buffers, SliceSink& sink, ChildBuffer& child_buffer,
                const Sharing& sharing)
       : column_(column),
         dictionary_(dictionary),
         decoder_(decoder),
         buffers_(buffers),
         sink_(sink),
-        heap_(heap),
+        child_buffer_(child_buffer),
         sharing_(sharing) {}
 
-  void add_rows(const Entries& entries) override;
-  void add_dictionary(const Entries& entries, uint32_t first_entry) override {
+  void add_rows(const LevelsAndValues& data) override;
+  void add_dictionary(const LevelsAndValues& data, uint32_t first_entry) override {
     is_shared_ = false;
-    dictionary_.add(entries, first_entry, column_, decoder_);
+    dictionary_.add(data, first_entry, column_, decoder_);
   }
   PageSink* pages() override { return sharing_.pages; }
-  std::optional<Piece> map_unread(const Entries& entries) override;
+  std::optional<PageSlice> map_unread(const LevelsAndValues& data) override;
 
  private:
   /// Returns false if it is not worth it.
   bool share_dictionary();
-  /// These set a span for each string.
+  /// These set an offset and length for each string.
   template <class Strings>
   void copy_strings(Strings& strings, uint32_t count);
-  void copy_streamed_strings(const Entries& entries);
+  void copy_streamed_strings(const LevelsAndValues& data);
   template <class Strings>
   uint64_t copy_long_string(Strings& strings, uint64_t length);
 
   const ColumnType& column_;
   KeptDictionary& dictionary_;
-  EntryDecoder& decoder_;
+  SliceDecoder& decoder_;
   CellWriter::Buffers& buffers_;
-  PieceSink& sink_;
-  ChildBuffer& heap_;
+  SliceSink& sink_;
+  ChildBuffer& child_buffer_;
   Sharing sharing_;
   bool is_shared_ = false;
 };

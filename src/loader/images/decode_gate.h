@@ -13,14 +13,14 @@ class DecodeGate {
  public:
   static constexpr uint64_t kEachThread = kMiB;
 
-  /// Room to decode one image, for as long as this lives.
+  /// Reserves the memory to decode one image, for as long as this lives.
   class Pass {
    public:
     Pass(DecodeGate& gate, uint64_t bytes) : gate_(gate), bytes_(bytes > kEachThread ? bytes : 0) {
       if (bytes_ == 0) return;
-      if (bytes_ > gate.room_) throw RoomShortfall(Room::kDecoding, bytes_);
+      if (bytes_ > gate.capacity_) throw CapacityRequest(CapacityKind::kDecoding, bytes_);
       Lock lock(gate.mutex_);
-      while (gate.used_ + bytes_ > gate.room_) gate.freed_.wait(lock);
+      while (gate.used_ + bytes_ > gate.capacity_) gate.freed_.wait(lock);
       gate.used_ += bytes_;
       gate.ledger_.add(bytes_);
     }
@@ -40,10 +40,10 @@ class DecodeGate {
     uint64_t bytes_;
   };
 
-  DecodeGate(uint64_t room, Ledger& ledger) : room_(room), ledger_(ledger) {}
+  DecodeGate(uint64_t capacity, Ledger& ledger) : capacity_(capacity), ledger_(ledger) {}
 
  private:
-  uint64_t room_;
+  uint64_t capacity_;
   Ledger& ledger_;
   Mutex mutex_;
   std::condition_variable freed_;

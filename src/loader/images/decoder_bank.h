@@ -33,15 +33,15 @@ class DecoderBank {
       returned_.notify_one();
     };
     const std::unique_ptr<Call, decltype(put_back)> call(borrow(), put_back);
-    return decoder_.decoder().decode(jobs, format, call->scratch.data(), call->slot);
+    return decoder_.decoder().decode(jobs, format, call->scratch.data(), call->call_index);
   }
 
  private:
   struct Call {
     Call(Device& device, const DecoderShape& shape, uint32_t number, Ledger& ledger)
-        : slot(number), scratch(device, Space::kDevice, shape.scratch_bytes(), ledger) {}
+        : call_index(number), scratch(device, Space::kDevice, shape.scratch_bytes(), ledger) {}
 
-    uint32_t slot;
+    uint32_t call_index;
     Lease scratch;
   };
 

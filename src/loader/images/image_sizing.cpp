@@ -74,8 +74,8 @@ void ImageSizing::sample(ImagePlan& plan, const CancelFlag& cancelled,
       return DecoderShape::image_bytes(kind, job);
     };
     samples.push_back({side, bytes_in(DecoderKind::kEngines), bytes_in(DecoderKind::kCores)});
-    if (const uint64_t bytes = cpu::render_footprint(job); bytes > DecodeGate::kEachThread)
-      decode_room_ = std::max(decode_room_, bytes);
+    if (const uint64_t bytes = cpu::render_bytes(job); bytes > DecodeGate::kEachThread)
+      decode_capacity_ = std::max(decode_capacity_, bytes);
   };
   source_->sample(plan.input, {take, note_fault, cancelled});
   if (!is_sized && !first_fault.empty()) throw DataError(first_fault);
@@ -169,8 +169,8 @@ void ImageSizing::claim(uint64_t threads, std::vector<Claim>& claims) const {
   claims.emplace_back(kSecondWindow, &Sizes::decoder_side, side(typical_.large_side));
   claims.emplace_back(kMoreDecoders, &Sizes::decoders, calls(UINT64_MAX));
   claims.emplace_back(kFourthBatch, &Sizes::decoder_side, side(kUsualSide));
-  claims.emplace_back(kSpare, &Sizes::decode_room, [](const Sizes& sizes) {
-    return std::max(256 * kMiB, sizes.workers * sizes.decode_room);
+  claims.emplace_back(kSpare, &Sizes::decode_capacity, [](const Sizes& sizes) {
+    return std::max(256 * kMiB, sizes.workers * sizes.decode_capacity);
   });
 }
 
@@ -193,7 +193,7 @@ void ImageSizing::measure(Layout& layout) const {
     const uint64_t largest = is_on_engines()
                                  ? shape.side * (3 * shape.side + 16)
                                  : std::max(typical_.most_bytes, 6 * usual_side * usual_side);
-    shape.image_room = shape.images * typical_.bytes / 8 * 9 + largest;
+    shape.image_capacity = shape.images * typical_.bytes / 8 * 9 + largest;
     layout.charge(
         Part::kImages,
         shape.code_bytes() + shape.library_bytes() + sizes.decoders * shape.scratch_bytes(), 0);
@@ -202,7 +202,7 @@ void ImageSizing::measure(Layout& layout) const {
     layout.read_bytes = round_up(shape.images * source_->host_rows.mean / 4 * 5, 256);
   }
   layout.charge_unmetered(Part::kImages, libraries);
-  layout.charge(Part::kImages, 0, sizes.decode_room);
+  layout.charge(Part::kImages, 0, sizes.decode_capacity);
 }
 
 }  // namespace stoker

@@ -17,7 +17,7 @@ class ImageSizing {
   Decoder decoder() const { return decoder_; }
   /// The share of an image feature's sample that the GPU's decoder can take.
   double gpu_share(size_t image) const { return gpu_shares_[image]; }
-  uint64_t first_decode_room() const { return decode_room_; }
+  uint64_t first_decode_capacity() const { return decode_capacity_; }
   /// The most threads that feeding the decoder needs.
   uint64_t feeding_threads(const Sizes& sizes) const;
 
@@ -56,7 +56,7 @@ class ImageSizing {
   Decoder decoder_ = Decoder::kHost;
   Typical typical_;
   std::vector<double> gpu_shares_;
-  uint64_t decode_room_ = 0;
+  uint64_t decode_capacity_ = 0;
 };
 
 }  // namespace stoker

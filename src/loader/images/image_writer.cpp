@@ -12,11 +12,11 @@ Bytes encoded_image(const Cell& cell) {
 }
 
 ImageWriter::ImageWriter(const Shared& shared, uint8_t* row_buffer, std::span<uint8_t> staging,
-                         std::unique_ptr<Courier> courier, StageClock& clock)
+                         std::unique_ptr<CopyStream> copy_stream, StageClock& clock)
     : shared_(shared),
       row_buffer_(row_buffer),
       staging_(staging),
-      courier_(std::move(courier)),
+      copy_stream_(std::move(copy_stream)),
       clock_(clock) {
   for (const ImagePlan& plan : shared.program.images) queues_.push_back({&plan});
 }
@@ -67,7 +67,7 @@ void ImageWriter::add(Queue& queue, const Origin& origin, const Cell& image) {
 void ImageWriter::decode_on_host(const ImagePlan& plan, const Origin& origin, const ImageJob& job) {
   try {
     const StageClock::Scope decoding(clock_, Stage::kDecode);
-    const DecodeGate::Pass room(shared_.gate, cpu::render_footprint(job));
+    const DecodeGate::Pass pass(shared_.gate, cpu::render_bytes(job));
     cpu::render_image(job, plan.format, row_buffer_ != nullptr ? row_buffer_ : job.out,
                       shared_.cancelled);
   } catch (const Malformed& error) {
@@ -75,7 +75,7 @@ void ImageWriter::decode_on_host(const ImagePlan& plan, const Origin& origin, co
   }
   ++shared_.meters.images_on_host;
   const StageClock::Scope uploading(clock_, Stage::kUpload);
-  if (row_buffer_ != nullptr) courier_->copy(job.out, row_buffer_, plan.row_bytes());
+  if (row_buffer_ != nullptr) copy_stream_->copy(job.out, row_buffer_, plan.row_bytes());
 }
 
 void ImageWriter::refuse(const ImagePlan& plan, const Origin& origin, const Malformed& error) {
@@ -105,7 +105,7 @@ void ImageWriter::flush() {
 SkippedRows ImageWriter::finish() {
   flush();
   const StageClock::Scope uploading(clock_, Stage::kUpload);
-  courier_->wait();
+  copy_stream_->wait();
   return std::move(skipped_);
 }
 

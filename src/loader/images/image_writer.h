@@ -30,7 +30,7 @@ class ImageWriter {
   /// `row_buffer` takes an image on its way to a GPU. It is null on the CPU. Files for the GPU to
   /// decode are collected in `staging`, as far as they fit.
   ImageWriter(const Shared& shared, uint8_t* row_buffer, std::span<uint8_t> staging,
-              std::unique_ptr<Courier> courier, StageClock& clock);
+              std::unique_ptr<CopyStream> copy_stream, StageClock& clock);
 
   /// For a batch with room for `rows`. Forgets what an exception left undone.
   void begin(uint8_t* batch, uint64_t rows);
@@ -63,7 +63,7 @@ class ImageWriter {
   uint8_t* row_buffer_;
   std::span<uint8_t> staging_;
   size_t staged_ = 0;
-  std::unique_ptr<Courier> courier_;
+  std::unique_ptr<CopyStream> copy_stream_;
   StageClock& clock_;
   std::vector<Queue> queues_;
   SkippedRows skipped_;

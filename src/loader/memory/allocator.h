@@ -12,17 +12,17 @@ struct Sizes {
   uint64_t workers = 1;
   uint64_t windows = 1;
   uint64_t window_rows = 1;
-  uint64_t slabs = 2;
-  uint64_t slab_batches = 1;
-  uint64_t fetch_room = 0;
+  uint64_t batch_buffers = 2;
+  uint64_t batches_per_buffer = 1;
+  uint64_t fetch_capacity = 0;
 
   // For tables. The first five are as in a `BackendShape`.
   uint64_t buffering = 0;
   uint64_t takes_pages = 0;
   uint64_t overlaps = 0;
   uint64_t whole_columns = 0;
-  uint64_t vocabulary_room = 0;
-  uint64_t most_stripes = 1;
+  uint64_t vocabulary_capacity = 0;
+  uint64_t most_subranges = 1;
 
   // For images.
   /// The most that a thread takes at a time.
@@ -31,7 +31,7 @@ struct Sizes {
   uint64_t decoders = 0;
   uint64_t decoder_side = 0;
   /// For decoding large ones on the host.
-  uint64_t decode_room = 0;
+  uint64_t decode_capacity = 0;
 };
 
 /// From what helps speed most to what helps it least.

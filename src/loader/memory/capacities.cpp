@@ -4,20 +4,20 @@
 
 namespace stoker {
 
-void add_a_third(uint64_t& room, uint64_t likely_most) {
-  const uint64_t more = room + room / 3 + 1;
-  room = room < likely_most ? std::min(more, likely_most) : more;
+void add_a_third(uint64_t& capacity, uint64_t likely_most) {
+  const uint64_t more = capacity + capacity / 3 + 1;
+  capacity = capacity < likely_most ? std::min(more, likely_most) : more;
 }
 
-void HeapCapacity::enlarge(const RowSpread& spread, uint64_t heap, uint64_t wanted) {
-  // More for each row adds little after a census, and nothing once there is room for all rows.
-  const bool is_flat = per_row < spread.mean || heap > spread.total;
+void ChildBufferCapacity::enlarge(const RowSpread& spread, uint64_t child_bytes, uint64_t wanted) {
+  // More for each row adds little after a length scan, and nothing once there is room for all rows.
+  const bool is_flat = per_row < spread.mean || child_bytes > spread.total;
   add_a_third(per_row, spread.large);
   if (!spread.is_bounded)
-    slack += std::max(wanted - std::min(wanted, heap), is_flat ? heap / 8 : 0);
+    slack += std::max(wanted - std::min(wanted, child_bytes), is_flat ? child_bytes / 8 : 0);
 }
 
-void HeapCapacity::make_ample(const RowSpread& spread, uint64_t clump, uint64_t copies) {
+void ChildBufferCapacity::make_ample(const RowSpread& spread, uint64_t clump, uint64_t copies) {
   per_row += per_row / 2;
   slack = std::max(2 * slack, copies * std::min(spread.total, clump));
 }

@@ -42,23 +42,24 @@ struct Layout {
   uint64_t task_rows = UINT32_MAX;
   /// What each has on the host.
   uint64_t host_table_bytes = 0;
-  uint64_t host_heap_bytes = 0;
+  uint64_t host_child_bytes = 0;
   /// What the source keeps on the device.
   uint64_t source_bytes = 0;
   DecoderShape decoder{};
 
-  /// For a batch's ragged tensors. They follow it in its slab, unless there is an annex.
-  uint64_t list_room = 0;
-  uint64_t slab_bytes = 0;
-  uint64_t annex_bytes = 0;
+  /// For a batch's ragged tensors. They follow it in its batch buffer, unless there is a
+  /// variable-length buffer.
+  uint64_t list_capacity = 0;
+  uint64_t batch_buffer_bytes = 0;
+  uint64_t varlen_bytes = 0;
   /// Each thread's buffers for records or encoded images, and for an image on its way to the GPU.
   /// The first is pinned if the GPU decodes.
   uint64_t read_bytes = 0;
   uint64_t image_bytes = 0;
 
-  /// The blocks that hold all but the slabs and decoders. The device's has the source's bytes and
-  /// the back end's, and the pinned one starts with the back end's. One of them begins with the
-  /// windows.
+  /// The blocks that hold all but the batch buffers and decoders. The device's has the source's
+  /// bytes and the back end's, and the pinned one starts with the back end's. One of them begins
+  /// with the windows.
   uint64_t device_block = 0;
   uint64_t pinned_block = 0;
   uint64_t backend_pinned = 0;
@@ -68,29 +69,30 @@ struct Layout {
 
   std::array<Limits, kPartNames.size()> parts{};
   /// The most that is ever in use.
-  Limits need{};
+  Limits required_bytes{};
 
-  uint32_t lanes() const { return geometry.places; }
+  uint32_t read_streams() const { return geometry.places; }
   uint64_t host_window_bytes() const {
-    return host_table_bytes > 0 ? HostWindow::footprint(host_table_bytes, host_heap_bytes) : 0;
+    return host_table_bytes > 0 ? HostWindow::bytes_for(host_table_bytes, host_child_bytes) : 0;
   }
   bool is_shuffled() const { return geometry.window_rows > 0; }
   /// Each part is charged where its memory lies. On the CPU, the two are then summed.
   void charge(Part part, uint64_t device, uint64_t host) {
     parts.at(static_cast<size_t>(part)).device += device;
     parts.at(static_cast<size_t>(part)).host += host;
-    need.device += device;
-    need.host += host;
+    required_bytes.device += device;
+    required_bytes.host += host;
   }
   /// For host memory that nothing else counts.
   void charge_unmetered(Part part, uint64_t host) {
     unmetered_host += host;
     charge(part, 0, host);
   }
-  void add_heap(uint8_t* device_window, std::deque<ChildBuffer>& heaps) const {
-    heaps.emplace_back(Room::kWindow, device_window,
-                       std::span(device_window + window.heap.begin, window.heap.bytes),
-                       std::max(window.bytes, shape.stash_room));
+  void add_child_buffer(uint8_t* device_window, std::deque<ChildBuffer>& child_buffers) const {
+    child_buffers.emplace_back(
+        CapacityKind::kWindow, device_window,
+        std::span(device_window + window.child_buffer.begin, window.child_buffer.bytes),
+        std::max(window.bytes, shape.ragged_staging_capacity));
   }
 };
 

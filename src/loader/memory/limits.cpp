@@ -18,11 +18,12 @@ Limits choose_limits(const LoaderOptions& options, const Limits& with_three_batc
 }
 
 uint64_t required_memory(const LoaderOptions& options,
-                         const std::function<Limits(uint64_t memory)>& least_need, uint64_t given) {
+                         const std::function<Limits(uint64_t memory)>& least_bytes,
+                         uint64_t given) {
   // More memory means a wider default shuffle, which needs more in turn, but never all of it.
   for (uint64_t memory = given;;) {
-    const Limits need = least_need(memory);
-    const uint64_t bytes = std::max(need.device, options.host_memory ? 0 : need.host);
+    const Limits required = least_bytes(memory);
+    const uint64_t bytes = std::max(required.device, options.host_memory ? 0 : required.host);
     if (bytes <= memory) return memory;
     memory = round_up(bytes, 64 * kKiB);
   }

@@ -11,7 +11,7 @@ namespace stoker {
 
 constexpr uint64_t kDefaultMemory = 256 * kMiB;
 constexpr uint64_t kMostPinnedBeyondBatch = 4 * kMiB;
-constexpr uint32_t kMostPlaces = 16;
+constexpr uint32_t kMostReadStreams = 16;
 constexpr uint64_t kMostWindowRows = uint64_t{1} << 31;
 
 /// Bytes of memory. On the CPU, both are the total.
@@ -19,7 +19,9 @@ struct Limits {
   uint64_t device = 0;
   uint64_t host = 0;
 
-  bool holds(const Limits& need) const { return need.device <= device && need.host <= host; }
+  bool holds(const Limits& required) const {
+    return required.device <= device && required.host <= host;
+  }
 };
 
 /// The limits that the options set. By default, they allow at least for `with_three_batches`.
@@ -35,7 +37,7 @@ inline uint64_t first_claim_of_fetching(const Limits& limits) {
 /// The least `memory`, from `given` up, that holds a loader. What that needs may depend on the
 /// budget, as the default shuffle does.
 uint64_t required_memory(const LoaderOptions& options,
-                         const std::function<Limits(uint64_t memory)>& least_need, uint64_t given);
+                         const std::function<Limits(uint64_t memory)>& least_bytes, uint64_t given);
 
 /// The threads to use unless told otherwise, if there is work for them. Those that read remote
 /// files may be waiting, so there are more.

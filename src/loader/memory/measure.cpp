@@ -3,47 +3,50 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "features/list_room.h"
+#include "features/list_capacity.h"
 
 namespace stoker {
 namespace {
 
-uint64_t list_room_of(const Workload& workload, const Layout& layout) {
+uint64_t list_capacity_of(const Workload& workload, const Layout& layout) {
   const Capacities& capacities = *layout.capacities;
-  if (!capacities.census) return capacities.list_room;
+  if (!capacities.length_scan) return capacities.list_capacity;
   const Program& program = workload.program;
   std::vector<ColumnExtent> extents;
   for (const Input& input : program.inputs) {
-    Extent most = capacities.census->in_batch(input, program.batch_rows, layout.geometry);
+    Extent most = capacities.length_scan->in_batch(input, program.batch_rows, layout.geometry);
     for (const auto part : Extent::kParts) most.*part /= static_cast<double>(program.batch_rows);
     extents.push_back({most, most});
   }
-  return std::max(capacities.list_room, ample_list_room(program, extents));
+  return std::max(capacities.list_capacity, ample_list_capacity(program, extents));
 }
 
 /// A kept batch must not pin much more than its size, so ragged tensors that may leave much of
-/// their room unused lie in an annex, of just their size.
-bool needs_annex(const Program& program, uint64_t list_room) {
-  return list_room > 2 * kMiB + sizeof(int32_t) * program.batch_rows * program.keys.size();
+/// their capacity unused lie in a variable-length buffer, of just their size.
+bool needs_varlen_buffer(const Program& program, uint64_t list_capacity) {
+  return list_capacity > 2 * kMiB + sizeof(int32_t) * program.batch_rows * program.keys.size();
 }
 
 void measure_batches(const Workload& workload, Layout& layout) {
   const Program& program = workload.program;
   BackendShape& shape = layout.shape;
   const uint64_t granularity = workload.is_on_cpu() ? 4 * kKiB : 2 * kMiB;
-  const bool has_annex = needs_annex(program, layout.list_room);
-  layout.annex_bytes = has_annex ? round_up(layout.list_room, granularity) : 0;
-  shape.list_room = has_annex ? 0 : layout.list_room;
-  shape.stash_room = shape.slab_batches * stash_room(program, layout.list_room);
-  // An annex waits for the caller's work with its slab, so there must be one.
-  layout.slab_bytes =
-      round_up(std::max<uint64_t>(shape.slab_batches * (program.batch_bytes + shape.list_room), 1),
-               granularity);
-  layout.charge(Part::kBatches, shape.slabs * (layout.slab_bytes + layout.annex_bytes), 0);
+  const bool has_varlen_buffer = needs_varlen_buffer(program, layout.list_capacity);
+  layout.varlen_bytes = has_varlen_buffer ? round_up(layout.list_capacity, granularity) : 0;
+  shape.list_capacity = has_varlen_buffer ? 0 : layout.list_capacity;
+  shape.ragged_staging_capacity =
+      shape.batches_per_buffer * ragged_staging_capacity(program, layout.list_capacity);
+  // A variable-length buffer waits for the caller's work with its batch buffer, so there must be
+  // one.
+  layout.batch_buffer_bytes = round_up(
+      std::max<uint64_t>(shape.batches_per_buffer * (program.batch_bytes + shape.list_capacity), 1),
+      granularity);
+  layout.charge(Part::kBatches,
+                shape.batch_buffers * (layout.batch_buffer_bytes + layout.varlen_bytes), 0);
   // On the CPU, gathers are cut up so that threads can share them.
   if (workload.is_on_cpu()) {
-    layout.task_rows =
-        round_up(2 * kMiB * program.batch_rows / (program.batch_bytes + layout.list_room) + 1, 256);
+    layout.task_rows = round_up(
+        2 * kMiB * program.batch_rows / (program.batch_bytes + layout.list_capacity) + 1, 256);
   }
 }
 
@@ -51,45 +54,47 @@ void measure_batches(const Workload& workload, Layout& layout) {
 void measure_blocks(const Workload& workload, Layout& layout) {
   const Program& program = workload.program;
   const BackendShape& shape = layout.shape;
-  const BackendNeeds needs =
-      (workload.is_on_cpu() ? cpu_needs : cuda_needs)(program, layout.window, shape);
+  const BackendMemory backend = (workload.is_on_cpu() ? cpu_backend_memory : cuda_backend_memory)(
+      program, layout.window, shape);
   const uint64_t pinned = layout.pins_windows ? shape.windows * layout.window.bytes : 0;
   const uint64_t windows = layout.pins_windows ? 0 : shape.windows * layout.window.bytes;
-  const uint64_t stashes =
-      shape.slabs * Stash::bytes(program, shape.slab_batches, shape.stash_room);
+  const uint64_t ragged_staging_bytes =
+      shape.batch_buffers *
+      RaggedStaging::bytes(program, shape.batches_per_buffer, shape.ragged_staging_capacity);
   layout.device_block =
-      round_up(windows + layout.source_bytes + needs.device_bytes, needs.granularity);
+      round_up(windows + layout.source_bytes + backend.device_bytes, backend.granularity);
 
   const uint64_t reading = shape.workers * layout.read_bytes;
   const uint64_t host_windows = layout.windows * layout.host_window_bytes();
   const uint64_t images = shape.workers * layout.image_bytes;
   const bool pins_reading = layout.sizes.decoders > 0;
-  layout.backend_pinned = round_up(needs.pinned_bytes, 256);
+  layout.backend_pinned = round_up(backend.pinned_bytes, 256);
   layout.pinned_block =
-      round_up(pinned + layout.backend_pinned + (pins_reading ? reading : 0), needs.granularity);
-  layout.host_block = round_up(
-      host_windows + images + (pins_reading ? 0 : reading) + shape.slabs * workload.offset_bytes(),
-      4 * kKiB);
+      round_up(pinned + layout.backend_pinned + (pins_reading ? reading : 0), backend.granularity);
+  layout.host_block = round_up(host_windows + images + (pins_reading ? 0 : reading) +
+                                   shape.batch_buffers * workload.offset_bytes(),
+                               4 * kKiB);
 
   layout.charge(Part::kWindows, windows, pinned + host_windows);
-  layout.charge(Part::kLists, stashes, 0);
+  layout.charge(Part::kLists, ragged_staging_bytes, 0);
   layout.charge(Part::kDictionaries, layout.source_bytes, 0);
   layout.charge(Part::kReading, 0, reading);
-  layout.charge(Part::kFetching, 0, layout.sizes.fetch_room);
+  layout.charge(Part::kFetching, 0, layout.sizes.fetch_capacity);
   layout.charge(Part::kImages, 0, images);
   layout.charge(Part::kOther,
-                layout.device_block + needs.driver_bytes - windows - stashes - layout.source_bytes,
+                layout.device_block + backend.driver_bytes - windows - ragged_staging_bytes -
+                    layout.source_bytes,
                 layout.pinned_block + layout.host_block - pinned - host_windows - reading - images);
 }
 
 Layout measure(const Workload& workload, const Layout& least, const Sizes& sizes) {
   Layout layout{sizes, least.geometry, least.capacities, least.pins_windows};
-  layout.list_room = least.list_room;
+  layout.list_capacity = least.list_capacity;
   layout.shape = {.workers = static_cast<uint32_t>(sizes.workers),
-                  .slabs = static_cast<uint32_t>(sizes.slabs),
-                  .slab_batches = static_cast<uint32_t>(sizes.slab_batches),
+                  .batch_buffers = static_cast<uint32_t>(sizes.batch_buffers),
+                  .batches_per_buffer = static_cast<uint32_t>(sizes.batches_per_buffer),
                   .buffering = static_cast<uint32_t>(sizes.buffering),
-                  .vocabulary_room = sizes.vocabulary_room,
+                  .vocabulary_capacity = sizes.vocabulary_capacity,
                   .takes_pages = sizes.takes_pages != 0,
                   .overlaps = sizes.overlaps != 0,
                   .whole_columns = sizes.whole_columns != 0};
@@ -101,7 +106,8 @@ Layout measure(const Workload& workload, const Layout& least, const Sizes& sizes
   constexpr uint64_t kInputBytes = 1024;
   layout.charge_unmetered(Part::kOther, workload.program.inputs.size() * kInputBytes +
                                             workload.program.elements.size() * 2 * sizeof(Element));
-  if (workload.is_on_cpu()) layout.need.device = layout.need.host += layout.need.device;
+  if (workload.is_on_cpu())
+    layout.required_bytes.device = layout.required_bytes.host += layout.required_bytes.device;
   return layout;
 }
 
@@ -113,12 +119,12 @@ void claim_common(const Workload& workload, const Layout& least, const Limits& l
   const Source& source = *workload.source;
   const bool on_cpu = workload.is_on_cpu();
   const uint64_t threads = workload.threads;
-  const uint64_t fetching = source.demand(least.lanes()).best_room();
+  const uint64_t fetching = source.demand(least.read_streams()).best_capacity();
   const uint64_t steps = divide_up(workload.rows, program.batch_rows);
   // On the CPU fetching may take all that is left, and each thread waits for requests of its own.
   const bool waits = on_cpu && fetching > 0 && !workload.is_host_paced();
   claims.emplace_back(kSecondThread, &Sizes::workers, std::min<uint64_t>(threads, waits ? 8 : 2));
-  claims.emplace_back(kSecondThread, &Sizes::fetch_room,
+  claims.emplace_back(kSecondThread, &Sizes::fetch_capacity,
                       std::min(fetching, first_claim_of_fetching(limits)));
 
   if (workload.is_host_paced()) {
@@ -128,36 +134,38 @@ void claim_common(const Workload& workload, const Layout& least, const Limits& l
     claims.emplace_back(kDecoding, &Sizes::workers, [&workload](const Sizes& sizes) {
       return std::min(workload.threads, workload.images.feeding_threads(sizes));
     });
-    claims.emplace_back(kThirdBatch, &Sizes::slabs, 3);
-    claims.emplace_back(kThreads, &Sizes::fetch_room, fetching);
+    claims.emplace_back(kThirdBatch, &Sizes::batch_buffers, 3);
+    claims.emplace_back(kThreads, &Sizes::fetch_capacity, fetching);
     // Small batches keep the threads busy only if there are many in flight.
-    claims.emplace_back(kLargerBuffers, &Sizes::slabs, [=](const Sizes& sizes) {
+    claims.emplace_back(kLargerBuffers, &Sizes::batch_buffers, [=](const Sizes& sizes) {
       return std::min(steps,
                       std::max<uint64_t>(4, 2 * (sizes.decoders > 0 ? 4 : threads) / tasks(sizes)));
     });
-    const uint64_t cursors = least.lanes() * program.inputs.size();
+    const uint64_t cursors = least.read_streams() * program.inputs.size();
     claims.emplace_back(kLargerBuffers, &Sizes::workers, [=](const Sizes& sizes) {
-      return std::min(threads, sizes.slabs * tasks(sizes) + cursors);
+      return std::min(threads, sizes.batch_buffers * tasks(sizes) + cursors);
     });
     return;
   }
 
-  // Small batches share a slab, and a launch. Keeping one then pins no more than the slab.
-  const uint64_t batch_bytes = program.batch_bytes + least.list_room;
+  // Small batches share a batch buffer, and a launch. Keeping one then pins no more than the
+  // buffer.
+  const uint64_t batch_bytes = program.batch_bytes + least.list_capacity;
   const auto batches_in = [&](uint64_t bytes) {
-    return least.annex_bytes > 0 ? 1 : std::min(bytes / batch_bytes, steps);
+    return least.varlen_bytes > 0 ? 1 : std::min(bytes / batch_bytes, steps);
   };
-  const uint64_t largest_slab =
+  const uint64_t largest_batch_buffer =
       (program.batch_bytes + kMostPinnedBeyondBatch) / (2 * kMiB) * (2 * kMiB);
-  claims.emplace_back(kThirdBatch, &Sizes::slab_batches, batches_in(2 * kMiB));
-  claims.emplace_back(kThirdBatch, &Sizes::slabs, 3);
+  claims.emplace_back(kThirdBatch, &Sizes::batches_per_buffer, batches_in(2 * kMiB));
+  claims.emplace_back(kThirdBatch, &Sizes::batch_buffers, 3);
   claims.emplace_back(kThreads, &Sizes::workers, [&source, threads](const Sizes& sizes) {
     return std::min(threads, source.useful_threads(sizes));
   });
-  claims.emplace_back(kThreads, &Sizes::fetch_room, fetching);
-  claims.emplace_back(kFewerLaunches, &Sizes::slab_batches, on_cpu ? 0 : batches_in(largest_slab));
-  claims.emplace_back(kFourthBatch, &Sizes::slabs, 4);
-  claims.emplace_back(kSpare, &Sizes::slabs, on_cpu ? 4 : 8);
+  claims.emplace_back(kThreads, &Sizes::fetch_capacity, fetching);
+  claims.emplace_back(kFewerLaunches, &Sizes::batches_per_buffer,
+                      on_cpu ? 0 : batches_in(largest_batch_buffer));
+  claims.emplace_back(kFourthBatch, &Sizes::batch_buffers, 4);
+  claims.emplace_back(kSpare, &Sizes::batch_buffers, on_cpu ? 4 : 8);
 }
 
 std::vector<Claim> claims_of(const Workload& workload, const Layout& least, const Limits& limits) {
@@ -173,13 +181,13 @@ std::vector<Claim> claims_of(const Workload& workload, const Layout& least, cons
 Layout least_layout(const Workload& workload, const Geometry& geometry,
                     std::shared_ptr<const Capacities> capacities, bool pins_windows) {
   Layout layout{{}, geometry, std::move(capacities), pins_windows};
-  layout.list_room = list_room_of(workload, layout);
+  layout.list_capacity = list_capacity_of(workload, layout);
   Sizes sizes;
   sizes.window_rows = layout.is_shuffled()
                           ? geometry.window_rows
                           : workload.source->fewest_window_rows(*layout.capacities);
-  sizes.fetch_room = workload.source->demand(layout.lanes()).least_room();
-  sizes.decode_room = layout.capacities->decode_room;
+  sizes.fetch_capacity = workload.source->demand(layout.read_streams()).least_capacity();
+  sizes.decode_capacity = layout.capacities->decode_capacity;
   workload.images.set_least(sizes);
   return measure(workload, layout, sizes);
 }
@@ -188,7 +196,7 @@ Layout usual_layout(const Workload& workload, const Layout& least) {
   std::vector<Claim> claims = claims_of(workload, least, {});
   std::erase_if(claims, [&](const Claim& claim) {
     return claim.priority > Priority::kMoreDecoders ||
-           (workload.program.images.empty() && claim.size != &Sizes::slabs);
+           (workload.program.images.empty() && claim.size != &Sizes::batch_buffers);
   });
   return measure(workload, least,
                  divide_budget(least.sizes, claims, [](const Sizes& /*sizes*/) { return true; }));
@@ -197,19 +205,19 @@ Layout usual_layout(const Workload& workload, const Layout& least) {
 Layout grown_layout(const Workload& workload, const Layout& least, const Limits& limits) {
   const auto fits = [&](const Sizes& sizes) {
     const Layout layout = measure(workload, least, sizes);
-    return limits.holds(layout.need) && spans_reach(workload, layout);
+    return limits.holds(layout.required_bytes) && offsets_reach(workload, layout);
   };
   return measure(workload, least,
                  divide_budget(least.sizes, claims_of(workload, least, limits), fits));
 }
 
-bool spans_reach(const Workload& workload, const Layout& layout) {
+bool offsets_reach(const Workload& workload, const Layout& layout) {
   const Program& program = workload.program;
   const bool has_lists =
-      !program.keys.empty() || layout.window.heap.bytes > 0 ||
+      !program.keys.empty() || layout.window.child_buffer.bytes > 0 ||
       std::ranges::count(program.tensors, TensorPlan::Kind::kPadded, &TensorPlan::kind) > 0;
   const uint64_t on_host = workload.source->parses_rows() ? 0 : layout.host_window_bytes();
-  return std::max(has_lists ? layout.window.bytes : 0, on_host) <= ListSpan::kLargestWindow;
+  return std::max(has_lists ? layout.window.bytes : 0, on_host) <= OffsetLength::kLargestWindow;
 }
 
 std::string describe_parts(const Layout& least) {
@@ -221,7 +229,7 @@ std::string describe_parts(const Layout& least) {
     text += concat(part == Part::kBatches ? "Two " : ", ", kPartNames.at(i),
                    part == Part::kBatches ? " take " : " ", format_bytes(bytes));
     if (part == Part::kWindows && least.is_shuffled()) text += " (see shuffle_rows)";
-    if (part == Part::kImages && least.sizes.decode_room > 0)
+    if (part == Part::kImages && least.sizes.decode_capacity > 0)
       text += " (or more, if a larger one follows)";
   }
   return text;

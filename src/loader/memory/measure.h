@@ -13,8 +13,8 @@ Layout least_layout(const Workload& workload, const Geometry& geometry,
 Layout usual_layout(const Workload& workload, const Layout& least);
 Layout grown_layout(const Workload& workload, const Layout& least, const Limits& limits);
 
-/// Whether a span can name any place in the layout's windows.
-bool spans_reach(const Workload& workload, const Layout& layout);
+/// Whether an `OffsetLength` can reach every byte of the layout's windows.
+bool offsets_reach(const Workload& workload, const Layout& layout);
 /// A sentence on what takes the memory of a least layout.
 std::string describe_parts(const Layout& least);
 

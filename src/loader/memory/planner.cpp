@@ -3,15 +3,15 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "features/list_room.h"
+#include "features/list_capacity.h"
 #include "loader/memory/measure.h"
 
 namespace stoker {
 
 Planner::Planner(const Workload& workload) : workload_(workload), options_(workload.options) {
   Capacities capacities = workload.source->first_capacities();
-  capacities.list_room = likely_list_room(workload.program, workload.source->extents);
-  capacities.decode_room = workload.images.first_decode_room();
+  capacities.list_capacity = likely_list_capacity(workload.program, workload.source->extents);
+  capacities.decode_capacity = workload.images.first_decode_capacity();
   settle({capacities, std::nullopt},
          options_.measures_rows ? Occasion::kStart : Occasion::kEstimate);
 }
@@ -26,39 +26,40 @@ void Planner::use_jpeg_engines(uint32_t engines) {
     settle(facts, Occasion::kEstimate);
 }
 
-void Planner::cover(const Shortfall& shortfall) {
+void Planner::cover(const ReplanRequest& request) {
   Facts facts = facts_;
   Capacities& capacities = facts.capacities;
-  const auto* const room = dynamic_cast<const RoomShortfall*>(&shortfall);
-  if (room != nullptr) {
-    enlarge(*room, capacities);
-  } else if (const auto* const chunk = dynamic_cast<const ChunkShortfall*>(&shortfall)) {
-    capacities.exact_footprints.at(chunk->input).cover(chunk->wanted);
-    capacities.footprints[chunk->input].cover(chunk->wanted.with_margin());
+  const auto* const outgrown = dynamic_cast<const CapacityRequest*>(&request);
+  if (outgrown != nullptr) {
+    enlarge(*outgrown, capacities);
+  } else if (const auto* const chunk = dynamic_cast<const ReadCapacityRequest*>(&request)) {
+    capacities.exact_read_capacities.at(chunk->input).cover(chunk->wanted);
+    capacities.read_capacities[chunk->input].cover(chunk->wanted.with_margin());
   } else {
-    capacities.refused.add(dynamic_cast<const Refusal&>(shortfall));
+    capacities.refused.add(dynamic_cast<const Refusal&>(request));
   }
-  settle(facts, room != nullptr ? Occasion::kOutgrown : Occasion::kStart);
+  settle(facts, outgrown != nullptr ? Occasion::kOutgrown : Occasion::kStart);
 }
 
-void Planner::enlarge(const RoomShortfall& shortfall, Capacities& capacities) const {
+void Planner::enlarge(const CapacityRequest& request, Capacities& capacities) const {
   const Source& source = *workload_.source;
-  const uint64_t wanted = shortfall.wanted;
-  switch (shortfall.room) {
-    case Room::kWindow:
-      return capacities.window.enlarge(source.device_rows, layout_.window.heap.bytes, wanted);
-    case Room::kHostWindow:
-      return capacities.host_window.enlarge(source.host_rows, layout_.host_heap_bytes, wanted);
-    case Room::kLists:
-      capacities.list_room = layout_.list_room;
-      add_a_third(capacities.list_room, ample_list_room(workload_.program, source.extents));
-      capacities.list_room = round_up(std::max(capacities.list_room, wanted), 256);
+  const uint64_t wanted = request.wanted;
+  switch (request.kind) {
+    case CapacityKind::kWindow:
+      return capacities.window.enlarge(source.device_rows, layout_.window.child_buffer.bytes,
+                                       wanted);
+    case CapacityKind::kHostWindow:
+      return capacities.host_window.enlarge(source.host_rows, layout_.host_child_bytes, wanted);
+    case CapacityKind::kLists:
+      capacities.list_capacity = layout_.list_capacity;
+      add_a_third(capacities.list_capacity, ample_list_capacity(workload_.program, source.extents));
+      capacities.list_capacity = round_up(std::max(capacities.list_capacity, wanted), 256);
       return;
-    case Room::kParsing:
+    case CapacityKind::kParsing:
       capacities.parsing = std::max(2 * capacities.parsing, wanted);
       return;
-    case Room::kDecoding:
-      capacities.decode_room = round_up(wanted, kMiB);
+    case CapacityKind::kDecoding:
+      capacities.decode_capacity = round_up(wanted, kMiB);
   }
 }
 
@@ -66,22 +67,22 @@ void Planner::settle(Facts facts, Occasion occasion) {
   if (settles(facts)) return;
   // With no margins, and so that the error's budget covers what is yet to be read.
   Capacities& capacities = facts.capacities;
-  const std::vector<Footprint> found = workload_.source->thorough_footprints();
-  for (size_t i = 0; i < found.size(); ++i) capacities.exact_footprints[i].cover(found[i]);
-  capacities.footprints = capacities.exact_footprints;
+  const std::vector<ReadCapacity> found = workload_.source->thorough_read_capacities();
+  for (size_t i = 0; i < found.size(); ++i) capacities.exact_read_capacities[i].cover(found[i]);
+  capacities.read_capacities = capacities.exact_read_capacities;
   if (settles(facts)) return;
 
   const Facts guessed{made_ample(capacities, occasion), facts.adopted};
-  std::optional<Census> census;
-  if (!capacities.census && occasion != Occasion::kEstimate)
-    census = workload_.source->take_census();
-  if (!census) throw refusal(guessed, 0);
-  capacities = measured(capacities, std::move(*census));
+  std::optional<LengthScan> length_scan;
+  if (!capacities.length_scan && occasion != Occasion::kEstimate)
+    length_scan = workload_.source->scan_lengths();
+  if (!length_scan) throw refusal(guessed, 0);
+  capacities = measured(capacities, std::move(*length_scan));
   if (settles(facts)) return;
-  if (!capacities.census->is_whole() && occasion == Occasion::kOutgrown) {
+  if (!capacities.length_scan->is_whole() && occasion == Occasion::kOutgrown) {
     // The rows that were met may lie beyond those that were measured.
-    const std::shared_ptr<const Census> partial = capacities.census;
-    (capacities = guessed.capacities).census = partial;
+    const std::shared_ptr<const LengthScan> partial = capacities.length_scan;
+    (capacities = guessed.capacities).length_scan = partial;
   }
   throw refusal(facts, occasion == Occasion::kStart ? required(guessed) : 0);
 }
@@ -90,12 +91,12 @@ Capacities Planner::made_ample(Capacities capacities, Occasion occasion) const {
   const Program& program = workload_.program;
   const Source& source = *workload_.source;
   const bool is_outgrown = occasion == Occasion::kOutgrown;
-  const uint64_t ample_lists = ample_list_room(program, source.extents);
+  const uint64_t ample_lists = ample_list_capacity(program, source.extents);
   if (source.host_rows.is_bounded) {
     // What has run short gets room for the largest records.
     const Capacities& before = facts_.capacities;
-    if (is_outgrown && capacities.list_room > before.list_room)
-      capacities.list_room = std::max(capacities.list_room, ample_lists);
+    if (is_outgrown && capacities.list_capacity > before.list_capacity)
+      capacities.list_capacity = std::max(capacities.list_capacity, ample_lists);
     if (uint64_t& per_row = capacities.host_window.per_row;
         is_outgrown && per_row > before.host_window.per_row)
       per_row = std::max(per_row, source.host_rows.large);
@@ -105,25 +106,25 @@ Capacities Planner::made_ample(Capacities capacities, Occasion occasion) const {
   // once the means have been found wanting. Long lists take more, since they move as they grow.
   const uint64_t clump = is_outgrown ? 16 * kMiB : kMiB / 2;
   const uint64_t steps = std::min(divide_up(workload_.rows, program.batch_rows), clump);
-  const uint64_t all_lists = steps * std::min(likely_list_room(program, source.extents), clump);
-  capacities.list_room =
-      std::max({2 * capacities.list_room, ample_lists, std::min(all_lists, clump)});
+  const uint64_t all_lists = steps * std::min(likely_list_capacity(program, source.extents), clump);
+  capacities.list_capacity =
+      std::max({2 * capacities.list_capacity, ample_lists, std::min(all_lists, clump)});
   capacities.window.make_ample(source.device_rows, clump, is_outgrown ? 4 : 2);
   capacities.host_window.make_ample(source.host_rows, clump, is_outgrown ? 4 : 2);
   return capacities;
 }
 
 // This owes nothing to the rows met so far, so the next loader will arrive at it too.
-Capacities Planner::measured(const Capacities& known, Census census) const {
+Capacities Planner::measured(const Capacities& known, LengthScan length_scan) const {
   Capacities capacities = known;
   capacities.window = capacities.host_window = {};
-  capacities.list_room = 0;
-  if (!census.is_whole()) {
-    capacities.window = HeapCapacity::likely(workload_.source->device_rows);
-    capacities.host_window = HeapCapacity::likely(workload_.source->host_rows);
+  capacities.list_capacity = 0;
+  if (!length_scan.is_whole()) {
+    capacities.window = ChildBufferCapacity::likely(workload_.source->device_rows);
+    capacities.host_window = ChildBufferCapacity::likely(workload_.source->host_rows);
     capacities = made_ample(capacities, Occasion::kStart);
   }
-  capacities.census = std::make_shared<const Census>(std::move(census));
+  capacities.length_scan = std::make_shared<const LengthScan>(std::move(length_scan));
   return capacities;
 }
 
@@ -132,26 +133,27 @@ Layout Planner::least(const Facts& facts, uint64_t memory) const {
       options_.shuffle ? workload_.source->default_geometry(memory) : Geometry{});
   const auto capacities = std::make_shared<const Capacities>(facts.capacities);
   Layout usual = least_layout(workload_, geometry, capacities, false);
-  if (workload_.is_on_cpu() || !options_.memory || usual.need.device <= memory ||
-      usual.window.heap.bytes == 0)
+  if (workload_.is_on_cpu() || !options_.memory || usual.required_bytes.device <= memory ||
+      usual.window.child_buffer.bytes == 0)
     return usual;
   // A window of lists or strings may be too large for the device's budget, but not the host's.
   Layout pinned = least_layout(workload_, geometry, capacities, true);
-  return Limits{memory, options_.host_memory.value_or(memory)}.holds(pinned.need) ? pinned : usual;
+  return Limits{memory, options_.host_memory.value_or(memory)}.holds(pinned.required_bytes) ? pinned
+                                                                                            : usual;
 }
 
 Limits Planner::limits_for(const Layout& least) const {
-  return choose_limits(options_, usual_layout(workload_, least).need,
-                       workload_.source->demand(least.lanes()).best_room());
+  return choose_limits(options_, usual_layout(workload_, least).required_bytes,
+                       workload_.source->demand(least.read_streams()).best_capacity());
 }
 
 bool Planner::settles(const Facts& facts) {
   const Layout smallest = least(facts, options_.memory.value_or(kDefaultMemory));
   const Limits limits = limits_for(smallest);
-  if (!limits.holds(smallest.need)) return false;
-  if (!spans_reach(workload_, smallest)) {
+  if (!limits.holds(smallest.required_bytes)) return false;
+  if (!offsets_reach(workload_, smallest)) {
     throw std::invalid_argument(concat("a window of lists is limited to ",
-                                       format_bytes(ListSpan::kLargestWindow),
+                                       format_bytes(OffsetLength::kLargestWindow),
                                        ": pass a smaller shuffle_rows"));
   }
   layout_ = grown_layout(workload_, smallest, limits);
@@ -162,7 +164,7 @@ bool Planner::settles(const Facts& facts) {
 
 uint64_t Planner::required(const Facts& facts) const {
   return required_memory(
-      options_, [&](uint64_t memory) { return least(facts, memory).need; },
+      options_, [&](uint64_t memory) { return least(facts, memory).required_bytes; },
       options_.memory.value_or(kDefaultMemory));
 }
 
@@ -170,11 +172,12 @@ BudgetError Planner::refusal(const Facts& facts, uint64_t for_usual_rows) const 
   const uint64_t given = options_.memory.value_or(kDefaultMemory);
   const Layout smallest = least(facts, given);
   const Limits limits = limits_for(smallest);
-  if (const Limits& need = smallest.need; need.device <= limits.device && options_.host_memory) {
+  if (const Limits& required = smallest.required_bytes;
+      required.device <= limits.device && options_.host_memory) {
     return {concat("host_memory of ", format_bytes(limits.host), " is too small for ",
-                   "this loader: pass host_memory=", need.host, " (", format_bytes(need.host),
-                   ") or more"),
-            need.host};
+                   "this loader: pass host_memory=", required.host, " (",
+                   format_bytes(required.host), ") or more"),
+            required.host};
   }
   const uint64_t memory = required(facts);
   std::string message = concat(
@@ -193,15 +196,16 @@ Layout Planner::layout_within(const Limits& limits) const {
                       limits);
 }
 
-Layout Planner::layout(uint32_t squeezes) const {
+Layout Planner::layout(uint32_t shrink_steps) const {
   Layout layout = layout_;
-  for (uint32_t i = 0; i < squeezes; ++i)
-    layout = layout_within({layout.need.device / 4 * 3, limits_.host});
+  for (uint32_t i = 0; i < shrink_steps; ++i)
+    layout = layout_within({layout.required_bytes.device / 4 * 3, limits_.host});
   return layout;
 }
 
 uint64_t Planner::least_memory() const {
-  return required_memory(options_, [&](uint64_t memory) { return least(facts_, memory).need; }, 1);
+  return required_memory(
+      options_, [&](uint64_t memory) { return least(facts_, memory).required_bytes; }, 1);
 }
 
 }  // namespace stoker

@@ -14,8 +14,8 @@ class Planner {
   /// Has no rows if there is no shuffling.
   const Geometry& geometry() const { return layout_.geometry; }
   const Limits& limits() const { return limits_; }
-  /// Each squeeze takes a quarter off the device memory, as far as that is possible.
-  Layout layout(uint32_t squeezes) const;
+  /// Each shrink step takes a quarter off the device memory, as far as that is possible.
+  Layout layout(uint32_t shrink_steps) const;
   /// What would be used within other limits, with the same geometry.
   Layout layout_within(const Limits& limits) const;
   /// The least `memory` that holds what is known of the data.
@@ -24,7 +24,7 @@ class Planner {
   /// Takes the geometry of a saved state in place of the default.
   void adopt(const Geometry& geometry);
   /// Makes room for what a pipeline ran short of.
-  void cover(const Shortfall& shortfall);
+  void cover(const ReplanRequest& request);
   void use_jpeg_engines(uint32_t engines);
 
  private:
@@ -36,13 +36,13 @@ class Planner {
   /// rows, or because reading ran short.
   enum class Occasion : uint8_t { kEstimate, kStart, kOutgrown };
 
-  void enlarge(const RoomShortfall& shortfall, Capacities& capacities) const;
+  void enlarge(const CapacityRequest& request, Capacities& capacities) const;
   /// Tries ever tighter capacities. Its error names a budget that should last for all the data.
   void settle(Facts facts, Occasion occasion);
   /// Returns false, and changes nothing, if the limits do not hold the least layout.
   bool settles(const Facts& facts);
   Capacities made_ample(Capacities capacities, Occasion occasion) const;
-  Capacities measured(const Capacities& known, Census census) const;
+  Capacities measured(const Capacities& known, LengthScan length_scan) const;
   Layout least(const Facts& facts, uint64_t memory) const;
   Limits limits_for(const Layout& least) const;
   uint64_t required(const Facts& facts) const;

@@ -33,7 +33,7 @@ class RowConsumer {
   ~RowConsumer() = default;
 };
 
-/// One thread's access to a source. Throws `DataError` or a `Shortfall`.
+/// One thread's access to a source. Throws `DataError` or a `ReplanRequest`.
 class Reader {
  public:
   virtual ~Reader() = default;

@@ -16,20 +16,20 @@ uint64_t table_bytes(const Program& program, uint64_t rows) {
 
 class OpenRecords final : public OpenSource {
  public:
-  OpenRecords(const RecordCatalog& catalog, const Program& program, const std::vector<Slot>& slots,
-              const Setup& setup)
+  OpenRecords(const RecordCatalog& catalog, const Program& program,
+              const std::vector<ParsedColumn>& parsed_columns, const Setup& setup)
       : catalog_(catalog),
         program_(program),
-        slots_(slots),
+        parsed_columns_(parsed_columns),
         setup_(setup),
-        allowance_(UINT64_MAX, setup.meters.host),
-        streams_(allowance_),
+        memory_limit_(UINT64_MAX, setup.meters.host),
+        streams_(memory_limit_),
         files_(catalog, OpenFiles::affordable()) {
     const Layout& layout = setup.layout;
     for (uint32_t i = 0; i < layout.shape.windows; ++i)
-      layout.add_heap(setup.device_windows + i * layout.window.bytes, heaps_);
-    for (uint32_t i = 0; i < layout.lanes() && !catalog.is_random_access(); ++i) {
-      streams_.set((i + 1) * ByteStream::kFootprint);
+      layout.add_child_buffer(setup.device_windows + i * layout.window.bytes, child_buffers_);
+    for (uint32_t i = 0; i < layout.read_streams() && !catalog.is_random_access(); ++i) {
+      streams_.set((i + 1) * ByteStream::kMemoryBytes);
       readers_.push_back(setup.remote != nullptr ? setup.remote->follow(i, 0) : nullptr);
       cursors_.push_back(catalog.make_cursor(setup.meters, setup.cancelled, readers_.back().get()));
     }
@@ -40,7 +40,7 @@ class OpenRecords final : public OpenSource {
 
   std::vector<uint64_t> estimate(const Window& window) override {
     const uint64_t bytes = window.plan.positions.size() * catalog_.mean_record();
-    return std::vector<uint64_t>(cursors_.size(), bytes / setup_.layout.lanes());
+    return std::vector<uint64_t>(cursors_.size(), bytes / setup_.layout.read_streams());
   }
 
   std::unique_ptr<Reader> make_reader(uint32_t index, BackendWorker& worker,
@@ -51,15 +51,15 @@ class OpenRecords final : public OpenSource {
 
   const RecordCatalog& catalog_;
   const Program& program_;
-  const std::vector<Slot>& slots_;
+  const std::vector<ParsedColumn>& parsed_columns_;
   Setup setup_;
-  Allowance allowance_;
+  MemoryLimit memory_limit_;
   Charge streams_;
   OpenFiles files_;
   std::unique_ptr<RecordPrefetch> prefetch_;
   std::vector<std::unique_ptr<RemoteReader>> readers_;
   std::vector<std::unique_ptr<RecordCursor>> cursors_;
-  std::deque<ChildBuffer> heaps_;
+  std::deque<ChildBuffer> child_buffers_;
 };
 
 class RecordReader final : public Reader {
@@ -74,18 +74,19 @@ class RecordReader final : public Reader {
         worker_(worker),
         buffer_(buffer),
         clock_(clock),
-        parser_(catalog_.make_parser(reading.slots_)),
-        allowance_(UINT64_MAX, setup_.meters.host),
-        memory_(allowance_),
-        writer_(worker, allowance_),
+        parser_(catalog_.make_parser(reading.parsed_columns_)),
+        memory_limit_(UINT64_MAX, setup_.meters.host),
+        memory_(memory_limit_),
+        writer_(worker, memory_limit_),
         capacity_(static_cast<uint32_t>(setup_.layout.window.rows)),
-        scratch_(Room::kParsing, reserve()),
+        scratch_(CapacityKind::kParsing, reserve()),
         cells_(reinterpret_cast<Cell*>(memory_.data())),
         places_(reinterpret_cast<RowPlace*>(cells_ + (program_.inputs.size() + 1) * capacity_)) {
-    size_t slot = 0;
+    size_t parsed_index = 0;
     for (uint32_t i = 0; i < program_.inputs.size(); ++i) {
       const Input& input = program_.inputs[i];
-      columns_.push_back(cells_ + (input.column ? slot++ : reading.slots_.size()) * capacity_);
+      columns_.push_back(cells_ + (input.column ? parsed_index++ : reading.parsed_columns_.size()) *
+                                      capacity_);
       if (input.is_on_host()) images_.push_back(i);
       if (!input.is_on_host() && input.depth > 0) lists_.push_back(i);
       keeps_strings_ |= !input.is_on_host() && input.type.is_string;
@@ -93,21 +94,21 @@ class RecordReader final : public Reader {
   }
 
   void open(const Window& window) override {
-    if (!catalog_.is_random_access()) setup_.host_windows[window.buffer].heap.clear();
+    if (!catalog_.is_random_access()) setup_.host_windows[window.buffer].child_buffer.clear();
   }
 
   void fill(const Window& window, std::span<const uint32_t> cursors) override {
     const StageClock::Scope reading(
         clock_, catalog_.compressed_files() > 0 ? Stage::kDecompress : Stage::kRead);
     HostWindow& host = setup_.host_windows[window.buffer];
-    for (const uint32_t lane : cursors) {
-      RecordCursor& cursor = *reading_.cursors_[lane];
-      for (const Stretch& stretch : window.plan.lanes[lane]) {
+    for (const uint32_t read_stream : cursors) {
+      RecordCursor& cursor = *reading_.cursors_[read_stream];
+      for (const Stretch& stretch : window.plan.read_streams[read_stream]) {
         RecordHandle* handle = host.table<RecordHandle>() + stretch.offset;
         for (uint64_t row = stretch.rows.begin; row < stretch.rows.end; ++row) {
           const uint64_t size = cursor.seek(row);
           uint8_t* const record =
-              host.data + host.heap.allocate(RecordHandle::kPrefixBytes + size, 1);
+              host.data + host.child_buffer.allocate(RecordHandle::kPrefixBytes + size, 1);
           store(record, static_cast<uint32_t>(size));
           *handle++ = {record, cursor.read(record + RecordHandle::kPrefixBytes).place.offset};
         }
@@ -123,7 +124,7 @@ class RecordReader final : public Reader {
     buffered_ = item_bytes_ = 0;
     scratch_.clear();
     bool may_announce = !window.plan.permutation.is_identity() && !reading_.prefetch_;
-    for (uint32_t i = 0; i < (rows.stand_in ? 1 : rows.rows); ++i) {
+    for (uint32_t i = 0; i < (rows.is_padding ? 1 : rows.rows); ++i) {
       if (has_met_disk_ && std::exchange(may_announce, false)) announce(window, i + 1);
       const uint32_t index = window.index_at(rows.entry(i));
       const uint64_t row = window.plan.row_at(index);
@@ -191,41 +192,42 @@ class RecordReader final : public Reader {
     for (const uint32_t i : lists_)
       item_bytes_ += CellWriter::item_bytes(program_.inputs[i], columns_[i][count_]);
     const uint64_t rounding = program_.columns.size() * ChildBuffer::kAlignment;
-    return count_ == 0 || lists_.empty() || item_bytes_ + rounding <= heap().size();
-  } catch (const RoomShortfall&) {
+    return count_ == 0 || lists_.empty() || item_bytes_ + rounding <= child_buffer().size();
+  } catch (const CapacityRequest&) {
     if (count_ == 0) throw;
     return false;
   } catch (const Malformed& error) {
     const auto* const cell = dynamic_cast<const BadCell*>(&error);
-    const auto column = cell ? std::optional(reading_.slots_[cell->slot].column) : std::nullopt;
+    const auto column =
+        cell ? std::optional(reading_.parsed_columns_[cell->parsed_index].column) : std::nullopt;
     throw DataError(concat(catalog_.locate(record.place, column), ": ", error.what()));
   }
 
   void add(const Record& record) {
     if (count_ == capacity_) hand_over();
     while (!parse(record)) hand_over();
-    cells_[reading_.slots_.size() * capacity_ + count_] = Cell::number(record.place.row);
+    cells_[reading_.parsed_columns_.size() * capacity_ + count_] = Cell::number(record.place.row);
     places_[count_] = record.place;
     // Images are looked at while they are still in the core's cache.
     for (const uint32_t input : images_) {
-      for (uint32_t copy = 0; copy < (selection_.stand_in ? selection_.rows : 1); ++copy)
+      for (uint32_t copy = 0; copy < (selection_.is_padding ? selection_.rows : 1); ++copy)
         consumer_->take_image(first_ + count_ + copy, input, record.place, columns_[input][count_]);
     }
     ++count_;
   }
 
-  ChildBuffer& heap() const { return reading_.heaps_[own_window_]; }
+  ChildBuffer& child_buffer() const { return reading_.child_buffers_[own_window_]; }
 
   /// The back end does its work in order, so the window can be filled again at once.
   void hand_over() {
     if (count_ > 0 && !program_.columns.empty()) {
-      heap().clear();
+      child_buffer().clear();
       worker_.open_window(own_window_, count_, {});
       for (uint32_t i = 0; i < program_.inputs.size(); ++i) write(i);
       worker_.flush();
       consumer_->take_columns(
           first_, own_window_,
-          {0, selection_.stand_in ? selection_.rows : count_, selection_.stand_in},
+          {0, selection_.is_padding ? selection_.rows : count_, selection_.is_padding},
           {places_, count_});
     }
     first_ += std::exchange(count_, 0);
@@ -239,7 +241,7 @@ class RecordReader final : public Reader {
     writer_.write(
         input, {columns_[number], count_},
         {.window = own_window_, .column = input.first_column, .last_upload = &last_upload_},
-        heap());
+        child_buffer());
   } catch (const Malformed& error) {
     throw DataError(concat(catalog_.locate(places_[0], program_.inputs[number].column),
                            " or one after it: ", error.what()));
@@ -254,12 +256,12 @@ class RecordReader final : public Reader {
   std::span<uint8_t> buffer_;
   StageClock& clock_;
   std::unique_ptr<RecordParser> parser_;
-  Allowance allowance_;
+  MemoryLimit memory_limit_;
   HostBuffer memory_;
   CellWriter writer_;
   uint32_t capacity_;
   Arena scratch_;
-  /// Slot by slot, and then the row numbers.
+  /// One parsed column after another, and then the row numbers.
   Cell* cells_;
   RowPlace* places_;
   /// Each input's cells, and the numbers of the inputs of images and of lists.
@@ -289,13 +291,13 @@ std::unique_ptr<Reader> OpenRecords::make_reader(uint32_t index, BackendWorker& 
 
 uint64_t parsing_bytes(const Program& program, uint64_t rows, const Capacities& capacities) {
   return HostBuffer::cost(table_bytes(program, rows) + capacities.parsing) +
-         CellWriter::footprint();
+         CellWriter::memory_bytes();
 }
 
 std::unique_ptr<OpenSource> read_records(const RecordCatalog& catalog, const Program& program,
-                                         const std::vector<Slot>& slots,
+                                         const std::vector<ParsedColumn>& parsed_columns,
                                          const OpenSource::Setup& setup) {
-  return std::make_unique<OpenRecords>(catalog, program, slots, setup);
+  return std::make_unique<OpenRecords>(catalog, program, parsed_columns, setup);
 }
 
 }  // namespace stoker

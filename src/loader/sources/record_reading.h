@@ -18,10 +18,10 @@ struct RecordHandle {
 uint64_t parsing_bytes(const Program& program, uint64_t rows, const Capacities& capacities);
 
 /// Keeps records in windows on the host as they are stored, or reads them one by one. As they are
-/// taken, each thread parses them into a small window of its own on the device. There is a slot for
-/// each input that has a column.
+/// taken, each thread parses them into a small window of its own on the device. Each input that has
+/// a column has a `ParsedColumn`.
 std::unique_ptr<OpenSource> read_records(const RecordCatalog& catalog, const Program& program,
-                                         const std::vector<Slot>& slots,
+                                         const std::vector<ParsedColumn>& parsed_columns,
                                          const OpenSource::Setup& setup);
 
 }  // namespace stoker

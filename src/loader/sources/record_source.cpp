@@ -22,7 +22,7 @@ class RecordSource final : public Source {
     for (const Input& input : program.inputs) {
       const ColumnExtent& extent =
           extents.emplace_back(input.column ? catalog_.extent(*input.column) : ColumnExtent{});
-      if (input.column) slots_.push_back({*input.column, input.type});
+      if (input.column) parsed_columns_.push_back({*input.column, input.type});
       if (input.depth == 0 || input.is_on_host() || rows_ == 0) continue;
       device_rows.mean += 1 + static_cast<uint64_t>(input.item_bytes(extent.mean));
       device_rows.large +=
@@ -36,7 +36,8 @@ class RecordSource final : public Source {
   bool reads_rows_singly() const override { return catalog_.is_random_access(); }
 
   void sample(uint32_t input, const Sampler& sampler) const override {
-    const Slot slot{program_.inputs[input].column.value_or(0), program_.inputs[input].type};
+    const ParsedColumn parsed{program_.inputs[input].column.value_or(0),
+                              program_.inputs[input].type};
     const RangeSequence rows(dataset_.rows());
     const uint64_t count = std::min({is_remote_ ? kMostSamples / 4 : kMostSamples, rows.size(),
                                      1 + kMostSampledBytes / catalog_.mean_record()});
@@ -44,9 +45,9 @@ class RecordSource final : public Source {
     Meters meters;
     const std::unique_ptr<RecordCursor> cursor =
         catalog_.make_cursor(meters, sampler.cancelled, nullptr);
-    const std::unique_ptr<RecordParser> parser = catalog_.make_parser({&slot, 1});
+    const std::unique_ptr<RecordParser> parser = catalog_.make_parser({&parsed, 1});
     LargeVector<uint8_t> buffer;
-    Arena no_lists(Room::kParsing, {});
+    Arena no_lists(CapacityKind::kParsing, {});
     for (uint64_t i = 0; i < count; ++i) {
       const uint64_t row = rows.from(can_seek ? proportion(rows.size(), i, count) : i).begin;
       const Record record = read(row, *cursor, buffer);
@@ -60,15 +61,17 @@ class RecordSource final : public Source {
     }
   }
 
-  // A quarter of the memory goes to a window, and an eighth to places.
+  // A quarter of the memory goes to a window, and an eighth to the read streams.
   Geometry default_geometry(uint64_t memory) const override {
     const uint64_t rows = shuffle_rows(reads_rows_singly() ? UINT64_MAX : memory / 4 / row_bytes());
-    // A window that holds every row mixes fully, so places then only spread the work.
-    uint64_t places = rows >= rows_ ? rows * host_rows.mean / kMiB : rows;
-    if (!reads_rows_singly()) places = std::min(places, memory / 8 / ByteStream::kFootprint);
-    // A place in the middle of a compressed file costs decompressing all that comes before it.
-    if (catalog_.compressed_files() > 0) places = std::min(places, files_);
-    return {rows, static_cast<uint32_t>(std::clamp<uint64_t>(places, 1, kMostPlaces))};
+    // A window that holds every row mixes fully, so read streams then only spread the work.
+    uint64_t read_streams = rows >= rows_ ? rows * host_rows.mean / kMiB : rows;
+    if (!reads_rows_singly())
+      read_streams = std::min(read_streams, memory / 8 / ByteStream::kMemoryBytes);
+    // A read stream that starts in the middle of a compressed file costs decompressing all that
+    // comes before it.
+    if (catalog_.compressed_files() > 0) read_streams = std::min(read_streams, files_);
+    return {rows, static_cast<uint32_t>(std::clamp<uint64_t>(read_streams, 1, kMostReadStreams))};
   }
 
   EpochOrder order(const Layout& layout, uint64_t seed, uint64_t epoch) const override {
@@ -90,9 +93,10 @@ class RecordSource final : public Source {
 
   Capacities first_capacities() const override {
     // Rows are handed over when a thread's window is full, so it need only hold the largest.
-    Capacities capacities{{device_rows.mean, device_rows.large}, HeapCapacity::likely(host_rows)};
+    Capacities capacities{{device_rows.mean, device_rows.large},
+                          ChildBufferCapacity::likely(host_rows)};
     uint64_t record = 0;
-    for (const Slot& slot : slots_) record += catalog_.scratch_bytes(slot);
+    for (const ParsedColumn& parsed : parsed_columns_) record += catalog_.scratch_bytes(parsed);
     capacities.parsing = record > 0 ? record + kTaskBytes : 0;
     return capacities;
   }
@@ -101,8 +105,8 @@ class RecordSource final : public Source {
     return reads_rows_singly() ? kMostWindowRows : 1;
   }
 
-  FetchDemand demand(uint32_t lanes) const override {
-    const uint64_t streams = catalog_.is_random_access() ? 1 : lanes;
+  FetchDemand demand(uint32_t read_streams) const override {
+    const uint64_t streams = catalog_.is_random_access() ? 1 : read_streams;
     return is_remote_ ? FetchDemand{streams, streams, catalog_.bytes()} : FetchDemand{};
   }
   uint64_t threads_worth() const override { return 1 + rows_ * host_rows.mean / kMiB; }
@@ -125,8 +129,8 @@ class RecordSource final : public Source {
     if (program_.images.empty())
       layout.task_rows = even_part(program_.batch_rows, 1 + kTaskBytes / host_rows.mean);
     // As many rows as keep their cells in a core's cache.
-    const uint64_t cached =
-        std::clamp<uint64_t>(kTaskBytes / sizeof(Cell) / (slots_.size() + 1), 1, kPieceRows);
+    const uint64_t cached = std::clamp<uint64_t>(
+        kTaskBytes / sizeof(Cell) / (parsed_columns_.size() + 1), 1, kSliceRows);
     const uint64_t rows = even_part(layout.task_rows, cached);
     layout.shape.windows = static_cast<uint32_t>(sizes.workers);
     layout.window = {program_, rows, capacities.window.bytes(rows, device_rows), 0};
@@ -140,9 +144,9 @@ class RecordSource final : public Source {
       return;
     }
     layout.host_table_bytes = sizes.window_rows * sizeof(RecordHandle);
-    layout.host_heap_bytes = std::min({capacities.host_window.bytes(sizes.window_rows, host_rows),
-                                       host_rows.total, sizes.window_rows * host_rows.large});
-    layout.charge(Part::kReading, 0, layout.lanes() * ByteStream::kFootprint);
+    layout.host_child_bytes = std::min({capacities.host_window.bytes(sizes.window_rows, host_rows),
+                                        host_rows.total, sizes.window_rows * host_rows.large});
+    layout.charge(Part::kReading, 0, layout.read_streams() * ByteStream::kMemoryBytes);
   }
 
   void describe(const Layout& /*layout*/, std::span<Explanation::Column> inputs) const override {
@@ -166,11 +170,11 @@ class RecordSource final : public Source {
   }
 
   std::unique_ptr<OpenSource> open(const OpenSource::Setup& setup) const override {
-    return read_records(catalog_, program_, slots_, setup);
+    return read_records(catalog_, program_, parsed_columns_, setup);
   }
 
  private:
-  /// How much of the records is worth a thread's turn.
+  /// How much of the records is worth a task for a thread.
   static constexpr uint64_t kTaskBytes = 256 * kKiB;
 
   /// Calls `take` with the dataset's rows, cut wherever a file ends, and with that file's end.
@@ -205,7 +209,7 @@ class RecordSource final : public Source {
   }
 
   const RecordCatalog& catalog_;
-  std::vector<Slot> slots_;
+  std::vector<ParsedColumn> parsed_columns_;
   uint64_t files_ = 0;
   uint64_t segments_ = 0;
   bool is_remote_ = catalog_.has_remote_files();

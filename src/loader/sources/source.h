@@ -37,12 +37,12 @@ class Source {
 
   virtual Capacities first_capacities() const = 0;
   /// What slower looks show, at the metadata and at the rows.
-  virtual std::vector<Footprint> thorough_footprints() const { return {}; }
-  virtual std::optional<Census> take_census() const { return std::nullopt; }
+  virtual std::vector<ReadCapacity> thorough_read_capacities() const { return {}; }
+  virtual std::optional<LengthScan> scan_lengths() const { return std::nullopt; }
 
   /// Without shuffling.
   virtual uint64_t fewest_window_rows(const Capacities& capacities) const = 0;
-  virtual FetchDemand demand(uint32_t lanes) const = 0;
+  virtual FetchDemand demand(uint32_t read_streams) const = 0;
   /// The threads that the whole dataset is worth, and that windows of these sizes can keep busy.
   virtual uint64_t threads_worth() const = 0;
   virtual uint64_t useful_threads(const Sizes& /*sizes*/) const { return UINT64_MAX; }
@@ -57,7 +57,7 @@ class Source {
 
   virtual std::unique_ptr<OpenSource> open(const OpenSource::Setup& setup) const = 0;
 
-  /// Of the heaps of the windows on the device, and on the host.
+  /// Of the child buffers of the windows on the device, and on the host.
   RowSpread device_rows;
   RowSpread host_rows;
   /// One for each input.

@@ -24,7 +24,7 @@ struct Untouched {
   bool has_exceptions = false;
 };
 
-void describe_pages(const ColumnSurvey& column, const CursorLayout& cursors, Untouched untouched,
+void describe_pages(const ColumnEstimate& column, const CursorLayout& cursors, Untouched untouched,
                     bool takes_pages, Explanation::Column& report) {
   const PageKinds& pages = column.pages;
   const bool could_go_whole =
@@ -61,13 +61,13 @@ std::string some_of(const std::vector<std::string>& names) {
 
 void TableSource::describe(const Layout& layout, std::span<Explanation::Column> inputs) const {
   const std::vector<CursorLayout> layouts = cursor_layouts(layout);
-  const VocabularyLayout vocabularies(program_, layout.shape.vocabulary_room);
-  const uint64_t stretch_rows = std::min(layout.sizes.window_rows / layout.lanes(),
-                                         rows_ / std::max<size_t>(survey_.segments.size(), 1));
+  const VocabularyLayout vocabularies(program_, layout.shape.vocabulary_capacity);
+  const uint64_t stretch_rows = std::min(layout.sizes.window_rows / layout.read_streams(),
+                                         rows_ / std::max<size_t>(estimate_.segments.size(), 1));
   for (uint32_t i = 0; i < inputs.size(); ++i) {
     Explanation::Column& report = inputs[i];
     const Input& input = program_.inputs[i];
-    const ColumnSurvey& column = survey_.columns[i];
+    const ColumnEstimate& column = estimate_.columns[i];
     const PageKinds& pages = column.pages;
     const Feeder feeder = feeder_of(input);
     if (column.codec == Codec::kNone) report.decompressed = Place::kNowhere;
@@ -79,11 +79,12 @@ void TableSource::describe(const Layout& layout, std::span<Explanation::Column> 
     }
 
     CursorLayout cursors = layouts[i];
-    if (survey_.is_remote) cursors.block_use = BlockUse::kNone;
+    if (estimate_.is_remote) cursors.block_use = BlockUse::kNone;
     Untouched untouched;
     if (feeder == Feeder::kStrings) {
-      const uint64_t dictionary = column.footprint.dictionary;
-      const StringFeeder::Sharing sharing{stretch_rows / cursors.stripes, cursors.dictionary_slot};
+      const uint64_t dictionary = column.read_capacity.dictionary;
+      const StringFeeder::Sharing sharing{stretch_rows / cursors.subranges,
+                                          cursors.dictionary_capacity};
       untouched.indices =
           pages.has_indices() &&
           sharing.suits(pages.dictionary_entries,
@@ -120,11 +121,12 @@ void TableSource::advise(const Layout& layout, std::vector<std::string>& advice)
   uint64_t dictionary_bytes = 0;
   uint64_t group_bytes = 0;
   for (size_t i = 0; i < program_.inputs.size(); ++i) {
-    const ColumnSurvey& column = survey_.columns[i];
+    const ColumnEstimate& column = estimate_.columns[i];
     const std::string& name = program_.inputs[i].type.name;
     if (column.codec == Codec::kGzip || column.codec == Codec::kBrotli) slow.insert(name);
-    if (column.footprint.dictionary > 0) dictionaries.emplace(column.footprint.dictionary, name);
-    dictionary_bytes += column.footprint.dictionary;
+    if (column.read_capacity.dictionary > 0)
+      dictionaries.emplace(column.read_capacity.dictionary, name);
+    dictionary_bytes += column.read_capacity.dictionary;
     group_bytes += column.chunk_bytes;
   }
   if (!slow.empty()) {
@@ -135,7 +137,7 @@ void TableSource::advise(const Layout& layout, std::vector<std::string>& advice)
   uint64_t groups = 0;
   uint64_t group_rows = 0;
   Range group;
-  for (const Range segment : survey_.segments) {
+  for (const Range segment : estimate_.segments) {
     if (segment.begin < group.end) continue;
     group = catalog_.group_around(segment.begin);
     ++groups;
@@ -148,8 +150,8 @@ void TableSource::advise(const Layout& layout, std::vector<std::string>& advice)
                             "Write 100,000 rows or more in each."));
   }
 
-  if (layout.is_shuffled() && layout.geometry.window_rows < rows_ && layout.lanes() < kMostPlaces &&
-      dictionary_bytes > kLargeDictionaries) {
+  if (layout.is_shuffled() && layout.geometry.window_rows < rows_ &&
+      layout.read_streams() < kMostReadStreams && dictionary_bytes > kLargeDictionaries) {
     std::vector<std::string> names;
     names.reserve(dictionaries.size());
     for (const auto& [bytes, name] : dictionaries) names.push_back(name);

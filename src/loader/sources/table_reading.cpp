@@ -11,29 +11,30 @@
 namespace stoker {
 namespace {
 
-/// Reads one stripe of one input in one lane.
+/// Reads one subrange of one input in one read stream.
 struct Cursor {
-  /// Calls `take` with each stretch of its stripe, if the window is of its turn.
+  /// Calls `take` with each stretch of its subrange, if the window is one that its set takes.
   template <class Take>
   void for_each_stretch(const Window& window, const CursorLayout& layout, Take take) const {
-    const uint32_t stripes = layout.stripes;
-    const std::vector<Stretch>& stretches = window.plan.lanes[lane];
-    if (stretches.empty() || window.number % layout.turns != turn) return;
+    const uint32_t subranges = layout.subranges;
+    const std::vector<Stretch>& stretches = window.plan.read_streams[read_stream];
+    if (stretches.empty() || window.number % layout.cursor_sets != cursor_set) return;
     const uint64_t first = stretches.front().offset;
     const uint64_t rows = stretches.back().offset + stretches.back().rows.size() - first;
     for (const Stretch& stretch : stretches) {
-      const uint64_t begin = std::max<uint64_t>(stretch.offset, first + rows * stripe / stripes);
+      const uint64_t begin =
+          std::max<uint64_t>(stretch.offset, first + rows * subrange / subranges);
       const uint64_t end =
-          std::min(stretch.offset + stretch.rows.size(), first + rows * (stripe + 1) / stripes);
+          std::min(stretch.offset + stretch.rows.size(), first + rows * (subrange + 1) / subranges);
       const uint64_t row = stretch.rows.begin + begin - stretch.offset;
       if (begin < end) take(Stretch{{row, row + end - begin}, static_cast<uint32_t>(begin)});
     }
   }
 
   uint32_t input;
-  uint32_t lane;
-  uint32_t stripe;
-  uint32_t turn;
+  uint32_t read_stream;
+  uint32_t subrange;
+  uint32_t cursor_set;
   /// On the device. Its page follows.
   uint8_t* dictionary;
   /// Null for the row numbers.
@@ -51,19 +52,20 @@ class OpenTable final : public OpenSource {
         setup_(setup),
         layouts_(source.cursor_layouts(setup.layout)),
         context_(source.catalog(), setup.seeks, setup.meters.host, setup.remote),
-        allowance_(UINT64_MAX, setup.meters.host) {
+        memory_limit_(UINT64_MAX, setup.meters.host) {
     const Layout& layout = setup.layout;
     context_.reach =
         source.skips_many_bytes() ? Lookahead::Reach::kOwnPart : Lookahead::Reach::kBeyond;
     for (uint32_t i = 0; i < layout.shape.windows; ++i)
-      layout.add_heap(setup.device_windows + i * layout.window.bytes, heaps_);
+      layout.add_child_buffer(setup.device_windows + i * layout.window.bytes, child_buffers_);
     uint8_t* next = setup.device_memory;
     for (uint32_t input = 0; input < layouts_.size(); ++input) {
       const CursorLayout& each = layouts_[input];
-      for (uint32_t i = 0; i < layout.lanes() * each.cursors(); ++i) {
-        const uint32_t set = i / layout.lanes();
-        add_cursor({input, i % layout.lanes(), set % each.stripes, set / each.stripes, next});
-        next += each.dictionary_slot + each.page_slot;
+      for (uint32_t i = 0; i < layout.read_streams() * each.cursors(); ++i) {
+        const uint32_t number = i / layout.read_streams();
+        add_cursor({input, i % layout.read_streams(), number % each.subranges,
+                    number / each.subranges, next});
+        next += each.dictionary_capacity + each.page_capacity;
       }
     }
   }
@@ -88,11 +90,13 @@ class OpenTable final : public OpenSource {
 
   void add_cursor(Cursor cursor) {
     const Input& input = source_.program().inputs[cursor.input];
-    const Footprint& footprint = setup_.layout.capacities->footprints[cursor.input];
+    const ReadCapacity& read_capacity = setup_.layout.capacities->read_capacities[cursor.input];
     if (const std::optional<ColumnRead> read = TableSource::read_of(input))
-      cursor.pages = source_.catalog().make_cursor(*read, footprint, context_, cursor.lane);
+      cursor.pages =
+          source_.catalog().make_cursor(*read, read_capacity, context_, cursor.read_stream);
     if (TableSource::feeder_of(input) > Feeder::kLists)
-      cursor.host_dictionary = std::make_unique<KeptDictionary>(footprint.dictionary, allowance_);
+      cursor.host_dictionary =
+          std::make_unique<KeptDictionary>(read_capacity.dictionary, memory_limit_);
     cursors_.push_back(std::move(cursor));
   }
 
@@ -101,9 +105,9 @@ class OpenTable final : public OpenSource {
     // A large page is read from its start, and most writers end one at 1 MiB.
     constexpr uint64_t kCostOfASeek = 512 * kKiB;
     const std::optional<size_t> column = source_.program().inputs[cursor.input].column;
-    const ColumnSurvey& survey = source_.survey().columns[cursor.input];
+    const ColumnEstimate& estimate = source_.size_estimate().columns[cursor.input];
     const auto bytes_of = [&](uint64_t count) {
-      return static_cast<uint64_t>((survey.stored_bytes_per_row + 0.5) *
+      return static_cast<uint64_t>((estimate.stored_bytes_per_row + 0.5) *
                                    static_cast<double>(count));
     };
     uint64_t cost = bytes_of(rows.size());
@@ -114,7 +118,7 @@ class OpenTable final : public OpenSource {
       cost += kCostOfAChunk + source_.catalog().dictionary_bytes(rows.begin, *column);
     }
     const bool seeks = std::exchange(cursor.estimated_end, rows.end) != rows.begin;
-    if (seeks && !survey.whole_page)
+    if (seeks && !estimate.whole_page)
       cost += std::min(bytes_of(rows.begin - group.begin), kCostOfASeek);
     return cost;
   }
@@ -123,9 +127,9 @@ class OpenTable final : public OpenSource {
   Setup setup_;
   std::vector<CursorLayout> layouts_;
   CursorContext context_;
-  Allowance allowance_;
+  MemoryLimit memory_limit_;
   std::vector<Cursor> cursors_;
-  std::deque<ChildBuffer> heaps_;
+  std::deque<ChildBuffer> child_buffers_;
 };
 
 class TableReader final : public Reader {
@@ -136,10 +140,9 @@ class TableReader final : public Reader {
         program_(reading.source_.program()),
         catalog_(reading.source_.catalog()),
         worker_(worker),
-        workspace_(
-            catalog_.make_workspace(reading.source_.thread_allowance(*setup_.layout.capacities),
-                                    setup_.meters, clock, setup_.cancelled)),
-        tools_(worker, workspace_->allowance) {
+        workspace_(catalog_.make_workspace(reading.source_.thread_limit(*setup_.layout.capacities),
+                                           setup_.meters, clock, setup_.cancelled)),
+        tools_(worker, workspace_->memory_limit) {
     setup_.meters.host.add(catalog_.workspace_bytes());
   }
   TableReader(const TableReader&) = delete;
@@ -147,8 +150,8 @@ class TableReader final : public Reader {
   ~TableReader() override { setup_.meters.host.remove(catalog_.workspace_bytes()); }
 
   void open(const Window& window) override {
-    reading_.heaps_[window.buffer].clear();
-    if (program_.host_columns > 0) setup_.host_windows[window.buffer].heap.clear();
+    reading_.child_buffers_[window.buffer].clear();
+    if (program_.host_columns > 0) setup_.host_windows[window.buffer].child_buffer.clear();
     if (program_.columns.empty()) return;
     worker_.open_window(window.buffer, static_cast<uint32_t>(window.plan.positions.size()),
                         window.plan.permutation);
@@ -185,11 +188,11 @@ class TableReader final : public Reader {
   /// Says whose any error is.
   void read(const Window& window, Cursor& cursor, const Stretch& stretch) try {
     feed(window, cursor, stretch);
-  } catch (ChunkShortfall& shortfall) {
-    shortfall.input = cursor.input;
+  } catch (ReadCapacityRequest& request) {
+    request.input = cursor.input;
     throw;
-  } catch (const OverAllowance& over) {
-    throw ChunkShortfall({.thread = over.wanted}, cursor.input);
+  } catch (const OverLimit& over) {
+    throw ReadCapacityRequest({.thread = over.wanted}, cursor.input);
   } catch (const BlockRefusal&) {
     throw Refusal(cursor.input, stretch.rows.begin);
   } catch (const Malformed& error) {
@@ -200,7 +203,7 @@ class TableReader final : public Reader {
   void feed(const Window& window, Cursor& cursor, const Stretch& stretch) {
     const Input& input = program_.inputs[cursor.input];
     const CursorLayout& layout = reading_.layouts_[cursor.input];
-    const auto read_into = [&](EntrySink&& feeder) {
+    const auto read_into = [&](LevelsSink&& feeder) {
       cursor.pages->read(stretch.rows, *workspace_, feeder);
       feeder.finish();
     };
@@ -209,43 +212,45 @@ class TableReader final : public Reader {
       HostWindow& host = setup_.host_windows[window.buffer];
       HostStrings column(host, handle(input, stretch.offset));
       return read_into(StringFeeder(input.type, *cursor.host_dictionary, tools_.decoder,
-                                    tools_.writer.buffers(), column, host.heap, {}));
+                                    tools_.writer.buffers(), column, host.child_buffer, {}));
     }
 
-    const std::span page_slot(cursor.dictionary + layout.dictionary_slot, layout.page_slot);
+    const std::span page_memory(cursor.dictionary + layout.dictionary_capacity,
+                                layout.page_capacity);
     const DecodeTarget target{window.buffer,     input.first_column, stretch.offset,
-                              cursor.dictionary, page_slot,          &cursor.last_upload};
+                              cursor.dictionary, page_memory,        &cursor.last_upload};
     worker_.aim(target);
-    ChildBuffer& heap = reading_.heaps_[window.buffer];
+    ChildBuffer& child_buffer = reading_.child_buffers_[window.buffer];
     const RefusedChunks& refused = setup_.layout.capacities->refused;
     const bool is_refused =
         !refused.empty() && refused.has(cursor.input, catalog_.group_around(stretch.rows.begin));
     PageSink* const pages = is_refused ? nullptr : worker_.pages();
-    PieceMapper numbers(input, worker_.makes_ids(input), tools_.decoder, worker_, pages,
+    SliceMapper numbers(input, worker_.makes_ids(input), tools_.decoder, worker_, pages,
                         is_refused ? BlockUse::kNone : layout.block_use);
     switch (feeder) {
       case Feeder::kRowNumbers:
         return add_row_numbers(stretch.rows);
       case Feeder::kLists:
-        return read_into(
-            ListFeeder(numbers, worker_, size_of(input.dtype), heap, layout.heap_block));
+        return read_into(ListFeeder(numbers, worker_, size_of(input.dtype), child_buffer,
+                                    layout.child_block_bytes));
       case Feeder::kStrings:
         return read_into(StringFeeder(input.type, *cursor.host_dictionary, tools_.decoder,
-                                      tools_.writer.buffers(), worker_, heap,
-                                      {stretch.rows.size(), layout.dictionary_slot, pages}));
+                                      tools_.writer.buffers(), worker_, child_buffer,
+                                      {stretch.rows.size(), layout.dictionary_capacity, pages}));
       case Feeder::kNested:
-        return read_into(NestedFeeder(input, *cursor.host_dictionary, tools_, target, heap));
+        return read_into(
+            NestedFeeder(input, *cursor.host_dictionary, tools_, target, child_buffer));
       default:
         return read_into(std::move(numbers));
     }
   }
 
   void add_row_numbers(Range rows) {
-    Piece piece{.format = {.file_size = 8, .size = 8}, .coding = Coding::kRowNumbers};
-    for (piece.first_row = rows.begin; piece.first_row < rows.end; piece.first_row += piece.rows) {
-      piece.rows = piece.count =
-          static_cast<uint32_t>(std::min<uint64_t>(kPieceRows, rows.end - piece.first_row));
-      worker_.add_rows(piece);
+    PageSlice slice{.format = {.file_size = 8, .size = 8}, .coding = Coding::kRowNumbers};
+    for (slice.first_row = rows.begin; slice.first_row < rows.end; slice.first_row += slice.rows) {
+      slice.rows = slice.count =
+          static_cast<uint32_t>(std::min<uint64_t>(kSliceRows, rows.end - slice.first_row));
+      worker_.add_rows(slice);
     }
   }
 

@@ -13,10 +13,11 @@ namespace stoker {
 
 uint64_t TableSource::fewest_window_rows(const Capacities& capacities) const {
   constexpr uint64_t kFewestRows = 1024;
-  constexpr uint64_t kSmallestHeap = 64 * kKiB;
+  constexpr uint64_t kSmallestChildBuffer = 64 * kKiB;
   const uint64_t row_bytes = std::max(capacities.window.per_row + capacities.host_window.per_row,
                                       1 + device_rows.mean + host_rows.mean);
-  return std::clamp<uint64_t>(rows_, 1, std::min(kFewestRows, 1 + kSmallestHeap / row_bytes));
+  return std::clamp<uint64_t>(rows_, 1,
+                              std::min(kFewestRows, 1 + kSmallestChildBuffer / row_bytes));
 }
 
 uint64_t TableSource::threads_worth() const {
@@ -28,7 +29,7 @@ uint64_t TableSource::threads_worth() const {
 uint64_t TableSource::useful_threads(const Sizes& sizes) const {
   constexpr uint64_t kPageBytesWorthAThread = 320 * kKiB;
   const bool is_light = sizes.takes_pages != 0 && options_.shuffle && !options_.threads &&
-                        !survey_.is_remote && 16 * stored_list_bytes_ <= stored_bytes_;
+                        !estimate_.is_remote && 16 * stored_list_bytes_ <= stored_bytes_;
   if (!is_light) return UINT64_MAX;
   const uint64_t window_bytes = static_cast<uint64_t>(stored_bytes_) * sizes.window_rows;
   return std::clamp<uint64_t>(window_bytes / kPageBytesWorthAThread + 1, 4, 12);
@@ -37,13 +38,13 @@ uint64_t TableSource::useful_threads(const Sizes& sizes) const {
 /// Whether a window is too large for a core's cache, is mostly of single values, and has no column
 /// of those that would keep other threads waiting.
 bool TableSource::suits_whole_columns(const Sizes& sizes) const {
-  if (!options_.shuffle || survey_.is_remote || program_.host_columns > 0) return false;
+  if (!options_.shuffle || estimate_.is_remote || program_.host_columns > 0) return false;
   double total = 0;
   double heaviest = 0;
   for (size_t i = 0; i < program_.inputs.size(); ++i) {
     const Input& input = program_.inputs[i];
     if (input.depth > 0) continue;
-    const double bytes = survey_.columns[i].stored_bytes_per_row + size_of(input.dtype);
+    const double bytes = estimate_.columns[i].stored_bytes_per_row + size_of(input.dtype);
     total += bytes;
     heaviest = std::max(heaviest, bytes);
   }
@@ -68,7 +69,7 @@ void TableSource::claim(const Layout& least, uint64_t threads, std::vector<Claim
       return most * sixteenths / 16;
     };
   };
-  const bool has_pages = on_gpu && std::ranges::any_of(survey_.columns, [](const auto& column) {
+  const bool has_pages = on_gpu && std::ranges::any_of(estimate_.columns, [](const auto& column) {
                            return column.whole_page.has_value();
                          });
   const bool is_large = on_gpu && rows_ * (fixed_row_bytes_ + device_rows.mean) > 16 * kMiB;
@@ -81,23 +82,23 @@ void TableSource::claim(const Layout& least, uint64_t threads, std::vector<Claim
   claims.emplace_back(kShortcuts, &Sizes::whole_columns, [=, this](const Sizes& sizes) {
     return !on_gpu && suits_whole_columns(sizes) ? 1 : 0;
   });
-  claims.emplace_back(kShortcuts, &Sizes::vocabulary_room,
+  claims.emplace_back(kShortcuts, &Sizes::vocabulary_capacity,
                       on_gpu ? VocabularyLayout(program_, UINT64_MAX).bytes() : 0);
   claims.emplace_back(kShortcuts, &Sizes::buffering, buffering(1));
   claims.emplace_back(kOverlap, &Sizes::overlaps,
                       [=](const Sizes& sizes) { return is_large ? sizes.takes_pages : 0; });
   claims.emplace_back(kOverlap, &Sizes::buffering, buffering(BackendShape::kMostBuffering - 1));
   claims.emplace_back(kOverlap, &Sizes::window_rows, rows(on_gpu ? 12 : 16));
-  // Remote files are fetched for one cursor a column and lane.
-  claims.emplace_back(kOverlap, &Sizes::most_stripes,
-                      survey_.is_remote || least.capacities->census ? 1 : threads);
+  // Remote files are fetched for only one cursor in each column and read stream.
+  claims.emplace_back(kOverlap, &Sizes::most_subranges,
+                      estimate_.is_remote || least.capacities->length_scan ? 1 : threads);
   claims.emplace_back(kOverlap, &Sizes::windows, up_to_windows(program_.host_columns > 0 ? 2 : 3));
   claims.emplace_back(kOverlap, &Sizes::overlaps, is_large ? 1 : 0);
   claims.emplace_back(kLargerBuffers, &Sizes::buffering, buffering(BackendShape::kMostBuffering));
   claims.emplace_back(kLargerBuffers, &Sizes::window_rows, rows(16));
 }
 
-BlockUse TableSource::block_use(const Layout& layout, size_t input, uint32_t stripes) const {
+BlockUse TableSource::block_use(const Layout& layout, size_t input, uint32_t subranges) const {
   if (options_.device == DeviceKind::kCpu) return BlockUse::kNone;
   const Sizes& sizes = layout.sizes;
   // Lists wait longer for the GPU than for the host, unless a third window hides that.
@@ -106,83 +107,87 @@ BlockUse TableSource::block_use(const Layout& layout, size_t input, uint32_t str
     return BlockUse::kNone;
   // A block that two windows share is read for each. That pays sooner if it is well compressed,
   // since the host is then slow to decompress it.
-  const ColumnSurvey& column = survey_.columns[input];
-  const uint64_t rows = sizes.window_rows / layout.lanes() / stripes;
+  const ColumnEstimate& column = estimate_.columns[input];
+  const uint64_t rows = sizes.window_rows / layout.read_streams() / subranges;
   const double blocks =
       column.stored_bytes_per_row * static_cast<double>(rows) / SnappyBlocks::kBytes;
   return blocks >= (column.compression < 0.9 ? 0.5 : 4) ? BlockUse::kAll : BlockUse::kDictionaries;
 }
 
 std::vector<CursorLayout> TableSource::cursor_layouts(const Layout& layout) const {
-  constexpr double kSmallestStripe = 2 * kMiB;
+  constexpr double kSmallestSubrange = 2 * kMiB;
   constexpr uint64_t kLongRowsInBlock = 8;
   constexpr uint64_t kLargestSharedDictionary = 256 * kKiB;
   const Sizes& sizes = layout.sizes;
-  const uint64_t lane_rows = divide_up(sizes.window_rows, layout.lanes());
+  const uint64_t stream_rows = divide_up(sizes.window_rows, layout.read_streams());
   std::vector<CursorLayout> layouts(program_.inputs.size());
   for (size_t i = 0; i < layouts.size(); ++i) {
     CursorLayout& cursors = layouts[i];
     const Input& input = program_.inputs[i];
     const Feeder feeder = feeder_of(input);
-    const ColumnSurvey& column = survey_.columns[i];
-    const uint64_t dictionary = layout.capacities->footprints[i].dictionary;
-    // A dictionary of large strings is read as its rows are, which a stripe would start again.
+    const ColumnEstimate& column = estimate_.columns[i];
+    const uint64_t dictionary = layout.capacities->read_capacities[i].dictionary;
+    // A dictionary of large strings is read as its rows are, which a subrange would start again.
     if (input.depth > 0 && (feeder == Feeder::kLists || column.mean.string_bytes < kKiB)) {
       const double stored = column.stored_bytes_per_row;
       const double threads = std::min(
-          stored / (1 + stored_bytes_) * static_cast<double>(sizes.workers) / layout.lanes(),
-          static_cast<double>(sizes.most_stripes));
-      const double parts = stored * static_cast<double>(lane_rows) / kSmallestStripe;
-      cursors.stripes = static_cast<uint32_t>(std::max(std::min(threads + 0.5, parts), 1.0));
-      // A turn costs a dictionary, and reads the others' pages again, so they are as few as will
-      // do.
-      if (4 * parts >= 1 && sizes.most_stripes > 2) {
-        cursors.turns = static_cast<uint32_t>(std::clamp(std::ceil(threads / cursors.stripes), 1.0,
-                                                         static_cast<double>(sizes.windows)));
+          stored / (1 + stored_bytes_) * static_cast<double>(sizes.workers) / layout.read_streams(),
+          static_cast<double>(sizes.most_subranges));
+      const double parts = stored * static_cast<double>(stream_rows) / kSmallestSubrange;
+      cursors.subranges = static_cast<uint32_t>(std::max(std::min(threads + 0.5, parts), 1.0));
+      // A set of cursors costs a dictionary, and reads the others' pages again, so they are as few
+      // as will do.
+      if (4 * parts >= 1 && sizes.most_subranges > 2) {
+        cursors.cursor_sets = static_cast<uint32_t>(std::clamp(
+            std::ceil(threads / cursors.subranges), 1.0, static_cast<double>(sizes.windows)));
       }
     }
-    if (feeder == Feeder::kLists && 2 * column.mean.values > kPieceRows) {
-      cursors.heap_block = std::min(divide_up(lane_rows, cursors.stripes), kLongRowsInBlock) *
-                           static_cast<uint64_t>(input.item_bytes(column.mean));
+    if (feeder == Feeder::kLists && 2 * column.mean.values > kSliceRows) {
+      cursors.child_block_bytes =
+          std::min(divide_up(stream_rows, cursors.subranges), kLongRowsInBlock) *
+          static_cast<uint64_t>(input.item_bytes(column.mean));
     }
     if (feeder <= Feeder::kLists) {
-      cursors.dictionary_slot = round_up(dictionary + 1, 256);
-      cursors.block_use = block_use(layout, i, cursors.stripes);
+      cursors.dictionary_capacity = round_up(dictionary + 1, 256);
+      cursors.block_use = block_use(layout, i, cursors.subranges);
     } else {
       cursors.host_dictionary = dictionary;
     }
-    // A string takes at least 4 bytes of the dictionary on the host, and its span 8.
+    // A string takes at least 4 bytes of the dictionary on the host, and its offset and length take
+    // 8.
     if (feeder == Feeder::kStrings && dictionary > 0 && dictionary <= kLargestSharedDictionary)
-      cursors.dictionary_slot =
-          round_up(std::min(2 * dictionary, StringFeeder::kMostSpanBytes), 256);
-    if (sizes.takes_pages != 0 && column.whole_page && cursors.dictionary_slot > 0)
-      cursors.page_slot = round_up(pages::IndexedPage::kept_bytes(*column.whole_page), 256);
+      cursors.dictionary_capacity =
+          round_up(std::min(2 * dictionary, StringFeeder::kMostDictionaryBytes), 256);
+    if (sizes.takes_pages != 0 && column.whole_page && cursors.dictionary_capacity > 0)
+      cursors.page_capacity = round_up(pages::IndexedPage::kept_bytes(*column.whole_page), 256);
   }
   return layouts;
 }
 
-/// The most that a census shows an input to take of a window's heap.
-uint64_t TableSource::measured_heap(const Layout& layout, const Input& input) const {
-  const Census* const census = layout.capacities->census.get();
-  if (census == nullptr) return 0;
+/// The most that a length scan shows an input to take of a window's child buffer.
+uint64_t TableSource::measured_child_bytes(const Layout& layout, const Input& input) const {
+  const LengthScan* const length_scan = layout.capacities->length_scan.get();
+  if (length_scan == nullptr) return 0;
   const uint64_t rows = layout.sizes.window_rows;
-  const double bytes = input.item_bytes(census->in_window(input, rows, layout.lanes()));
+  const double bytes = input.item_bytes(length_scan->in_window(input, rows, layout.read_streams()));
   if (feeder_of(input) != Feeder::kLists)
     return static_cast<uint64_t>(bytes * 65 / 64) + StringFeeder::kMostSharedBytes * rows;
-  // A lane's first few long lists can take four times their size, since they move as they grow.
+  // A read stream's first few long lists can take four times their size, since they move as they
+  // grow.
   const double moving =
-      std::min(bytes, input.item_bytes(census->in_any(input, 8 * layout.lanes())));
+      std::min(bytes, input.item_bytes(length_scan->in_any(input, 8 * layout.read_streams())));
   return static_cast<uint64_t>(1.25 * bytes + 3 * moving);
 }
 
-uint64_t TableSource::thread_allowance(const Capacities& capacities) const {
+uint64_t TableSource::thread_limit(const Capacities& capacities) const {
   uint64_t reading = 0;
   double assembling = 0;
   for (size_t i = 0; i < program_.inputs.size(); ++i) {
     const Input& input = program_.inputs[i];
-    reading = std::max(reading, capacities.footprints[i].thread);
-    if (!capacities.census || feeder_of(input) != Feeder::kNested || input.depth == 0) continue;
-    const Extent row = capacities.census->in_any(input, 1);
+    reading = std::max(reading, capacities.read_capacities[i].thread);
+    if (!capacities.length_scan || feeder_of(input) != Feeder::kNested || input.depth == 0)
+      continue;
+    const Extent row = capacities.length_scan->in_any(input, 1);
     assembling += row.string_bytes + 4 * row.inner_lists +
                   row.values * (input.type.is_string ? 4 : 1 + size_of(input.type.item_dtype()));
   }
@@ -196,31 +201,32 @@ void TableSource::measure(Layout& layout) const {
   const Sizes& sizes = layout.sizes;
   const Capacities& capacities = *layout.capacities;
   const std::vector<CursorLayout> layouts = cursor_layouts(layout);
-  const uint64_t stretches = sizes.window_rows * survey_.segments.size() / (rows_ + 1);
-  uint64_t heap = capacities.window.bytes(sizes.window_rows, device_rows);
-  layout.host_heap_bytes = capacities.host_window.bytes(sizes.window_rows, host_rows);
+  const uint64_t stretches = sizes.window_rows * estimate_.segments.size() / (rows_ + 1);
+  uint64_t child_bytes = capacities.window.bytes(sizes.window_rows, device_rows);
+  layout.host_child_bytes = capacities.host_window.bytes(sizes.window_rows, host_rows);
   for (size_t i = 0; i < layouts.size(); ++i) {
     const Input& input = program_.inputs[i];
     const CursorLayout& each = layouts[i];
-    const uint64_t cursors = uint64_t{layout.lanes()} * each.cursors();
-    layout.source_bytes += cursors * (each.dictionary_slot + each.page_slot);
+    const uint64_t cursors = uint64_t{layout.read_streams()} * each.cursors();
+    layout.source_bytes += cursors * (each.dictionary_capacity + each.page_capacity);
     layout.charge(
         Part::kDictionaries, 0,
         feeder_of(input) > Feeder::kLists ? cursors * HostBuffer::cost(each.host_dictionary) : 0);
-    layout.charge(Part::kReading, 0, cursors * capacities.footprints[i].pages);
+    layout.charge(Part::kReading, 0, cursors * capacities.read_capacities[i].pages);
     layout.charge_unmetered(Part::kReading, cursors * (catalog_.cursor_bytes() + kCursorExtra));
     if (input.depth == 0) continue;
-    const uint64_t writers = uint64_t{layout.lanes()} * each.stripes;
-    (input.is_on_host() ? layout.host_heap_bytes : heap) +=
-        measured_heap(layout, input) + writers * each.heap_block +
+    const uint64_t writers = uint64_t{layout.read_streams()} * each.subranges;
+    (input.is_on_host() ? layout.host_child_bytes : child_bytes) +=
+        measured_child_bytes(layout, input) + writers * each.child_block_bytes +
         (2 * writers + stretches) * input.depth * ChildBuffer::kAlignment;
   }
   layout.charge(Part::kReading, 0,
-                sizes.workers * (thread_allowance(capacities) + catalog_.workspace_bytes()));
+                sizes.workers * (thread_limit(capacities) + catalog_.workspace_bytes()));
 
   layout.windows = layout.shape.windows = static_cast<uint32_t>(sizes.windows);
-  layout.window = {program_, sizes.window_rows, heap, layout.is_shuffled() ? sizes.window_rows : 0};
-  charge_order(layout, survey_.segments.size());
+  layout.window = {program_, sizes.window_rows, child_bytes,
+                   layout.is_shuffled() ? sizes.window_rows : 0};
+  charge_order(layout, estimate_.segments.size());
   layout.host_table_bytes = sizeof(uint64_t) * program_.host_columns * sizes.window_rows;
 }
 

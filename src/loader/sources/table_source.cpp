@@ -15,14 +15,16 @@ std::unique_ptr<Source> table_source(const Dataset& dataset, const Program& prog
 
 TableSource::TableSource(const Dataset& dataset, const Program& program,
                          const LoaderOptions& options)
-    : Source(dataset, program, options), catalog_(*as_table(dataset)), survey_(look(kQuickSurvey)) {
+    : Source(dataset, program, options),
+      catalog_(*as_table(dataset)),
+      estimate_(look(kQuickEstimate)) {
   double on_device = 0;
   double on_host = 0;
   for (size_t i = 0; i < program.inputs.size(); ++i) {
     const Input& input = program.inputs[i];
-    const ColumnSurvey& column = survey_.columns[i];
+    const ColumnEstimate& column = estimate_.columns[i];
     extents.push_back({column.mean, std::nullopt});
-    // Even a column of nulls needs a heap.
+    // Even a column of nulls needs a child buffer.
     const double bytes = std::max(input.item_bytes(column.mean), input.depth > 0 ? 1.0 : 0.0);
     (input.is_on_host() ? on_host : on_device) += bytes;
     stored_bytes_ += column.stored_bytes_per_row;
@@ -57,11 +59,11 @@ std::optional<ColumnRead> TableSource::read_of(const Input& input) {
   return ColumnRead{*input.column, use, input.type.reading == Reading::kText};
 }
 
-Survey TableSource::look(const SurveyDepth& depth) const {
+SizeEstimate TableSource::look(const EstimateDepth& depth) const {
   std::vector<std::optional<ColumnRead>> reads;
   reads.reserve(program_.inputs.size());
   for (const Input& input : program_.inputs) reads.push_back(read_of(input));
-  Survey found = stoker::survey(dataset_, reads, depth);
+  SizeEstimate found = stoker::estimate_size(dataset_, reads, depth);
   // A thread's buffers stay as large as any column has made them, so each has room for them all.
   uint64_t reading = 0;
   uint64_t decoding = 0;
@@ -70,11 +72,11 @@ Survey TableSource::look(const SurveyDepth& depth) const {
   for (size_t i = 0; i < reads.size(); ++i) {
     const Input& input = program_.inputs[i];
     const Feeder feeder = feeder_of(input);
-    reading = std::max(reading, found.columns[i].footprint.thread);
-    if (feeder > Feeder::kLists) writing = CellWriter::footprint();
+    reading = std::max(reading, found.columns[i].read_capacity.thread);
+    if (feeder > Feeder::kLists) writing = CellWriter::memory_bytes();
     if (writing > 0 || input.ids || input.view != View::kValues || found.columns[i].is_widened ||
         input.type.recast == Recast::kMerged)
-      decoding = EntryDecoder::footprint();
+      decoding = SliceDecoder::memory_bytes();
     if (feeder != Feeder::kNested || input.depth == 0) continue;
     const Extent& mean = found.columns[i].mean;
     const auto row =
@@ -82,8 +84,8 @@ Survey TableSource::look(const SurveyDepth& depth) const {
     assembling =
         std::max(assembling, 3 * FeedTools::kRowBytes + 4 * row + std::min(13 * row, 16 * kMiB));
   }
-  for (ColumnSurvey& column : found.columns)
-    column.footprint.thread = reading + decoding + writing + assembling;
+  for (ColumnEstimate& column : found.columns)
+    column.read_capacity.thread = reading + decoding + writing + assembling;
   return found;
 }
 
@@ -91,7 +93,7 @@ bool TableSource::skips_many_bytes() const {
   constexpr double kMostlyWanted = 0.9;
   double wanted = 0;
   double all = 0;
-  for (const ColumnSurvey& column : survey_.columns)
+  for (const ColumnEstimate& column : estimate_.columns)
     wanted += static_cast<double>(column.file_bytes);
   for (const Catalog::DataFile& file : catalog_.files())
     all += static_cast<double>(file.stamp.size);
@@ -101,40 +103,41 @@ bool TableSource::skips_many_bytes() const {
 
 // Seeking in a page can cost reading it, so the rows come from the starts of a few row groups.
 void TableSource::sample(uint32_t input, const Sampler& sampler) const {
-  const std::vector<Range>& groups = survey_.segments;
-  const uint64_t places = std::min<uint64_t>(4, groups.size());
-  for (uint64_t i = 0; i < places; ++i) {
-    const Range group = groups[proportion(groups.size(), i, places)];
-    const uint64_t rows =
-        std::min({group.size(), kMostSamples / places, 1 + kMostSampledBytes / 8 / host_rows.mean});
+  const std::vector<Range>& groups = estimate_.segments;
+  const uint64_t sampled_groups = std::min<uint64_t>(4, groups.size());
+  for (uint64_t i = 0; i < sampled_groups; ++i) {
+    const Range group = groups[proportion(groups.size(), i, sampled_groups)];
+    const uint64_t rows = std::min(
+        {group.size(), kMostSamples / sampled_groups, 1 + kMostSampledBytes / 8 / host_rows.mean});
     sample_rows(input, {group.begin, group.begin + rows}, sampler);
   }
 }
 
 void TableSource::sample_rows(uint32_t input, Range rows, const Sampler& sampler) const {
   const Input& images = program_.inputs[input];
-  Footprint footprint = survey_.columns[input].footprint;
+  ReadCapacity read_capacity = estimate_.columns[input].read_capacity;
   Ledger ledger;
-  Allowance allowance(UINT64_MAX, ledger);
-  HostBuffer memory(allowance);
-  EntryDecoder decoder(allowance);
+  MemoryLimit memory_limit(UINT64_MAX, ledger);
+  HostBuffer memory(memory_limit);
+  SliceDecoder decoder(memory_limit);
   const auto buffers = std::make_unique<CellWriter::Buffers>();
   std::optional<HostWindow> window;
-  for (uint64_t room = 2 * rows.size() * host_rows.mean + kKiB; !window;) {
+  for (uint64_t capacity = 2 * rows.size() * host_rows.mean + kKiB; !window;) {
     stop_if(sampler.cancelled);
-    memory.reserve(HostWindow::footprint(8 * rows.size(), room));
-    HostStrings column(window.emplace(memory.data(), 8 * rows.size(), room), 0);
-    KeptDictionary dictionary(footprint.dictionary, allowance);
-    StringFeeder feeder(images.type, dictionary, decoder, *buffers, column, window->heap, {});
+    memory.reserve(HostWindow::bytes_for(8 * rows.size(), capacity));
+    HostStrings column(window.emplace(memory.data(), 8 * rows.size(), capacity), 0);
+    KeptDictionary dictionary(read_capacity.dictionary, memory_limit);
+    StringFeeder feeder(images.type, dictionary, decoder, *buffers, column, window->child_buffer,
+                        {});
     try {
       catalog_.glance(read_of(images).value_or(ColumnRead{}), rows, feeder);
-    } catch (const ChunkShortfall& shortfall) {
-      footprint.cover(shortfall.wanted);
+    } catch (const ReadCapacityRequest& request) {
+      read_capacity.cover(request.wanted);
       // A glance cannot keep a dictionary of large strings, but one row never needs that.
-      if (shortfall.wanted.keeps_all) rows.end = rows.begin + 1;
+      if (request.wanted.keeps_all) rows.end = rows.begin + 1;
       window.reset();
-    } catch (const RoomShortfall& shortfall) {
-      room = 2 * shortfall.wanted;
+    } catch (const CapacityRequest& request) {
+      capacity = 2 * request.wanted;
       window.reset();
     }
   }
@@ -147,41 +150,42 @@ void TableSource::sample_rows(uint32_t input, Range rows, const Sampler& sampler
   }
 }
 
-// Most of what small rows take is their places' dictionaries and pages, so half of the memory goes
-// to those, and an eighth to a window. Images turn that around. The rest is for a second window and
-// for batches, whose size must not change the order.
+// Most of what small rows take is their read streams' dictionaries and pages, so half of the memory
+// goes to those, and an eighth to a window. Images turn that around. The rest is for a second
+// window and for batches, whose size must not change the order.
 Geometry TableSource::default_geometry(uint64_t memory) const {
-  constexpr uint64_t kFewestRowsInPlace = 8192;
+  constexpr uint64_t kFewestRowsInStream = 8192;
   constexpr uint64_t kMostDefaultRows = 1 << 24;
   const bool has_images = program_.host_columns > 0;
-  uint64_t place_bytes = 1;
-  for (const ColumnSurvey& column : survey_.columns)
-    place_bytes += column.footprint.dictionary + column.footprint.pages;
+  uint64_t stream_bytes = 1;
+  for (const ColumnEstimate& column : estimate_.columns)
+    stream_bytes += column.read_capacity.dictionary + column.read_capacity.pages;
   const uint64_t window_bytes =
-      std::min(memory / (has_images ? 4 : 8), ListSpan::kLargestWindow / 2);
+      std::min(memory / (has_images ? 4 : 8), OffsetLength::kLargestWindow / 2);
   const uint64_t rows = shuffle_rows(std::min(window_bytes / window_row_bytes(), kMostDefaultRows));
-  // A window that holds every row mixes fully, so places then only spread the work.
+  // A window that holds every row mixes fully, so read streams then only spread the work.
   const uint64_t spread =
-      std::max(rows / kFewestRowsInPlace, (device_rows.total + host_rows.total) / kMiB);
-  const uint64_t places =
-      std::min(memory / (has_images ? 8 : 2) / place_bytes, rows >= rows_ ? spread : rows);
-  return {rows, static_cast<uint32_t>(std::clamp<uint64_t>(places, 1, kMostPlaces))};
+      std::max(rows / kFewestRowsInStream, (device_rows.total + host_rows.total) / kMiB);
+  const uint64_t read_streams =
+      std::min(memory / (has_images ? 8 : 2) / stream_bytes, rows >= rows_ ? spread : rows);
+  return {rows, static_cast<uint32_t>(std::clamp<uint64_t>(read_streams, 1, kMostReadStreams))};
 }
 
 EpochOrder TableSource::order(const Layout& layout, uint64_t seed, uint64_t epoch) const {
-  return layout.is_shuffled() ? EpochOrder(survey_.segments, layout.geometry, seed, epoch)
-                              : EpochOrder(survey_.segments, layout.sizes.window_rows);
+  return layout.is_shuffled() ? EpochOrder(estimate_.segments, layout.geometry, seed, epoch)
+                              : EpochOrder(estimate_.segments, layout.sizes.window_rows);
 }
 
 Capacities TableSource::first_capacities() const {
-  Capacities capacities{HeapCapacity::likely(device_rows), HeapCapacity::likely(host_rows)};
-  capacities.footprints = capacities.exact_footprints = survey_.footprints();
+  Capacities capacities{ChildBufferCapacity::likely(device_rows),
+                        ChildBufferCapacity::likely(host_rows)};
+  capacities.read_capacities = capacities.exact_read_capacities = estimate_.read_capacities();
   return capacities;
 }
 
-std::optional<Census> TableSource::take_census() const {
+std::optional<LengthScan> TableSource::scan_lengths() const {
   if (device_rows.mean + host_rows.mean == 0) return std::nullopt;
-  return Census(dataset_, survey_.segments, program_.inputs);
+  return LengthScan(dataset_, estimate_.segments, program_.inputs);
 }
 
 }  // namespace stoker

@@ -1,28 +1,28 @@
 #pragma once
 
-#include "dataset/tables/survey.h"
+#include "dataset/tables/size_estimate.h"
 #include "loader/sources/source.h"
 
 namespace stoker {
 
-/// What passes an input's entries to its window.
+/// What passes an input's levels and values to its window.
 enum class Feeder : uint8_t { kRowNumbers, kNumbers, kLists, kStrings, kNested, kImages };
 
-/// The cursors that read one input in each lane.
+/// The cursors that read one input in each read stream.
 struct CursorLayout {
-  uint32_t cursors() const { return stripes * turns; }
+  uint32_t cursors() const { return subranges * cursor_sets; }
 
-  /// So many divide a lane's part of each window. A column of lists can be most of the work.
-  uint32_t stripes = 1;
+  /// So many divide a read stream's part of each window. A column of lists can be most of the work.
+  uint32_t subranges = 1;
   /// So many sets of those take the windows in turn, and so can work on several at once.
-  uint32_t turns = 1;
-  /// The heap that each takes at a time for lists that are longer than a piece.
-  uint64_t heap_block = 0;
+  uint32_t cursor_sets = 1;
+  /// How much of the child buffer each takes at a time for lists that are longer than a page slice.
+  uint64_t child_block_bytes = 0;
   /// What each keeps from one window to the next: a dictionary on the host, and a dictionary and a
   /// whole page on the device.
   uint64_t host_dictionary = 0;
-  uint64_t dictionary_slot = 0;
-  uint64_t page_slot = 0;
+  uint64_t dictionary_capacity = 0;
+  uint64_t page_capacity = 0;
   BlockUse block_use = BlockUse::kNone;
 };
 
@@ -38,27 +38,29 @@ class TableSource final : public Source {
   const TableCatalog& catalog() const { return catalog_; }
   const Program& program() const { return program_; }
   /// It has a column for each input.
-  const Survey& survey() const { return survey_; }
+  const SizeEstimate& size_estimate() const { return estimate_; }
   /// Whether the columns that are not read take a good part of the files.
   bool skips_many_bytes() const;
   /// One for each input.
   std::vector<CursorLayout> cursor_layouts(const Layout& layout) const;
-  uint64_t thread_allowance(const Capacities& capacities) const;
+  uint64_t thread_limit(const Capacities& capacities) const;
 
   bool parses_rows() const override { return false; }
   void sample(uint32_t input, const Sampler& sampler) const override;
   Geometry default_geometry(uint64_t memory) const override;
   EpochOrder order(const Layout& layout, uint64_t seed, uint64_t epoch) const override;
   Capacities first_capacities() const override;
-  std::vector<Footprint> thorough_footprints() const override {
-    return look(kThoroughSurvey).footprints();
+  std::vector<ReadCapacity> thorough_read_capacities() const override {
+    return look(kThoroughEstimate).read_capacities();
   }
-  std::optional<Census> take_census() const override;
+  std::optional<LengthScan> scan_lengths() const override;
   uint64_t fewest_window_rows(const Capacities& capacities) const override;
-  FetchDemand demand(uint32_t lanes) const override { return survey_.demand(lanes); }
+  FetchDemand demand(uint32_t read_streams) const override {
+    return estimate_.demand(read_streams);
+  }
   uint64_t threads_worth() const override;
   uint64_t useful_threads(const Sizes& sizes) const override;
-  bool waits_for_requests() const override { return survey_.is_remote; }
+  bool waits_for_requests() const override { return estimate_.is_remote; }
   void claim(const Layout& least, uint64_t threads, std::vector<Claim>& claims) const override;
   void measure(Layout& layout) const override;
   void describe(const Layout& layout, std::span<Explanation::Column> inputs) const override;
@@ -66,16 +68,16 @@ class TableSource final : public Source {
   std::unique_ptr<OpenSource> open(const OpenSource::Setup& setup) const override;
 
  private:
-  Survey look(const SurveyDepth& depth) const;
+  SizeEstimate look(const EstimateDepth& depth) const;
   void sample_rows(uint32_t input, Range rows, const Sampler& sampler) const;
   /// What a row takes of a window, wherever that is.
   uint64_t window_row_bytes() const { return fixed_row_bytes_ + device_rows.mean + host_rows.mean; }
   bool suits_whole_columns(const Sizes& sizes) const;
-  BlockUse block_use(const Layout& layout, size_t input, uint32_t stripes) const;
-  uint64_t measured_heap(const Layout& layout, const Input& input) const;
+  BlockUse block_use(const Layout& layout, size_t input, uint32_t subranges) const;
+  uint64_t measured_child_bytes(const Layout& layout, const Input& input) const;
 
   const TableCatalog& catalog_;
-  Survey survey_;
+  SizeEstimate estimate_;
   uint64_t fixed_row_bytes_ = 0;
   /// What a row takes once its pages are decompressed: in all, and in the inputs with lists.
   double stored_bytes_ = 0;

@@ -42,7 +42,7 @@ class Example:
     value: str
 
 
-class ColumnSurvey:
+class ColumnProfile:
     """Keeps the types that fit every value so far, the preferred one first."""
 
     def __init__(self, name: str, decimal: str | None) -> None:
@@ -83,50 +83,50 @@ def _find_misfits(kind: ColumnType, cells: Cells) -> dict[int, int]:
     return misfits | {column: min(row, misfits.get(column, row)) for column, row in refused.items()}
 
 
-def _narrow(surveys: Sequence[ColumnSurvey], present: Cells, unusual: Cells) -> dict[int, int]:
+def _narrow(profiles: Sequence[ColumnProfile], present: Cells, unusual: Cells) -> dict[int, int]:
     """Drops the candidates that do not fit. Returns the row at which a column lost its last."""
     holders: dict[ColumnType, list[int]] = {}
     for column in present.first_rows():
-        for kind in surveys[column].candidates:
+        for kind in profiles[column].candidates:
             holders.setdefault(kind, []).append(column)
     rows: dict[int, int] = {}
     for kind, columns in holders.items():
         cells = unusual if kind.name in _NUMBER_FORMS else present
         for column, row in _find_misfits(kind, cells.of(columns)).items():
-            surveys[column].candidates.remove(kind)
+            profiles[column].candidates.remove(kind)
             rows[column] = max(row, rows.get(column, 0))
-    return {column: row for column, row in rows.items() if not surveys[column].candidates}
+    return {column: row for column, row in rows.items() if not profiles[column].candidates}
 
 
-def _record_marks(surveys: Sequence[ColumnSurvey], block: Block, cells: Cells) -> None:
-    unmarked = cells.of(i for i, survey in enumerate(surveys) if not survey.first_with_mark)
+def _record_marks(profiles: Sequence[ColumnProfile], block: Block, cells: Cells) -> None:
+    unmarked = cells.of(i for i, profile in enumerate(profiles) if not profile.first_with_mark)
     for column, row in unmarked.having(_DECIMAL_OR_GROUP_MARK).first_rows().items():
-        surveys[column].first_with_mark = surveys[column].example(block, row)
+        profiles[column].first_with_mark = profiles[column].example(block, row)
     with_commas = cells.having(",")
     for trait in Trait:
-        lacking = (i for i, survey in enumerate(surveys) if trait not in survey.comma_traits)
+        lacking = (i for i, profile in enumerate(profiles) if trait not in profile.comma_traits)
         searched = cells if trait is Trait.NO_LIST else with_commas
         for column in searched.of(lacking).having(trait.value).first_rows() if searched else ():
-            surveys[column].comma_traits.add(trait)
+            profiles[column].comma_traits.add(trait)
 
 
-def survey_block(surveys: Sequence[ColumnSurvey], block: Block, nulls: frozenset[str]) -> None:
-    surveys = [survey for survey in surveys if survey.candidates]
-    if not surveys:
+def profile_block(profiles: Sequence[ColumnProfile], block: Block, nulls: frozenset[str]) -> None:
+    profiles = [profile for profile in profiles if profile.candidates]
+    if not profiles:
         return
-    fields = Cells.join([block.columns[survey.name] for survey in surveys])
+    fields = Cells.join([block.columns[profile.name] for profile in profiles])
     values = blank_out(fields.values, nulls | MISSING_MARKERS)
     present = replace(fields, values=values).where(values.is_valid())
     unusual = present.unless(matches(present.values, _FITS_EVERY_NUMBER_TYPE))
     counts, unusual_counts = present.counts(), unusual.counts()
 
-    lost_at = _narrow(surveys, present, unusual)
+    lost_at = _narrow(profiles, present, unusual)
     text = present.of(lost_at)
     numeric_counts = text.where(matches(text.values, _LOOKS_NUMERIC)).counts()
     for column, row in lost_at.items():
-        if surveys[column].has_values or numeric_counts.get(column, 0) > counts[column] / 2:
-            surveys[column].turned_to_text = surveys[column].example(block, row)
+        if profiles[column].has_values or numeric_counts.get(column, 0) > counts[column] / 2:
+            profiles[column].turned_to_text = profiles[column].example(block, row)
     for column, count in counts.items():
-        surveys[column].has_values = True
-        surveys[column].has_plain_integers |= count > unusual_counts.get(column, 0)
-    _record_marks(surveys, block, unusual)
+        profiles[column].has_values = True
+        profiles[column].has_plain_integers |= count > unusual_counts.get(column, 0)
+    _record_marks(profiles, block, unusual)

@@ -11,17 +11,17 @@
 namespace stoker {
 
 /// Small enough for one thread block, or a core's first-level cache.
-constexpr uint32_t kPieceRows = 4096;
-/// The most encoded bytes in a piece's values, or in its levels.
-constexpr uint32_t kPieceBytes = 48 * 1024;
+constexpr uint32_t kSliceRows = 4096;
+/// The most encoded bytes in a page slice's values, or in its levels.
+constexpr uint32_t kSliceBytes = 48 * 1024;
 /// The same for strings, which have no runs.
-constexpr uint32_t kStringPieceBytes = 96 * 1024;
+constexpr uint32_t kStringSliceBytes = 96 * 1024;
 
 /// A stretch of integers, each `base` plus `width` packed bits. A repeated value has no width.
 struct PackedRun {
   uint64_t base;
   uint32_t bit_offset;
-  uint16_t first;  // The index in the piece of the run's first integer.
+  uint16_t first;  // The index in the page slice of the run's first integer.
   uint8_t width;
 };
 
@@ -41,7 +41,7 @@ enum class Coding : uint8_t {
   kDelta,       // The runs hold differences, to be summed from `start`.
   kRowNumbers,  // No data: the values count up from `first_row`.
   kStrings,     // As `id_at` reads them.
-  kItems,       // As `PieceSink::add_items` takes them, with its `nulls` for levels.
+  kItems,       // As `SliceSink::add_items` takes them, with its `nulls` for levels.
 };
 
 enum class Conversion : uint8_t { kTruncate, kIntegerDecimal, kBigEndianDecimal, kInt96 };
@@ -68,7 +68,7 @@ struct ValueFormat {
 class SnappyBlocks;
 
 /// Consecutive rows of one column, from one page.
-struct Piece {
+struct PageSlice {
   Encoded values{};
   /// Used only if `count < rows`. A row is null unless its level is `defined_level`.
   Encoded levels{};
@@ -89,19 +89,19 @@ struct Piece {
   constexpr uint32_t result_size() const { return id_size > 0 ? id_size : format.size; }
 };
 
-/// Takes the pieces of a column in order. Their bytes are valid only during the call.
-class PieceSink {
+/// Takes the page slices of a column in order. Their bytes are valid only during the call.
+class SliceSink {
  public:
-  virtual void add_rows(const Piece& piece) = 0;
+  virtual void add_rows(const PageSlice& slice) = 0;
   /// Entries of the dictionary for the rows that follow. Entry 0 begins a new one.
-  virtual void add_dictionary(const Piece& piece, uint32_t first_entry) = 0;
+  virtual void add_dictionary(const PageSlice& slice, uint32_t first_entry) = 0;
   /// Copies items of the column's lists, already decoded, to byte `start` of its window. If any is
-  /// null, they are at most `kPieceBytes`, `start` is a multiple of 32, and `nulls` has a bit for
+  /// null, they are at most `kSliceBytes`, `start` is a multiple of 32, and `nulls` has a bit for
   /// each byte, set where a null starts.
   virtual void add_items(uint64_t start, std::span<const uint8_t> items, const uint32_t* nulls) = 0;
 
  protected:
-  ~PieceSink() = default;
+  ~SliceSink() = default;
 };
 
 }  // namespace stoker

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "formats/footprint.h"
 #include "formats/page_kinds.h"
 #include "formats/parquet/page_header.h"
+#include "formats/read_capacity.h"
 #include "formats/whole_page.h"
 
 namespace stoker::parquet {
@@ -10,14 +10,14 @@ namespace stoker::parquet {
 /// Whether a dictionary is of large strings, which can be read from the file as they are wanted.
 bool can_stream(const PageHeader& page, const Leaf& leaf, ColumnUse use);
 
-/// The room that keeping a dictionary takes.
+/// The bytes that keeping a dictionary takes.
 uint64_t dictionary_bytes(const PageHeader& page, const Leaf& leaf, ColumnUse use);
 
 /// What the footer alone shows.
-Footprint footprint_from_footer(const Leaf& leaf, const Chunk& chunk);
+ReadCapacity capacity_from_footer(const Leaf& leaf, const Chunk& chunk);
 
 struct ChunkSample {
-  Footprint footprint;
+  ReadCapacity read_capacity;
   /// The mean, as stored.
   uint64_t dictionary_entry_bytes = 0;
   /// About the largest, if the first can be given to a back end whole.

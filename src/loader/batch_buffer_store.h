@@ -9,18 +9,18 @@
 
 namespace stoker {
 
-class SlabStore;
+class BatchBufferStore;
 
-/// A slab whose batches are going to the caller. It returns to its store once the pipeline has let
-/// go of it and the caller has dropped them all.
+/// A batch buffer whose batches are going to the caller. It returns to its store once the pipeline
+/// has let go of it and the caller has dropped them all.
 class Loan : public std::enable_shared_from_this<Loan> {
  public:
-  Loan(std::shared_ptr<SlabStore> store, Block slab);
+  Loan(std::shared_ptr<BatchBufferStore> store, Block buffer);
   Loan(const Loan&) = delete;
   Loan& operator=(const Loan&) = delete;
   ~Loan();
 
-  uint8_t* data() const { return slab_.data(); }
+  uint8_t* data() const { return buffer_.data(); }
 
   /// A batch's owner. Its buffer is fenced when the last of these goes.
   std::shared_ptr<const void> owner();
@@ -30,52 +30,53 @@ class Loan : public std::enable_shared_from_this<Loan> {
 
   void fence() noexcept;
 
-  std::shared_ptr<SlabStore> store_;
+  std::shared_ptr<BatchBufferStore> store_;
   std::weak_ptr<const void> hold_;
   Mutex fence_mutex_;
   /// Its fence is guarded too.
-  Block slab_;
+  Block buffer_;
   bool fence_failed_ STOKER_GUARDED_BY(fence_mutex_) = false;
 };
 
-/// Keeps a pipeline's slabs, the blocks that batches lie in. A slab counts against the budget
-/// except while the caller holds it. The store outlives its pipeline for as long as batches do, so
-/// it also has the lock and signal that both need.
-class SlabStore {
+/// Keeps a pipeline's batch buffers, which are the blocks that batches lie in. A buffer counts
+/// against the budget except while the caller holds it. The store outlives its pipeline for as long
+/// as batches do, so it also has the lock and signal that both need.
+class BatchBufferStore {
  public:
-  /// Each slab is counted with room for an annex of `annex_bytes`.
-  SlabStore(Device& device, uint64_t bytes, uint64_t annex_bytes, uint32_t limit,
-            std::shared_ptr<Ledger> ledger);
+  /// Each batch buffer is counted with room for a variable-length buffer of `varlen_bytes`.
+  BatchBufferStore(Device& device, uint64_t bytes, uint64_t varlen_bytes, uint32_t limit,
+                   std::shared_ptr<Ledger> ledger);
 
-  /// Allocates up to `count` slabs now, so that a crowded device shows before the first batch.
+  /// Allocates up to `count` batch buffers now, so that a crowded device shows before the first
+  /// batch.
   void reserve(uint64_t count);
-  /// A slab that nothing can still be reading, if there is one.
+  /// A batch buffer that nothing can still be reading, if there is one.
   std::optional<Block> acquire() STOKER_REQUIRES(mutex);
 
   /// Whether the caller may `allocate` another, which is slow, and must then pass it to
   /// `end_adding`. If it could not, that takes an empty block, and returns false if the loader has
-  /// no slab to go on with.
+  /// no batch buffer to go on with.
   bool begin_adding() STOKER_REQUIRES(mutex);
   Block allocate() const { return pool().take(device_, Space::kDevice, bytes_, true); }
-  bool end_adding(Block slab) STOKER_REQUIRES(mutex);
+  bool end_adding(Block buffer) STOKER_REQUIRES(mutex);
 
   /// Waits for `work_ready`. Nothing signals when a fence passes, so if the last `acquire` failed
   /// only for one, a single thread waits just a short while. `has_spun` is the thread's own, and is
   /// cleared whenever that finds work.
   void await_work(EagerLock& lock, bool& has_spun) STOKER_REQUIRES(mutex);
-  /// Every batch of a slab has been delivered.
+  /// Every batch in a buffer has been delivered.
   void count_as_held() STOKER_REQUIRES(mutex);
-  /// Gives the spare slabs to the pool. Any that come back later are freed.
+  /// Gives the spare batch buffers to the pool. Any that come back later are freed.
   void close() STOKER_REQUIRES(mutex);
 
   Mutex mutex;
-  /// Notified when a slab that was wanted may be there.
+  /// Notified when a batch buffer that was wanted may be there.
   Signal work_ready;
 
  private:
   friend class Loan;
 
-  void take_back(Block slab) noexcept;
+  void take_back(Block buffer) noexcept;
 
   Device& device_;
   uint64_t bytes_;
@@ -91,7 +92,7 @@ class SlabStore {
   /// The last `acquire` failed. If not, waking a thread would only cost the caller time.
   bool is_wanted_ STOKER_GUARDED_BY(mutex) = false;
   bool is_adding_ STOKER_GUARDED_BY(mutex) = false;
-  /// It is not worth trying again until a slab has been delivered.
+  /// It is not worth trying again until a batch buffer has been delivered.
   bool has_failed_to_add_ STOKER_GUARDED_BY(mutex) = false;
   bool is_polling_ STOKER_GUARDED_BY(mutex) = false;
   std::optional<Clock::time_point> cooling_since_ STOKER_GUARDED_BY(mutex);

@@ -3,12 +3,12 @@
 #include <algorithm>
 
 #include "base/portable.h"
-#include "base/shortfall.h"
+#include "base/replan_request.h"
 
 namespace stoker {
 
 /// The memory that reading one column takes.
-struct Footprint {
+struct ReadCapacity {
   /// For each cursor: the decoded dictionary, where the rows are, and page buffers on the host.
   uint64_t dictionary = 0;
   uint64_t pages = 0;
@@ -17,7 +17,7 @@ struct Footprint {
   /// No dictionary is streamed, since the rows proved to take their entries out of order.
   bool keeps_all = false;
 
-  void cover(const Footprint& other) {
+  void cover(const ReadCapacity& other) {
     dictionary = std::max(dictionary, other.dictionary);
     pages = std::max(pages, other.pages);
     thread = std::max(thread, other.thread);
@@ -25,16 +25,16 @@ struct Footprint {
   }
 
   /// The margin keeps slowly growing pages from costing a restart each.
-  Footprint with_margin() const {
+  ReadCapacity with_margin() const {
     return {dictionary / 8 * 9 + 8, pages / 8 * 9 + 8, thread / 8 * 9 + 8, keeps_all};
   }
 };
 
-/// A chunk turned out to need more than its column's footprint.
-struct ChunkShortfall : Shortfall {
-  explicit ChunkShortfall(const Footprint& needed, uint32_t whose = 0)
+/// A chunk turned out to need more than its column's read capacity.
+struct ReadCapacityRequest : ReplanRequest {
+  explicit ReadCapacityRequest(const ReadCapacity& needed, uint32_t whose = 0)
       : wanted(needed), input(whose) {}
-  Footprint wanted;
+  ReadCapacity wanted;
   uint32_t input;
 };
 

@@ -1,4 +1,4 @@
-#include "loader/slab_store.h"
+#include "loader/batch_buffer_store.h"
 
 #include <algorithm>
 
@@ -26,15 +26,15 @@ class Loan::Hold {
   std::shared_ptr<Loan> loan_;
 };
 
-Loan::Loan(std::shared_ptr<SlabStore> store, Block slab)
-    : store_(std::move(store)), slab_(std::move(slab)) {}
+Loan::Loan(std::shared_ptr<BatchBufferStore> store, Block buffer)
+    : store_(std::move(store)), buffer_(std::move(buffer)) {}
 
 Loan::~Loan() {
-  // With no fence, neither reusing nor freeing the slab is ever known to be safe.
+  // With no fence, neither reusing nor freeing the batch buffer is ever known to be safe.
   if (fence_failed_) {
-    abandon(std::move(slab_));
+    abandon(std::move(buffer_));
   } else {
-    store_->take_back(std::move(slab_));
+    store_->take_back(std::move(buffer_));
   }
 }
 
@@ -47,51 +47,52 @@ std::shared_ptr<const void> Loan::owner() {
 void Loan::fence() noexcept {
   const Lock lock(fence_mutex_);
   try {
-    slab_.fence = store_->device_.fence();
+    buffer_.fence = store_->device_.fence();
     fence_failed_ = false;
   } catch (const std::exception&) {
     fence_failed_ = true;
   }
 }
 
-SlabStore::SlabStore(Device& device, uint64_t bytes, uint64_t annex_bytes, uint32_t limit,
-                     std::shared_ptr<Ledger> ledger)
+BatchBufferStore::BatchBufferStore(Device& device, uint64_t bytes, uint64_t varlen_bytes,
+                                   uint32_t limit, std::shared_ptr<Ledger> ledger)
     : device_(device),
       bytes_(bytes),
-      counted_bytes_(bytes + annex_bytes),
+      counted_bytes_(bytes + varlen_bytes),
       limit_(limit),
       ledger_(std::move(ledger)),
       generation_(fork_generation()) {}
 
-void SlabStore::reserve(uint64_t count) {
+void BatchBufferStore::reserve(uint64_t count) {
   for (uint64_t i = 0; i < std::min<uint64_t>(count, limit_); ++i) {
-    Block slab = allocate();
+    Block buffer = allocate();
     const Lock lock(mutex);
-    end_adding(std::move(slab));
+    end_adding(std::move(buffer));
   }
 }
 
-bool SlabStore::begin_adding() {
-  // Room is left for a held slab to come back, or every step would free one and allocate another.
+bool BatchBufferStore::begin_adding() {
+  // There must be room for a held batch buffer to come back, or every step would free one and
+  // allocate another.
   if (is_adding_ || has_failed_to_add_ ||
       owned_ + (held_ > 0 ? 1 : 0) >= (device_is_full_ ? 2 : limit_))
     return false;
   return is_adding_ = true;
 }
 
-bool SlabStore::end_adding(Block slab) {
+bool BatchBufferStore::end_adding(Block buffer) {
   is_adding_ = false;
-  if (!slab.memory) {
+  if (!buffer.memory) {
     device_is_full_ = has_failed_to_add_ = true;
     return owned_ > 0;
   }
-  spare_.insert(slab.is_quiet() ? spare_.begin() : spare_.end(), std::move(slab));
+  spare_.insert(buffer.is_quiet() ? spare_.begin() : spare_.end(), std::move(buffer));
   ++owned_;
   ledger_->add(counted_bytes_);
   return true;
 }
 
-std::optional<Block> SlabStore::acquire() {
+std::optional<Block> BatchBufferStore::acquire() {
   // Fences pass in the order that they were made in.
   const bool found = !spare_.empty() && spare_.front().is_quiet();
   is_wanted_ = !found;
@@ -109,15 +110,15 @@ std::optional<Block> SlabStore::acquire() {
       spare_.front().hasten();
     return std::nullopt;
   }
-  Block slab = std::move(spare_.front());
+  Block buffer = std::move(spare_.front());
   spare_.pop_front();
-  slab.fence.reset();
-  return slab;
+  buffer.fence.reset();
+  return buffer;
 }
 
 // Were a pipeline's stream to wait for the fence instead, stopping would wait for the caller's
 // work.
-void SlabStore::await_work(EagerLock& lock, bool& has_spun) {
+void BatchBufferStore::await_work(EagerLock& lock, bool& has_spun) {
   using std::chrono::microseconds;
   if (!cooling_since_ || is_polling_) {
     if (has_spun) return work_ready.sleep(lock);
@@ -137,7 +138,7 @@ void SlabStore::await_work(EagerLock& lock, bool& has_spun) {
   is_polling_ = false;
 }
 
-void SlabStore::count_as_held() {
+void BatchBufferStore::count_as_held() {
   --owned_;
   ++held_;
   has_failed_to_add_ = false;
@@ -145,27 +146,27 @@ void SlabStore::count_as_held() {
   if (is_wanted_) work_ready.notify_one();
 }
 
-void SlabStore::close() {
+void BatchBufferStore::close() {
   closed_ = true;
   ledger_->remove(owned_ * counted_bytes_);
-  for (Block& slab : spare_) pool().give(std::move(slab));
+  for (Block& buffer : spare_) pool().give(std::move(buffer));
   spare_.clear();
 }
 
-void SlabStore::take_back(Block slab) noexcept {
+void BatchBufferStore::take_back(Block buffer) noexcept {
   {
     const EagerLock lock(mutex);
     --held_;
-    if (!closed_ && owned_ + (is_adding_ ? 1 : 0) < limit_ && slab.bytes == bytes_) {
+    if (!closed_ && owned_ + (is_adding_ ? 1 : 0) < limit_ && buffer.bytes == bytes_) {
       ++owned_;
       ledger_->add(counted_bytes_);
-      spare_.push_back(std::move(slab));
+      spare_.push_back(std::move(buffer));
       if (is_wanted_) work_ready.notify_one();
       return;
     }
   }
   if (&device_ == &cpu_device()) return;
-  pool().discard(std::move(slab));
+  pool().discard(std::move(buffer));
   janitor().wake();
 }
 

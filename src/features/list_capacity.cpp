@@ -1,4 +1,4 @@
-#include "features/list_room.h"
+#include "features/list_capacity.h"
 
 #include <algorithm>
 
@@ -10,10 +10,10 @@ constexpr double kManyItems = 1 << 22;
 
 /// `in_batch(mean, most)` gives a batch's items from those of a row.
 template <class InBatch>
-uint64_t room_for(const Program& program, const std::vector<ColumnExtent>& extents,
-                  InBatch in_batch) {
+uint64_t capacity_for(const Program& program, const std::vector<ColumnExtent>& extents,
+                      InBatch in_batch) {
   const auto rows = static_cast<double>(program.batch_rows);
-  double room = 0;
+  double capacity = 0;
   for (const ListKey& key : program.keys) {
     const TensorPlan& tensor = program.tensors[key.tensor];
     const uint32_t column = program.elements[key.element].column;
@@ -29,33 +29,33 @@ uint64_t room_for(const Program& program, const std::vector<ColumnExtent>& exten
       const auto& [mean, most] = extents[number];
       items = in_batch(in_row(mean), most ? std::optional(in_row(*most)) : std::nullopt);
     }
-    room += items * size_of(tensor.dtype) + rows * sizeof(int64_t) + 1024.0 / tensor.width;
+    capacity += items * size_of(tensor.dtype) + rows * sizeof(int64_t) + 1024.0 / tensor.width;
   }
   constexpr double kBeyondAnyBudget = 0x1p56;
-  return round_up(static_cast<uint64_t>(std::min(room, kBeyondAnyBudget)), 256);
+  return round_up(static_cast<uint64_t>(std::min(capacity, kBeyondAnyBudget)), 256);
 }
 
 }  // namespace
 
-uint64_t stash_room(const Program& program, uint64_t room) {
+uint64_t ragged_staging_capacity(const Program& program, uint64_t capacity) {
   const bool are_all_narrow = std::ranges::all_of(program.keys, [&](const ListKey& key) {
     return program.elements[key.element].result != program.tensors[key.tensor].dtype;
   });
-  return are_all_narrow ? round_up(room / 2, 256) : room;
+  return are_all_narrow ? round_up(capacity / 2, 256) : capacity;
 }
 
-uint64_t likely_list_room(const Program& program, const std::vector<ColumnExtent>& extents) {
+uint64_t likely_list_capacity(const Program& program, const std::vector<ColumnExtent>& extents) {
   const auto rows = static_cast<double>(program.batch_rows);
-  return room_for(program, extents, [&](double mean, std::optional<double> most) {
+  return capacity_for(program, extents, [&](double mean, std::optional<double> most) {
     const double usual = rows * mean * 9 / 8;
     return most ? std::min(rows * *most, usual + 2 * *most)
                 : usual + std::min(16 * mean, kManyItems) + 256;
   });
 }
 
-uint64_t ample_list_room(const Program& program, const std::vector<ColumnExtent>& extents) {
+uint64_t ample_list_capacity(const Program& program, const std::vector<ColumnExtent>& extents) {
   const auto rows = static_cast<double>(program.batch_rows);
-  return room_for(program, extents, [&](double mean, std::optional<double> most) {
+  return capacity_for(program, extents, [&](double mean, std::optional<double> most) {
     return most ? rows * *most : 2 * rows * mean + std::min(64 * mean, kManyItems) + 4096;
   });
 }

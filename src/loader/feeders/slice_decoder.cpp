@@ -1,8 +1,8 @@
-#include "loader/feeders/entry_decoder.h"
+#include "loader/feeders/slice_decoder.h"
 
 #include <algorithm>
 
-#include "kernels/piece_values.h"
+#include "kernels/slice_values.h"
 
 namespace stoker {
 namespace {
@@ -33,10 +33,10 @@ void widen(const ColumnType& stored, const ColumnType& wanted, const uint8_t* nu
 
 }  // namespace
 
-std::optional<ValueFormat> EntryDecoder::direct_format(const Entries& entries,
+std::optional<ValueFormat> SliceDecoder::direct_format(const LevelsAndValues& data,
                                                        const ColumnType& column) {
-  const ColumnType& stored = entries.stored->type;
-  ValueFormat format = entries.piece.format;
+  const ColumnType& stored = data.stored->type;
+  ValueFormat format = data.slice.format;
   format.result = column.item_dtype();
   const bool converts =
       format.conversion != Conversion::kTruncate && column.reading != Reading::kOwn;
@@ -45,65 +45,65 @@ std::optional<ValueFormat> EntryDecoder::direct_format(const Entries& entries,
   return converts || is_as_stored ? std::optional(format) : std::nullopt;
 }
 
-EntryDecoder::Buffers& EntryDecoder::buffers() {
+SliceDecoder::Buffers& SliceDecoder::buffers() {
   memory_.reserve(sizeof(Buffers));
   return *reinterpret_cast<Buffers*>(memory_.data());
 }
 
-void EntryDecoder::run(Piece piece, const uint8_t* dictionary, uint8_t* out) {
-  piece.rows = piece.count;
+void SliceDecoder::run(PageSlice slice, const uint8_t* dictionary, uint8_t* out) {
+  slice.rows = slice.count;
   const Fault fault =
-      kernels_.decode({piece, dictionary, out, nullptr, nullptr}, buffers().scratch);
+      kernels_.decode({slice, dictionary, out, nullptr, nullptr}, buffers().scratch);
   if (fault.kind != FaultKind::kNone) throw Malformed(explain(fault.kind, {}));
 }
 
-void EntryDecoder::decode(const Entries& entries, const ColumnType& column,
+void SliceDecoder::decode(const LevelsAndValues& data, const ColumnType& column,
                           const uint8_t* dictionary, uint8_t* out) {
-  Piece piece = entries.piece;
-  if (piece.count == 0) return;
-  const std::optional<ValueFormat> format = piece.coding == Coding::kDictionary
+  PageSlice slice = data.slice;
+  if (slice.count == 0) return;
+  const std::optional<ValueFormat> format = slice.coding == Coding::kDictionary
                                                 ? plain_format(column.item_dtype())
-                                                : direct_format(entries, column);
+                                                : direct_format(data, column);
   if (format) {
-    piece.format = *format;
-    return run(piece, dictionary, out);
+    slice.format = *format;
+    return run(slice, dictionary, out);
   }
-  piece.format.result = entries.stored->type.item_dtype();
-  run(piece, nullptr, spare());
-  widen(entries.stored->type, column, spare(), piece.count, out);
+  slice.format.result = data.stored->type.item_dtype();
+  run(slice, nullptr, spare());
+  widen(data.stored->type, column, spare(), slice.count, out);
 }
 
-const uint8_t* EntryDecoder::numbers(const Entries& entries, const ColumnType& column,
+const uint8_t* SliceDecoder::numbers(const LevelsAndValues& data, const ColumnType& column,
                                      const uint8_t* dictionary) {
-  decode(entries, column, dictionary, buffers().numbers);
+  decode(data, column, dictionary, buffers().numbers);
   return buffers().numbers;
 }
 
-void EntryDecoder::unpack(const Encoded& encoded, uint32_t count, uint8_t size, uint8_t* out) {
-  Piece piece;
-  piece.values = encoded;
-  piece.format = {.file_size = size, .size = size};
-  piece.count = count;
-  piece.coding = Coding::kPacked;
-  run(piece, nullptr, out);
+void SliceDecoder::unpack(const Encoded& encoded, uint32_t count, uint8_t size, uint8_t* out) {
+  PageSlice slice;
+  slice.values = encoded;
+  slice.format = {.file_size = size, .size = size};
+  slice.count = count;
+  slice.coding = Coding::kPacked;
+  run(slice, nullptr, out);
 }
 
-const uint32_t* EntryDecoder::indices(const Piece& piece) {
-  unpack(piece.values, piece.count, sizeof(uint32_t), buffers().numbers);
+const uint32_t* SliceDecoder::indices(const PageSlice& slice) {
+  unpack(slice.values, slice.count, sizeof(uint32_t), buffers().numbers);
   const auto* const found = reinterpret_cast<const uint32_t*>(buffers().numbers);
-  if (std::any_of(found, found + piece.count,
-                  [&](uint32_t index) { return index >= piece.dictionary_size; })) {
+  if (std::any_of(found, found + slice.count,
+                  [&](uint32_t index) { return index >= slice.dictionary_size; })) {
     throw Malformed(explain(FaultKind::kDictionaryIndex, {}));
   }
   return found;
 }
 
-const uint8_t* EntryDecoder::levels(const Piece& piece) {
+const uint8_t* SliceDecoder::levels(const PageSlice& slice) {
   uint8_t* const out = buffers().levels;
-  if (piece.count == piece.rows) {
-    std::memset(out, piece.defined_level, piece.rows);
+  if (slice.count == slice.rows) {
+    std::memset(out, slice.defined_level, slice.rows);
   } else {
-    unpack(piece.levels, piece.rows, 1, out);
+    unpack(slice.levels, slice.rows, 1, out);
   }
   return out;
 }

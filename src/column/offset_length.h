@@ -7,33 +7,34 @@
 // How lists lie in a window, and the steps that put them there and take them out.
 namespace stoker {
 
-/// What a window has for a row of a column of lists. The items lie side by side in its heap.
-struct ListSpan {
+/// What a window has for a row of a column of lists. The items lie side by side in its child
+/// buffer.
+struct OffsetLength {
   static constexpr uint64_t kLargestWindow = uint64_t{1} << (63 - kListLengthBits);
   /// The same if it is to hold a list of `kLongList` items or more.
   static constexpr uint64_t kLargestWithLongLists = kLargestWindow / 8;
   static constexpr ValueFormat kFormat{.file_size = 8, .size = 8};
 
-  static STOKER_SHARED ListSpan unpack(uint64_t bits) {
-    const uint64_t start = bits << 1 >> (kListLengthBits + 1);
-    return {bits >> 63 == 0 ? start : start / 8, list_length(bits)};
+  static STOKER_SHARED OffsetLength unpack(uint64_t bits) {
+    const uint64_t offset = bits << 1 >> (kListLengthBits + 1);
+    return {bits >> 63 == 0 ? offset : offset / 8, list_length(bits)};
   }
   STOKER_SHARED uint64_t pack() const {
-    if (length < kLongList) return start % kLargestWindow << kListLengthBits | length;
-    return uint64_t{1} << 63 | start << (kListLengthBits + 3) | (length - kLongList);
+    if (length < kLongList) return offset % kLargestWindow << kListLengthBits | length;
+    return uint64_t{1} << 63 | offset << (kListLengthBits + 3) | (length - kLongList);
   }
 
   /// In bytes.
-  uint64_t start = 0;
+  uint64_t offset = 0;
   uint32_t length = 0;
 };
 
-/// What makes a piece one of lists. Its "rows" are then entries: one for each item, and for each
-/// null or empty list. Every entry has a place in the heap.
-struct ListPiece {
-  static constexpr uint32_t kMostWords = kPieceRows / 32 + 1;
+/// What makes a page slice one of lists. Its "rows" are then entries: one for each item, and for
+/// each null or empty list. Every entry has a place in the child buffer.
+struct ListSlice {
+  static constexpr uint32_t kMostWords = kSliceRows / 32 + 1;
 
-  /// The entry that begins the next row, or the piece's end.
+  /// The entry that begins the next row, or the page slice's end.
   STOKER_SHARED uint32_t next_row(uint32_t entry) const {
     uint32_t word = ++entry / 32;
     uint32_t bits = row_starts[word] >> entry % 32 << entry % 32;
@@ -46,7 +47,8 @@ struct ListPiece {
   }
 
   /// For the row that begins at `entry`, whose definition level is `level`.
-  STOKER_SHARED ListSpan span_at(uint32_t entry, uint32_t level, uint32_t item_size) const {
+  STOKER_SHARED OffsetLength offset_length_at(uint32_t entry, uint32_t level,
+                                              uint32_t item_size) const {
     return {start + uint64_t{entry} * item_size, level >= item_level ? next_row(entry) - entry : 0};
   }
   STOKER_SHARED bool is_null_list(uint32_t level) const { return level + 1 < item_level; }
@@ -59,17 +61,17 @@ struct ListPiece {
   const uint32_t* row_starts = nullptr;
   /// Of the first entry, in the window.
   uint64_t start = 0;
-  /// The rows that begin here, less a last one that may go on. Only these get spans.
+  /// The rows that begin here, less a last one that may go on. Only these get an offset and length.
   uint32_t whole_rows = 0;
   uint8_t item_level = 0;
 };
 
-STOKER_SHARED uint32_t level_at(const Piece& piece, uint32_t entry) {
-  return piece.count == piece.rows ? piece.defined_level
-                                   : static_cast<uint32_t>(unpack_at(piece.levels, entry));
+STOKER_SHARED uint32_t level_at(const PageSlice& slice, uint32_t entry) {
+  return slice.count == slice.rows ? slice.defined_level
+                                   : static_cast<uint32_t>(unpack_at(slice.levels, entry));
 }
 
-/// Has a bit for each byte of a window's heap, set where a null item starts.
+/// Has a bit for each byte of a window's child buffer, set where a null item starts.
 struct NullItems {
   STOKER_SHARED bool has(const uint8_t* window, uint64_t start) const {
     return (load<uint32_t>(window + word_of(start)) >> start % 32 & 1) != 0;
@@ -89,18 +91,18 @@ struct NullItems {
     return layout.null_items + (start - layout.begin) / 32 * 4;
   }
 
-  HeapLayout layout;
+  ChildBufferLayout layout;
 };
 
 /// Takes the beginning of a list to where there is room for more of it.
 struct ListMove {
   STOKER_SHARED void move_item(uint8_t* window, const NullItems& nulls, uint64_t item) const {
     const uint64_t at = item * item_size;
-    store_sized(window + to + at, item_size, load_sized(window + from.start + at, item_size));
-    if (nulls.has(window, from.start + at)) nulls.add(window, to + at);
+    store_sized(window + to + at, item_size, load_sized(window + from.offset + at, item_size));
+    if (nulls.has(window, from.offset + at)) nulls.add(window, to + at);
   }
 
-  ListSpan from;
+  OffsetLength from;
   uint64_t to = 0;
   uint32_t item_size = 0;
 };
@@ -113,7 +115,7 @@ class ListReader {
       : window_(window),
         element_(element),
         column_(program.columns[element.column]),
-        nulls_{program.heap},
+        nulls_{program.child_buffer},
         size_(size_of(element.source)) {}
 
   STOKER_SHARED bool is_null(uint64_t row) const {
@@ -121,18 +123,18 @@ class ListReader {
   }
   STOKER_SHARED bool has_null_items() const { return window_[column_.has_null_items] != 0; }
 
-  STOKER_SHARED ListSpan span(uint64_t row) const {
+  STOKER_SHARED OffsetLength offset_length(uint64_t row) const {
     if (is_null(row)) return {};
     if (!column_.is_list) return {column_.values + row * size_, 1};
-    return ListSpan::unpack(load<uint64_t>(window_ + column_.values + 8 * row));
+    return OffsetLength::unpack(load<uint64_t>(window_ + column_.values + 8 * row));
   }
 
   /// The items that a `Padded` keeps.
-  STOKER_SHARED ListSpan kept(uint64_t row, const TensorPlan& tensor) const {
-    const ListSpan whole = span(row);
+  STOKER_SHARED OffsetLength kept(uint64_t row, const TensorPlan& tensor) const {
+    const OffsetLength whole = offset_length(row);
     if (whole.length <= tensor.width) return whole;
     const uint64_t dropped = tensor.keeps_last ? whole.length - tensor.width : 0;
-    return {whole.start + dropped * size_, tensor.width};
+    return {whole.offset + dropped * size_, tensor.width};
   }
 
   /// The result for an item of the list that starts there.
@@ -145,9 +147,10 @@ class ListReader {
   STOKER_SHARED uint64_t padded(uint64_t row, const TensorPlan& tensor, uint32_t place,
                                 FaultKind& fault) const {
     if (tensor.is_exact && is_null(row)) return evaluate(element_, 0, true, false, fault);
-    if (tensor.is_exact && span(row).length != tensor.width) fault = FaultKind::kListLength;
-    const ListSpan items = kept(row, tensor);
-    return place < items.length ? result(items.start, place, fault) : tensor.padding;
+    if (tensor.is_exact && offset_length(row).length != tensor.width)
+      fault = FaultKind::kListLength;
+    const OffsetLength items = kept(row, tensor);
+    return place < items.length ? result(items.offset, place, fault) : tensor.padding;
   }
 
  private:

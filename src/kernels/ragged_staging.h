@@ -1,56 +1,58 @@
 #pragma once
 
-#include "column/list_span.h"
+#include "column/offset_length.h"
 
 // A `Ragged` is key-major, so none of it can be placed until the batch's last row is known, and by
-// then its first rows' window may be gone. So gathers copy lists to a stash, which is laid out
-// later.
+// then its first rows' window may be gone. So gathers copy lists to the ragged staging, which is
+// laid out later.
 namespace stoker {
 
-/// The lists of one slab. Each key has a span for each row, whose items are the key's results.
-struct Stash {
+/// The lists of one batch buffer. For each row, each key has the offset and length of its results.
+struct RaggedStaging {
   static constexpr uint64_t kAlignment = 8;
 
-  static uint64_t bytes(const Program& program, uint64_t batches, uint64_t room) {
-    return round_up(8 * program.keys.size() * batches * program.batch_rows + room, 256);
+  static uint64_t bytes(const Program& program, uint64_t batches, uint64_t capacity) {
+    return round_up(8 * program.keys.size() * batches * program.batch_rows + capacity, 256);
   }
 
-  STOKER_SHARED Stash(const ProgramView& program, uint8_t* memory, uint64_t batches,
-                      uint64_t item_room)
-      : spans(reinterpret_cast<uint64_t*>(memory)),
+  STOKER_SHARED RaggedStaging(const ProgramView& program, uint8_t* memory, uint64_t batches,
+                              uint64_t item_capacity)
+      : offset_lengths(reinterpret_cast<uint64_t*>(memory)),
         rows(batches * program.batch_rows),
         items(memory + 8 * rows * program.key_count),
-        room(item_room) {}
-  STOKER_SHARED uint64_t* spans_of(uint32_t key) const { return spans + key * rows; }
+        capacity(item_capacity) {}
+  STOKER_SHARED uint64_t* offset_lengths_of(uint32_t key) const {
+    return offset_lengths + key * rows;
+  }
 
-  uint64_t* spans;
+  uint64_t* offset_lengths;
   uint64_t rows;
   uint8_t* items;
-  uint64_t room;
+  uint64_t capacity;
 };
 
-/// Of a gather's rows. Stand-ins get their lists once the batch is whole, but one that is first may
-/// be all there is.
-inline uint32_t rows_to_stash(bool stand_in, uint32_t slab_row, uint32_t rows) {
-  if (!stand_in) return rows;
-  return slab_row == 0 ? 1 : 0;
+/// Of a gather's rows. Padding rows get their lists once the batch is whole, but one that is first
+/// may be all there is.
+inline uint32_t rows_to_stage(bool is_padding, uint32_t buffer_row, uint32_t rows) {
+  if (!is_padding) return rows;
+  return buffer_row == 0 ? 1 : 0;
 }
 
-/// A slab whose rows have all been gathered.
-struct SlabJob {
-  STOKER_SHARED uint32_t stashed_rows() const { return real_rows > 0 ? real_rows : 1; }
+/// A batch buffer whose rows have all been gathered.
+struct BatchBufferJob {
+  STOKER_SHARED uint32_t staged_rows() const { return real_rows > 0 ? real_rows : 1; }
 
-  uint32_t slot = 0;
-  uint8_t* slab = nullptr;
-  /// Those that have ragged tensors share a slab only if they are full.
+  uint32_t buffer_index = 0;
+  uint8_t* buffer = nullptr;
+  /// Those that have ragged tensors share a batch buffer only if they are full.
   uint32_t batches = 1;
-  /// The rows that each batch has room for, that it has, and that are not stand-ins.
+  /// The rows that each batch has room for, that it has, and that are not padding rows.
   uint32_t batch_rows = 0;
   uint32_t rows = 0;
   uint32_t real_rows = 0;
   /// For the first batch's ragged tensors. A batch's are written only if they take between so many
   /// bytes.
-  uint8_t* room = nullptr;
+  uint8_t* ragged_start = nullptr;
   uint64_t least_bytes = 0;
   uint64_t most_bytes = 0;
 };
@@ -71,7 +73,7 @@ struct RaggedShape {
 };
 
 struct ListOutcome {
-  enum class Kind : uint8_t { kWritten, kWrongRoom, kStashFull, kOverCapacity };
+  enum class Kind : uint8_t { kWritten, kWrongSize, kStagingFull, kOverCapacity };
 
   Kind kind = Kind::kWritten;
   uint64_t bytes = 0;
@@ -79,8 +81,8 @@ struct ListOutcome {
 
 /// Decides if one batch's ragged tensors can be written. `items` has an entry for each of the
 /// program's tensors.
-STOKER_SHARED ListOutcome judge(const ProgramView& program, const SlabJob& job,
-                                const uint64_t* items, bool is_stash_full) {
+STOKER_SHARED ListOutcome judge(const ProgramView& program, const BatchBufferJob& job,
+                                const uint64_t* items, bool is_staging_full) {
   using Kind = ListOutcome::Kind;
   uint64_t bytes = 0;
   for (uint32_t t = 0; t < program.tensor_count; ++t) {
@@ -89,35 +91,36 @@ STOKER_SHARED ListOutcome judge(const ProgramView& program, const SlabJob& job,
     if (items[t] > tensor.most_items) return {Kind::kOverCapacity};
     bytes += RaggedShape(tensor, job.rows, items[t]).bytes;
   }
-  if (is_stash_full) return {Kind::kStashFull, bytes};
+  if (is_staging_full) return {Kind::kStagingFull, bytes};
   const bool fits = bytes >= job.least_bytes && bytes <= job.most_bytes;
-  return {fits ? Kind::kWritten : Kind::kWrongRoom, bytes};
+  return {fits ? Kind::kWritten : Kind::kWrongSize, bytes};
 }
 
-/// A stashed item is its result, or an int32 that is yet to be widened.
-STOKER_SHARED uint64_t unstash(const uint8_t* item, uint32_t stashed_size, uint32_t size) {
-  if (stashed_size == size) return load_sized(item, size);
+/// A staged item is its result, or an int32 that is yet to be widened.
+STOKER_SHARED uint64_t load_staged(const uint8_t* item, uint32_t staged_size, uint32_t size) {
+  if (staged_size == size) return load_sized(item, size);
   return static_cast<uint64_t>(int64_t{load<int32_t>(item)});
 }
 
 /// The greatest rank is that of the last row with the fewest items. That row pads its batch, since
 /// many copies of a long one could overflow a capacity, or the budget.
-STOKER_SHARED uint64_t rank_as_padding(const ProgramView& program, const Stash& stash,
+STOKER_SHARED uint64_t rank_as_padding(const ProgramView& program, const RaggedStaging& staging,
                                        uint32_t row) {
   uint64_t items = 0;
   for (uint32_t key = 0; key < program.key_count; ++key) {
     if (program.tensors[program.keys[key].tensor].kind == TensorPlan::Kind::kRagged)
-      items += list_length(stash.spans_of(key)[row]);
+      items += list_length(staging.offset_lengths_of(key)[row]);
   }
   return (items < UINT32_MAX ? UINT32_MAX - items : 0) << 32 | row;
 }
 
-/// Makes row `to` a stand-in that copies row `from`. Each of `threads` does its part.
-STOKER_SHARED void copy_row(const ProgramView& program, const Stash& stash, const SlabJob& job,
-                            uint32_t to, uint32_t from, uint32_t thread, uint32_t threads) {
+/// Makes row `to` a padding row that copies row `from`. Each of `threads` does its part.
+STOKER_SHARED void copy_row(const ProgramView& program, const RaggedStaging& staging,
+                            const BatchBufferJob& job, uint32_t to, uint32_t from, uint32_t thread,
+                            uint32_t threads) {
   for (uint32_t key = thread; key < program.key_count; key += threads)
-    stash.spans_of(key)[to] = stash.spans_of(key)[from];
-  uint8_t* start = job.slab;
+    staging.offset_lengths_of(key)[to] = staging.offset_lengths_of(key)[from];
+  uint8_t* start = job.buffer;
   for (uint32_t t = 0; t < program.tensor_count; ++t) {
     const TensorPlan& tensor = program.tensors[t];
     const Element& element = program.elements[tensor.first_element];

@@ -1,4 +1,4 @@
-#include "loader/sources/census.h"
+#include "loader/sources/length_scan.h"
 
 #include <algorithm>
 #include <numeric>
@@ -8,37 +8,37 @@
 #include "base/threads.h"
 #include "dataset/tables/table_catalog.h"
 #include "formats/dictionary_lengths.h"
-#include "loader/feeders/entry_decoder.h"
+#include "loader/feeders/slice_decoder.h"
 #include "stoker/error.h"
 
 namespace stoker {
 namespace {
 
-class RowMeasurer final : public EntrySink {
+class RowMeasurer final : public LevelsSink {
  public:
   RowMeasurer(bool has_strings, const CancelFlag& cancelled)
       : has_strings_(has_strings), cancelled_(cancelled) {}
 
-  void add_rows(const Entries& entries) override {
+  void add_rows(const LevelsAndValues& data) override {
     stop_if(cancelled_);
-    const Piece& piece = entries.piece;
-    const bool has_strings = has_strings_ && piece.count > 0;
-    const uint8_t* const levels = has_strings ? decoder_.levels(piece) : nullptr;
-    const uint32_t* indices = has_strings && !entries.strings ? decoder_.indices(piece) : nullptr;
-    const size_t depth = entries.stored->item_levels.size();
-    for (uint32_t i = 0; i < piece.rows; ++i) {
-      const size_t repetition = entries.repetitions != nullptr ? entries.repetitions[i] : 0;
+    const PageSlice& slice = data.slice;
+    const bool has_strings = has_strings_ && slice.count > 0;
+    const uint8_t* const levels = has_strings ? decoder_.levels(slice) : nullptr;
+    const uint32_t* indices = has_strings && !data.strings ? decoder_.indices(slice) : nullptr;
+    const size_t depth = data.stored->item_levels.size();
+    for (uint32_t i = 0; i < slice.rows; ++i) {
+      const size_t repetition = data.repetitions != nullptr ? data.repetitions[i] : 0;
       if (repetition == 0) end_row();
       ++values_;
       inner_lists_ += depth - std::min(depth, std::max<size_t>(repetition, 1));
-      if (!has_strings || levels[i] != piece.defined_level) continue;
-      string_bytes_ += indices != nullptr ? dictionary_.of(*indices++) : entries.strings->next();
+      if (!has_strings || levels[i] != slice.defined_level) continue;
+      string_bytes_ += indices != nullptr ? dictionary_.of(*indices++) : data.strings->next();
     }
   }
 
-  void add_dictionary(const Entries& entries, uint32_t first_entry) override {
+  void add_dictionary(const LevelsAndValues& data, uint32_t first_entry) override {
     stop_if(cancelled_);
-    if (has_strings_) dictionary_.add(entries, first_entry);
+    if (has_strings_) dictionary_.add(data, first_entry);
   }
 
   void end_segment() {
@@ -46,7 +46,7 @@ class RowMeasurer final : public EntrySink {
     for (Peaks& peaks : peaks_) peaks.cut();
   }
 
-  const Census::ColumnPeaks& peaks() const { return peaks_; }
+  const LengthScan::ColumnPeaks& peaks() const { return peaks_; }
 
  private:
   void end_row() {
@@ -58,13 +58,13 @@ class RowMeasurer final : public EntrySink {
   bool has_strings_;
   const CancelFlag& cancelled_;
   Ledger ledger_;
-  Allowance allowance_{UINT64_MAX, ledger_};
-  EntryDecoder decoder_{allowance_};
+  MemoryLimit memory_limit_{UINT64_MAX, ledger_};
+  SliceDecoder decoder_{memory_limit_};
   DictionaryLengths dictionary_;
   uint64_t values_ = 0;
   uint64_t string_bytes_ = 0;
   uint64_t inner_lists_ = 0;
-  Census::ColumnPeaks peaks_;
+  LengthScan::ColumnPeaks peaks_;
 };
 
 /// One column of some segments that follow each other in one row group.
@@ -114,8 +114,8 @@ bool keep_affordable(std::vector<Part>& parts, bool is_remote) {
 
 }  // namespace
 
-Census::Census(const Dataset& dataset, const std::vector<Range>& segments,
-               const std::vector<Input>& inputs) {
+LengthScan::LengthScan(const Dataset& dataset, const std::vector<Range>& segments,
+                       const std::vector<Input>& inputs) {
   const TableCatalog& catalog = *as_table(dataset);
   std::set<size_t> with_letters;
   const std::vector<std::span<const Range>> groups = by_group(catalog, segments);
@@ -159,7 +159,7 @@ Census::Census(const Dataset& dataset, const std::vector<Range>& segments,
   std::partial_sum(shortest_.begin(), shortest_.end(), shortest_.begin());
 }
 
-Extent Census::bound(const Input& input, uint64_t rows, uint64_t spare) const {
+Extent LengthScan::bound(const Input& input, uint64_t rows, uint64_t spare) const {
   Extent most;
   const auto found = input.column ? columns_.find(*input.column) : columns_.end();
   for (size_t i = 0; found != columns_.end() && i < Extent::kParts.size(); ++i)
@@ -167,13 +167,13 @@ Extent Census::bound(const Input& input, uint64_t rows, uint64_t spare) const {
   return most;
 }
 
-// A place gives the end of one run, some whole segments, and the start of another run.
-Extent Census::in_window(const Input& input, uint64_t rows, uint32_t places) const {
+// A read stream gives the end of one run, some whole segments, and the start of another run.
+Extent LengthScan::in_window(const Input& input, uint64_t rows, uint32_t read_streams) const {
   const auto whole = std::ranges::upper_bound(shortest_, rows) - shortest_.begin();
-  return bound(input, rows, 4 * places + whole);
+  return bound(input, rows, 4 * read_streams + whole);
 }
 
-Extent Census::in_batch(const Input& input, uint64_t rows, const Geometry& geometry) const {
+Extent LengthScan::in_batch(const Input& input, uint64_t rows, const Geometry& geometry) const {
   const uint64_t window_rows = geometry.window_rows;
   if (window_rows == 0) return in_window(input, rows, 1);
   Extent most = in_any(input, rows);

@@ -1,4 +1,4 @@
-#include "dataset/tables/survey.h"
+#include "dataset/tables/size_estimate.h"
 
 #include <algorithm>
 
@@ -6,30 +6,32 @@
 
 namespace stoker {
 
-std::vector<Footprint> Survey::footprints() const {
-  std::vector<Footprint> all;
+std::vector<ReadCapacity> SizeEstimate::read_capacities() const {
+  std::vector<ReadCapacity> all;
   all.reserve(columns.size());
-  for (const ColumnSurvey& column : columns) all.push_back(column.footprint);
+  for (const ColumnEstimate& column : columns) all.push_back(column.read_capacity);
   return all;
 }
 
-FetchDemand Survey::demand(uint32_t lanes) const {
+FetchDemand SizeEstimate::demand(uint32_t read_streams) const {
   if (!is_remote) return {};
   uint64_t at_once = 1;
   uint64_t total = 0;
-  for (const ColumnSurvey& column : columns) {
+  for (const ColumnEstimate& column : columns) {
     at_once += std::min(column.chunk_bytes, FetchPlan::kBestBlock);
     total += column.file_bytes;
   }
-  return {lanes * columns.size(),
-          lanes * std::min<uint64_t>(divide_up(at_once, FetchPlan::kBestBlock), columns.size()),
-          total};
+  return {
+      read_streams * columns.size(),
+      read_streams * std::min<uint64_t>(divide_up(at_once, FetchPlan::kBestBlock), columns.size()),
+      total};
 }
 
-Survey survey(const Dataset& dataset, const std::vector<std::optional<ColumnRead>>& reads,
-              const SurveyDepth& depth) {
+SizeEstimate estimate_size(const Dataset& dataset,
+                           const std::vector<std::optional<ColumnRead>>& reads,
+                           const EstimateDepth& depth) {
   const TableCatalog& catalog = *as_table(dataset);
-  Survey result;
+  SizeEstimate result;
   result.is_remote = catalog.has_remote_files();
   for (Range rows : dataset.rows()) {
     while (rows.size() > 0) {
@@ -43,7 +45,7 @@ Survey survey(const Dataset& dataset, const std::vector<std::optional<ColumnRead
       reads.size(), WaitScope::poll,
       [&](size_t i, const CancelFlag& /*cancelled*/) {
         if (const auto& read = reads[i])
-          result.columns[i] = catalog.survey(result.segments, *read, depth);
+          result.columns[i] = catalog.estimate_size(result.segments, *read, depth);
       },
       bound_of(catalog.files()));
   return result;

@@ -52,22 +52,23 @@ class StreamedDictionary {
   ~StreamedDictionary() = default;
 };
 
-struct Entries {
+/// A page slice, and what is needed beside it to read lists and strings.
+struct LevelsAndValues {
   void pass_over_strings() const {
-    for (uint32_t i = 0; strings != nullptr && i < piece.count; ++i) strings->next();
+    for (uint32_t i = 0; strings != nullptr && i < slice.count; ++i) strings->next();
   }
 
   /// Its `rows` are entries.
-  Piece piece;
+  PageSlice slice;
   const StoredColumn* stored = nullptr;
   /// For each entry, the level of the list that it adds to, or 0 if it begins a row. Null where
   /// each entry is a row.
   const uint8_t* repetitions = nullptr;
   /// False if the last row may go on.
   bool ends_row = true;
-  /// If set, it stands for the piece's values, and must be moved `piece.count` times.
+  /// If set, it stands for the page slice's values, and must be moved `slice.count` times.
   StringReader* strings = nullptr;
-  /// If set, the piece's indices are into this.
+  /// If set, the page slice's indices are into this.
   StreamedDictionary* dictionary = nullptr;
   /// If set, it says where `repetitions` are 0, and may stand for them if the sink has no need.
   const RowStarts* row_starts = nullptr;
@@ -78,37 +79,39 @@ class PageSink;
 /// Which plain values may be left in their `SnappyBlocks`.
 enum class BlockUse : uint8_t { kNone, kDictionaries, kAll };
 
-/// Takes the entries of a column in order. Their bytes are valid only during the call.
-class EntrySink {
+/// Takes the levels and values of a column in order. Their bytes are valid only during the call.
+class LevelsSink {
  public:
-  virtual void add_rows(const Entries& entries) = 0;
+  virtual void add_rows(const LevelsAndValues& data) = 0;
   /// Entries of the dictionary for the rows that follow. Entry 0 begins a new one.
-  virtual void add_dictionary(const Entries& entries, uint32_t first_entry) = 0;
+  virtual void add_dictionary(const LevelsAndValues& data, uint32_t first_entry) = 0;
 
   /// For whoever has given it the last entries of a row, and has no more for now.
   virtual void finish() {}
   /// Whether `row_starts` alone would not do for one level of lists.
   virtual bool needs_repetitions() const { return true; }
-  /// What takes whole pages in place of their entries, if anything does.
+  /// What takes whole pages in place of their levels and values, if anything does.
   virtual PageSink* pages() { return nullptr; }
   virtual BlockUse block_use() const { return BlockUse::kNone; }
-  /// The piece for entries that have no bytes, of a whole page or in blocks; nothing if the host
-  /// must see them.
-  virtual std::optional<Piece> map_unread(const Entries& /*entries*/) { return std::nullopt; }
+  /// The page slice for levels and values that have no bytes, of a whole page or in blocks; nothing
+  /// if the host must see them.
+  virtual std::optional<PageSlice> map_unread(const LevelsAndValues& /*data*/) {
+    return std::nullopt;
+  }
 
  protected:
-  ~EntrySink() = default;
+  ~LevelsSink() = default;
 };
 
-using RunTable = std::array<PackedRun, kPieceRows>;
+using RunTable = std::array<PackedRun, kSliceRows>;
 
-/// Where the entries being described keep what is not in the file's own bytes.
-struct PieceScratch {
+/// Where the page slice being described keeps what is not in the file's own bytes.
+struct SliceScratch {
   RunTable value_runs;
   RunTable level_runs;
-  std::array<uint8_t, kPieceBytes + HostBuffer::kPadding> values;
-  std::array<uint8_t, kPieceRows + HostBuffer::kPadding> levels;
-  std::array<uint8_t, kPieceRows> repetitions;
+  std::array<uint8_t, kSliceBytes + HostBuffer::kPadding> values;
+  std::array<uint8_t, kSliceRows + HostBuffer::kPadding> levels;
+  std::array<uint8_t, kSliceRows> repetitions;
   RowStarts row_starts;
 };
 
@@ -116,13 +119,13 @@ struct PieceScratch {
 /// add to it.
 class Workspace {
  public:
-  Workspace(uint64_t limit, Ledger& ledger) : allowance(limit, ledger) {}
+  Workspace(uint64_t limit, Ledger& ledger) : memory_limit(limit, ledger) {}
   Workspace(const Workspace&) = delete;
   Workspace& operator=(const Workspace&) = delete;
   virtual ~Workspace() = default;
 
-  Allowance allowance;
-  PieceScratch scratch{};
+  MemoryLimit memory_limit;
+  SliceScratch scratch{};
 };
 
 }  // namespace stoker

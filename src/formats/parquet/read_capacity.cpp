@@ -1,4 +1,4 @@
-#include "formats/parquet/footprint.h"
+#include "formats/parquet/read_capacity.h"
 
 #include <bit>
 
@@ -25,11 +25,11 @@ uint64_t reader_for(const File& file, const Stream& stream) {
 /// The reader of a page's levels, of which none is above `highest`.
 uint64_t levels_for(const PageHeader& page, const Stream& apart, uint64_t highest,
                     uint64_t reader) {
-  // Short runs can take twice the room of packed bits.
+  // Short runs can take twice the bytes of packed bits.
   const uint64_t bytes = highest > 0 ? 2 * (page.values * std::bit_width(highest) / 8) + 8 : 0;
   if (page.kind == PageKind::kDataV2) return buffer_for(std::max(bytes, apart.size));
   if (PageBytes::fits_whole(page.content)) return 0;
-  return bytes > kPieceBytes ? reader : buffer_for(bytes);
+  return bytes > kSliceBytes ? reader : buffer_for(bytes);
 }
 
 /// The larger readers that a data page needs beside its content's.
@@ -129,7 +129,7 @@ uint64_t dictionary_bytes(const PageHeader& page, const Leaf& leaf, ColumnUse us
   return page.content.size + 4 + (leaf.fixed_length > 0 ? 4 * page.values : 0);
 }
 
-Footprint footprint_from_footer(const Leaf& leaf, const Chunk& chunk) {
+ReadCapacity capacity_from_footer(const Leaf& leaf, const Chunk& chunk) {
   constexpr uint64_t kFewLevels = 256;
   const uint64_t buffer = buffer_for(chunk.decompressed_bytes);
   return {.pages = buffer + kFewLevels + fixed_bytes(leaf),
@@ -140,7 +140,7 @@ Footprint footprint_from_footer(const Leaf& leaf, const Chunk& chunk) {
 
 ChunkSample sample_pages(const File& file, const Leaf& leaf, const Chunk& chunk, ColumnUse use,
                          uint32_t pages, bool extrapolates) {
-  const Footprint least = footprint_from_footer(leaf, chunk);
+  const ReadCapacity least = capacity_from_footer(leaf, chunk);
   ChunkSample sample{least};
   uint64_t content = least.pages - fixed_bytes(leaf);
   uint64_t sections = 0;
@@ -162,7 +162,7 @@ ChunkSample sample_pages(const File& file, const Leaf& leaf, const Chunk& chunk,
         const uint64_t extra = reader - buffer_for(page.content.size);
         const uint64_t kept = dictionary_bytes(page, leaf, use);
         if (can_stream(page, leaf, use)) streamed = reader + sizeof(PageReader);
-        sample.footprint.cover(
+        sample.read_capacity.cover(
             {.dictionary = streamed > 0 ? 0 : kept, .thread = least.thread + extra});
         sample.dictionary_entry_bytes = page.content.size / std::max<uint64_t>(page.values, 1);
       } else if (page.holds_rows()) {
@@ -180,7 +180,7 @@ ChunkSample sample_pages(const File& file, const Leaf& leaf, const Chunk& chunk,
   } catch (const Malformed& error) {
     throw_page_error(file, leaf, offset, error);
   }
-  sample.footprint.pages = content + sections + streamed + fixed_bytes(leaf);
+  sample.read_capacity.pages = content + sections + streamed + fixed_bytes(leaf);
   return sample;
 }
 

@@ -3,7 +3,7 @@
 #include "features/fault.h"
 #include "formats/packed.h"
 
-// From a piece's bytes to the bits of its column's type, one value at a time.
+// From a page slice's bytes to the bits of its column's type, one value at a time.
 namespace stoker {
 
 /// Rounds once: bits that are shifted out leave a trace in the last.
@@ -125,32 +125,32 @@ STOKER_SHARED uint64_t from_bytes(const ValueFormat& format, const uint8_t* firs
   return from_integer(format, little_endian(first, stride, format.file_size));
 }
 
-STOKER_SHARED uint64_t look_up(const Piece& piece, const uint8_t* dictionary, uint64_t entry,
+STOKER_SHARED uint64_t look_up(const PageSlice& slice, const uint8_t* dictionary, uint64_t entry,
                                FaultKind& fault) {
-  const uint32_t size = piece.format.size;
-  if (entry < piece.dictionary_size) return load_sized(dictionary + entry * size, size);
+  const uint32_t size = slice.format.size;
+  if (entry < slice.dictionary_size) return load_sized(dictionary + entry * size, size);
   fault = FaultKind::kDictionaryIndex;
   return 0;
 }
 
 /// Value number `index`, nulls not counted, for any coding but `kDelta`.
-STOKER_SHARED uint64_t value_at(const Piece& piece, const uint8_t* dictionary, uint32_t index,
+STOKER_SHARED uint64_t value_at(const PageSlice& slice, const uint8_t* dictionary, uint32_t index,
                                 FaultKind& fault) {
-  const ValueFormat& format = piece.format;
-  switch (piece.coding) {
+  const ValueFormat& format = slice.format;
+  switch (slice.coding) {
     case Coding::kPlain: {
-      const uint8_t* first = piece.values.bytes + size_t{index} * format.file_size;
+      const uint8_t* first = slice.values.bytes + size_t{index} * format.file_size;
       if (format.conversion == Conversion::kTruncate) return load_sized(first, format.file_size);
       return from_bytes(format, first, 1);
     }
     case Coding::kSplit:
-      return from_bytes(format, piece.values.bytes + index, piece.count);
+      return from_bytes(format, slice.values.bytes + index, slice.count);
     case Coding::kDictionary:
-      return look_up(piece, dictionary, unpack_at(piece.values, index), fault);
+      return look_up(slice, dictionary, unpack_at(slice.values, index), fault);
     case Coding::kPacked:
-      return unpack_at(piece.values, index);
+      return unpack_at(slice.values, index);
     default:
-      return piece.first_row + index;
+      return slice.first_row + index;
   }
 }
 

@@ -11,7 +11,7 @@ namespace stoker::gpu {
 /// Device memory in which uploads collect, to be copied and decoded together. If there are several
 /// areas, each copies and decompresses on a stream of its own while the last is decoded. Not
 /// thread-safe.
-class Landing {
+class DeviceStaging {
  public:
   struct Shape {
     uint8_t* memory;
@@ -22,12 +22,12 @@ class Landing {
   };
 
   /// Decoding is in the order of `stream`.
-  Landing(Runtime& runtime, const Shape& shape, const DecodeContext& context, Stream& stream,
-          Meters& meters);
-  Landing(const Landing&) = delete;
-  Landing& operator=(const Landing&) = delete;
+  DeviceStaging(Runtime& runtime, const Shape& shape, const DecodeContext& context, Stream& stream,
+                Meters& meters);
+  DeviceStaging(const DeviceStaging&) = delete;
+  DeviceStaging& operator=(const DeviceStaging&) = delete;
   /// Waits for all the streams.
-  ~Landing();
+  ~DeviceStaging();
 
   void add(const Staged& staged);
   /// Copies and decompresses what has collected. With several areas, decoding that is put off until
@@ -40,13 +40,13 @@ class Landing {
  private:
   struct Side {
     std::unique_ptr<Stream> stream;
-    std::unique_ptr<Event> landed;
+    std::unique_ptr<Event> copied;
     std::unique_ptr<Event> decoded;
   };
 
-  void land(Stream& stream);
+  void copy_in(Stream& stream);
   void decode(const Uploads& uploads);
-  void decode_landed();
+  void decode_copied();
 
   Shape shape_;
   DecodeContext context_;
@@ -56,7 +56,7 @@ class Landing {
   KernelTimer decode_timer_;
   Uploads uploads_{};
   /// Those of the area before, if they are yet to be decoded.
-  Uploads landed_{};
+  Uploads copied_{};
   uint32_t area_ = 0;
   uint64_t used_ = 0;
   uint64_t launched_ = 0;

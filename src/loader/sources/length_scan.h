@@ -11,18 +11,18 @@ namespace stoker {
 
 /// How large a table's rows are at their largest, which footers do not say. Finding out means
 /// reading them, so it is the last step before a `BudgetError`.
-class Census {
+class LengthScan {
  public:
   /// Each of `segments` lies in one row group.
-  Census(const Dataset& dataset, const std::vector<Range>& segments,
-         const std::vector<Input>& inputs);
+  LengthScan(const Dataset& dataset, const std::vector<Range>& segments,
+             const std::vector<Input>& inputs);
 
   /// False for a table too large to wait for. Only its heaviest row groups were then read.
   bool is_whole() const { return is_whole_; }
 
   // The most that an input holds in some rows, in all.
   Extent in_any(const Input& input, uint64_t rows) const { return bound(input, rows, rows); }
-  Extent in_window(const Input& input, uint64_t rows, uint32_t places) const;
+  Extent in_window(const Input& input, uint64_t rows, uint32_t read_streams) const;
   /// With a shuffle, it holds for all but a vanishingly unlikely draw.
   Extent in_batch(const Input& input, uint64_t rows, const Geometry& geometry) const;
 
