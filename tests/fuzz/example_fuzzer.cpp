@@ -12,8 +12,6 @@ ParsedColumn parsed_column_for(size_t column, const tfrecord::FeatureInfo& featu
   if (feature.kind == tfrecord::Kind::kBytes) parsed.type.hold_strings("binary");
   if (feature.kind == tfrecord::Kind::kFloat) parsed.type.hold(DType::kFloat32);
   if (feature.kind == tfrecord::Kind::kInt64) parsed.type.hold(DType::kInt64);
-  const auto depth =
-      static_cast<uint32_t>(parsed_columns[i].type.lists.size()) + parsed_columns[i].type.is_string;
   parsed.type.lists.resize(feature.list_depth());
   return parsed;
 }
@@ -37,11 +35,12 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     std::vector<Cell> cells(parsed_columns.size());
     tfrecord::ExampleCells(schema, parsed_columns).parse({data, size}, cells.data(), 1, scratch);
     for (size_t i = 0; i < parsed_columns.size(); ++i) {
+      const ColumnType& type = parsed_columns[i].type;
+      const auto depth = static_cast<uint32_t>(type.lists.size()) + (type.is_string ? 1 : 0);
       if (cells[i].is_null != 0 || depth == 0) continue;
       CellLevel level(cells[i]);
       level.descend(depth - 1);
-      touch(level.data,
-            level.count * size_of(parsed_columns[i].type.dtype.value_or(DType::kInt64)));
+      touch(level.data, level.count * size_of(type.dtype.value_or(DType::kInt64)));
     }
   } catch (const Malformed&) {
     return 0;
