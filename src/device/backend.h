@@ -60,7 +60,9 @@ struct BackendShape {
   /// after another. Only for the CPU, shuffling.
   bool whole_columns = false;
 
-  static constexpr uint32_t kMostBuffering = 3;
+  /// Each level up to this one doubles the buffers. Those above add a little to the device's alone.
+  static constexpr uint32_t kUsualBuffering = 2;
+  static constexpr uint32_t kMostBuffering = 6;
 };
 
 struct BackendMemory {

@@ -22,9 +22,10 @@ uint32_t tile_rows(const Program& program, const BackendShape& shape) {
 /// come the staging buffers, and on the device the lists and vocabularies.
 struct ScratchLayout {
   ScratchLayout(const Program& program, const BackendShape& shape)
-      : staging_bytes(kSmallestStaging << std::min(shape.buffering, 2U)),
-        stagings(shape.buffering == BackendShape::kMostBuffering && shape.workers <= 4 ? 6 : 3),
-        device_staging_bytes(kMostGrowth * kSmallestStaging << shape.buffering),
+      : staging_bytes(kSmallestStaging << std::min(shape.buffering, BackendShape::kUsualBuffering)),
+        stagings(shape.buffering > BackendShape::kUsualBuffering && shape.workers <= 4 ? 6 : 3),
+        device_staging_bytes(kMostGrowth * kSmallestStaging *
+                             std::min(1U << shape.buffering, shape.buffering + 2)),
         device_staging_areas(shape.overlaps ? 2 : 1),
         ragged_staging_bytes(
             RaggedStaging::bytes(program, shape.batches_per_buffer, shape.ragged_staging_capacity)),

@@ -107,7 +107,7 @@ class OpenTable final : public OpenSource {
     const std::optional<size_t> column = source_.program().inputs[cursor.input].column;
     const ColumnEstimate& estimate = source_.size_estimate().columns[cursor.input];
     const auto bytes_of = [&](uint64_t count) {
-      return static_cast<uint64_t>((estimate.stored_bytes_per_row + 0.5) *
+      return static_cast<uint64_t>((source_.row_cost(cursor.input) + 0.5) *
                                    static_cast<double>(count));
     };
     uint64_t cost = bytes_of(rows.size());

@@ -29,9 +29,9 @@ uint64_t TableSource::threads_worth() const {
 uint64_t TableSource::useful_threads(const Sizes& sizes) const {
   constexpr uint64_t kPageBytesWorthAThread = 320 * kKiB;
   const bool is_light = sizes.takes_pages != 0 && options_.shuffle && !options_.threads &&
-                        !estimate_.is_remote && 16 * stored_list_bytes_ <= stored_bytes_;
+                        !estimate_.is_remote && 16 * list_row_cost_ <= row_cost_;
   if (!is_light) return UINT64_MAX;
-  const uint64_t window_bytes = static_cast<uint64_t>(stored_bytes_) * sizes.window_rows;
+  const uint64_t window_bytes = static_cast<uint64_t>(row_cost_) * sizes.window_rows;
   return std::clamp<uint64_t>(window_bytes / kPageBytesWorthAThread + 1, 4, 12);
 }
 
@@ -87,7 +87,7 @@ void TableSource::claim(const Layout& least, uint64_t threads, std::vector<Claim
   claims.emplace_back(kShortcuts, &Sizes::buffering, buffering(1));
   claims.emplace_back(kOverlap, &Sizes::overlaps,
                       [=](const Sizes& sizes) { return is_large ? sizes.takes_pages : 0; });
-  claims.emplace_back(kOverlap, &Sizes::buffering, buffering(BackendShape::kMostBuffering - 1));
+  claims.emplace_back(kOverlap, &Sizes::buffering, buffering(BackendShape::kUsualBuffering));
   claims.emplace_back(kOverlap, &Sizes::window_rows, rows(on_gpu ? 12 : 16));
   // Remote files are fetched for only one cursor in each column and read stream.
   claims.emplace_back(kOverlap, &Sizes::most_subranges,
@@ -117,7 +117,6 @@ BlockUse TableSource::block_use(const Layout& layout, size_t input, uint32_t sub
 std::vector<CursorLayout> TableSource::cursor_layouts(const Layout& layout) const {
   constexpr double kSmallestSubrange = 2 * kMiB;
   constexpr uint64_t kLongRowsInBlock = 8;
-  constexpr uint64_t kLargestSharedDictionary = 256 * kKiB;
   const Sizes& sizes = layout.sizes;
   const uint64_t stream_rows = divide_up(sizes.window_rows, layout.read_streams());
   std::vector<CursorLayout> layouts(program_.inputs.size());
@@ -129,11 +128,11 @@ std::vector<CursorLayout> TableSource::cursor_layouts(const Layout& layout) cons
     const uint64_t dictionary = layout.capacities->read_capacities[i].dictionary;
     // A dictionary of large strings is read as its rows are, which a subrange would start again.
     if (input.depth > 0 && (feeder == Feeder::kLists || column.mean.string_bytes < kKiB)) {
-      const double stored = column.stored_bytes_per_row;
+      const double cost = row_cost(i);
       const double threads = std::min(
-          stored / (1 + stored_bytes_) * static_cast<double>(sizes.workers) / layout.read_streams(),
+          cost / (1 + row_cost_) * static_cast<double>(sizes.workers) / layout.read_streams(),
           static_cast<double>(sizes.most_subranges));
-      const double parts = stored * static_cast<double>(stream_rows) / kSmallestSubrange;
+      const double parts = cost * static_cast<double>(stream_rows) / kSmallestSubrange;
       cursors.subranges = static_cast<uint32_t>(std::max(std::min(threads + 0.5, parts), 1.0));
       // A set of cursors costs a dictionary, and reads the others' pages again, so they are as few
       // as will do.

@@ -27,8 +27,8 @@ TableSource::TableSource(const Dataset& dataset, const Program& program,
     // Even a column of nulls needs a child buffer.
     const double bytes = std::max(input.item_bytes(column.mean), input.depth > 0 ? 1.0 : 0.0);
     (input.is_on_host() ? on_host : on_device) += bytes;
-    stored_bytes_ += column.stored_bytes_per_row;
-    stored_list_bytes_ += input.depth > 0 ? column.stored_bytes_per_row : 0;
+    row_cost_ += row_cost(i);
+    list_row_cost_ += input.depth > 0 ? row_cost(i) : 0;
   }
   device_rows = RowSpread::of_mean(static_cast<uint64_t>(std::ceil(on_device)), rows_);
   host_rows = RowSpread::of_mean(static_cast<uint64_t>(std::ceil(on_host)), rows_);
@@ -87,6 +87,21 @@ SizeEstimate TableSource::look(const EstimateDepth& depth) const {
   for (ColumnEstimate& column : found.columns)
     column.read_capacity.thread = reading + decoding + writing + assembling;
   return found;
+}
+
+double TableSource::row_cost(size_t input) const {
+  // The host takes the entries of nested lists one by one, and so the strings that rows cannot
+  // share.
+  constexpr double kCostOfAnEntry = 48;
+  const ColumnEstimate& column = estimate_.columns[input];
+  const Feeder feeder = feeder_of(program_.inputs[input]);
+  const uint64_t dictionary = column.read_capacity.dictionary;
+  const bool is_shared = dictionary > 0 && dictionary <= kLargestSharedDictionary;
+  const double entries = feeder == Feeder::kNested
+                             ? column.mean.values + column.mean.inner_lists + 1
+                         : feeder == Feeder::kStrings && !is_shared ? 1
+                                                                    : 0;
+  return column.stored_bytes_per_row + kCostOfAnEntry * entries;
 }
 
 bool TableSource::skips_many_bytes() const {

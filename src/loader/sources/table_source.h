@@ -39,6 +39,8 @@ class TableSource final : public Source {
   const Program& program() const { return program_; }
   /// It has a column for each input.
   const SizeEstimate& size_estimate() const { return estimate_; }
+  /// The work of reading a row of an input, in bytes of decompressed pages.
+  double row_cost(size_t input) const;
   /// Whether the columns that are not read take a good part of the files.
   bool skips_many_bytes() const;
   /// One for each input.
@@ -68,6 +70,8 @@ class TableSource final : public Source {
   std::unique_ptr<OpenSource> open(const OpenSource::Setup& setup) const override;
 
  private:
+  static constexpr uint64_t kLargestSharedDictionary = 256 * kKiB;
+
   SizeEstimate look(const EstimateDepth& depth) const;
   void sample_rows(uint32_t input, Range rows, const Sampler& sampler) const;
   /// What a row takes of a window, wherever that is.
@@ -79,9 +83,9 @@ class TableSource final : public Source {
   const TableCatalog& catalog_;
   SizeEstimate estimate_;
   uint64_t fixed_row_bytes_ = 0;
-  /// What a row takes once its pages are decompressed: in all, and in the inputs with lists.
-  double stored_bytes_ = 0;
-  double stored_list_bytes_ = 0;
+  /// The sums of `row_cost`: over all inputs, and over those with lists or strings.
+  double row_cost_ = 0;
+  double list_row_cost_ = 0;
 };
 
 }  // namespace stoker
