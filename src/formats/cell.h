@@ -17,7 +17,7 @@ struct RowPlace {
 /// One row of one column, in a form that does not depend on the format.
 ///
 /// For a list or string, `data` has the 32-bit lengths of the lists and strings inside it, level by
-/// level; then the numbers or bytes; and then, if any number is null, a flag for each.
+/// level; then the numbers or bytes.
 struct Cell {
   union {
     uint64_t bits = 0;
@@ -26,7 +26,6 @@ struct Cell {
   /// The items of the outermost list, or a string's bytes.
   uint32_t count = 0;
   uint8_t is_null = 1;
-  bool has_null_items = false;
 
   static Cell number(uint64_t value) {
     Cell cell;

@@ -64,9 +64,9 @@ uint32_t item_size(const Input& input, uint32_t level) {
   return size_of(level + 1 < input.depth ? DType::kInt32 : input.dtype);
 }
 
-void add_leaves(const Input& input, const CellLevel& leaves, bool has_nulls, ItemStream& stream) {
+void add_leaves(const Input& input, const CellLevel& leaves, ItemStream& stream) {
   const uint32_t size = size_of(input.dtype);
-  if (!input.ids && !has_nulls) return stream.add({leaves.data, leaves.count * size});
+  if (!input.ids) return stream.add({leaves.data, leaves.count * size});
   if (input.type.is_string) {
     const uint8_t* letters = leaves.data + 4 * leaves.count;
     for (uint64_t i = 0; i < leaves.count; letters += leaves.length_of(i++))
@@ -75,11 +75,9 @@ void add_leaves(const Input& input, const CellLevel& leaves, bool has_nulls, Ite
   }
   const DType type = input.type.item_dtype();
   const IdTable ids = input.ids.table();
-  const uint8_t* const nulls = leaves.data + leaves.count * size_of(type);
   for (uint64_t i = 0; i < leaves.count; ++i) {
     const uint64_t bits = load_sized(leaves.data + i * size_of(type), size_of(type));
-    stream.add(input.ids ? ids.of_integer(number_from(type, bits).integer) : bits, size,
-               has_nulls && nulls[i] != 0);
+    stream.add(ids.of_integer(number_from(type, bits).integer), size);
   }
 }
 
@@ -149,13 +147,32 @@ void CellWriter::write_level(const Input& input, uint32_t level, std::span<const
     *offset_length++ = OffsetLength{start, static_cast<uint32_t>(items.count)}.pack();
     start += items.count * size;
     if (level + 1 == input.depth) {
-      add_leaves(input, items, cell.has_null_items, stream);
+      add_leaves(input, items, stream);
     } else {
       for (uint64_t i = 0, end = 0; i < items.count; ++i)
         stream.add(end += items.length_of(i), size);
     }
   }
   stream.flush();
+  add_rows(cells, OffsetLength::kFormat.size);
+}
+
+void CellWriter::write_lists(std::span<const Cell> cells, Bytes items, uint32_t size, Bytes nulls,
+                             const DecodeTarget& target, ChildBuffer& child_buffer) {
+  worker_.aim(target);
+  uint64_t start = child_buffer.allocate(items.size());
+  ItemStream stream(worker_, buffers(), start);
+  if (nulls.empty()) stream.add(items);
+  for (size_t i = 0; i < nulls.size(); ++i)
+    stream.add(load_sized(items.data() + i * size, size), size, nulls[i] != 0);
+  stream.flush();
+  uint64_t* offset_length = buffers().values;
+  for (const Cell& cell : cells) {
+    if (cell.is_null != 0) continue;
+    child_buffer.check_length(cell.count);
+    *offset_length++ = OffsetLength{start, cell.count}.pack();
+    start += uint64_t{cell.count} * size;
+  }
   add_rows(cells, OffsetLength::kFormat.size);
 }
 

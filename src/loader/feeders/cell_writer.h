@@ -30,6 +30,10 @@ class CellWriter {
   /// For up to `kSliceRows` cells. The target is the input's first column.
   void write(const Input& input, std::span<const Cell> cells, DecodeTarget target,
              ChildBuffer& child_buffer);
+  /// For one column of lists, whose items of `size` bytes lie end to end. The cells only count
+  /// them. `nulls` is empty, or has a flag for each item.
+  void write_lists(std::span<const Cell> cells, Bytes items, uint32_t size, Bytes nulls,
+                   const DecodeTarget& target, ChildBuffer& child_buffer);
   Buffers& buffers();
 
  private:

@@ -2,16 +2,64 @@
 
 namespace stoker {
 
+NestedFeeder::NestedFeeder(const Input& input, KeptDictionary& dictionary, FeedTools& tools,
+                           const DecodeTarget& target, ChildBuffer& child_buffer)
+    : input_(input),
+      dictionary_(dictionary),
+      tools_(tools),
+      target_(target),
+      child_buffer_(child_buffer) {
+  while (tools.levels.size() < input.depth)
+    tools.levels.emplace_back(new FeedTools::Level{ByteBuilder(tools.memory_limit)});
+  // An error may have left rows unfinished.
+  clear();
+}
+
+void NestedFeeder::clear() {
+  for (const auto& level : tools_.levels) level->items.clear();
+  tools_.nulls.clear();
+  rows_ = bytes_ = 0;
+  has_nulls_ = false;
+}
+
 void NestedFeeder::add_dictionary(const LevelsAndValues& data, uint32_t first_entry) {
   if (input_.view == View::kLength) return data.pass_over_strings();
   dictionary_.add(data, first_entry, input_.type, tools_.decoder);
 }
 
 void NestedFeeder::add_rows(const LevelsAndValues& data) {
-  if (data.repetitions != nullptr)
-    return input_.view == View::kLength ? count_items(data) : assemble(data);
-  // The file lacks the column.
-  for (uint32_t i = 0; i < data.slice.rows; ++i) add_cell() = {};
+  if (data.repetitions == nullptr) {
+    // The file lacks the column.
+    for (uint32_t i = 0; i < data.slice.rows; ++i) begin_row(true);
+  } else if (input_.view == View::kLength) {
+    count_items(data);
+  } else if (input_.type.is_string) {
+    assemble_strings(data);
+  } else {
+    assemble_numbers(data);
+  }
+}
+
+inline void NestedFeeder::begin_row(bool is_null) {
+  if (rows_ == cells_.size() || bytes_ >= FeedTools::kWaitingBytes) finish();
+  cells_[rows_++] = is_null ? Cell{} : Cell::list(nullptr, 0);
+  for (uint32_t level = 1; level < input_.depth; ++level) tools_.levels[level]->in_last_row = 0;
+  earlier_bytes_ = bytes_;
+  open_levels_ = 0;
+}
+
+inline uint8_t* NestedFeeder::extend(size_t level, uint64_t bytes) {
+  check_row_size((bytes_ += bytes) - earlier_bytes_);
+  return tools_.levels[level]->items.extend(bytes);
+}
+
+inline void NestedFeeder::count(size_t level, uint32_t items) {
+  if (level == 0) {
+    cells_[rows_ - 1].count += items;
+  } else {
+    store(tools_.levels[level - 1]->items.bytes().last(4).data(),
+          tools_.levels[level]->in_last_row += items);
+  }
 }
 
 void NestedFeeder::count_items(const LevelsAndValues& data) {
@@ -21,62 +69,92 @@ void NestedFeeder::count_items(const LevelsAndValues& data) {
   for (uint32_t i = 0; i < data.slice.rows; ++i) {
     const uint8_t repetition = data.repetitions[i];
     if (repetition == 0) {
-      add_cell() = levels[i] + 1 < item_level ? Cell{} : Cell::list(nullptr, 0);
-    } else if (count_ == 0 || cells_[count_ - 1].count == 0 || levels[i] < item_level) {
+      begin_row(levels[i] + 1 < item_level);
+    } else if (rows_ == 0 || cells_[rows_ - 1].count == 0 || levels[i] < item_level) {
       throw Malformed(explain(FaultKind::kStrayEntry, {}));
     }
-    cells_[count_ - 1].count += repetition <= 1 && levels[i] >= item_level ? 1 : 0;
+    count(0, repetition <= 1 && levels[i] >= item_level ? 1 : 0);
   }
 }
 
-void NestedFeeder::assemble(const LevelsAndValues& data) {
-  const PageSlice& slice = data.slice;
-  const ColumnType& column = input_.type;
-  SliceDecoder& decoder = tools_.decoder;
-  RowAssembler& row = tools_.row;
-  const bool has_indices = column.is_string && data.strings == nullptr && slice.count > 0;
-  DictionaryStrings named(dictionary_, has_indices ? decoder.indices(slice) : nullptr);
+template <class AddLeaf>
+void NestedFeeder::assemble(const LevelsAndValues& data, AddLeaf add_leaf) {
+  const std::span item_levels(data.stored->item_levels);
+  const uint8_t* const levels = tools_.decoder.levels(data.slice);
+  for (uint32_t i = 0; i < data.slice.rows; ++i) {
+    const uint8_t repetition = data.repetitions[i];
+    const uint8_t definition = levels[i];
+    if (repetition == 0) {
+      begin_row(definition + 1 < item_levels.front());
+    } else if (repetition > open_levels_ || definition < item_levels[repetition - 1]) {
+      throw Malformed(explain(FaultKind::kStrayEntry, {}));
+    }
+    size_t level = std::max<size_t>(repetition, 1) - 1;
+    while (level < item_levels.size() && definition >= item_levels[level]) {
+      count(level++, 1);
+      // A new list or string ends where the one before it does.
+      if (level < input_.depth) store(extend(level - 1, 4), tools_.levels[level]->in_last_row);
+    }
+    open_levels_ = level;
+    if (level == item_levels.size()) add_leaf(definition == data.slice.defined_level);
+  }
+}
+
+void NestedFeeder::assemble_numbers(const LevelsAndValues& data) {
+  const DType type = input_.type.item_dtype();
+  const uint32_t stored_size = size_of(type);
+  const uint32_t size = size_of(input_.dtype);
+  const IdTable ids = input_.ids.table();
+  const uint8_t* number = tools_.decoder.numbers(data, input_.type, dictionary_.numbers());
+  assemble(data, [&](bool is_defined) {
+    uint64_t bits = 0;
+    if (is_defined) bits = load_sized(std::exchange(number, number + stored_size), stored_size);
+    if (input_.ids) bits = ids.of_integer(number_from(type, bits).integer);
+    store_sized(extend(input_.depth - 1, size), size, bits);
+    *tools_.nulls.extend(1) = is_defined ? 0 : 1;
+    has_nulls_ |= !is_defined;
+  });
+}
+
+void NestedFeeder::assemble_strings(const LevelsAndValues& data) {
+  const bool has_indices = data.strings == nullptr && data.slice.count > 0;
+  DictionaryStrings named(dictionary_, has_indices ? tools_.decoder.indices(data.slice) : nullptr);
   StringReader& strings = data.strings != nullptr ? *data.strings : named;
-  const uint32_t size = size_of(column.item_dtype());
-  const uint8_t* number =
-      column.is_string ? nullptr : decoder.numbers(data, column, dictionary_.numbers());
-  const uint8_t* const levels = decoder.levels(slice);
-  for (uint32_t i = 0; i < slice.rows; ++i) {
-    if (data.repetitions[i] == 0) {
-      close_row();
-      row.open(*data.stored, levels[i]);
+  const uint32_t size = size_of(input_.dtype);
+  const size_t leaves = input_.depth - 1;
+  assemble(data, [&](bool is_defined) {
+    const uint64_t length = is_defined ? strings.next() : 0;
+    if (!input_.ids) {
+      strings.copy(length, extend(leaves, length));
+      return count(leaves, static_cast<uint32_t>(length));
     }
-    if (!row.place(*data.stored, data.repetitions[i], levels[i])) continue;
-    const bool is_defined = levels[i] == slice.defined_level;
-    if (column.is_string) {
-      const uint64_t length = is_defined ? strings.next() : 0;
-      strings.copy(length, row.add_string(length));
-    } else {
-      row.add_number(is_defined ? std::exchange(number, number + size) : nullptr, size);
+    check_row_size(length);
+    tools_.string.reserve(length);
+    strings.copy(length, tools_.string.data());
+    store_sized(extend(leaves, size), size, input_.ids.of_string({tools_.string.data(), length}));
+  });
+}
+
+void NestedFeeder::finish() {
+  if (rows_ == 0) return;
+  const std::span cells(cells_.data(), rows_);
+  DecodeTarget target = target_;
+  if (input_.depth == 0) tools_.writer.write(input_, cells, target, child_buffer_);
+  for (uint32_t level = 0; level < input_.depth; ++level, ++target.column) {
+    const Bytes items = tools_.levels[level]->items.bytes();
+    const bool is_last = level + 1 == input_.depth;
+    tools_.writer.write_lists(cells, items, is_last ? size_of(input_.dtype) : 4,
+                              is_last && has_nulls_ ? tools_.nulls.bytes() : Bytes{}, target,
+                              child_buffer_);
+    // A row has as many items at the next level as its last list here says.
+    for (uint64_t i = 0, end = 0; !is_last && i < rows_; ++i) {
+      end += cells[i].count;
+      if (cells[i].count > 0) cells[i].count = load<uint32_t>(items.data() + 4 * (end - 1));
     }
   }
-}
-
-void NestedFeeder::close_row() {
-  if (!tools_.row.is_open()) return;
-  const uint64_t size = tools_.row.size();
-  if (!tools_.rows.holds(row_bytes_ + size)) {
-    flush();
-    tools_.rows.reserve(std::max(size, FeedTools::kRowBytes));
-  }
-  Cell& cell = add_cell();
-  cell = tools_.row.close(tools_.rows.data() + std::exchange(row_bytes_, row_bytes_ + size));
-}
-
-Cell& NestedFeeder::add_cell() {
-  if (count_ == cells_.size()) flush();
-  return cells_[count_++];
-}
-
-void NestedFeeder::flush() {
-  if (count_ > 0) tools_.writer.write(input_, {cells_.data(), count_}, target_, child_buffer_);
-  target_.offset += std::exchange(count_, 0);
-  row_bytes_ = 0;
+  target_.offset += rows_;
+  open_levels_ = 0;
+  clear();
 }
 
 }  // namespace stoker

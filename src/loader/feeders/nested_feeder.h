@@ -4,25 +4,31 @@
 
 #include "loader/feeders/cell_writer.h"
 #include "loader/feeders/kept_dictionary.h"
-#include "loader/feeders/row_assembler.h"
 
 namespace stoker {
 
 /// What one thread feeds columns with. It takes no memory until it is used.
 struct FeedTools {
-  /// For the rows of nested lists that wait to be written together. A longer one gets more.
-  static constexpr uint64_t kRowBytes = 64 * kKiB;
+  /// Rows of nested lists wait to be written together until they have so many bytes.
+  static constexpr uint64_t kWaitingBytes = 32 * kKiB;
 
-  FeedTools(BackendWorker& worker, MemoryLimit& memory_limit)
-      : decoder(memory_limit),
-        writer(worker, memory_limit),
-        row(memory_limit),
-        rows(memory_limit) {}
+  /// The items that the waiting rows have at one level, as a window holds them.
+  struct Level {
+    ByteBuilder items;
+    uint32_t in_last_row = 0;
+  };
 
+  FeedTools(BackendWorker& worker, MemoryLimit& limit)
+      : memory_limit(limit), decoder(limit), writer(worker, limit), nulls(limit), string(limit) {}
+
+  MemoryLimit& memory_limit;
   SliceDecoder decoder;
   CellWriter writer;
-  RowAssembler row;
-  HostBuffer rows;
+  std::vector<std::unique_ptr<Level>> levels;
+  /// A flag for each innermost number.
+  ByteBuilder nulls;
+  /// One that is to become an id.
+  HostBuffer string;
 };
 
 /// Puts the rows of nested lists together on the host, and writes each level as a column. Where
@@ -30,28 +36,24 @@ struct FeedTools {
 class NestedFeeder final : public LevelsSink {
  public:
   NestedFeeder(const Input& input, KeptDictionary& dictionary, FeedTools& tools,
-               const DecodeTarget& target, ChildBuffer& child_buffer)
-      : input_(input),
-        dictionary_(dictionary),
-        tools_(tools),
-        target_(target),
-        child_buffer_(child_buffer) {
-    tools.row.abandon();
-  }
+               const DecodeTarget& target, ChildBuffer& child_buffer);
 
   void add_rows(const LevelsAndValues& data) override;
   void add_dictionary(const LevelsAndValues& data, uint32_t first_entry) override;
-  void finish() override {
-    close_row();
-    flush();
-  }
+  void finish() override;
 
  private:
-  void assemble(const LevelsAndValues& data);
   void count_items(const LevelsAndValues& data);
-  void close_row();
-  Cell& add_cell();
-  void flush();
+  /// Calls `add_leaf` for each number or string, with whether it is defined.
+  template <class AddLeaf>
+  void assemble(const LevelsAndValues& data, AddLeaf add_leaf);
+  void assemble_numbers(const LevelsAndValues& data);
+  void assemble_strings(const LevelsAndValues& data);
+  void begin_row(bool is_null);
+  /// Counts more items at a level, in the row and in the list that holds them.
+  void count(size_t level, uint32_t items);
+  uint8_t* extend(size_t level, uint64_t bytes);
+  void clear();
 
   const Input& input_;
   KeptDictionary& dictionary_;
@@ -59,8 +61,13 @@ class NestedFeeder final : public LevelsSink {
   DecodeTarget target_;
   ChildBuffer& child_buffer_;
   std::array<Cell, 1024> cells_;
-  uint32_t count_ = 0;
-  uint64_t row_bytes_ = 0;
+  uint32_t rows_ = 0;
+  /// Of all the waiting rows, and of those before the last.
+  uint64_t bytes_ = 0;
+  uint64_t earlier_bytes_ = 0;
+  /// The levels that have a list to add to.
+  size_t open_levels_ = 0;
+  bool has_nulls_ = false;
 };
 
 }  // namespace stoker

@@ -187,11 +187,10 @@ uint64_t TableSource::thread_limit(const Capacities& capacities) const {
     if (!capacities.length_scan || feeder_of(input) != Feeder::kNested || input.depth == 0)
       continue;
     const Extent row = capacities.length_scan->in_any(input, 1);
-    assembling += row.string_bytes + 4 * row.inner_lists +
-                  row.values * (input.type.is_string ? 4 : 1 + size_of(input.type.item_dtype()));
+    assembling += input.item_bytes(row) + row.values + (input.ids ? row.string_bytes : 0);
   }
-  // A row is put together in buffers that grow by half, beside their old selves, and then copied.
-  return reading + static_cast<uint64_t>(assembling * 3.5);
+  // A row is put together in buffers that grow by half, beside their old selves.
+  return reading + static_cast<uint64_t>(assembling * 2.5);
 }
 
 void TableSource::measure(Layout& layout) const {

@@ -81,8 +81,8 @@ SizeEstimate TableSource::look(const EstimateDepth& depth) const {
     const Extent& mean = found.columns[i].mean;
     const auto row =
         static_cast<uint64_t>(input.item_bytes(mean) + mean.string_bytes + mean.values);
-    assembling =
-        std::max(assembling, 3 * FeedTools::kRowBytes + 4 * row + std::min(13 * row, 16 * kMiB));
+    assembling = std::max(assembling,
+                          6 * FeedTools::kWaitingBytes + 4 * row + std::min(13 * row, 16 * kMiB));
   }
   for (ColumnEstimate& column : found.columns)
     column.read_capacity.thread = reading + decoding + writing + assembling;
