@@ -8,24 +8,6 @@
 
 namespace stoker {
 
-class ImageTreeCatalog::Parser final : public RecordParser {
- public:
-  Parser(const std::vector<uint32_t>& labels, std::span<const ParsedColumn> parsed_columns)
-      : labels_(labels), parsed_columns_(parsed_columns) {}
-
-  void parse(const Record& record, Cell* cells, uint64_t stride, Arena& /*scratch*/) override {
-    for (size_t i = 0; i < parsed_columns_.size(); ++i) {
-      cells[i * stride] = parsed_columns_[i].column == kImageColumn
-                              ? Cell::string(record.bytes)
-                              : Cell::number(labels_[record.place.row]);
-    }
-  }
-
- private:
-  const std::vector<uint32_t>& labels_;
-  std::span<const ParsedColumn> parsed_columns_;
-};
-
 ImageTreeCatalog::ImageTreeCatalog(std::vector<FoundFile> found, Labels labels,
                                    const std::function<void()>& poll)
     : classes_(std::move(labels.classes)), labels_(std::move(labels.of_files)) {
@@ -57,9 +39,14 @@ ColumnExtent ImageTreeCatalog::extent(size_t /*column*/) const {
   return {{1, static_cast<double>(mean_record())}, Extent{1, static_cast<double>(largest_record_)}};
 }
 
-std::unique_ptr<RecordParser> ImageTreeCatalog::make_parser(
-    std::span<const ParsedColumn> parsed_columns) const {
-  return std::make_unique<Parser>(labels_, parsed_columns);
+RecordParser ImageTreeCatalog::make_parser(std::span<const ParsedColumn> parsed_columns) const {
+  return [=, this](const Record& record, Cell* cells, uint64_t stride, Arena& /*scratch*/) {
+    for (size_t i = 0; i < parsed_columns.size(); ++i) {
+      cells[i * stride] = parsed_columns[i].column == kImageColumn
+                              ? Cell::string(record.bytes)
+                              : Cell::number(labels_[record.place.row]);
+    }
+  };
 }
 
 std::string ImageTreeCatalog::locate(Place place, std::optional<size_t> column) const {

@@ -24,14 +24,12 @@ class ImageTreeCatalog final : public RecordCatalog {
   Range bytes_of(size_t file, uint64_t /*record*/) const override {
     return {0, files()[file].stamp.size};
   }
-  std::unique_ptr<RecordParser> make_parser(
-      std::span<const ParsedColumn> parsed_columns) const override;
+  RecordParser make_parser(std::span<const ParsedColumn> parsed_columns) const override;
   std::string locate(Place place, std::optional<size_t> column) const override;
   Packing packing(size_t /*file*/) const override { return Packing::kPlain; }
   void transfer(Archive& archive) override;
 
  private:
-  class Parser;
   static constexpr size_t kImageColumn = 0;
 
   /// Opening a million files to know them by their bytes would take too long.

@@ -27,15 +27,11 @@ class RecordCursor {
   virtual void settle() = 0;
 };
 
-/// One thread's means of finding the cells of some parsed columns in records.
-class RecordParser {
- public:
-  virtual ~RecordParser() = default;
-
-  /// Writes a cell for each parsed column, `stride` apart. They point into the record or `scratch`.
-  /// Throws `BadCell`, or any other `Malformed` for the record as a whole.
-  virtual void parse(const Record& record, Cell* cells, uint64_t stride, Arena& scratch) = 0;
-};
+/// One thread's means of finding the cells of some parsed columns in records. It writes a cell for
+/// each, `stride` apart, and they point into the record or `scratch`. Throws `BadCell`, or any
+/// other `Malformed` for the record as a whole.
+using RecordParser =
+    std::function<void(const Record& record, Cell* cells, uint64_t stride, Arena& scratch)>;
 
 /// Rows that are each stored in one piece.
 class RecordCatalog : public Catalog {
@@ -63,8 +59,7 @@ class RecordCatalog : public Catalog {
   virtual std::unique_ptr<RecordCursor> make_cursor(Meters& meters, const CancelFlag& cancelled,
                                                     RemoteReader* reader) const;
   /// The parsed columns must outlive it.
-  virtual std::unique_ptr<RecordParser> make_parser(
-      std::span<const ParsedColumn> parsed_columns) const = 0;
+  virtual RecordParser make_parser(std::span<const ParsedColumn> parsed_columns) const = 0;
 
   /// For example "/data/a.tfrecord: record 7 at byte 190: column 'x'".
   std::string locate(Place place, std::optional<size_t> column) const override;

@@ -9,21 +9,6 @@
 #include "stoker/error.h"
 
 namespace stoker {
-namespace {
-
-class Parser final : public RecordParser {
- public:
-  explicit Parser(std::span<const ParsedColumn> parsed_columns) : parsed_columns_(parsed_columns) {}
-
-  void parse(const Record& record, Cell* cells, uint64_t stride, Arena& /*scratch*/) override {
-    tar::parse_sample(record.bytes, parsed_columns_, cells, stride);
-  }
-
- private:
-  std::span<const ParsedColumn> parsed_columns_;
-};
-
-}  // namespace
 
 TarCatalog::TarCatalog(const std::vector<FoundFile>& found, bool joins_splits,
                        const std::function<void()>& poll) {
@@ -81,9 +66,10 @@ ColumnExtent TarCatalog::extent(size_t column) const {
   return {{1, mean}, Extent{1, static_cast<double>(info(column).largest)}};
 }
 
-std::unique_ptr<RecordParser> TarCatalog::make_parser(
-    std::span<const ParsedColumn> parsed_columns) const {
-  return std::make_unique<Parser>(parsed_columns);
+RecordParser TarCatalog::make_parser(std::span<const ParsedColumn> parsed_columns) const {
+  return [=](const Record& record, Cell* cells, uint64_t stride, Arena& /*scratch*/) {
+    tar::parse_sample(record.bytes, parsed_columns, cells, stride);
+  };
 }
 
 }  // namespace stoker

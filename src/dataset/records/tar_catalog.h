@@ -23,8 +23,7 @@ class TarCatalog final : public RecordCatalog {
   Range bytes_of(size_t file, uint64_t record) const override {
     return shards_[file].samples[record];
   }
-  std::unique_ptr<RecordParser> make_parser(
-      std::span<const ParsedColumn> parsed_columns) const override;
+  RecordParser make_parser(std::span<const ParsedColumn> parsed_columns) const override;
   Packing packing(size_t file) const override { return shards_[file].packing; }
   void transfer(Archive& archive) override;
 

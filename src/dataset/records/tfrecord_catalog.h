@@ -21,8 +21,7 @@ class TFRecordCatalog final : public RecordCatalog {
   void check_placed(const Record& record) const override;
   std::unique_ptr<RecordCursor> make_cursor(Meters& meters, const CancelFlag& cancelled,
                                             RemoteReader* reader) const override;
-  std::unique_ptr<RecordParser> make_parser(
-      std::span<const ParsedColumn> parsed_columns) const override;
+  RecordParser make_parser(std::span<const ParsedColumn> parsed_columns) const override;
   Packing packing(size_t file) const override { return shards_[file].index.packing(); }
   void transfer(Archive& archive) override;
   bool is_outdated() const override;

@@ -6,23 +6,6 @@
 
 // How the records of a `TFRecordCatalog` are read.
 namespace stoker {
-namespace {
-
-class Parser final : public RecordParser {
- public:
-  Parser(const tfrecord::Schema& schema, std::span<const ParsedColumn> parsed_columns)
-      : cells_(schema, parsed_columns) {}
-
-  void parse(const Record& record, Cell* cells, uint64_t stride, Arena& scratch) override {
-    tfrecord::verify_data(record.bytes);
-    cells_.parse(tfrecord::data_of(record.bytes), cells, stride, scratch);
-  }
-
- private:
-  tfrecord::ExampleCells cells_;
-};
-
-}  // namespace
 
 /// Follows the framing from the nearest mark of a sparse index.
 class TFRecordCatalog::Cursor final : public RecordCursor {
@@ -115,9 +98,12 @@ std::unique_ptr<RecordCursor> TFRecordCatalog::make_cursor(Meters& meters,
   return std::make_unique<Cursor>(*this, meters, cancelled, reader);
 }
 
-std::unique_ptr<RecordParser> TFRecordCatalog::make_parser(
-    std::span<const ParsedColumn> parsed_columns) const {
-  return std::make_unique<Parser>(schema_, parsed_columns);
+RecordParser TFRecordCatalog::make_parser(std::span<const ParsedColumn> parsed_columns) const {
+  tfrecord::ExampleCells example(schema_, parsed_columns);
+  return [example](const Record& record, Cell* cells, uint64_t stride, Arena& scratch) mutable {
+    tfrecord::verify_data(record.bytes);
+    example.parse(tfrecord::data_of(record.bytes), cells, stride, scratch);
+  };
 }
 
 }  // namespace stoker

@@ -188,7 +188,7 @@ class RecordReader final : public Reader {
 
   /// Returns false if the row does not fit beside those before it.
   bool parse(const Record& record) try {
-    parser_->parse(record, cells_ + count_, capacity_, scratch_);
+    parser_(record, cells_ + count_, capacity_, scratch_);
     for (const uint32_t i : lists_)
       item_bytes_ += CellWriter::item_bytes(program_.inputs[i], columns_[i][count_]);
     const uint64_t rounding = program_.columns.size() * ChildBuffer::kAlignment;
@@ -255,7 +255,7 @@ class RecordReader final : public Reader {
   BackendWorker& worker_;
   std::span<uint8_t> buffer_;
   StageClock& clock_;
-  std::unique_ptr<RecordParser> parser_;
+  RecordParser parser_;
   MemoryLimit memory_limit_;
   HostBuffer memory_;
   CellWriter writer_;

@@ -45,7 +45,7 @@ class RecordSource final : public Source {
     Meters meters;
     const std::unique_ptr<RecordCursor> cursor =
         catalog_.make_cursor(meters, sampler.cancelled, nullptr);
-    const std::unique_ptr<RecordParser> parser = catalog_.make_parser({&parsed, 1});
+    const RecordParser parser = catalog_.make_parser({&parsed, 1});
     LargeVector<uint8_t> buffer;
     Arena no_lists(CapacityKind::kParsing, {});
     for (uint64_t i = 0; i < count; ++i) {
@@ -53,7 +53,7 @@ class RecordSource final : public Source {
       const Record record = read(row, *cursor, buffer);
       try {
         Cell cell;
-        parser->parse(record, &cell, 1, no_lists);
+        parser(record, &cell, 1, no_lists);
         sampler.take(cell);
       } catch (const Malformed& error) {
         sampler.refuse(record.place, error);
