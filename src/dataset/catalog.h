@@ -29,8 +29,6 @@ class Catalog {
     Range rows{};
   };
 
-  using Place = RowPlace;
-
   /// What a pipeline reads of a table, and how.
   struct Selection {
     std::vector<size_t> columns;
@@ -84,7 +82,7 @@ class Catalog {
   /// The first file, or what stands for it, in messages.
   std::string name() const;
   /// For example "/data/a.parquet: column 'x', row 7", where rows count from the file's first.
-  virtual std::string locate(Place place, std::optional<size_t> column) const = 0;
+  virtual std::string locate(RowPlace place, std::optional<size_t> column) const = 0;
 
   /// Both throw a `DataError` if the file is no longer the one that was catalogued.
   std::shared_ptr<const File> open(size_t file, RemoteReader* reader = nullptr) const;

@@ -49,7 +49,7 @@ RecordParser ImageTreeCatalog::make_parser(std::span<const ParsedColumn> parsed_
   };
 }
 
-std::string ImageTreeCatalog::locate(Place place, std::optional<size_t> column) const {
+std::string ImageTreeCatalog::locate(RowPlace place, std::optional<size_t> column) const {
   return concat(quote_path(files()[place.row].path),
                 column ? concat(": column ", quote(columns()[*column].name)) : "");
 }

@@ -25,7 +25,7 @@ class ImageTreeCatalog final : public RecordCatalog {
     return {0, files()[file].stamp.size};
   }
   RecordParser make_parser(std::span<const ParsedColumn> parsed_columns) const override;
-  std::string locate(Place place, std::optional<size_t> column) const override;
+  std::string locate(RowPlace place, std::optional<size_t> column) const override;
   Packing packing(size_t /*file*/) const override { return Packing::kPlain; }
   void transfer(Archive& archive) override;
 

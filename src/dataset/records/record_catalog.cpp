@@ -16,9 +16,9 @@ class IndexedCursor final : public RecordCursor {
       : catalog_(catalog), meters_(meters), reader_(reader), stream_(cancelled) {}
 
   uint64_t seek(uint64_t row) override {
-    const size_t file = catalog_.file_of(row);
+    const auto [file, bytes] = catalog_.find(row);
     row_ = row;
-    bytes_ = catalog_.bytes_of(file, row - catalog_.files()[file].rows.begin);
+    bytes_ = bytes;
     if (!file_ || file_->number() != file || bytes_.begin < stream_.position()) {
       settle();
       stream_.open(file_.emplace(catalog_, file, reader_).file(), catalog_.packing(file));
@@ -27,7 +27,7 @@ class IndexedCursor final : public RecordCursor {
   }
 
   Record read(uint8_t* out) override {
-    const Catalog::Place place{row_, bytes_.begin};
+    const RowPlace place{row_, bytes_.begin};
     try {
       stream_.jump(bytes_.begin);
       stream_.read(bytes_.size(), out);
@@ -79,7 +79,7 @@ bool RecordCatalog::reads_through(Range before, Range after) const {
                      (after.begin - before.end) * mean_record() < kMiB);
 }
 
-std::string RecordCatalog::locate(Place place, std::optional<size_t> column) const {
+std::string RecordCatalog::locate(RowPlace place, std::optional<size_t> column) const {
   const size_t file = file_of(place.row);
   return concat(
       quote_path(files()[file].path), ": ",

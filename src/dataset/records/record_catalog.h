@@ -10,7 +10,7 @@ namespace stoker {
 
 /// A whole record in memory, as its file has it, and not yet verified.
 struct Record {
-  Catalog::Place place;
+  RowPlace place;
   Bytes bytes;
 };
 
@@ -52,6 +52,11 @@ class RecordCatalog : public Catalog {
 
   /// Where a record lies in its file. Only for random access, unless a catalog says otherwise.
   virtual Range bytes_of(size_t file, uint64_t record) const = 0;
+  /// The number of a row's file, and its `bytes_of` there.
+  std::pair<size_t, Range> find(uint64_t row) const {
+    const size_t file = file_of(row);
+    return {file, bytes_of(file, row - files()[file].rows.begin)};
+  }
   /// Throws a `DataError` if what was read from there cannot be the record.
   virtual void check_placed(const Record& /*record*/) const {}
 
@@ -62,7 +67,7 @@ class RecordCatalog : public Catalog {
   virtual RecordParser make_parser(std::span<const ParsedColumn> parsed_columns) const = 0;
 
   /// For example "/data/a.tfrecord: record 7 at byte 190: column 'x'".
-  std::string locate(Place place, std::optional<size_t> column) const override;
+  std::string locate(RowPlace place, std::optional<size_t> column) const override;
   virtual Packing packing(size_t file) const = 0;
 
   Range stored_bytes(Range rows, size_t column) const override;

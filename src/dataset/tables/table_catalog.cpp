@@ -115,7 +115,7 @@ bool TableCatalog::has_images(size_t column) const {
   return false;
 }
 
-std::string TableCatalog::locate(Place place, std::optional<size_t> column) const {
+std::string TableCatalog::locate(RowPlace place, std::optional<size_t> column) const {
   const std::string named = column ? concat("column ", quote(columns()[*column].name), ", ") : "";
   if (files().empty()) return concat(name(), ": ", named, "row ", place.row);
   const DataFile& file = files()[file_of(place.row)];

@@ -107,7 +107,7 @@ class TableCatalog : public Catalog {
 
   /// Looks at the first values of a binary column.
   bool has_images(size_t column) const override;
-  std::string locate(Place place, std::optional<size_t> column) const override;
+  std::string locate(RowPlace place, std::optional<size_t> column) const override;
 };
 
 inline const TableCatalog* as_table(const Dataset& dataset) {

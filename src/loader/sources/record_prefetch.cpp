@@ -6,9 +6,8 @@ std::pair<RemoteReader::Object, Range> RecordPrefetch::find(const WindowPlan& pl
                                                             uint64_t position) const {
   const uint64_t row =
       plan.row_at(plan.permutation(static_cast<uint32_t>(position - plan.positions.begin)));
-  const size_t number = catalog_.file_of(row);
-  const Catalog::DataFile& file = catalog_.files()[number];
-  return {file.remote, catalog_.bytes_of(number, row - file.rows.begin)};
+  const auto [file, bytes] = catalog_.find(row);
+  return {catalog_.files()[file].remote, bytes};
 }
 
 void RecordPrefetch::ask_ahead(const WindowPlan& plan) {

@@ -148,22 +148,18 @@ class RecordReader final : public Reader {
     return {memory_.data() + table, parsing};
   }
 
-  std::pair<size_t, Range> find(uint64_t row) const {
-    const size_t file = catalog_.file_of(row);
-    return {file, catalog_.bytes_of(file, row - catalog_.files()[file].rows.begin)};
-  }
-
   /// Has the system start to read the records, so that a slow disk works on many at once.
   void announce(const Window& window, uint32_t first) {
     const StageClock::Scope reading(clock_, Stage::kRead);
     for (uint32_t i = first; i < selection_.rows; ++i) {
-      const auto [file, bytes] = find(window.plan.row_at(window.index_at(selection_.entry(i))));
+      const auto [file, bytes] =
+          catalog_.find(window.plan.row_at(window.index_at(selection_.entry(i))));
       reading_.files_.open(file)->file().announce(bytes.begin, bytes.size());
     }
   }
 
   Record pick(const Window& window, uint32_t entry, uint64_t row) {
-    const auto [number, bytes] = find(row);
+    const auto [number, bytes] = catalog_.find(row);
     if (buffered_ + bytes.size() > buffer_.size()) {
       if (keeps_strings_) hand_over();
       consumer_->release_images();

@@ -197,8 +197,7 @@ class RecordSource final : public Source {
       return cursor.read(buffer.data());
     }
     // A cursor would fetch the neighbours too.
-    const size_t number = catalog_.file_of(row);
-    const Range bytes = catalog_.bytes_of(number, row - catalog_.files()[number].rows.begin);
+    const auto [number, bytes] = catalog_.find(row);
     const std::shared_ptr<const File> file = catalog_.open(number);
     buffer.resize(bytes.size());
     file->announce(bytes.begin, bytes.size());
