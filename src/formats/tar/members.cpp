@@ -89,7 +89,7 @@ bool is_header(const Block& block) {
 std::string Members::read_text(uint64_t offset, uint64_t size) {
   if (size > kLongestExtension) throw Malformed("an extended header is too large");
   std::string text(size, '\0');
-  if (input_.read(offset, size, reinterpret_cast<uint8_t*>(text.data())) < size) throw CutOff();
+  if (input_(offset, size, reinterpret_cast<uint8_t*>(text.data())) < size) throw CutOff();
   return text;
 }
 
@@ -99,7 +99,7 @@ std::optional<Member> Members::next() {
   end_marks_.clear();
   for (uint64_t begin = offset_;;) {
     Block header{};
-    const uint64_t found = input_.read(offset_, kBlockBytes, header.data());
+    const uint64_t found = input_(offset_, kBlockBytes, header.data());
     if (found == 0) return std::nullopt;
     if (found < kBlockBytes) throw CutOff();
     // Archives that were joined have end marks between them.

@@ -1,11 +1,12 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
-#include "base/byte_cursor.h"
 #include "stoker/dataset.h"
 
 // POSIX tar, with pax headers and GNU's long names and sizes. Everything throws `Malformed`.
@@ -17,15 +18,9 @@ using Block = std::array<uint8_t, kBlockBytes>;
 /// Whether the block is a header with a matching checksum.
 bool is_header(const Block& block);
 
-/// The bytes of an archive, or of a stretch of its members.
-class Input {
- public:
-  /// Copies up to `count` bytes from `offset`, which never goes back. Returns their number.
-  virtual uint64_t read(uint64_t offset, uint64_t count, uint8_t* out) = 0;
-
- protected:
-  ~Input() = default;
-};
+/// Copies up to `count` bytes of an archive, or of a stretch of its members, from `offset`, which
+/// never goes back. Returns their number.
+using Input = std::function<uint64_t(uint64_t offset, uint64_t count, uint8_t* out)>;
 
 /// A regular file.
 struct Member {
@@ -39,7 +34,7 @@ struct Member {
 /// Steps through the files, and over folders and the marks that end archives.
 class Members {
  public:
-  explicit Members(Input& input) : input_(input) {}
+  explicit Members(Input input) : input_(std::move(input)) {}
 
   std::optional<Member> next();
   /// Of the next header.
@@ -50,7 +45,7 @@ class Members {
  private:
   std::string read_text(uint64_t offset, uint64_t size);
 
-  Input& input_;
+  Input input_;
   uint64_t offset_ = 0;
   std::vector<Range> end_marks_;
 };

@@ -14,39 +14,21 @@
 namespace stoker::tar {
 namespace {
 
-class FileInput final : public Input {
- public:
-  FileInput(const File& file, Packing packing, const CancelFlag& cancelled) : stream_(cancelled) {
-    stream_.open(file, packing);
-  }
-
-  uint64_t read(uint64_t offset, uint64_t count, uint8_t* out) override {
-    stream_.jump(offset);
-    return stream_.read_some(count, out);
-  }
-
- private:
-  ByteStream stream_;
-};
-
-class MemoryInput final : public Input {
- public:
-  explicit MemoryInput(Bytes bytes) : bytes_(bytes) {}
-
-  uint64_t read(uint64_t offset, uint64_t count, uint8_t* out) override {
-    const Bytes rest = bytes_.subspan(std::min<uint64_t>(offset, bytes_.size()));
-    return std::ranges::copy(rest.first(std::min<uint64_t>(count, rest.size())), out).out - out;
-  }
-
- private:
-  Bytes bytes_;
-};
+/// Its copies share one place in the file.
+Input file_input(const File& file, Packing packing, const CancelFlag& cancelled) {
+  const auto stream = std::make_shared<ByteStream>(cancelled);
+  stream->open(file, packing);
+  return [stream](uint64_t offset, uint64_t count, uint8_t* out) {
+    stream->jump(offset);
+    return stream->read_some(count, out);
+  };
+}
 
 bool starts_as_tar(const File& file, Packing packing) {
   const CancelFlag never = false;
   Block block{};
   try {
-    return FileInput(file, packing, never).read(0, kBlockBytes, block.data()) == kBlockBytes &&
+    return file_input(file, packing, never)(0, kBlockBytes, block.data()) == kBlockBytes &&
            is_header(block);
   } catch (const Malformed&) {
     return false;
@@ -86,7 +68,7 @@ class Scanner {
   Scanner(const File& file, Scan& scan, size_t hidden_above, const CancelFlag& cancelled)
       : path_(file.path()),
         scan_(scan),
-        input_(file, scan.packing, cancelled),
+        input_(file_input(file, scan.packing, cancelled)),
         members_(input_),
         hidden_above_(hidden_above) {}
 
@@ -129,8 +111,7 @@ class Scanner {
 
   bool is_image(const Member& member) {
     std::array<uint8_t, image::kSignatureBytes> head{};
-    const uint64_t count =
-        input_.read(member.data, std::min(member.size, head.size()), head.data());
+    const uint64_t count = input_(member.data, std::min(member.size, head.size()), head.data());
     return image::detect({head.data(), count}).has_value();
   }
 
@@ -211,7 +192,7 @@ class Scanner {
 
   const std::string& path_;
   Scan& scan_;
-  FileInput input_;
+  Input input_;
   Members members_;
   size_t hidden_above_;
   uint64_t offset_ = 0;
@@ -267,8 +248,10 @@ Scan scan(const File& file, const CancelFlag& cancelled) {
 void parse_sample(Bytes sample, std::span<const ParsedColumn> parsed_columns, Cell* cells,
                   uint64_t stride) {
   for (size_t i = 0; i < parsed_columns.size(); ++i) cells[i * stride] = {};
-  MemoryInput input(sample);
-  Members members(input);
+  Members members([sample](uint64_t offset, uint64_t count, uint8_t* out) -> uint64_t {
+    const Bytes rest = sample.subspan(std::min<uint64_t>(offset, sample.size()));
+    return std::ranges::copy(rest.first(std::min<uint64_t>(count, rest.size())), out).out - out;
+  });
   uint64_t end = 0;
   std::string key;
   while (const std::optional<Member> member = members.next()) {
