@@ -55,11 +55,7 @@ class ArrowCatalog::Cursor final : public TableCursor {
   Cursor(const ArrowCatalog& catalog, size_t column) : catalog_(catalog), column_(column) {}
 
   void read(Range rows, Workspace& workspace, LevelsSink& sink) override {
-    try {
-      catalog_.read(column_, rows, workspace.scratch, sink);
-    } catch (const OverLimit& over) {
-      throw ReadCapacityRequest({.thread = over.wanted});
-    }
+    catalog_.read(column_, rows, workspace.scratch, sink);
   }
 
  private:

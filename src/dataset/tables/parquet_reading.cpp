@@ -86,8 +86,6 @@ class ParquetCatalog::Cursor final : public TableCursor {
           kind.value_or(PartitionType::kString), rows, sink);
     } catch (const Malformed& error) {
       throw DataError(catalog_.locate({rows.begin}, column_) + ": " + error.what());
-    } catch (const OverLimit& over) {
-      throw ReadCapacityRequest({.thread = over.wanted});
     }
   }
 

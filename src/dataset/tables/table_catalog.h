@@ -19,7 +19,8 @@ class TableCursor {
   TableCursor& operator=(const TableCursor&) = delete;
   virtual ~TableCursor() = default;
 
-  /// `rows` lie in one group. Throws `DataError` or `ReadCapacityRequest`, and is of no use after.
+  /// `rows` lie in one group. Throws `DataError`, `ReadCapacityRequest` or the workspace's
+  /// `OverLimit`, and is of no use after.
   virtual void read(Range rows, Workspace& workspace, LevelsSink& sink) = 0;
 };
 
