@@ -6,17 +6,11 @@
 #include "device/cpu/list_decode.h"
 #include "device/cpu/list_gather.h"
 #include "device/cpu/list_layout.h"
+#include "kernels/atomics.h"
 
 namespace stoker {
 namespace cpu {
 namespace {
-
-void keep_earliest(FaultWord& word, FaultWord fault) {
-  const std::atomic_ref<FaultWord> shared(word);
-  FaultWord known = shared.load();
-  while (fault > known && !shared.compare_exchange_weak(known, fault)) {
-  }
-}
 
 uint64_t worker_bytes(const Program& program, const WindowLayout& window,
                       const BackendShape& shape) {
@@ -164,7 +158,7 @@ class CpuWorker final : public BackendWorker {
     const CpuBackend::WindowState& window = backend_.windows_[job.window];
     const uint32_t* const indices = backend_.indices(job.window);
     CpuBackend::BatchBufferState& state = backend_.batch_buffers_[job.buffer_index];
-    keep_earliest(state.faults.decode, backend_.window_fault(job.window));
+    atomic_max(state.faults.decode, backend_.window_fault(job.window));
     for (uint32_t done = 0; done < job.rows;) {
       const uint32_t buffer_row = job.buffer_row + done;
       const auto batch_row = static_cast<uint32_t>(buffer_row % program.batch_rows);
@@ -181,11 +175,10 @@ class CpuWorker final : public BackendWorker {
           batch_row,
           buffer_row,
           job.batch_rows};
-      keep_earliest(state.faults.gather, backend_.kernels_.gather(part, scratch_));
-      keep_earliest(state.faults.gather, lists_.write_padded(part));
-      keep_earliest(
-          state.faults.gather,
-          lists_.stage_ragged(part, backend_.staging(job.buffer_index), state.staged_bytes));
+      atomic_max(state.faults.gather, backend_.kernels_.gather(part, scratch_));
+      atomic_max(state.faults.gather, lists_.write_padded(part));
+      atomic_max(state.faults.gather,
+                 lists_.stage_ragged(part, backend_.staging(job.buffer_index), state.staged_bytes));
       done += rows;
     }
   }
@@ -259,7 +252,7 @@ class CpuWorker final : public BackendWorker {
   void note(Fault fault) {
     if (fault.kind == FaultKind::kNone) return;
     fault.source = target_.column;
-    keep_earliest(backend_.window_fault(target_.window), fault.pack());
+    atomic_max(backend_.window_fault(target_.window), fault.pack());
   }
 
   CpuBackend& backend_;
