@@ -23,27 +23,6 @@ namespace {
 
 thread_local const WaitScope* innermost_scope = nullptr;
 
-/// Keeps the exception of the task with the lowest index, so that timing does not choose it.
-class FirstFailure {
- public:
-  void note(size_t index, std::exception_ptr failure) {
-    const Lock lock(mutex_);
-    if (index > index_) return;
-    index_ = index;
-    failure_ = std::move(failure);
-  }
-
-  void rethrow() {
-    const Lock lock(mutex_);
-    if (failure_) std::rethrow_exception(failure_);
-  }
-
- private:
-  Mutex mutex_;
-  size_t index_ STOKER_GUARDED_BY(mutex_) = SIZE_MAX;
-  std::exception_ptr failure_ STOKER_GUARDED_BY(mutex_);
-};
-
 }  // namespace
 
 WaitScope::WaitScope(std::function<void()> poll)
@@ -74,14 +53,20 @@ uint32_t usable_cores() {
 
 static void run_on_threads(size_t count, size_t threads, const std::function<void(size_t)>& task) {
   std::atomic<size_t> next = 0;
-  FirstFailure failure;
+  // The lowest index's exception is kept, so that timing does not choose it.
+  Mutex mutex;
+  size_t failed_index = SIZE_MAX;
+  std::exception_ptr failure;
   const auto work = [&] {
     for (size_t index = next++; index < count; index = next++) {
       try {
         task(index);
       } catch (...) {
         next = count;
-        failure.note(index, std::current_exception());
+        const Lock lock(mutex);
+        if (index > failed_index) return;
+        failed_index = index;
+        failure = std::current_exception();
       }
     }
   };
@@ -97,7 +82,7 @@ static void run_on_threads(size_t count, size_t threads, const std::function<voi
     }
     work();
   }
-  failure.rethrow();
+  if (failure) std::rethrow_exception(failure);
 }
 
 void parallel_for(size_t count, const std::function<void()>& poll,

@@ -1,6 +1,7 @@
 #include "stoker/storage.h"
 
 #include <algorithm>
+#include <array>
 #include <unordered_map>
 
 #include "base/threads.h"
@@ -11,26 +12,9 @@
 namespace stoker {
 namespace {
 
-const char* codec_name(Codec codec) {
-  switch (codec) {
-    case Codec::kSnappy:
-      return "snappy";
-    case Codec::kGzip:
-      return "gzip";
-    case Codec::kBrotli:
-      return "brotli";
-    case Codec::kZstd:
-      return "zstd";
-    case Codec::kLz4:
-    case Codec::kLz4Hadoop:
-      return "lz4";
-    case Codec::kLzo:
-      return "lzo";
-    case Codec::kNone:
-      break;
-  }
-  return "uncompressed";
-}
+/// In the order of `Codec`.
+constexpr std::array kCodecNames{"uncompressed", "snappy", "gzip", "brotli",
+                                 "zstd",         "lz4",    "lz4",  "lzo"};
 
 void add_footer(const parquet::Footer& footer, Storage& storage,
                 std::unordered_map<std::string, size_t>& places) {
@@ -49,7 +33,7 @@ void add_footer(const parquet::Footer& footer, Storage& storage,
       column.largest_dictionary =
           std::max<uint64_t>(column.largest_dictionary, chunk.dictionary_bytes);
       column.may_have_nulls |= chunk.may_have_nulls;
-      storage.codecs[codec_name(chunk.codec)] += chunk.end - chunk.begin;
+      storage.codecs[kCodecNames.at(static_cast<size_t>(chunk.codec))] += chunk.end - chunk.begin;
     }
   }
 }

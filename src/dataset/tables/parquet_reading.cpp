@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <functional>
 #include <map>
-#include <utility>
 
 #include "dataset/tables/absent_field.h"
 #include "dataset/tables/parquet_catalog.h"

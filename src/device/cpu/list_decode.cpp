@@ -1,7 +1,5 @@
 #include "device/cpu/list_decode.h"
 
-#include <algorithm>
-
 namespace stoker::cpu {
 namespace {
 

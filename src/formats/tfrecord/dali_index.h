@@ -1,7 +1,6 @@
 #pragma once
 
 #include <optional>
-#include <string>
 #include <vector>
 
 #include "base/byte_cursor.h"
@@ -16,8 +15,6 @@ class DaliIndex {
   static std::optional<FoundFile> find(const File& records);
 
   explicit DaliIndex(const FoundFile& found);
-
-  const File& file() const { return file_; }
 
   /// The next record's size; nothing at the end. Throws `Malformed` unless it follows the last.
   std::optional<uint64_t> next();

@@ -24,7 +24,6 @@ struct Entry {
 /// A `tf.train.Feature`: a list of values of one kind.
 class Values {
  public:
-  Values() = default;
   explicit Values(Bytes message, Pager* pager = nullptr);
 
   Kind kind() const { return kind_; }

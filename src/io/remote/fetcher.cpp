@@ -7,7 +7,6 @@
 
 #include "base/host_memory.h"
 #include "base/mutex.h"
-#include "base/ranges.h"
 #include "base/start_thread.h"
 #include "base/threads.h"
 

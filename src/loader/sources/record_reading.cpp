@@ -1,7 +1,5 @@
 #include "loader/sources/record_reading.h"
 
-#include <algorithm>
-
 #include "base/text.h"
 #include "loader/feeders/cell_writer.h"
 #include "loader/sources/record_prefetch.h"
