@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
-#include <charconv>
 #include <climits>
 #include <clocale>
 #include <cmath>
@@ -13,8 +12,6 @@
 
 namespace stoker {
 namespace {
-
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 int lower(char c) { return std::tolower(static_cast<unsigned char>(c)); }
 
@@ -56,6 +53,15 @@ size_t control_length(std::string_view text) {
 }
 
 }  // namespace
+
+bool is_one_of(std::string_view text, std::initializer_list<std::string_view> words) {
+  return std::ranges::count(words, text) > 0;
+}
+
+std::string_view trimmed(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
+  return text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
+}
 
 std::string format_bytes(uint64_t bytes) {
   constexpr std::array kUnits = {"KiB", "MiB", "GiB", "TiB"};
@@ -131,12 +137,6 @@ std::string fold_case(std::string_view text) {
   // NOLINTEND(concurrency-mt-unsafe)
   uselocale(before);
   return folded;
-}
-
-std::optional<int64_t> parse_integer(std::string_view text) {
-  int64_t number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
 }
 
 bool natural_less(std::string_view left, std::string_view right) {

@@ -41,8 +41,7 @@ std::optional<FileFormat> detect_format(const FoundFile& found) {
   if (tar::detect(file)) return FileFormat::kWebDataset;
   if (head.starts_with("PAR1") || (head.starts_with("PARE") && !is_text(head)))
     return FileFormat::kParquet;
-  if (image::detect({reinterpret_cast<const uint8_t*>(head.data()), head.size()}))
-    return FileFormat::kImages;
+  if (image::detect(as_bytes(head))) return FileFormat::kImages;
   if (!records) return std::nullopt;
   // Any other compressed file is left to the TFRecord reader, which says what is wrong with it.
   const std::string inside = read_head(file, Packing::kCompressed);

@@ -18,10 +18,6 @@ constexpr std::string_view kSignature = "Stoker metadata\n";
 constexpr uint64_t kVersion = 4;
 constexpr uint64_t kFirstReleasedVersion = 3;
 
-Bytes as_bytes(std::string_view text) {
-  return {reinterpret_cast<const uint8_t*>(text.data()), text.size()};
-}
-
 std::shared_ptr<Catalog> blank_catalog(FileFormat format) {
   if (format == FileFormat::kParquet) return std::make_shared<ParquetCatalog>();
   if (format == FileFormat::kTFRecord) return std::make_shared<TFRecordCatalog>();

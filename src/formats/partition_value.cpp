@@ -1,6 +1,5 @@
 #include "formats/partition_value.h"
 
-#include <charconv>
 #include <chrono>
 
 #include "base/portable.h"
@@ -12,8 +11,7 @@ namespace {
 /// In `form`, a 0 stands for any digit.
 bool starts_like(std::string_view text, std::string_view form) {
   for (size_t i = 0; i < form.size(); ++i) {
-    if (i == text.size() || (text[i] >= '0' && text[i] <= '9' ? '0' : text[i]) != form[i])
-      return false;
+    if (i == text.size() || (is_digit(text[i]) ? '0' : text[i]) != form[i]) return false;
   }
   return true;
 }
@@ -29,10 +27,8 @@ std::optional<int64_t> parse_date(std::string_view text) {
 }
 
 std::optional<int64_t> parse_float(std::string_view text) {
-  double number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  if (error != std::errc() || end != text.end()) return std::nullopt;
-  return reinterpret_bits<int64_t>(number);
+  const std::optional<double> number = parse_number<double>(text);
+  return number ? std::optional(reinterpret_bits<int64_t>(*number)) : std::nullopt;
 }
 
 std::optional<int64_t> parse_boolean(std::string_view text) {
@@ -56,10 +52,7 @@ bool is_plain_float(std::string_view text) {
 std::optional<__int128> plain_integer(std::string_view text) {
   if (text.starts_with("-0") || (text.starts_with('0') && text.size() > 1)) return std::nullopt;
   if (text.starts_with('-')) return parse_integer(text);
-  uint64_t number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  if (error != std::errc() || end != text.end()) return std::nullopt;
-  return number;
+  return parse_number<uint64_t>(text);
 }
 
 PartitionType infer_partition_type(std::string_view text) {

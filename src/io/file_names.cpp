@@ -11,8 +11,6 @@ namespace {
 
 using Words = std::initializer_list<std::string_view>;
 
-bool is_one_of(std::string_view text, Words words) { return std::ranges::count(words, text) > 0; }
-
 bool holds_one_of(std::string_view text, Words words) {
   return std::ranges::any_of(words, [&](auto word) { return text.find(word) != text.npos; });
 }
@@ -92,7 +90,7 @@ bool is_side_file(std::string_view name) {
   const std::string_view word = std::string_view(lower).substr(0, lower.find_first_of("-_."));
   if (is_one_of(word, {"nohup", "slurm"}) && is_one_of(extension, {"out", "err"})) return true;
   // A numbered name is that of a shard, which may be damaged, unless it is like "LICENSE-2.0".
-  if (lower.back() >= '0' && lower.back() <= '9' && (extension.empty() || parse_integer(extension)))
+  if (is_digit(lower.back()) && (extension.empty() || parse_integer(extension)))
     return word == "readme" || (name.starts_with("LICENSE-") && !holds_one_of(name, {"-of-"}));
   if (extension.empty() || extension == "txt") {
     return is_about_files ||

@@ -2,17 +2,13 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "io/file_names.h"
 
 namespace stoker {
 namespace {
 
 using Text = std::string_view;
-
-Text trimmed(Text text) {
-  text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
-  return text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
-}
 
 /// Escapes stay as they are, so such a name matches no file.
 Text unquoted(Text text) {

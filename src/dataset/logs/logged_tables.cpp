@@ -38,8 +38,6 @@ struct Folder {
   std::optional<Names> live{};
 };
 
-bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
-
 /// As "v3.metadata.json" and "00003-UUID.gz.metadata.json" are.
 bool is_iceberg_metadata(const Store::Entry& entry) {
   const std::string_view name = name_of(entry.url);

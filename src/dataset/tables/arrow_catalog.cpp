@@ -109,8 +109,7 @@ uint64_t ArrowCatalog::sample() {
   uint64_t hash = rows();
   for (size_t column = 0; column < columns_.size(); ++column) {
     const std::string label = columns_[column].name + columns_[column].describe();
-    Sampler sampler(
-        hash_bytes({reinterpret_cast<const uint8_t*>(label.data()), label.size()}, hash));
+    Sampler sampler(hash_bytes(as_bytes(label), hash));
     Extent total;
     Extent most;
     for (uint64_t i = 0; i < count; ++i) {

@@ -23,7 +23,7 @@ class RepeatedString final : public StringReader {
   explicit RepeatedString(std::string_view text) : text_(text) {}
 
   uint64_t next() override { return text_.size(); }
-  Bytes take() override { return {reinterpret_cast<const uint8_t*>(text_.data()), text_.size()}; }
+  Bytes take() override { return as_bytes(text_); }
 
  private:
   std::string_view text_;
@@ -33,10 +33,9 @@ class RepeatedString final : public StringReader {
 
 std::vector<Partition> partitions_of(const FoundFile& file) {
   std::vector<Partition> partitions;
-  std::string_view path = file.path;
-  for (path = path.substr(0, path.rfind('/')); path.find('/') != std::string_view::npos;
-       path = path.substr(0, path.rfind('/'))) {
-    const std::string_view folder = path.substr(path.rfind('/') + 1);
+  for (std::string_view path = folder_of(file.path); path.find('/') != std::string_view::npos;
+       path = folder_of(path)) {
+    const std::string_view folder = name_of(path);
     const size_t equals = folder.find('=');
     if (equals == 0 || equals == std::string_view::npos) {
       if (path.size() <= file.root) break;

@@ -1,7 +1,6 @@
 #include "formats/tar/members.h"
 
 #include <algorithm>
-#include <charconv>
 #include <numeric>
 #include <utility>
 
@@ -20,13 +19,10 @@ std::string_view text_at(const Block& block, size_t offset, size_t length) {
   return text.substr(0, text.find('\0'));
 }
 
-std::optional<uint64_t> parse_number(std::string_view text, int base) {
+std::optional<uint64_t> parse_field(std::string_view text, int base) {
   text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
   text = text.substr(0, text.find(' '));
-  uint64_t number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number, base);
-  if (text.empty()) return 0;
-  return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
+  return text.empty() ? 0 : parse_number<uint64_t>(text, base);
 }
 
 uint64_t checked_size(std::optional<uint64_t> size) {
@@ -38,7 +34,7 @@ uint64_t size_in(const Block& header) {
   constexpr size_t kSizeAt = 124;
   constexpr size_t kSizeBytes = 12;
   if (header[kSizeAt] != 0x80)
-    return checked_size(parse_number(text_at(header, kSizeAt, kSizeBytes), 8));
+    return checked_size(parse_field(text_at(header, kSizeAt, kSizeBytes), 8));
   uint64_t size = 0;
   for (size_t i = 1; i < kSizeBytes; ++i) size = checked_size(size * 256 + header[kSizeAt + i]);
   return size;
@@ -62,7 +58,7 @@ struct Extensions {
     while (!text.empty() && text[0] != '\0') {
       const size_t space = text.find(' ');
       const size_t equals = text.find('=');
-      const uint64_t length = parse_number(text.substr(0, space), 10).value_or(0);
+      const uint64_t length = parse_field(text.substr(0, space), 10).value_or(0);
       if (length > text.size() || space > equals || equals == std::string_view::npos ||
           equals + 2 > length) {
         throw Malformed("a pax header is damaged");
@@ -70,7 +66,7 @@ struct Extensions {
       const std::string_view key = text.substr(space + 1, equals - space - 1);
       const std::string_view value = text.substr(equals + 1, length - equals - 2);
       if (key == "path") name = value;
-      if (key == "size") size = checked_size(parse_number(value, 10));
+      if (key == "size") size = checked_size(parse_field(value, 10));
       if (key.starts_with("GNU.sparse.")) throw Malformed("sparse members are not supported");
       text.remove_prefix(length);
     }
@@ -83,7 +79,7 @@ bool is_header(const Block& block) {
   const auto* const field = &block[kChecksumAt];
   const uint64_t sum = std::accumulate(block.begin(), block.end(), uint64_t{8} * ' ') -
                        std::accumulate(field, field + 8, uint64_t{0});
-  return parse_number(text_at(block, kChecksumAt, 8), 8) == sum;
+  return parse_field(text_at(block, kChecksumAt, 8), 8) == sum;
 }
 
 std::string Members::read_text(uint64_t offset, uint64_t size) {

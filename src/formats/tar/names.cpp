@@ -1,19 +1,9 @@
 #include "formats/tar/names.h"
 
-#include <algorithm>
-#include <initializer_list>
-
 #include "base/text.h"
 #include "io/file_names.h"
 
 namespace stoker::tar {
-namespace {
-
-bool is_among(std::string_view word, std::initializer_list<std::string_view> words) {
-  return std::ranges::find(words, word) != words.end();
-}
-
-}  // namespace
 
 std::optional<NameParts> split_name(std::string_view name) {
   const size_t base = name.rfind('/') + 1;
@@ -33,12 +23,12 @@ std::string_view suffix_of(std::string_view extension) {
 bool is_class(std::string_view extension) { return suffix_of(extension) == "cls"; }
 
 bool is_text(std::string_view extension) {
-  return is_among(suffix_of(extension),
-                  {"cls", "csv", "json", "jsonl", "md", "rst", "tsv", "txt", "xml", "yaml", "yml"});
+  return is_one_of(suffix_of(extension), {"cls", "csv", "json", "jsonl", "md", "rst", "tsv", "txt",
+                                          "xml", "yaml", "yml"});
 }
 
 bool is_container(std::string_view extension) {
-  return is_among(extension, {"parquet", "tar", "tar.gz", "tfrecord", "tfrecords", "tgz"});
+  return is_one_of(extension, {"parquet", "tar", "tar.gz", "tfrecord", "tfrecords", "tgz"});
 }
 
 bool has_digit(std::string_view text) {

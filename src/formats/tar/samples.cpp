@@ -38,9 +38,7 @@ bool starts_as_tar(const File& file, Packing packing) {
 Cell parse_class(Bytes bytes, size_t parsed_index) {
   std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
   if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
-  text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
-  text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
-  const std::optional<int64_t> number = parse_integer(text);
+  const std::optional<int64_t> number = parse_integer(trimmed(text));
   if (!number) throw BadCell(parsed_index, "the member is not an integer written as text");
   return Cell::number(static_cast<uint64_t>(*number));
 }
