@@ -25,12 +25,16 @@ uint64_t TableSource::threads_worth() const {
   return 1 + rows_ * (program_.inputs.size() + device_rows.mean / 4) / kValuesWorthAThread;
 }
 
-// Whole pages cost the host so little that too many threads would only wait for each other.
+/// Whether the GPU sets the pace, since it takes whole pages and the host has little else to do.
+bool TableSource::is_light(const Sizes& sizes) const {
+  return sizes.takes_pages != 0 && options_.shuffle && !estimate_.is_remote &&
+         16 * list_row_cost_ <= row_cost_;
+}
+
+// Too many threads would then only wait for each other.
 uint64_t TableSource::useful_threads(const Sizes& sizes) const {
   constexpr uint64_t kPageBytesWorthAThread = 320 * kKiB;
-  const bool is_light = sizes.takes_pages != 0 && options_.shuffle && !options_.threads &&
-                        !estimate_.is_remote && 16 * list_row_cost_ <= row_cost_;
-  if (!is_light) return UINT64_MAX;
+  if (options_.threads || !is_light(sizes)) return UINT64_MAX;
   const uint64_t window_bytes = static_cast<uint64_t>(row_cost_) * sizes.window_rows;
   return std::clamp<uint64_t>(window_bytes / kPageBytesWorthAThread + 1, 4, 12);
 }
@@ -92,6 +96,12 @@ void TableSource::claim(const Layout& least, uint64_t threads, std::vector<Claim
   // Remote files are fetched for only one cursor in each column and read stream.
   claims.emplace_back(kOverlap, &Sizes::most_subranges,
                       estimate_.is_remote || least.capacities->length_scan ? 1 : threads);
+  // Each launch takes about as long however few pages it has, so a little more device staging does
+  // more than a third window that is several times its size.
+  claims.emplace_back(kOverlap, &Sizes::buffering, [=, this](const Sizes& sizes) {
+    const bool is_dear = sizes.window_rows * window_row_bytes() >= 24 * kMiB;
+    return is_dear && is_light(sizes) ? buffering(BackendShape::kUsualBuffering + 2) : 0;
+  });
   claims.emplace_back(kOverlap, &Sizes::windows, up_to_windows(program_.host_columns > 0 ? 2 : 3));
   claims.emplace_back(kOverlap, &Sizes::overlaps, is_large ? 1 : 0);
   claims.emplace_back(kLargerBuffers, &Sizes::buffering, buffering(BackendShape::kMostBuffering));

@@ -76,6 +76,7 @@ class TableSource final : public Source {
   void sample_rows(uint32_t input, Range rows, const Sampler& sampler) const;
   /// What a row takes of a window, wherever that is.
   uint64_t window_row_bytes() const { return fixed_row_bytes_ + device_rows.mean + host_rows.mean; }
+  bool is_light(const Sizes& sizes) const;
   bool suits_whole_columns(const Sizes& sizes) const;
   BlockUse block_use(const Layout& layout, size_t input, uint32_t subranges) const;
   uint64_t measured_child_bytes(const Layout& layout, const Input& input) const;
