@@ -95,29 +95,6 @@ struct DecodeTarget {
   uint64_t* last_upload = nullptr;
 };
 
-/// Consecutive entries of a window's vector of row indices.
-struct RowSelection {
-  STOKER_SHARED uint32_t entry(uint32_t row) const { return first + (is_padding ? 0 : row); }
-
-  uint32_t first = 0;
-  uint32_t rows = 0;
-  /// Every row is padding, and a copy of the first.
-  bool is_padding = false;
-};
-
-/// Copies rows from a window into a batch buffer: a block of one or more whole batches.
-struct Gather : RowSelection {
-  uint32_t window = 0;
-  uint32_t buffer_index = 0;  // Tells apart the batch buffers in flight.
-  uint32_t buffer_row = 0;
-  uint8_t* buffer = nullptr;
-  /// The rows that each batch in the buffer has room for. Fewer than the program's only if there is
-  /// just one.
-  uint32_t batch_rows = 0;
-  /// What all the gathers of the batch buffer add up to.
-  uint32_t buffer_rows = 0;
-};
-
 /// What became of a batch buffer.
 struct BatchBufferOutcome {
   BatchBufferFaults faults;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "device/backend.h"
+#include "base/random.h"
 #include "kernels/batch_buffer_state.h"
 #include "kernels/kernel.h"
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "device/backend.h"
 #include "kernels/batch_buffer_state.h"
 #include "kernels/kernel.h"
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "column/offset_length.h"
+#include "kernels/jobs.h"
 
 // A `Ragged` is key-major, so none of it can be placed until the batch's last row is known, and by
 // then its first rows' window may be gone. So gathers copy lists to the ragged staging, which is
@@ -37,25 +38,6 @@ inline uint32_t rows_to_stage(bool is_padding, uint32_t buffer_row, uint32_t row
   if (!is_padding) return rows;
   return buffer_row == 0 ? 1 : 0;
 }
-
-/// A batch buffer whose rows have all been gathered.
-struct BatchBufferJob {
-  STOKER_SHARED uint32_t staged_rows() const { return real_rows > 0 ? real_rows : 1; }
-
-  uint32_t buffer_index = 0;
-  uint8_t* buffer = nullptr;
-  /// Those that have ragged tensors share a batch buffer only if they are full.
-  uint32_t batches = 1;
-  /// The rows that each batch has room for, that it has, and that are not padding rows.
-  uint32_t batch_rows = 0;
-  uint32_t rows = 0;
-  uint32_t real_rows = 0;
-  /// For the first batch's ragged tensors. A batch's are written only if they take between so many
-  /// bytes.
-  uint8_t* ragged_start = nullptr;
-  uint64_t least_bytes = 0;
-  uint64_t most_bytes = 0;
-};
 
 /// The pair that a ragged tensor with so many items is. The values come first.
 struct RaggedShape {
