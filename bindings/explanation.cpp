@@ -32,6 +32,7 @@ void bind_explanation(nb::module_& module) {
       .def_ro("memory_limit", &Explanation::memory_limit)
       .def_ro("host_memory_limit", &Explanation::host_memory_limit)
       .def_ro("least_memory", &Explanation::least_memory)
+      .def_ro("least_memory_is_estimate", &Explanation::least_memory_is_estimate)
       .def_ro("threads", &Explanation::threads)
       .def_ro("batches_ahead", &Explanation::batches_ahead)
       .def_ro("rows", &Explanation::rows)

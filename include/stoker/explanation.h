@@ -15,7 +15,7 @@ struct Explanation {
   /// One way of reading a column. Features that read it differently each have one.
   struct Column {
     std::string name;
-    /// "values", "lengths", "ids" or "images".
+    /// "values", "lengths", "presence", "ids" or "images".
     std::string read_as;
     /// Leaves out a Parquet dictionary's own page, which the host decompresses unless it is large.
     Place decompressed = Place::kHost;
@@ -42,6 +42,8 @@ struct Explanation {
   uint64_t host_memory_limit = 0;
   /// The least `memory` that holds what is known of the data, with the default shuffle of that.
   uint64_t least_memory = 0;
+  /// Whether there are strings, lists or images, whose rows may be far larger than their mean.
+  bool least_memory_is_estimate = false;
   uint64_t threads = 0;
   uint64_t batches_ahead = 0;
 

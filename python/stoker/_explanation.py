@@ -11,6 +11,8 @@ from stoker._text import printable, size_text, table_text
 
 Place = Literal["host", "gpu", "both", "nowhere"]
 
+ESTIMATE_CAVEAT = "That is an estimate: unusually large strings, lists or images need more."
+
 _NAMES_SHOWN = 3
 _WIDTH = 100
 
@@ -20,7 +22,7 @@ class ColumnPath:
     """One way of reading a column. `"both"` means that it depends on the page or the image.
 
     Attributes:
-        read_as: `"values"`, `"lengths"`, `"ids"` or `"images"`.
+        read_as: `"values"`, `"lengths"`, `"presence"`, `"ids"` or `"images"`.
         decompressed: `"nowhere"` if it is not compressed. A Parquet dictionary's own page is left
             out: the host decompresses that unless it is large.
         held: Where its rows wait to be taken into batches; `"nowhere"` if they are read singly.
@@ -56,6 +58,8 @@ class Explanation:
         device: `"cpu"` or `"cuda"`.
         columns: A column that features read in several ways has an entry for each.
         least_memory: The smallest `memory` that holds what is known of the data.
+        least_memory_is_estimate: Whether there are strings, lists or images, whose rows may be far
+            larger than their mean, and then need more.
         shuffle_rows: The rows in a window, which are mixed uniformly. Like the next two, it is 0
             without shuffling.
         read_streams: The positions in the data from which a window is filled.
@@ -71,6 +75,7 @@ class Explanation:
     memory_limit: int
     host_memory_limit: int
     least_memory: int
+    least_memory_is_estimate: bool
     threads: int
     batches_ahead: int
     rows: int
@@ -147,9 +152,17 @@ def _memory_text(plan: Explanation) -> str:
     table = table_text([[name, host] for name, _, host in rows] if on_cpu else rows)
     summary = (
         f"It runs {_counted(plan.threads, 'thread')}, and makes up to {plan.batches_ahead:,} "
-        f'batches ahead. The smallest budget is memory="{-(-plan.least_memory // 2**20)}MiB".'
+        f"batches ahead. {_least_memory_text(plan)}"
     )
     return f"{table}\n{_paragraph(summary)}"
+
+
+def _least_memory_text(plan: Explanation) -> str:
+    mebibytes = -(-plan.least_memory // 2**20)
+    is_within = mebibytes * 2**20 <= plan.memory_limit
+    budget = f'memory="{mebibytes}MiB"' if is_within else "about the one that it has"
+    caveat = f" {ESTIMATE_CAVEAT}" if plan.least_memory_is_estimate else ""
+    return f"The smallest budget is {budget}.{caveat}"
 
 
 def _order_text(plan: Explanation) -> str:

@@ -12,7 +12,11 @@ using Place = Explanation::Place;
 
 const char* read_as(const Input& input) {
   if (input.view == View::kValues) return input.ids ? "ids" : "values";
-  return input.view == View::kLength ? "lengths" : "images";
+  return input.view == View::kLength ? "presence" : "images";
+}
+
+bool varies_in_size(const Input& input) {
+  return input.type.is_string || !input.type.lists.empty() || input.is_on_host();
 }
 
 void describe_images(const Workload& workload, const Layout& layout, Explanation& plan) {
@@ -43,6 +47,14 @@ void describe_columns(const Workload& workload, const Layout& layout, Explanatio
   const std::vector<Input>& inputs = workload.program.inputs;
   plan.columns.reserve(inputs.size());
   for (const Input& input : inputs) plan.columns.push_back({input.type.name, read_as(input)});
+  // `Present` and `Length` share a view.
+  for (const TensorPlan& tensor : workload.program.tensors) {
+    if (tensor.kind != TensorPlan::Kind::kScalars) continue;
+    const Element& element = workload.program.elements[tensor.first_element];
+    if (element.operation != Operation::kValue) continue;
+    const uint32_t input = workload.program.columns[element.column].input;
+    if (inputs[input].view == View::kLength) plan.columns[input].read_as = "lengths";
+  }
   workload.source->describe(layout, plan.columns);
   describe_images(workload, layout, plan);
   // The row numbers are no column.
@@ -105,6 +117,7 @@ Explanation explain_plan(const Workload& workload, const Planner& planner) {
   plan.memory_limit = planner.limits().device;
   plan.host_memory_limit = planner.limits().host;
   plan.least_memory = planner.least_memory();
+  plan.least_memory_is_estimate = std::ranges::any_of(workload.program.inputs, varies_in_size);
   plan.threads = layout.sizes.workers;
   plan.batches_ahead = layout.sizes.batch_buffers * layout.sizes.batches_per_buffer;
   plan.rows = workload.rows;

@@ -86,7 +86,9 @@ def test_inspect_gives_the_loaders_own_report(write, inspect, capsys, device):
     loader = stoker.Loader(path, report["batch_size"], pasted(report), shuffle=True, device=device)
     assert report["explanation"] == json.loads(json.dumps(asdict(loader.explain())))
     assert main(["inspect", str(path), f"--device={device}"]) == 0
-    assert str(loader.explain()) in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert str(loader.explain()) in printed
+    assert "an estimate" in printed.split("features =")[0]
 
 
 def test_inspect_prints_a_report(write, capsys):
@@ -95,6 +97,7 @@ def test_inspect_prints_a_report(write, capsys):
     printed = capsys.readouterr().out
     assert [r"$'x\033'", "int8"] in [line.split()[:2] for line in printed.splitlines()]
     assert "smallest budget" in printed
+    assert "estimate" not in printed
     assert main(["inspect", str(path), "--columns=y"]) == 1
     assert "there is no column 'y'" in capsys.readouterr().err
 

@@ -88,6 +88,45 @@ def test_the_host_widens_only_the_files_of_a_narrower_type(write, tmp_path):
     assert (path.decompressed, path.decoded, stats.pages_on_gpu) == ("both", "both", 1)
 
 
+@pytest.mark.gpu
+@pytest.mark.parametrize("larger", ["gzip", "snappy"])
+def test_every_files_codec_counts(write, tmp_path, larger):
+    for codec in ("gzip", "snappy"):
+        write(
+            {"x": NUMBERS[: 2000 if codec == larger else 1000]},
+            f"{codec}.parquet",
+            compression=codec,
+        )
+    plan, _ = run(tmp_path, "x")
+    assert plan.columns[0].decompressed == "both"
+    assert "only Snappy and zstd" in plan.columns[0].note
+    assert "Write Snappy or zstd for 'x'." in plan.advice[0]
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    ("strings", "options", "reason"),
+    [
+        (WORDS, PLAIN, "not in a Parquet dictionary"),
+        (WORDS, {}, "over 4096 strings or 256 KiB"),
+        (["a" * 300_000, "b"], {}, "over 4096 strings or 256 KiB"),
+        (["a" * 3000, "b", "c"] * 100, {}, "too few rows"),
+    ],
+)
+def test_it_says_why_the_host_copies_strings(write, strings, options, reason):
+    loader = stoker.Loader(write({"x": strings}, **options), 10, device="cuda")
+    assert reason in path_of(loader, "x").note
+
+
+def test_presence_is_not_called_a_length(write):
+    path = write({"a": [[1], None], "b": [[1], None], "c": ["x", None]})
+    features = (*map(stoker.Present, "abc"), stoker.Length("b"), stoker.RowIndex())
+    read_as = {
+        each.name: each.read_as for each in stoker.Loader(path, 2, features).explain().columns
+    }
+    assert read_as == {"a": "presence", "b": "lengths", "c": "presence"}
+
+
 def test_a_table_in_memory_is_not_decompressed(device):
     plan, _ = run(pa.table(COLUMNS).select(["number", "list", "nested", "all words"]), None, device)
     place = "gpu" if device == "cuda" else "host"
@@ -153,6 +192,31 @@ def test_the_least_memory_works_and_less_does_not(write, device, shuffle):
     assert plan.least_memory == least
     with pytest.raises(stoker.BudgetError):
         stoker.Loader(path, 4096, "number", memory=least - 2**17, **options)
+
+
+def test_the_least_memory_is_an_estimate_if_rows_vary_in_size(write):
+    path = write({"number": [1], "list": [[1]], "string": ["a"], "image": [jpeg(8, 8)]})
+    for feature in ("number", "list", "string", stoker.Image("image")):
+        plan = stoker.Loader(path, 1, feature).explain()
+        assert plan.least_memory_is_estimate == ("estimate" in str(plan)) == (feature != "number")
+
+
+@pytest.mark.gpu
+def test_the_least_memory_allows_for_a_window_on_the_host(write):
+    path = write({"x": pa.ListArray.from_arrays(np.arange(5001) * 400, np.zeros(2_000_000))})
+    options = {"shuffle": True, "shuffle_rows": 5000, "host_memory": "200MiB"}
+    least = stoker.Loader(path, 100, "x", device="cuda", **options).explain().least_memory
+    assert least < 16_000_000
+    plan, _ = run(path, "x", batch_size=100, memory=least, **options)
+    assert (plan.least_memory, plan.columns[0].held) == (least, "host")
+
+
+def test_the_report_names_no_more_than_the_budget(numbered):
+    folder = numbered(10)
+    least = stoker.Loader(folder, 1).explain().least_memory
+    assert least % MIB > 0
+    report = " ".join(str(stoker.Loader(folder, 1, memory=least).explain()).split())
+    assert "The smallest budget is about the one that it has." in report
 
 
 def test_it_says_how_well_the_order_mixes(numbered):

@@ -27,7 +27,7 @@ def mixed(tmp_path_factory):
 def test_too_small_a_budget_names_one_that_works(mixed, decoder):
     dataset = stoker.Dataset(mixed)[:100]
     image = stoker.Image("image", size=128, decoder=decoder.name)
-    with pytest.raises(stoker.BudgetError, match="Two batches take") as caught:
+    with pytest.raises(stoker.BudgetError, match=r"for (two batches|decoding images)") as caught:
         stoker.Loader(dataset, 32, image, memory="1MiB", device=decoder.device)
     required = caught.value.required
     loader = stoker.Loader(dataset, 32, image, memory=required, device=decoder.device)

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 import threading
 import time
 from pathlib import Path
@@ -13,6 +14,7 @@ import pytest
 
 import stoker
 from helpers import MIB, eventually, load, run_python, to_numpy
+from records import jpeg
 
 
 def our_threads():
@@ -32,6 +34,13 @@ def our_threads():
 def in_use(loader):
     stats = loader.stats()
     return stats.device_bytes + stats.host_bytes
+
+
+def assert_parts_add_up(error):
+    units = {"bytes": 1, "KiB": 1024, "MiB": MIB}
+    sizes = [float(n) * units[unit] for n, unit in re.findall(r"([\d.]+) (\w+) for", str(error))]
+    # Each is rounded up to a tenth of its unit, and the budget to 64 KiB.
+    assert sum(sizes) == pytest.approx(error.required, rel=0.1, abs=64 * 1024)
 
 
 @pytest.fixture(autouse=True)
@@ -63,6 +72,37 @@ def test_host_memory_is_a_limit_of_its_own(wide, device):
     with stoker.Loader(wide, 1000, host_memory=raised.value.required, device=device) as loader:
         assert sum(1 for _ in loader) == 2000
         assert loader.stats().peak_host_bytes <= raised.value.required
+
+
+@pytest.mark.parametrize(
+    ("batch_size", "options", "place"),
+    [
+        (200_000, {"memory": "10kB"}, "GPU"),
+        (10, {"memory": "1MiB", "shuffle": True, "features": stoker.Image("image")}, "host"),
+        (200_000, {"host_memory": "10kB"}, "host"),
+    ],
+)
+def test_the_parts_in_an_error_add_up_to_its_budget(write, device, batch_size, options, place):
+    image = jpeg(8, 8).ljust(20_000, b"\0")
+    path = write({"x": np.arange(1000), "image": [image] * 1000})
+    options = {"features": "x", "shuffle_rows": 1000 if "shuffle" in options else None, **options}
+    with pytest.raises(stoker.BudgetError) as raised:
+        stoker.Loader(path, batch_size, device=device, **options)
+    assert ("It needs" if device == "cpu" else f"On the {place} it needs") in str(raised.value)
+    assert_parts_add_up(raised.value)
+
+
+@pytest.mark.gpu
+def test_the_parts_add_up_with_a_window_on_the_host(write):
+    items = np.arange(2_000_000) % 50_000
+    path = write({"x": pa.ListArray.from_arrays(np.arange(5001) * 400, items)}, row_group_size=250)
+    options = {"shuffle": True, "shuffle_rows": 4000, "host_memory": "200MiB", "device": "cuda"}
+    with pytest.raises(stoker.BudgetError) as raised:
+        stoker.Loader(path, 100, memory="1MiB", **options)
+    assert_parts_add_up(raised.value)
+    with stoker.Loader(path, 100, memory=raised.value.required, **options) as loader:
+        assert loader.explain().columns[0].held == "host"
+        assert sum(1 for _ in loader) == 50
 
 
 def test_the_default_budget_grows_to_hold_three_batches(numbered):

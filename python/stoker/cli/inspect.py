@@ -11,6 +11,7 @@ from typing import Any
 
 import stoker
 from stoker import _core
+from stoker._explanation import ESTIMATE_CAVEAT
 from stoker._text import size_text, table_text
 from stoker.cli import _advice, _snippet, _source
 
@@ -152,6 +153,8 @@ def _describe(report: dict[str, Any], plan: stoker.Explanation | None) -> str:
         needs = f"{budgets['in_order'] >> 20:,} MiB in order, {budgets['shuffled'] >> 20:,} MiB"
         setting = f"for the features below in batches of {report['batch_size']:,}"
         summary.append(["smallest budget", f"{needs} shuffled, {setting} on {report['device']}"])
+        if plan and plan.least_memory_is_estimate:
+            summary.append(["", ESTIMATE_CAVEAT])
     columns = [["column", "type", "stored", ""], *map(_column_row, report["columns"])]
     if plan:
         loading = f"A loader that shuffles them, in the default budget:\n\n{plan}"

@@ -140,6 +140,7 @@ ColumnEstimate ParquetCatalog::estimate_size(const std::vector<Range>& segments,
         static_cast<double>(stored.leaf != nullptr ? stored.chunk->entries : group->rows.size());
     if (stored.leaf == nullptr) continue;
     ++chunks;
+    result.add_codec(stored.chunk->codec);
     by_size.offer(stored.chunk->decompressed_bytes, stored);
     by_dictionary.offer(stored.chunk->dictionary_bytes, stored);
     result.file_bytes += stored.chunk->end - stored.chunk->begin;
@@ -174,7 +175,6 @@ ColumnEstimate ParquetCatalog::estimate_size(const std::vector<Range>& segments,
   result.chunk_bytes = result.file_bytes / std::max<uint64_t>(chunks, 1);
   result.stored_bytes_per_row = bytes / rows;
   if (bytes > 0) result.compression = static_cast<double>(result.file_bytes) / bytes;
-  if (chunks > 0) result.codec = by_size.kept.begin()->second.chunk->codec;
   result.mean.values = entries / rows;
   if (read.use.keeps_strings) {
     // Dictionaries and shared prefixes hide what strings take, unless they are large even so. A

@@ -55,6 +55,9 @@ struct EstimateDepth {
 
 /// What reading a column will take, and about how much its rows hold.
 struct ColumnEstimate {
+  void add_codec(Codec codec) { codecs |= 1U << static_cast<uint32_t>(codec); }
+  bool has_codec(Codec codec) const { return (codecs >> static_cast<uint32_t>(codec) & 1U) != 0; }
+
   ReadCapacity read_capacity;
   double stored_bytes_per_row = 0;
   Extent mean;
@@ -63,8 +66,8 @@ struct ColumnEstimate {
   uint64_t chunk_bytes = 0;
   /// Its bytes in the file, over those once decompressed.
   double compression = 1;
-  /// That of its largest chunk.
-  Codec codec = Codec::kNone;
+  /// A bit for each codec that one of its chunks has.
+  uint32_t codecs = 0;
   /// Some file stores it as another type.
   bool is_widened = false;
   /// About the largest of the pages that a back end can take whole.

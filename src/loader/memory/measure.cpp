@@ -220,19 +220,21 @@ bool offsets_reach(const Workload& workload, const Layout& layout) {
   return std::max(has_lists ? layout.window.bytes : 0, on_host) <= OffsetLength::kLargestWindow;
 }
 
-std::string describe_parts(const Layout& least) {
+std::string describe_parts(const Workload& workload, const Layout& least, bool on_host) {
+  const bool on_cpu = workload.is_on_cpu();
   std::string text;
   for (size_t i = 0; i < least.parts.size(); ++i) {
-    const uint64_t bytes = least.parts[i].device + least.parts[i].host;
+    const auto [device, host] = least.parts[i];
+    const uint64_t bytes = on_cpu ? device + host : on_host ? host : device;
     if (bytes == 0) continue;
     const auto part = static_cast<Part>(i);
-    text += concat(part == Part::kBatches ? "Two " : ", ", kPartNames.at(i),
-                   part == Part::kBatches ? " take " : " ", format_bytes(bytes));
+    text += concat(text.empty() ? "" : ", ", format_bytes(bytes),
+                   part == Part::kBatches ? " for two " : " for ", kPartNames.at(i));
     if (part == Part::kWindows && least.is_shuffled()) text += " (see shuffle_rows)";
     if (part == Part::kImages && least.sizes.decode_capacity > 0)
       text += " (or more, if a larger one follows)";
   }
-  return text;
+  return concat(on_cpu ? "It" : on_host ? "On the host it" : "On the GPU it", " needs ", text);
 }
 
 }  // namespace stoker

@@ -15,7 +15,8 @@ Layout grown_layout(const Workload& workload, const Layout& least, const Limits&
 
 /// Whether an `OffsetLength` can reach every byte of the layout's windows.
 bool offsets_reach(const Workload& workload, const Layout& layout);
-/// A sentence on what takes the memory of a least layout.
-std::string describe_parts(const Layout& least);
+/// A sentence on what takes a least layout's memory: the host's, or else the GPU's. On the CPU the
+/// two are one.
+std::string describe_parts(const Workload& workload, const Layout& least, bool on_host);
 
 }  // namespace stoker

@@ -174,15 +174,31 @@ BudgetError Planner::refusal(const Facts& facts, uint64_t for_usual_rows) const 
   const Limits limits = limits_for(smallest);
   if (const Limits& required = smallest.required_bytes;
       required.device <= limits.device && options_.host_memory) {
-    return {concat("host_memory of ", format_bytes(limits.host), " is too small for ",
-                   "this loader: pass host_memory=", required.host, " (",
-                   format_bytes(required.host), ") or more"),
-            required.host};
+    return {
+        concat("host_memory of ", format_bytes(limits.host), " is too small for ",
+               "this loader: pass host_memory=", required.host, " (", format_bytes(required.host),
+               ") or more. ", describe_parts(workload_, smallest, true)),
+        required.host};
   }
-  const uint64_t memory = required(facts);
+  const auto needs = [&](const Layout& layout) {
+    return std::max(layout.required_bytes.device,
+                    options_.host_memory ? 0 : layout.required_bytes.host);
+  };
+  uint64_t memory = required(facts);
+  Layout fitting = least(facts, memory);
+  // The search overshoots if it ends with the window in host memory.
+  while (fitting.pins_windows) {
+    const uint64_t less = round_up(needs(fitting), 64 * kKiB);
+    Layout smaller = least(facts, less);
+    if (less <= given || less >= memory || needs(smaller) > less) break;
+    memory = less;
+    fitting = std::move(smaller);
+  }
+  // Without `host_memory`, `memory` limits both, and the larger need sets it.
+  const bool on_host = needs(fitting) > fitting.required_bytes.device;
   std::string message = concat(
       "memory of ", format_bytes(given), " is too small for this loader: pass memory=", memory,
-      " (", format_bytes(memory), ") or more. ", describe_parts(least(facts, memory)));
+      " (", format_bytes(memory), ") or more. ", describe_parts(workload_, fitting, on_host));
   if (for_usual_rows > 0 && memory >= for_usual_rows / 2 * 3) {
     message += concat(". That allows for the largest rows in any order; if they are rare, ",
                       "as little as ", format_bytes(for_usual_rows), " may do");
@@ -204,8 +220,18 @@ Layout Planner::layout(uint32_t shrink_steps) const {
 }
 
 uint64_t Planner::least_memory() const {
-  return required_memory(
+  const uint64_t usual = required_memory(
       options_, [&](uint64_t memory) { return least(facts_, memory).required_bytes; }, 1);
+  const uint64_t known = std::min(usual, options_.memory.value_or(usual));
+  if (workload_.is_on_cpu() || layout_.window.child_buffer.bytes == 0) return known;
+  // Less may do with the window in host memory.
+  const auto pinned_bytes = [&](uint64_t memory) {
+    return least_layout(workload_, least(facts_, memory).geometry, layout_.capacities, true)
+        .required_bytes;
+  };
+  const uint64_t pinned = required_memory(options_, pinned_bytes, 1);
+  const bool fits_host = pinned_bytes(pinned).host <= options_.host_memory.value_or(pinned);
+  return fits_host ? std::min(known, pinned) : known;
 }
 
 }  // namespace stoker

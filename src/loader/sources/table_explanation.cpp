@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "base/text.h"
@@ -14,6 +15,16 @@ using Place = Explanation::Place;
 Place place_of(bool on_gpu, bool on_host) {
   if (!on_gpu) return Place::kHost;
   return on_host ? Place::kBoth : Place::kGpu;
+}
+
+bool has_gpu_codec(const ColumnEstimate& column) {
+  return column.has_codec(Codec::kSnappy) || column.has_codec(Codec::kZstd);
+}
+
+bool has_host_codec(const ColumnEstimate& column) {
+  constexpr std::array kCodecs{Codec::kGzip, Codec::kBrotli, Codec::kLz4, Codec::kLz4Hadoop,
+                               Codec::kLzo};
+  return std::ranges::any_of(kCodecs, [&](Codec codec) { return column.has_codec(codec); });
 }
 
 /// What of an input a GPU can be given without the host having looked at it.
@@ -38,12 +49,9 @@ void describe_pages(const ColumnEstimate& column, const CursorLayout& cursors, U
   const bool all_go_whole = goes_whole && !keeps_values && !has_other_pages;
   report.pages_on_gpu = goes_whole || goes_in_blocks;
   if (could_go_whole && !takes_pages) report.note = "the budget has no room for pages on the GPU";
-  if (column.codec == Codec::kNone) return;
-  if (column.codec != Codec::kSnappy && column.codec != Codec::kZstd) {
-    report.note = "the GPU decompresses only Snappy and zstd";
-    return;
-  }
-  report.decompressed = place_of(report.pages_on_gpu, !all_go_whole);
+  if (has_host_codec(column)) report.note = "the GPU decompresses only Snappy and zstd";
+  if (!has_gpu_codec(column)) return;
+  report.decompressed = place_of(report.pages_on_gpu, !all_go_whole || has_host_codec(column));
   if (!all_go_whole && report.note.empty())
     report.note = "the GPU takes whole only small pages of single numbers or indices";
 }
@@ -70,7 +78,7 @@ void TableSource::describe(const Layout& layout, std::span<Explanation::Column> 
     const ColumnEstimate& column = estimate_.columns[i];
     const PageKinds& pages = column.pages;
     const Feeder feeder = feeder_of(input);
-    if (column.codec == Codec::kNone) report.decompressed = Place::kNowhere;
+    if (!has_gpu_codec(column) && !has_host_codec(column)) report.decompressed = Place::kNowhere;
     if (options_.device == DeviceKind::kCpu || feeder == Feeder::kImages) continue;
     report.held = layout.pins_windows ? Place::kHost : Place::kGpu;
     if (feeder == Feeder::kNested) {
@@ -90,8 +98,17 @@ void TableSource::describe(const Layout& layout, std::span<Explanation::Column> 
           sharing.suits(pages.dictionary_entries,
                         dictionary - std::min(dictionary, 4 * pages.dictionary_entries));
       report.decoded = place_of(untouched.indices, pages.has_values());
-      if (report.decoded != Place::kGpu)
-        report.note = "the host copies strings that are not in a small dictionary";
+      constexpr uint64_t kMostStrings = StringFeeder::kMostDictionaryBytes / 8;
+      if (untouched.indices || !pages.has_indices()) {
+        if (pages.has_values())
+          report.note = "the host copies strings that are not in a Parquet dictionary";
+      } else if (dictionary > kLargestSharedDictionary || pages.dictionary_entries > kMostStrings) {
+        report.note = concat("the host copies strings from a dictionary of over ", kMostStrings,
+                             " strings or ", format_bytes(kLargestSharedDictionary));
+      } else {
+        report.note =
+            "the host copies strings if too few rows at a time would share their dictionary";
+      }
     } else {
       const bool host_makes_ids = input.ids && !vocabularies.makes_ids(input);
       const bool host_makes_values = host_makes_ids || (input.type.is_string && !input.ids);
@@ -123,7 +140,7 @@ void TableSource::advise(const Layout& layout, std::vector<std::string>& advice)
   for (size_t i = 0; i < program_.inputs.size(); ++i) {
     const ColumnEstimate& column = estimate_.columns[i];
     const std::string& name = program_.inputs[i].type.name;
-    if (column.codec == Codec::kGzip || column.codec == Codec::kBrotli) slow.insert(name);
+    if (column.has_codec(Codec::kGzip) || column.has_codec(Codec::kBrotli)) slow.insert(name);
     if (column.read_capacity.dictionary > 0)
       dictionaries.emplace(column.read_capacity.dictionary, name);
     dictionary_bytes += column.read_capacity.dictionary;
