@@ -33,6 +33,8 @@ class Fence {
  public:
   virtual ~Fence() = default;
   virtual bool passed() const = 0;
+  /// As of the last `passed` or `Device::poll_fences`. It makes no driver call, which could wait.
+  virtual bool was_passed() const = 0;
   /// Unless it has been recorded, has a thread wait for the work. That keeps a core busy, but is
   /// safe during a graph capture. Does not block. Throws an `Error` if the wait cannot be made.
   virtual void hasten() const = 0;
@@ -171,6 +173,8 @@ class Device {
   virtual std::unique_ptr<Fence> fence() = 0;
   /// Lets the fences so far pass, at little cost. It would invalidate a graph capture under way.
   virtual void record_fences() = 0;
+  /// Finds which have passed, unless another thread is doing so.
+  virtual void poll_fences() {}
   virtual std::unique_ptr<Backend> make_backend(const BackendSetup& setup) = 0;
   virtual std::unique_ptr<CopyStream> make_copy_stream() = 0;
   /// Only for a GPU. It may take `bytes` of the device's memory. Throws `OutOfMemoryError`.

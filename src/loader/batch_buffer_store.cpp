@@ -7,6 +7,11 @@
 #include "loader/janitor.h"
 
 namespace stoker {
+namespace {
+
+bool was_quiet(const Block& block) { return !block.fence || block.fence->was_passed(); }
+
+}  // namespace
 
 class Loan::Hold {
  public:
@@ -86,15 +91,15 @@ bool BatchBufferStore::end_adding(Block buffer) {
     device_is_full_ = has_failed_to_add_ = true;
     return owned_ > 0;
   }
-  spare_.insert(buffer.is_quiet() ? spare_.begin() : spare_.end(), std::move(buffer));
+  spare_.insert(was_quiet(buffer) ? spare_.begin() : spare_.end(), std::move(buffer));
   ++owned_;
   ledger_->add(counted_bytes_);
   return true;
 }
 
 std::optional<Block> BatchBufferStore::acquire() {
-  // Fences pass in the order that they were made in.
-  const bool found = !spare_.empty() && spare_.front().is_quiet();
+  // Fences pass in the order that they were made in. Asking the driver would hold up every thread.
+  const bool found = !spare_.empty() && was_quiet(spare_.front());
   is_wanted_ = !found;
   if (found || spare_.empty()) {
     cooling_since_.reset();
@@ -135,6 +140,9 @@ void BatchBufferStore::await_work(EagerLock& lock, bool& has_spun) {
   } else {
     work_ready.sleep_until(lock, now + more);
   }
+  lock.unlock();
+  device_.poll_fences();
+  lock.lock();
   is_polling_ = false;
 }
 

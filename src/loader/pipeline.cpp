@@ -127,6 +127,7 @@ void Pipeline::serve(const Worker& worker) {
       task->failure = std::current_exception();
     }
     worker.clock.report(*setup_.meters);
+    device_.poll_fences();
     lock.lock();
     const bool finishes_batch_buffer = task->kind == Task::Kind::kFinishBatchBuffer;
     task = scheduler_.complete(std::move(*task), *store_);

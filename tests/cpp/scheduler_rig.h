@@ -50,6 +50,7 @@ class FakeDevice final : public Device {
   struct FakeFence final : Fence {
     FakeFence(const FakeDevice& owner, uint64_t its_number) : device(owner), number(its_number) {}
     bool passed() const override { return device.passed >= number; }
+    bool was_passed() const override { return passed(); }
     void hasten() const override {}
     const FakeDevice& device;
     uint64_t number;

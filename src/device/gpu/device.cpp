@@ -48,6 +48,7 @@ class GpuDevice final : public Device {
   }
   std::unique_ptr<Fence> fence() override { return fences_.make(); }
   void record_fences() override { fences_.record(); }
+  void poll_fences() override { fences_.poll(); }
   std::unique_ptr<Backend> make_backend(const BackendSetup& setup) override {
     return gpu::make_backend(runtime_, setup);
   }

@@ -12,6 +12,7 @@ class Fences::Numbered final : public Fence {
   explicit Numbered(Fences& fences) : fences_(fences), number_(++fences.last_made_) {}
 
   bool passed() const override { return fences_.has_passed(number_); }
+  bool was_passed() const override { return number_ <= fences_.last_passed_; }
   void hasten() const override { fences_.hasten(number_); }
 
  private:
@@ -21,8 +22,6 @@ class Fences::Numbered final : public Fence {
 
 std::unique_ptr<Fence> Fences::make() { return std::make_unique<Numbered>(*this); }
 
-// Workers ask `has_passed` with their pipeline locked, so the slow calls here must not hold them
-// up.
 void Fences::record() {
   if (last_covered_ == last_made_ || !may_record_) return;
   const auto scope = runtime_.enter();
@@ -35,6 +34,17 @@ void Fences::record() {
   const Lock lock(mutex_);
   last_covered_ = std::max<uint64_t>(last_covered_, recording.last_fence);
   recordings_.push_back(std::move(recording));
+}
+
+void Fences::poll() {
+  if (last_passed_ >= last_covered_ || is_polling_.exchange(true)) return;
+  try {
+    has_passed(last_covered_);
+  } catch (...) {
+    is_polling_ = false;
+    throw;
+  }
+  is_polling_ = false;
 }
 
 bool Fences::has_passed(uint64_t fence) {

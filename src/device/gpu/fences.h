@@ -18,6 +18,7 @@ class Fences {
 
   std::unique_ptr<Fence> make();
   void record();
+  void poll();
 
  private:
   class Numbered;
@@ -37,6 +38,7 @@ class Fences {
   /// The last that a recording or a wait under way covers.
   std::atomic<uint64_t> last_covered_ = 0;
   std::atomic<bool> may_record_ = true;
+  std::atomic<bool> is_polling_ = false;
 
   Mutex mutex_;
   std::deque<Recording> recordings_ STOKER_GUARDED_BY(mutex_);
