@@ -16,17 +16,21 @@ struct ReadCapacity {
   uint64_t thread = 0;
   /// No dictionary is streamed, since the rows proved to take their entries out of order.
   bool keeps_all = false;
+  /// One of up to so many bytes is streamed in any order, since there is no memory to keep it.
+  uint64_t largest_reread = 0;
 
   void cover(const ReadCapacity& other) {
     dictionary = std::max(dictionary, other.dictionary);
     pages = std::max(pages, other.pages);
     thread = std::max(thread, other.thread);
     keeps_all |= other.keeps_all;
+    largest_reread = std::max(largest_reread, other.largest_reread);
   }
 
   /// The margin keeps slowly growing pages from costing a restart each.
   ReadCapacity with_margin() const {
-    return {dictionary / 8 * 9 + 8, pages / 8 * 9 + 8, thread / 8 * 9 + 8, keeps_all};
+    return {dictionary / 8 * 9 + 8, pages / 8 * 9 + 8, thread / 8 * 9 + 8, keeps_all,
+            largest_reread};
   }
 };
 

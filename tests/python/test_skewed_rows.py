@@ -104,3 +104,33 @@ def test_measuring_can_be_interrupted(write):
             print(interrupt.__context__)
     """
     assert run_interrupted(setup, script, path) == "0 None"
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_a_window_in_order_shrinks_for_large_rows_that_lie_together(write, nested):
+    strings = ["a"] * 20_000 + ["x" * 50_000] * 1100
+    path = write({"x": [[each] for each in strings] if nested else strings})
+    with stoker.Loader(path, 16, "x", memory="12MiB") as loader:
+        batches = (batch.values if nested else batch for batch in loader)
+        assert sum(len(batch.values) for batch in batches) == sum(map(len, strings))
+        assert loader.stats().peak_host_bytes <= 12 * MIB
+
+
+@pytest.mark.parametrize("kind", ["numbers", "string", "words"])
+def test_the_first_budget_covers_padding_a_table_smaller_than_a_batch(write, kind):
+    lengths = np.full(50, 2000)
+    path = write({"x": column_of(lengths, kind)})
+    features = ("x", stoker.RowMask(), stoker.Length("x"))
+    memory = required(path, features, pad_last=True)
+    assert_lasts(path, features, np.full(256, 2000), memory, pad_last=True)
+
+
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_the_first_budget_lasts_where_rows_jump_about_in_a_large_dictionary(write, shuffle):
+    random = np.random.default_rng(0)
+    strings = [random.bytes(5000 + i).hex() for i in range(250)]
+    indices = random.integers(0, 250, 2000)
+    path = write({"x": pa.DictionaryArray.from_arrays(indices, strings)})
+    features = ("x", stoker.Length("x"))
+    memory = required(path, features, shuffle=shuffle)
+    assert_lasts(path, features, 10_000 + 2 * indices, memory, shuffle=shuffle)

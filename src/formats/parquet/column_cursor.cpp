@@ -38,6 +38,7 @@ ColumnCursor::ColumnCursor(ColumnUse use, const ReadCapacity& read_capacity, Pag
     : use_(use),
       dictionary_limit_(read_capacity.dictionary),
       keeps_all_(read_capacity.keeps_all),
+      largest_reread_(read_capacity.largest_reread),
       index_(index),
       memory_limit_(read_capacity.pages, ledger),
       context_{&memory_limit_},
@@ -222,7 +223,7 @@ void ColumnCursor::load_dictionary(LevelsSink& sink) {
   is_streaming_ = !keeps_all_ && can_stream(page, *source_.leaf, use_);
   if (!is_streaming_ && bytes > dictionary_limit_) throw ReadCapacityRequest({.dictionary = bytes});
 
-  skips_left_ = kFreePasses * page.values;
+  skips_left_ = bytes <= largest_reread_ ? INT64_MAX : kFreePasses * page.values;
   if (is_streaming_ && !streamed_) streamed_ = std::make_unique<PageReader>(context_);
   workspace_->context_.file = source_.file;
   workspace_->context_.blocks =

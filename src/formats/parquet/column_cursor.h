@@ -64,6 +64,7 @@ class ColumnCursor final : StreamedDictionary {
   ColumnUse use_;
   uint64_t dictionary_limit_;
   bool keeps_all_;
+  uint64_t largest_reread_;
   PageIndex& index_;
   MemoryLimit memory_limit_;
   ReadContext context_;

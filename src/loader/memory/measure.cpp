@@ -12,10 +12,12 @@ uint64_t list_capacity_of(const Workload& workload, const Layout& layout) {
   const Capacities& capacities = *layout.capacities;
   if (!capacities.length_scan) return capacities.list_capacity;
   const Program& program = workload.program;
+  // Rows that pad a batch larger than the table are as large as its own.
+  const auto rows = static_cast<double>(std::clamp<uint64_t>(workload.rows, 1, program.batch_rows));
   std::vector<ColumnExtent> extents;
   for (const Input& input : program.inputs) {
     Extent most = capacities.length_scan->in_batch(input, program.batch_rows, layout.geometry);
-    for (const auto part : Extent::kParts) most.*part /= static_cast<double>(program.batch_rows);
+    for (const auto part : Extent::kParts) most.*part /= rows;
     extents.push_back({most, most});
   }
   return std::max(capacities.list_capacity, ample_list_capacity(program, extents));

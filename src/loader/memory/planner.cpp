@@ -35,6 +35,13 @@ void Planner::cover(const ReplanRequest& request) {
   } else if (const auto* const chunk = dynamic_cast<const ReadCapacityRequest*>(&request)) {
     capacities.exact_read_capacities.at(chunk->input).cover(chunk->wanted);
     capacities.read_capacities[chunk->input].cover(chunk->wanted.with_margin());
+    // Reading a dictionary again for each window is slow, but better than an error if it is small.
+    constexpr uint64_t kLargestReread = 32 * kMiB;
+    if (chunk->wanted.keeps_all && chunk->wanted.dictionary <= kLargestReread && !settles(facts)) {
+      facts = facts_;
+      capacities.exact_read_capacities[chunk->input].largest_reread = kLargestReread;
+      capacities.read_capacities[chunk->input].largest_reread = kLargestReread;
+    }
   } else {
     capacities.refused.add(dynamic_cast<const Refusal&>(request));
   }
@@ -72,6 +79,9 @@ void Planner::settle(Facts facts, Occasion occasion) {
   capacities.read_capacities = capacities.exact_read_capacities;
   if (settles(facts)) return;
 
+  // A whole scan has left nothing to guess.
+  if (capacities.length_scan && capacities.length_scan->is_whole() && occasion == Occasion::kStart)
+    throw refusal(facts, 0);
   const Facts guessed{made_ample(capacities, occasion), facts.adopted};
   std::optional<LengthScan> length_scan;
   if (!capacities.length_scan && occasion != Occasion::kEstimate)

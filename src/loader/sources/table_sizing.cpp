@@ -16,8 +16,18 @@ uint64_t TableSource::fewest_window_rows(const Capacities& capacities) const {
   constexpr uint64_t kSmallestChildBuffer = 64 * kKiB;
   const uint64_t row_bytes = std::max(capacities.window.per_row + capacities.host_window.per_row,
                                       1 + device_rows.mean + host_rows.mean);
-  return std::clamp<uint64_t>(rows_, 1,
-                              std::min(kFewestRows, 1 + kSmallestChildBuffer / row_bytes));
+  uint64_t rows =
+      std::clamp<uint64_t>(rows_, 1, std::min(kFewestRows, 1 + kSmallestChildBuffer / row_bytes));
+  // Large rows may lie together, which only a length scan shows.
+  const auto most_bytes = [&](uint64_t count) {
+    double bytes = 0;
+    for (const Input& input : program_.inputs)
+      bytes += input.item_bytes(capacities.length_scan->in_window(input, count, 1));
+    return bytes;
+  };
+  while (capacities.length_scan && most_bytes(rows) > most_bytes(1) + 4 * kSmallestChildBuffer)
+    rows /= 2;
+  return rows;
 }
 
 uint64_t TableSource::threads_worth() const {
