@@ -20,6 +20,7 @@ sanitize() {
 sanitize memcheck damage
 sanitize memcheck parquet 'every_type or int96'
 sanitize memcheck device_lists 'not 32_bits'
+sanitize memcheck nested 'every_shape or fall_back or far_longer or fixed_size'
 sanitize memcheck ids
 sanitize memcheck exact_values
 sanitize memcheck whole_pages 'one_compressed or blocks or damaged or odd or ids'
@@ -28,6 +29,8 @@ sanitize racecheck cuda_jpeg mixed
 sanitize synccheck cuda_jpeg 'mixed or damaged'
 sanitize racecheck whole_pages 'one_compressed or ids'
 sanitize synccheck whole_pages 'one_compressed or odd or damaged'
+sanitize racecheck nested 'every_shape or fixed_size'
+sanitize synccheck nested 'every_shape or fixed_size'
 status=0
 for run in "${runs[@]}"; do wait "$run" || status=1; done
 exit $status
