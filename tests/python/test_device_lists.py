@@ -203,7 +203,7 @@ def test_a_vocabulary_need_not_fit_in_the_budget(write, device, memory):
 def test_a_window_of_lists_takes_an_eighth_of_the_budget_on_any_device(write, device):
     path = write({"x": lists_of(np.full(60_000, 20), "int64")})
     items, offset_and_length, null_flag, number_and_index = 20 * 8, 8, 1, 13
-    row = items + offset_and_length + null_flag + number_and_index
+    row = items * 5 // 4 + offset_and_length + null_flag + number_and_index
     for feature in ("x", stoker.Padded("x", 2)):
         loader = stoker.Loader(path, 100, feature, shuffle=True, memory=2**25, device=device)
         assert loader.shuffle_rows == 2**25 // 8 // row

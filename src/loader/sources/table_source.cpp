@@ -177,7 +177,9 @@ Geometry TableSource::default_geometry(uint64_t memory) const {
     stream_bytes += column.read_capacity.dictionary + column.read_capacity.pages;
   const uint64_t window_bytes =
       std::min(memory / (has_images ? 4 : 8), OffsetLength::kLargestWindow / 2);
-  const uint64_t rows = shuffle_rows(std::min(window_bytes / window_row_bytes(), kMostDefaultRows));
+  // A child buffer has an eighth to spare, and another for its null flags.
+  const uint64_t row_bytes = window_row_bytes() + device_rows.mean / 4;
+  const uint64_t rows = shuffle_rows(std::min(window_bytes / row_bytes, kMostDefaultRows));
   // A window that holds every row mixes fully, so read streams then only spread the work.
   const uint64_t spread =
       std::max(rows / kFewestRowsInStream, (device_rows.total + host_rows.total) / kMiB);
