@@ -15,15 +15,19 @@ namespace {
 
 class GpuCopyStream final : public CopyStream {
  public:
-  explicit GpuCopyStream(Runtime& runtime)
-      : scope_(runtime.enter()),
-        stream_(runtime.make_stream()),
-        done_(runtime.make_event(Event::Use::kSleeping)) {}
+  explicit GpuCopyStream(Runtime& runtime) : runtime_(runtime), scope_(runtime.enter()) {}
   GpuCopyStream(const GpuCopyStream&) = delete;
   GpuCopyStream& operator=(const GpuCopyStream&) = delete;
-  ~GpuCopyStream() override { stream_->finish(); }
+  ~GpuCopyStream() override {
+    if (stream_) stream_->finish();
+  }
 
   void copy(uint8_t* to, const uint8_t* from, uint64_t bytes) override {
+    // The driver keeps memory for each stream that it has made, and most threads never need one.
+    if (!stream_) {
+      done_ = runtime_.make_event(Event::Use::kSleeping);
+      stream_ = runtime_.make_stream();
+    }
     stream_->copy(to, from, bytes);
     is_busy_ = true;
   }
@@ -33,6 +37,7 @@ class GpuCopyStream final : public CopyStream {
   }
 
  private:
+  Runtime& runtime_;
   std::unique_ptr<Runtime::Scope> scope_;
   std::unique_ptr<Stream> stream_;
   std::unique_ptr<Event> done_;
