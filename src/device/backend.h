@@ -48,6 +48,8 @@ struct BackendShape {
   uint32_t batches_per_buffer = 1;
   /// Larger transfer buffers: 0 for the least that works, up to `kMostBuffering`.
   uint32_t buffering = 0;
+  /// What rounding would leave unused of the device's block. A GPU adds it to those buffers.
+  uint64_t spare_bytes = 0;
   /// For the ragged tensors that follow each batch in its batch buffer, and for that buffer's
   /// ragged staging.
   uint64_t list_capacity = 0;

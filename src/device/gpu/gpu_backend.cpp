@@ -24,9 +24,10 @@ struct ScratchLayout {
   ScratchLayout(const Program& program, const BackendShape& shape)
       : staging_bytes(kSmallestStaging << std::min(shape.buffering, BackendShape::kUsualBuffering)),
         stagings(shape.buffering > BackendShape::kUsualBuffering && shape.workers <= 4 ? 6 : 3),
-        device_staging_bytes(kMostGrowth * kSmallestStaging *
-                             std::min(1U << shape.buffering, shape.buffering + 2)),
         device_staging_areas(shape.overlaps ? 2 : 1),
+        device_staging_bytes(kMostGrowth * kSmallestStaging *
+                                 std::min(1U << shape.buffering, shape.buffering + 2) +
+                             shape.spare_bytes / device_staging_areas / 256 * 256),
         ragged_staging_bytes(
             RaggedStaging::bytes(program, shape.batches_per_buffer, shape.ragged_staging_capacity)),
         vocabulary(program, shape.vocabulary_capacity) {
@@ -55,8 +56,8 @@ struct ScratchLayout {
   uint64_t staging_bytes;
   /// Each thread's. A few threads have more, so that a launch still takes many.
   uint32_t stagings;
-  uint64_t device_staging_bytes;
   uint32_t device_staging_areas;
+  uint64_t device_staging_bytes;
   uint64_t ragged_staging_bytes;
   VocabularyLayout vocabulary;
   uint64_t reported_items, elements, tensors, keys, columns, ids, buffers;

@@ -63,8 +63,9 @@ void measure_blocks(const Workload& workload, Layout& layout) {
   const uint64_t ragged_staging_bytes =
       shape.batch_buffers *
       RaggedStaging::bytes(program, shape.batches_per_buffer, shape.ragged_staging_capacity);
-  layout.device_block =
-      round_up(windows + layout.source_bytes + backend.device_bytes, backend.granularity);
+  const uint64_t on_device = windows + layout.source_bytes + backend.device_bytes;
+  layout.device_block = round_up(on_device, backend.granularity);
+  layout.shape.spare_bytes = layout.device_block - on_device;
 
   const uint64_t reading = shape.workers * layout.read_bytes;
   const uint64_t host_windows = layout.windows * layout.host_window_bytes();
