@@ -123,12 +123,15 @@ std::optional<Block> BatchBufferStore::acquire() {
 
 // Were a pipeline's stream to wait for the fence instead, stopping would wait for the caller's
 // work.
-void BatchBufferStore::await_work(EagerLock& lock, bool& has_spun) {
+bool BatchBufferStore::await_work(EagerLock& lock, bool& has_spun) {
   using std::chrono::microseconds;
   if (!cooling_since_ || is_polling_) {
-    if (has_spun) return work_ready.sleep(lock);
-    has_spun = !work_ready.spin(lock, Signal::kUsualSpin);
-    return;
+    if (has_spun) {
+      work_ready.sleep(lock);
+    } else {
+      has_spun = !work_ready.spin(lock, Signal::kUsualSpin);
+    }
+    return false;
   }
   is_polling_ = true;
   const Clock::time_point now = Clock::now();
@@ -140,10 +143,8 @@ void BatchBufferStore::await_work(EagerLock& lock, bool& has_spun) {
   } else {
     work_ready.sleep_until(lock, now + more);
   }
-  lock.unlock();
-  device_.poll_fences();
-  lock.lock();
   is_polling_ = false;
+  return true;
 }
 
 void BatchBufferStore::count_as_held() {

@@ -62,8 +62,8 @@ class BatchBufferStore {
 
   /// Waits for `work_ready`. Nothing signals when a fence passes, so if the last `acquire` failed
   /// only for one, a single thread waits just a short while. `has_spun` is the thread's own, and is
-  /// cleared whenever that finds work.
-  void await_work(EagerLock& lock, bool& has_spun) STOKER_REQUIRES(mutex);
+  /// cleared whenever that finds work. Returns whether the thread should now poll the fences.
+  bool await_work(EagerLock& lock, bool& has_spun) STOKER_REQUIRES(mutex);
   /// Every batch in a buffer has been delivered.
   void count_as_held() STOKER_REQUIRES(mutex);
   /// Gives the spare batch buffers to the pool. Any that come back later are freed.

@@ -113,7 +113,10 @@ void Pipeline::serve(const Worker& worker) {
   while (!stopping_ && !failure_) {
     if (!task) task = scheduler_.next(*store_);
     if (!task) {
-      store_->await_work(lock, has_spun);
+      if (!store_->await_work(lock, has_spun)) continue;
+      lock.unlock();
+      device_.poll_fences();
+      lock.lock();
       continue;
     }
     has_spun = false;
