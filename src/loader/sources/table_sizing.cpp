@@ -87,7 +87,7 @@ void TableSource::claim(const Layout& least, uint64_t threads, std::vector<Claim
                            return column.whole_page.has_value();
                          });
   const bool is_large = on_gpu && rows_ * (fixed_row_bytes_ + device_rows.mean) > 16 * kMiB;
-  const auto buffering = [&](uint64_t level) { return is_large ? level : 0; };
+  const auto buffering = [is_large](uint64_t level) { return is_large ? level : 0; };
 
   claims.emplace_back(kFirstRows, &Sizes::window_rows, rows(1));
   claims.emplace_back(kSecondWindow, &Sizes::windows, up_to_windows(2));
