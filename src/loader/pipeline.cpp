@@ -2,7 +2,6 @@
 
 #include "base/start_thread.h"
 #include "base/threads.h"
-#include "loader/captures.h"
 
 namespace stoker {
 
@@ -168,25 +167,15 @@ void Pipeline::run(Task& task, const Worker& worker) {
   }
 }
 
-// JAX drops a batch on another thread, just after the next request has begun. So fences are
-// recorded during a short wait too, or that batch's buffer would lie unused until the request
-// after.
 bool Pipeline::await_batch_buffer(Clock::time_point deadline) {
-  const Clock::time_point asked = Clock::now();
   EagerLock lock(store_->mutex);
   std::deque<BatchBufferWork>& batch_buffers = scheduler_.batch_buffers();
-  while (batch_buffers.empty() || !batch_buffers.front().is_finished) {
+  for (bool has_spun = false; batch_buffers.empty() || !batch_buffers.front().is_finished;) {
     if (const auto error = failure_ ? failure_ : scheduler_.obstacle())
       std::rethrow_exception(error);
-    const Clock::time_point now = Clock::now();
-    if (now >= deadline) return false;
-    if (!batch_buffer_ready_.may_spin() || now - asked > Signal::kUsualSpin) {
-      batch_buffer_ready_.sleep_until(lock, deadline);
-    } else if (!batch_buffer_ready_.spin(lock, Signal::kUsualSpin / 16)) {
-      lock.unlock();
-      record_fences_outside_captures(device_);
-      lock.lock();
-    }
+    if (Clock::now() >= deadline) return false;
+    if (has_spun) batch_buffer_ready_.sleep_until(lock, deadline);
+    has_spun = has_spun || !batch_buffer_ready_.spin(lock, Signal::kUsualSpin);
   }
   BatchBufferWork& buffer = batch_buffers.front();
   lock.unlock();
@@ -201,7 +190,6 @@ bool Pipeline::await_batch_buffer(Clock::time_point deadline) {
       windows_.backend().check_health();
       return false;
     }
-    record_fences_outside_captures(device_);
     if (now - start > Signal::kUsualSpin) std::this_thread::sleep_for((now - start) / 32);
   }
   lock.lock();
