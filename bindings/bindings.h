@@ -13,6 +13,9 @@ namespace nb = nanobind;
 
 void bind_errors(nb::module_& module);
 void bind_dataset(nb::module_& module);
+void bind_filter(nb::module_& module);
+void bind_sampling(nb::module_& module);
+void bind_joining(nb::module_& module);
 void bind_features(nb::module_& module);
 void bind_image(nb::module_& module);
 void bind_arrays(nb::module_& module);

@@ -1,3 +1,4 @@
+#include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
 
 #include "arrow_table.h"
@@ -6,6 +7,9 @@
 
 namespace stoker::python {
 namespace {
+
+template <class T>
+using Vector = nb::ndarray<const T, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 
 void bind_options(nb::module_& module) {
   using namespace nb::literals;
@@ -69,12 +73,21 @@ void bind_dataset(nb::module_& module) {
            [](const Dataset& self, const RangePairs& rows, uint64_t fingerprint) {
              return self.restore(from_pairs(rows), fingerprint);
            })
+      .def("restore",
+           [](const Dataset& self, const nb::bytes& selection, uint64_t fingerprint) {
+             return self.restore(std::string_view(selection.c_str(), selection.size()),
+                                 fingerprint);
+           })
+      .def("saved_selection",
+           [](const Dataset& self) {
+             const std::string bytes = self.saved_selection();
+             return nb::bytes(bytes.data(), bytes.size());
+           })
       .def("format", &Dataset::format)
       .def("warnings", [](const Dataset& self) { return to_texts(self.warnings()); })
       .def("size", &Dataset::size)
       .def("file_bytes", &Dataset::file_bytes)
       .def("fingerprint", &Dataset::fingerprint)
-      .def("rows", [](const Dataset& self) { return to_pairs(self.rows()); })
       .def("files", [](const Dataset& self) { return to_texts(self.files()); })
       .def("classes", [](const Dataset& self) { return to_texts(self.classes()); })
       .def("image_columns",
@@ -96,7 +109,15 @@ void bind_dataset(nb::module_& module) {
            })
       .def("slice", [](const Dataset& self, uint64_t begin,
                        uint64_t end) { return self.slice({begin, end}); })
-      .def("split", &Dataset::split);
+      .def("take",
+           [](const Dataset& self, const Vector<uint64_t>& positions) {
+             const WithoutGil unlocked;
+             return self.take({positions.data(), positions.data() + positions.size()});
+           })
+      .def("where", [](const Dataset& self, const Vector<uint8_t>& mask) {
+        const WithoutGil unlocked;
+        return self.where({mask.data(), mask.size()});
+      });
 }
 
 }  // namespace stoker::python

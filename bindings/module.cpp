@@ -50,6 +50,9 @@ NB_MODULE(_core, module) {
   bind_state(module);
   bind_explanation(module);
   bind_loader(module);
+  bind_filter(module);
+  bind_sampling(module);
+  bind_joining(module);
   bind_delivery(module);
   bind_storage(module);
   bind_simulated_gpu(module);

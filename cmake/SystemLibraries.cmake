@@ -28,6 +28,7 @@ stoker_require(zlib.h z zlib1g-dev zlib-devel)
 stoker_require(brotli/decode.h brotlidec libbrotli-dev brotli-devel)
 stoker_require(jpeglib.h jpeg libjpeg-dev libjpeg-turbo-devel)
 stoker_require(png.h png libpng-dev libpng-devel)
+stoker_require(roaring/roaring.h roaring libroaring-dev croaring-devel)
 stoker_require(xxhash.h "" libxxhash-dev xxhash-devel)
 
 if(missing_debian)

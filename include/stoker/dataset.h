@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -15,6 +16,7 @@ struct ArrowArrayStream;
 namespace stoker {
 
 class Catalog;
+class Selection;
 class Store;
 
 /// The half-open interval [begin, end).
@@ -75,8 +77,12 @@ class Dataset {
   /// All the rows of the files that `metadata` is of. It only checks that local ones have not
   /// changed.
   static Dataset from_metadata(std::string_view metadata, const DatasetOptions& options = {});
-  /// The dataset of the same data that had these `rows()` and this `fingerprint()`.
-  Dataset restore(std::vector<Range> rows, uint64_t fingerprint) const;
+  /// Which rows of the data it has, for other processes.
+  std::string saved_selection() const;
+  /// The dataset of the same data that had this `saved_selection()` and this `fingerprint()`.
+  Dataset restore(std::string_view selection, uint64_t fingerprint) const;
+  /// The same for the ranges of rows that version 0.1 stored.
+  Dataset restore(const std::vector<Range>& rows, uint64_t fingerprint) const;
 
   uint64_t size() const;
   std::vector<std::string> files() const;
@@ -91,25 +97,32 @@ class Dataset {
   /// What was amiss in opening the files, but did no harm.
   const std::vector<std::string>& warnings() const;
 
+  // Where rows are drawn anew each epoch, these three choose from those of epoch 0 with seed 0.
   Dataset slice(Range positions) const;
+  /// In the order given, with any repeats.
+  Dataset take(std::vector<uint64_t> positions) const;
+  /// `mask` has a byte for each row, which is 0 to leave it out.
+  Dataset where(std::span<const uint8_t> mask) const;
 
-  /// Divides the rows between two datasets made of runs from all over this one.
-  std::pair<Dataset, Dataset> split(double fraction, uint64_t seed = 0) const;
-
-  /// The rows held, in order, numbered across all the files.
-  const std::vector<Range>& rows() const { return rows_; }
-
-  /// Depends on the files' sizes and metadata and on `rows()`, not on paths or times.
+  /// Depends on the files' sizes and metadata and on the rows chosen, not on paths or times.
   uint64_t fingerprint() const;
 
+  // For the library's own use.
+  Dataset(std::shared_ptr<const Catalog> catalog, std::shared_ptr<const Selection> selection);
+  /// Other rows of the same data.
+  Dataset with(std::shared_ptr<const Selection> selection) const;
   const std::shared_ptr<const Catalog>& catalog() const { return catalog_; }
+  const std::shared_ptr<const Selection>& selection() const { return selection_; }
+  /// That of the options that it was opened with.
+  const std::string& cache() const { return cache_; }
 
  private:
-  explicit Dataset(std::shared_ptr<const Catalog> catalog);
-  Dataset(std::shared_ptr<const Catalog> catalog, std::vector<Range> rows);
+  explicit Dataset(const std::shared_ptr<const Catalog>& catalog);
+  Dataset checked(Dataset restored, uint64_t fingerprint) const;
 
   std::shared_ptr<const Catalog> catalog_;
-  std::vector<Range> rows_;
+  std::shared_ptr<const Selection> selection_;
+  std::string cache_;
 };
 
 }  // namespace stoker

@@ -9,6 +9,8 @@
 #include "stoker/error.h"
 #include "stoker/features.h"
 #include "stoker/loader.h"
+#include "stoker/sampling.h"
+#include "stoker/scan.h"
 #include "stoker/storage.h"
 #include "stoker/store.h"
 

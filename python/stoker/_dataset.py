@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from stoker import _arguments, _core, _remote, _sources
+from stoker import _arguments, _core, _indices, _remote, _sources
 from stoker._sources import ArrowStream, PathLike, Source
 
 
@@ -177,13 +177,21 @@ class Dataset:
     def __len__(self) -> int:
         return self._native.size()
 
-    def __getitem__(self, rows: slice) -> "Dataset":
+    def __getitem__(self, rows: Any) -> "Dataset":
+        """The rows that a slice, a sequence of indices or a mask of booleans chooses."""
         if not isinstance(rows, slice):
-            raise TypeError("a Dataset takes a slice of rows, such as ds[:1000]")
+            return self.take(rows)
         start, stop, step = rows.indices(len(self))
         if step != 1:
-            raise ValueError("a slice of a Dataset cannot have a step; see split()")
+            return self.take(range(start, stop, step))
         return self._wrap(self._native.slice(start, max(start, stop)))
+
+    def take(self, indices: Any) -> "Dataset":
+        """The rows at these indices, in that order and with any repeats, or those of a mask.
+
+        Negative indices count from the end. Sorted ones are much quicker to read without a shuffle.
+        """
+        return self._wrap(_indices.take(self._native, indices))
 
     def split(self, fraction: float, seed: int = 0) -> tuple["Dataset", "Dataset"]:
         """Divides the rows between two datasets of runs from all over this one.
@@ -193,7 +201,7 @@ class Dataset:
         share = _arguments.number("fraction", fraction)
         if share is None:
             raise TypeError("fraction must be a number, not None")
-        first, second = self._native.split(share, _arguments.seed(seed))
+        first, second = _core.split_contiguous(self._native, share, _arguments.seed(seed))
         return self._wrap(first), self._wrap(second)
 
     # A dataset never changes, so a copy shares it all, with the secrets that a pickle would lose.
@@ -205,7 +213,7 @@ class Dataset:
 
     def __getstate__(self) -> dict[str, Any]:
         native = self._native
-        state = {"rows": native.rows(), "hash": native.fingerprint()}
+        state = {"rows": native.saved_selection(), "hash": native.fingerprint()}
         if self._table is not None:
             return {**state, "table": _picklable(self._table)}
         return {

@@ -30,7 +30,7 @@ class Catalog {
   };
 
   /// What a pipeline reads of a table, and how.
-  struct Selection {
+  struct Projection {
     std::vector<size_t> columns;
     bool is_shuffled = false;
   };
@@ -79,6 +79,9 @@ class Catalog {
   const std::vector<std::string>& warnings() const { return warnings_; }
   void warn(std::string warning) { warnings_.push_back(std::move(warning)); }
 
+  /// What a window holds for `RowIndex`. It counts up by one within a row group or file.
+  virtual uint64_t row_number(uint64_t row) const { return row; }
+
   /// The first file, or what stands for it, in messages.
   std::string name() const;
   /// For example "/data/a.parquet: column 'x', row 7", where rows count from the file's first.
@@ -98,7 +101,7 @@ class Catalog {
   /// Whether a reader gets from some rows to the next by passing over what is between.
   virtual bool reads_through(Range /*before*/, Range /*after*/) const { return false; }
   /// The parts of a file that are worth fetching as one, in order. They cover the columns.
-  virtual std::vector<Range> spans(size_t file, const Selection& /*selection*/,
+  virtual std::vector<Range> spans(size_t file, const Projection& /*projection*/,
                                    uint64_t /*block_bytes*/) const {
     return {{0, files_[file].stamp.size}};
   }
@@ -106,9 +109,9 @@ class Catalog {
   /// Whether so much of the rows' group is unwanted that they get an excerpt in place of all that.
   virtual bool is_excerpt(Range /*rows*/) const { return false; }
   /// The bytes of their file that tell where the rows' pages are, if any are worth fetching.
-  virtual Range index_for(Range /*rows*/, const Selection& /*selection*/) const { return {}; }
+  virtual Range index_for(Range /*rows*/, const Projection& /*projection*/) const { return {}; }
   /// Takes those bytes. `seeks` supplies what readers have found, and is given where they enter.
-  virtual Excerpt excerpt(Range /*rows*/, const Selection& /*selection*/, Bytes /*index*/,
+  virtual Excerpt excerpt(Range /*rows*/, const Projection& /*projection*/, Bytes /*index*/,
                           uint64_t /*block_bytes*/, SeekIndex& /*seeks*/) const {
     return {};
   }

@@ -1,35 +1,49 @@
 #include "stoker/dataset.h"
 
 #include <algorithm>
-#include <cmath>
+#include <numeric>
 #include <stdexcept>
 
+#include "base/archive.h"
 #include "base/freed_memory.h"
-#include "base/random.h"
 #include "base/ranges.h"
 #include "base/text.h"
 #include "base/threads.h"
 #include "dataset/metadata.h"
 #include "dataset/open_catalog.h"
+#include "dataset/selections/selection.h"
 #include "dataset/tables/arrow_catalog.h"
 #include "stoker/error.h"
 
 namespace stoker {
+namespace {
+
+constexpr uint64_t kSelectionVersion = 1;
+
+}  // namespace
 
 Dataset::Dataset(const std::vector<std::string>& sources, const DatasetOptions& options)
-    : Dataset(open_catalog(sources, options)) {}
+    : Dataset(open_catalog(sources, options)) {
+  cache_ = options.cache;
+}
 
 Dataset Dataset::from_arrow(ArrowArrayStream& stream, const DatasetOptions& options) {
   return Dataset(std::make_shared<const ArrowCatalog>(stream, options.poll));
 }
 
-Dataset::Dataset(std::shared_ptr<const Catalog> catalog) : catalog_(std::move(catalog)) {
-  if (catalog_->rows() > 0) rows_.push_back({0, catalog_->rows()});
+Dataset::Dataset(const std::shared_ptr<const Catalog>& catalog)
+    : Dataset(catalog, select_set(RowSet({{0, catalog->rows()}}))) {
   return_freed_memory(catalog_->files().size() + catalog_->columns().size());
 }
 
-Dataset::Dataset(std::shared_ptr<const Catalog> catalog, std::vector<Range> rows)
-    : catalog_(std::move(catalog)), rows_(std::move(rows)) {}
+Dataset::Dataset(std::shared_ptr<const Catalog> catalog, SelectionPtr selection)
+    : catalog_(std::move(catalog)), selection_(std::move(selection)) {}
+
+Dataset Dataset::with(SelectionPtr selection) const {
+  Dataset dataset = *this;
+  dataset.selection_ = std::move(selection);
+  return dataset;
+}
 
 std::string Dataset::metadata() const {
   if (format() == FileFormat::kArrow)
@@ -50,18 +64,39 @@ Dataset Dataset::from_metadata(std::string_view metadata, const DatasetOptions& 
   throw DataError(concat("the dataset's metadata cannot be read: ", error.what()));
 }
 
-Dataset Dataset::restore(std::vector<Range> rows, uint64_t fingerprint) const {
-  Dataset dataset(catalog_, std::move(rows));
-  if (dataset.fingerprint() != fingerprint ||
-      !are_ordered_within(dataset.rows_, catalog_->rows())) {
+std::string Dataset::saved_selection() const {
+  Archive archive;
+  uint64_t version = kSelectionVersion;
+  archive(version);
+  save_selection(*selection_, archive);
+  return archive.written();
+}
+
+Dataset Dataset::restore(std::string_view selection, uint64_t fingerprint) const try {
+  Archive archive({reinterpret_cast<const uint8_t*>(selection.data()), selection.size()});
+  archive(archive.version);
+  if (archive.version != kSelectionVersion) throw Malformed("a later release of Stoker saved it");
+  return checked(with(load_selection(archive)), fingerprint);
+} catch (const Malformed& error) {
+  throw DataError(concat("the dataset's selection of rows cannot be read: ", error.what()));
+}
+
+Dataset Dataset::restore(const std::vector<Range>& rows, uint64_t fingerprint) const {
+  const bool is_sound = are_ordered_within(rows, catalog_->rows());
+  return checked(with(select_set(is_sound ? RowSet(rows) : RowSet())), fingerprint);
+}
+
+Dataset Dataset::checked(Dataset restored, uint64_t fingerprint) const {
+  const RowSet& rows = restored.selection_->rows();
+  if (restored.fingerprint() != fingerprint || rows.rank(catalog_->rows()) != rows.size()) {
     throw DataError(concat(catalog_->name(),
                            catalog_->files().size() > 1 ? ", or a file after it," : "",
                            " has changed since the dataset was saved"));
   }
-  return dataset;
+  return restored;
 }
 
-uint64_t Dataset::size() const { return total_size(rows_); }
+uint64_t Dataset::size() const { return selection_->size(); }
 
 std::vector<std::string> Dataset::files() const {
   std::vector<std::string> paths;
@@ -101,45 +136,41 @@ Dataset Dataset::slice(Range positions) const {
   if (positions.begin > positions.end || positions.end > size()) {
     throw std::invalid_argument("the slice lies outside the dataset");
   }
-  std::vector<Range> rows;
-  RangeSequence(rows_).select(positions, rows);
-  return {catalog_, std::move(rows)};
+  if (positions.size() == size()) return *this;
+  if (selection_->kind() == Selection::Kind::kSet)
+    return with(select_set(selection_->rows().at(std::vector{positions})));
+  return with(select_list(list_rows(*selection_, positions)));
 }
 
-std::pair<Dataset, Dataset> Dataset::split(double fraction, uint64_t seed) const {
-  if (!(fraction >= 0 && fraction <= 1)) {
-    throw std::invalid_argument("the fraction must be between 0 and 1");
+Dataset Dataset::take(std::vector<uint64_t> positions) const {
+  for (const uint64_t position : positions) {
+    if (position >= size())
+      throw std::out_of_range(concat("row ", position, " is outside a dataset of ", size()));
   }
-  // Each stratum gives its share as one run at a random place. More strata would mix better, but
-  // every cut costs a seek.
-  constexpr uint64_t kFewestStrata = 64;
-  constexpr uint64_t kLongestStratum = 1 << 20;
-  const RangeSequence all(rows_);
-  const uint64_t total = all.size();
-  const auto chosen = static_cast<uint64_t>(std::llround(fraction * static_cast<double>(total)));
-  const uint64_t strata = std::max(std::clamp<uint64_t>(total / 16, 1, kFewestStrata),
-                                   divide_up(total, kLongestStratum));
-  std::vector<Range> first;
-  std::vector<Range> second;
-  for (uint64_t i = 0; i < strata && total > 0; ++i) {
-    const uint64_t begin = proportion(total, i, strata);
-    const uint64_t end = proportion(total, i + 1, strata);
-    const uint64_t share = proportion(chosen, end, total) - proportion(chosen, begin, total);
-    const uint64_t start = begin + random_at(random_at(seed, 0), i) % (end - begin);
-    const uint64_t stop = std::min(start + share, end);
-    const uint64_t wrapped = begin + (start + share - stop);
-    all.select({begin, wrapped}, first);
-    all.select({wrapped, start}, second);
-    all.select({start, stop}, first);
-    all.select({stop, end}, second);
+  std::vector<size_t> entries(positions.size());
+  std::iota(entries.begin(), entries.end(), 0);
+  if (!std::ranges::is_sorted(positions))
+    std::ranges::sort(entries, {}, [&](size_t entry) { return positions[entry]; });
+  std::vector<uint64_t> rows;
+  for (size_t done = 0; done < entries.size(); done += rows.size()) {
+    rows.resize(std::min<size_t>(entries.size() - done, 1 << 20));
+    for (size_t i = 0; i < rows.size(); ++i) rows[i] = positions[entries[done + i]];
+    selection_->find({}, rows);
+    for (size_t i = 0; i < rows.size(); ++i) positions[entries[done + i]] = rows[i];
   }
-  return {Dataset(catalog_, std::move(first)), Dataset(catalog_, std::move(second))};
+  return with(select_list(std::move(positions)));
 }
 
-uint64_t Dataset::fingerprint() const {
-  uint64_t hash = catalog_->hash();
-  for (const Range& range : rows_) hash = random_at(random_at(hash, range.begin), range.end);
-  return hash;
+Dataset Dataset::where(std::span<const uint8_t> mask) const {
+  if (mask.size() != size()) {
+    throw std::out_of_range(
+        concat("the mask has ", mask.size(), " entries, but the dataset has ", size(), " rows"));
+  }
+  std::vector<uint64_t> bits(divide_up(mask.size(), 64));
+  for (size_t i = 0; i < mask.size(); ++i) bits[i / 64] |= uint64_t{mask[i] != 0} << i % 64;
+  return with(select_places(*selection_, bits));
 }
+
+uint64_t Dataset::fingerprint() const { return selection_->hash(catalog_->hash()); }
 
 }  // namespace stoker

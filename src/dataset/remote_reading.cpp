@@ -14,11 +14,12 @@ constexpr size_t kMostKept = 1024;
 }  // namespace
 
 RemoteReading::RemoteReading(const Catalog& catalog, std::vector<std::vector<Range>> read_streams,
-                             Catalog::Selection selection, SeekIndex& pages, const FetchPlan& plan,
-                             std::shared_ptr<Meters> meters, const CancelFlag& cancelled)
+                             Catalog::Projection projection, SeekIndex& pages,
+                             const FetchPlan& plan, std::shared_ptr<Meters> meters,
+                             const CancelFlag& cancelled)
     : catalog_(catalog),
       read_streams_(read_streams.size()),
-      selection_(std::move(selection)),
+      projection_(std::move(projection)),
       pages_(pages),
       fetcher_(plan, std::move(meters), cancelled) {
   // A reader that stays in its row group or file goes on from where it is.
@@ -77,7 +78,7 @@ void RemoteReading::prepare(uint64_t row) {
 RemoteReading::Pending& RemoteReading::pending(Range rows) {
   if (!excerpts_.contains(rows.begin)) {
     if (excerpts_.size() > kMostKept) excerpts_.clear();
-    excerpts_.emplace(rows.begin, Pending{catalog_.index_for(rows, selection_)});
+    excerpts_.emplace(rows.begin, Pending{catalog_.index_for(rows, projection_)});
   }
   Pending& piece = excerpts_.at(rows.begin);
   if (piece.index.size() == 0) resolve(piece, rows, {});
@@ -90,7 +91,7 @@ RemoteReading::Pending& RemoteReading::pending(Range rows) {
 
 void RemoteReading::resolve(Pending& piece, Range rows, Bytes index) {
   if (piece.excerpt) return;
-  piece.excerpt = catalog_.excerpt(rows, selection_, index, fetcher_.plan().block_bytes, pages_);
+  piece.excerpt = catalog_.excerpt(rows, projection_, index, fetcher_.plan().block_bytes, pages_);
   piece.is_shared = is_worth_sharing(rows.begin, *piece.excerpt);
   piece.ticket = nullptr;
   const RemoteReader::Object& object = catalog_.files()[catalog_.file_of(rows.begin)].remote;
@@ -150,7 +151,7 @@ bool RemoteReading::is_worth_sharing(uint64_t row, const Catalog::Excerpt& excer
 const std::vector<Range>& RemoteReading::shared_spans(size_t file) {
   if (spans_.size() > kMostKept) spans_.clear();
   std::vector<Range>& spans = spans_[file];
-  if (spans.empty()) spans = catalog_.spans(file, selection_, fetcher_.plan().block_bytes);
+  if (spans.empty()) spans = catalog_.spans(file, projection_, fetcher_.plan().block_bytes);
   return spans;
 }
 

@@ -14,7 +14,7 @@ class RemoteReading {
   /// For each read stream, its rows in the order that they are read, in pieces that each lie in one
   /// row group or file.
   RemoteReading(const Catalog& catalog, std::vector<std::vector<Range>> read_streams,
-                Catalog::Selection selection, SeekIndex& pages, const FetchPlan& plan,
+                Catalog::Projection projection, SeekIndex& pages, const FetchPlan& plan,
                 std::shared_ptr<Meters> meters, const CancelFlag& cancelled);
 
   Fetcher& fetcher() { return fetcher_; }
@@ -53,7 +53,7 @@ class RemoteReading {
 
   const Catalog& catalog_;
   std::vector<std::vector<Range>> read_streams_;
-  Catalog::Selection selection_;
+  Catalog::Projection projection_;
   SeekIndex& pages_;
   Fetcher fetcher_;
   /// Where each piece that is an excerpt ends, by where it begins.

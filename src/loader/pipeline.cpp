@@ -47,12 +47,12 @@ std::unique_ptr<RemoteReading> Pipeline::make_remote() {
   const FetchPlan plan(workload_.source->demand(layout_.read_streams()),
                        layout_.sizes.fetch_capacity);
   if (plan.held_bytes == 0) return nullptr;
-  Catalog::Selection selection{{}, order_.is_shuffled()};
+  Catalog::Projection projection{{}, order_.is_shuffled()};
   for (const Input& input : workload_.program.inputs) {
-    if (input.column) selection.columns.push_back(*input.column);
+    if (input.column) projection.columns.push_back(*input.column);
   }
   return std::make_unique<RemoteReading>(workload_.catalog(), order_.read_streams_for(positions_),
-                                         std::move(selection), setup_.seeks, plan, setup_.meters,
+                                         std::move(projection), setup_.seeks, plan, setup_.meters,
                                          stopping_);
 }
 

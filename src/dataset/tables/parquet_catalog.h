@@ -36,11 +36,11 @@ class ParquetCatalog final : public TableCatalog {
 
   Range stored_bytes(Range rows, size_t column) const override;
   bool reads_through(Range before, Range after) const override;
-  std::vector<Range> spans(size_t file, const Selection& selection,
+  std::vector<Range> spans(size_t file, const Projection& projection,
                            uint64_t block_bytes) const override;
   bool is_excerpt(Range rows) const override;
-  Range index_for(Range rows, const Selection& selection) const override;
-  Excerpt excerpt(Range rows, const Selection& selection, Bytes index, uint64_t block_bytes,
+  Range index_for(Range rows, const Projection& projection) const override;
+  Excerpt excerpt(Range rows, const Projection& projection, Bytes index, uint64_t block_bytes,
                   SeekIndex& seeks) const override;
   void index_pages(const std::function<void()>& poll) override;
   void set_types(const std::map<std::string, std::string>& types) override;
@@ -109,7 +109,7 @@ class ParquetCatalog final : public TableCatalog {
 
   const Group& group_of(uint64_t row) const;
   Stored find(const Group& group, size_t column) const;
-  std::vector<Range> chunks_of(const Group& group, const Selection& selection) const;
+  std::vector<Range> chunks_of(const Group& group, const Projection& projection) const;
 
   std::deque<FileSchema> schemas_;
   /// Null for a file with no rows.

@@ -95,9 +95,10 @@ Range ParquetCatalog::stored_bytes(Range rows, size_t column) const {
                                                 group.rows.end - rows.end, group.rows.size())};
 }
 
-std::vector<Range> ParquetCatalog::chunks_of(const Group& group, const Selection& selection) const {
+std::vector<Range> ParquetCatalog::chunks_of(const Group& group,
+                                             const Projection& projection) const {
   std::vector<Range> chunks;
-  for (const size_t column : selection.columns) {
+  for (const size_t column : projection.columns) {
     if (const parquet::Chunk* chunk = find(group, column).chunk)
       chunks.push_back({chunk->begin, chunk->end});
   }
@@ -105,12 +106,12 @@ std::vector<Range> ParquetCatalog::chunks_of(const Group& group, const Selection
 }
 
 // Shuffled row groups are read at different times, or by different ranks, and so are kept apart.
-std::vector<Range> ParquetCatalog::spans(size_t file, const Selection& selection,
+std::vector<Range> ParquetCatalog::spans(size_t file, const Projection& projection,
                                          uint64_t block_bytes) const {
   std::vector<Range> spans;
   for (const Group* group = &group_of(files()[file].rows.begin);
        group != groups_.data() + groups_.size() && group->file == file; ++group) {
-    join(chunks_of(*group, selection), block_bytes, selection.is_shuffled ? spans.size() : 0,
+    join(chunks_of(*group, projection), block_bytes, projection.is_shuffled ? spans.size() : 0,
          spans);
   }
   std::ranges::sort(spans, {}, &Range::begin);
@@ -122,16 +123,16 @@ bool ParquetCatalog::is_excerpt(Range rows) const {
   return rows != group.rows && files()[group.file].remote && group.is_worth_cutting();
 }
 
-Range ParquetCatalog::index_for(Range rows, const Selection& selection) const {
+Range ParquetCatalog::index_for(Range rows, const Projection& projection) const {
   constexpr uint64_t kWorthARequest = 128 * kKiB;
   const Group& group = group_of(rows.begin);
-  const uint64_t unwanted = proportion(total_size(chunks_of(group, selection)),
+  const uint64_t unwanted = proportion(total_size(chunks_of(group, projection)),
                                        group.rows.size() - rows.size(), group.rows.size());
   return unwanted > kWorthARequest + 2 * group.offset_indexes.size() ? group.offset_indexes
                                                                      : Range{};
 }
 
-Catalog::Excerpt ParquetCatalog::excerpt(Range rows, const Selection& selection, Bytes index,
+Catalog::Excerpt ParquetCatalog::excerpt(Range rows, const Projection& projection, Bytes index,
                                          uint64_t block_bytes, SeekIndex& seeks) const {
   auto& pages = static_cast<parquet::PageIndex&>(seeks);
   const Group& group = group_of(rows.begin);
@@ -143,7 +144,7 @@ Catalog::Excerpt ParquetCatalog::excerpt(Range rows, const Selection& selection,
   Excerpt excerpt;
   excerpt.is_exact = !tables.empty();
   std::vector<Range> wanted;
-  for (const size_t column : selection.columns) {
+  for (const size_t column : projection.columns) {
     const parquet::Chunk* const chunk = find(group, column).chunk;
     if (chunk == nullptr || excerpt.columns.contains(column)) continue;
     const Range within{rows.begin - group.rows.begin, rows.end - group.rows.begin};

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/threads.h"
+#include "dataset/selections/selection.h"
 
 namespace stoker {
 
@@ -33,13 +34,8 @@ SizeEstimate estimate_size(const Dataset& dataset,
   const TableCatalog& catalog = *as_table(dataset);
   SizeEstimate result;
   result.is_remote = catalog.has_remote_files();
-  for (Range rows : dataset.rows()) {
-    while (rows.size() > 0) {
-      result.segments.push_back(
-          {rows.begin, std::min(rows.end, catalog.group_around(rows.begin).end)});
-      rows.begin = result.segments.back().end;
-    }
-  }
+  result.segments = dataset.selection()->rows().segments(
+      [&](uint64_t row) { return catalog.group_around(row).end; });
   result.columns.resize(reads.size());
   parallel_for(
       reads.size(), WaitScope::poll,

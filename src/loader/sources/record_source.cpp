@@ -1,5 +1,6 @@
 #include "base/ranges.h"
 #include "base/text.h"
+#include "dataset/selections/selection.h"
 #include "loader/sources/record_reading.h"
 
 namespace stoker {
@@ -38,7 +39,7 @@ class RecordSource final : public Source {
   void sample(uint32_t input, const Sampler& sampler) const override {
     const ParsedColumn parsed{program_.inputs[input].column.value_or(0),
                               program_.inputs[input].type};
-    const RangeSequence rows(dataset_.rows());
+    const RowSet& rows = dataset_.selection()->rows();
     const uint64_t count = std::min({is_remote_ ? kMostSamples / 4 : kMostSamples, rows.size(),
                                      1 + kMostSampledBytes / catalog_.mean_record()});
     const bool can_seek = catalog_.compressed_files() == 0;
@@ -49,7 +50,7 @@ class RecordSource final : public Source {
     LargeVector<uint8_t> buffer;
     Arena no_lists(CapacityKind::kParsing, {});
     for (uint64_t i = 0; i < count; ++i) {
-      const uint64_t row = rows.from(can_seek ? proportion(rows.size(), i, count) : i).begin;
+      const uint64_t row = rows.at(can_seek ? proportion(rows.size(), i, count) : i);
       const Record record = read(row, *cursor, buffer);
       try {
         Cell cell;
@@ -180,7 +181,7 @@ class RecordSource final : public Source {
   /// Calls `take` with the dataset's rows, cut wherever a file ends, and with that file's end.
   template <class Take>
   void for_each_segment(Take take) const {
-    for (Range rows : dataset_.rows()) {
+    for (Range rows : dataset_.selection()->rows().spans()) {
       while (rows.size() > 0) {
         const uint64_t file_end = catalog_.files()[catalog_.file_of(rows.begin)].rows.end;
         const uint64_t end = std::min(rows.end, file_end);
