@@ -332,6 +332,16 @@ class Explanation:
 
 class CaptureScope: ...
 
+class ScanSettings:
+    def __init__(
+        self,
+        device: DeviceKind,
+        device_index: int,
+        memory: int | None,
+        progress: Callable[[int, int], None],
+        /,
+    ) -> None: ...
+
 def deliver(iterator: Any, /) -> Any: ...
 
 class Iterator:

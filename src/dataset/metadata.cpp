@@ -1,12 +1,12 @@
 #include "dataset/metadata.h"
 
 #include "base/archive.h"
-#include "base/hash.h"
 #include "base/text.h"
 #include "dataset/records/image_tree_catalog.h"
 #include "dataset/records/tar_catalog.h"
 #include "dataset/records/tfrecord_catalog.h"
 #include "dataset/tables/parquet_catalog.h"
+#include "io/cache_file.h"
 
 // The stored form of catalogs: a signature, the XXH64 of the rest, the version, the listing, the
 // format, and then the fields below. Any change to them, or to an enum's numbers, is a new version,
@@ -183,9 +183,7 @@ std::string save_metadata(const Catalog& catalog, uint64_t listing) {
   Archive archive;
   archive.version = kVersion;
   archive(archive.version, listing, format, const_cast<Catalog&>(catalog));
-  std::string checksum(sizeof(uint64_t), '\0');
-  store(checksum.data(), hash_bytes(as_bytes(archive.written()), 0));
-  return concat(kSignature, checksum, archive.written());
+  return concat(kSignature, with_checksum(archive.written()));
 }
 
 bool looks_like_metadata(std::string_view bytes) {
@@ -197,11 +195,7 @@ std::shared_ptr<Catalog> load_metadata(std::string_view bytes, const Stores& sto
   if (!looks_like_metadata(bytes)) throw Malformed("it is not Stoker's metadata");
   ByteCursor cursor(as_bytes(bytes));
   cursor.take(kSignature.size());
-  const auto checksum = load<uint64_t>(cursor.take(sizeof(uint64_t)).data());
-  const Bytes body = cursor.take(cursor.remaining());
-  if (hash_bytes(body, 0) != checksum) throw Malformed("its checksum does not match");
-
-  Archive archive(body);
+  Archive archive(without_checksum(cursor.take(cursor.remaining())));
   archive(archive.version);
   if (archive.version < kFirstReleasedVersion)
     throw Malformed(concat("its version, ", archive.version, ", is from before the first release"));

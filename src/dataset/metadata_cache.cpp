@@ -1,19 +1,14 @@
 #include "dataset/metadata_cache.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <unistd.h>
-
-#include <cerrno>
 #include <filesystem>
 #include <random>
 #include <set>
-#include <thread>
 
 #include "base/hash.h"
 #include "base/text.h"
 #include "base/threads.h"
 #include "dataset/metadata.h"
+#include "io/cache_file.h"
 #include "io/file_names.h"
 #include "io/listings.h"
 #include "stoker/error.h"
@@ -23,78 +18,21 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// A hidden name, so that a dataset in the same folder passes over it.
-std::string beside(const fs::path& cache, const std::string& ending) {
-  return cache.parent_path() / concat(".", cache.filename().native(), ending);
-}
-
-struct Descriptor {
-  Descriptor(const std::string& path, int flags)
-      : number(open(path.c_str(), flags | O_CREAT | O_CLOEXEC, 0666)) {}
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-  ~Descriptor() {
-    if (number >= 0) close(number);
-  }
-
-  const int number;
-};
-
-/// Waits for other processes to have had theirs. Where locks do not work, it does not wait.
-class CacheLock {
- public:
-  explicit CacheLock(std::string path) : path_(std::move(path)), file_(path_, O_RDWR) {
-    while (flock(file_.number, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-      WaitScope::poll();
-      std::this_thread::sleep_for(WaitScope::kInterval);
-    }
-  }
-  ~CacheLock() { unlink(path_.c_str()); }
-
- private:
-  std::string path_;
-  Descriptor file_;
-};
-
 std::shared_ptr<Catalog> read_cache(const DatasetOptions& options, uint64_t listing,
                                     std::string& damage) {
   std::error_code ignored;
   if (!fs::exists(options.cache, ignored)) return nullptr;
-  const File file(options.cache);
-  const auto read = [&](uint64_t most) {
-    std::string bytes(std::min(most, file.stamp_at_open().size), '\0');
-    file.read(0, {reinterpret_cast<uint8_t*>(bytes.data()), bytes.size()});
-    return bytes;
-  };
-  if (!looks_like_metadata(read(kKiB))) {
+  if (!looks_like_metadata(read_cache_file(options.cache, kKiB))) {
     throw std::invalid_argument(concat(
         quote_path(options.cache),
         " is not a cache of Stoker's, so it is left alone: name another file, or delete it"));
   }
   try {
-    return load_metadata(read(UINT64_MAX), options.stores, listing);
+    return load_metadata(read_cache_file(options.cache), options.stores, listing);
   } catch (const Malformed& error) {
     damage = error.what();
     return nullptr;
   }
-}
-
-void write_cache(const std::string& path, std::string_view bytes) {
-  const std::string partial = beside(path, concat(".", std::random_device()()));
-  const auto check = [&](bool is_done) {
-    if (is_done) return;
-    const int code = errno;
-    unlink(partial.c_str());
-    throw_io_error(path, code);
-  };
-  const Descriptor file(partial, O_WRONLY | O_EXCL);
-  check(file.number >= 0);
-  while (!bytes.empty()) {
-    const ssize_t count = write(file.number, bytes.data(), bytes.size());
-    check(count >= 0 || errno == EINTR);
-    bytes.remove_prefix(std::max<ssize_t>(count, 0));
-  }
-  check(fsync(file.number) == 0 && rename(partial.c_str(), path.c_str()) == 0);
 }
 
 /// Of each root that has a file in one, but for those that start with a dot or an underscore.
@@ -159,14 +97,12 @@ std::shared_ptr<Catalog> through_cache(uint64_t listing, const DatasetOptions& o
   };
   if (std::shared_ptr<Catalog> cached = read()) return cached;
 
-  std::error_code ignored;
-  fs::create_directories(fs::path(options.cache).parent_path(), ignored);
-  const CacheLock lock(beside(options.cache, ".lock"));
+  const CacheLock lock(options.cache);
   if (std::shared_ptr<Catalog> cached = read()) return cached;
 
   std::shared_ptr<Catalog> catalog = build();
   try {
-    write_cache(options.cache, save_metadata(*catalog, listing));
+    write_cache_file(options.cache, save_metadata(*catalog, listing));
     if (!damage.empty())
       catalog->warn(
           concat("the cache ", quote_path(options.cache), " was made again, since ", damage));

@@ -7,8 +7,8 @@ import time
 from typing import Any
 
 import stoker
+from stoker._progress import ProgressBar
 from stoker.cli import _source
-from stoker.cli.progress import ProgressBar
 
 _STAGES = ("read", "decompress", "parse", "upload", "decode", "gather")
 _GPU_STAGES = ("decode", "gather")
