@@ -48,6 +48,8 @@ bench:
 	"$(BIN)/python" benchmarks/cold.py
 	"$(BIN)/python" benchmarks/lists.py
 	"$(BIN)/python" benchmarks/columns.py
+	"$(BIN)/python" benchmarks/shuffle_quality.py
+	"$(BIN)/python" benchmarks/selections.py $(if $(PHOTOS),--photos "$(PHOTOS)")
 	"$(BIN)/python" benchmarks/layouts.py
 	"$(BIN)/python" benchmarks/small_files.py
 	"$(BIN)/python" benchmarks/ranks.py
