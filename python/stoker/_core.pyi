@@ -73,7 +73,24 @@ class Dataset:
     def take(self, positions: Any, /) -> Dataset: ...
     def where(self, mask: Any, /) -> Dataset: ...
 
-def split_contiguous(dataset: Dataset, fraction: float, seed: int, /) -> tuple[Dataset, Dataset]: ...
+def split(
+    dataset: Dataset,
+    fraction: float,
+    seed: int,
+    stratify: str | None,
+    by: str | None,
+    contiguous: bool,
+    settings: ScanSettings,
+) -> tuple[Dataset, Dataset]: ...
+def resample_at_rates(
+    dataset: Dataset, by: str, rates: Sequence[tuple[Any, float]], settings: ScanSettings, /
+) -> Dataset: ...
+def resample_balanced(
+    dataset: Dataset, by: str, rows: int | None, settings: ScanSettings
+) -> Dataset: ...
+def resample_weighted(
+    dataset: Dataset, weights: Any, rows: int | None, settings: ScanSettings
+) -> Dataset: ...
 
 class ColumnStorage:
     name: str

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from stoker import _arguments, _core, _indices, _remote, _sources
+from stoker import _arguments, _core, _indices, _remote, _sampling, _sources
 from stoker._sources import ArrowStream, PathLike, Source
 
 
@@ -193,16 +193,66 @@ class Dataset:
         """
         return self._wrap(_indices.take(self._native, indices))
 
-    def split(self, fraction: float, seed: int = 0) -> tuple["Dataset", "Dataset"]:
-        """Divides the rows between two datasets of runs from all over this one.
+    def split(
+        self,
+        fraction: float,
+        seed: int = 0,
+        *,
+        stratify: str | None = None,
+        by: str | None = None,
+        contiguous: bool = False,
+        device: Any = "cpu",
+        memory: int | str | None = None,
+    ) -> tuple["Dataset", "Dataset"]:
+        """Divides the rows at random between two datasets. The first has `fraction` of them.
 
-        The first has `fraction` of them.
+        Rows keep their order. A resampled or mixed dataset is divided by its distinct rows, so that
+        none is on both sides, and the sizes are then approximate.
+
+        Args:
+            stratify: A column with at most 1,048,576 values. The rows of each value are divided in
+                that proportion, to within one row. Null and NaN count as one value.
+            by: A column whose value and the seed alone choose a row's side, so that a key stays on
+                its side when data is added. Sizes are approximate, and all nulls go to one side.
+                To split a part again by the same column, pass another seed.
+            contiguous: Makes each part of a few long runs, so that it reads only its own bytes.
+            device: Where the column is decoded.
+            memory: The budget for reading the column, as for a `Loader`.
         """
-        share = _arguments.number("fraction", fraction)
-        if share is None:
-            raise TypeError("fraction must be a number, not None")
-        first, second = _core.split_contiguous(self._native, share, _arguments.seed(seed))
+        first, second = _sampling.split(
+            self._native, fraction, seed, stratify, by, contiguous, device, memory
+        )
         return self._wrap(first), self._wrap(second)
+
+    def resample(
+        self,
+        *,
+        by: str | None = None,
+        rates: Mapping[Any, float] | str | None = None,
+        weights: Any = None,
+        rows: int | None = None,
+        device: Any = "cpu",
+        memory: int | str | None = None,
+    ) -> "Dataset":
+        """Repeats some rows and leaves others out, with a new draw for each epoch.
+
+        All epochs have the same size. A row comes the floor or the ceiling of its expected number
+        of times. The loader's seed and epoch fix the draw.
+
+        Args:
+            by: The column whose values `rates` is about.
+            rates: A dict of values and their rates, which are 1 for values that it leaves out. A
+                value gets its rows times its rate, rounded to a whole number. Each key must be in
+                some row. `None` is the key of nulls, and an image tree's labels may be given by
+                name. Or `"balanced"`, which gives equal shares to up to 65,536 values.
+            weights: A column, or an array with a number for each row. Rows are drawn in proportion.
+            rows: The size of an epoch, which is `len(self)` by default. It goes with `weights` or
+                `"balanced"`; alone, it draws all rows alike.
+            device: Where the column is decoded.
+            memory: The budget for reading the column, as for a `Loader`.
+        """
+        native = _sampling.resample(self._native, by, rates, weights, rows, device, memory)
+        return self._wrap(native)
 
     # A dataset never changes, so a copy shares it all, with the secrets that a pickle would lose.
     def __copy__(self) -> "Dataset":

@@ -1,3 +1,4 @@
+import functools
 import os
 import pickle
 
@@ -87,16 +88,15 @@ def test_slices_keep_the_whole_datasets_row_numbers(numbered, device):
 
 
 @pytest.mark.parametrize("fraction", [0.1, 0.5, 0.9])
-def test_split_takes_runs_from_all_over(numbered, device, fraction):
+def test_a_contiguous_split_takes_runs_from_all_over(numbered, device, fraction):
     dataset = stoker.Dataset(numbered(60_000, 40_003, row_group_size=25_000))
-    first, second = (
-        load(part, "id", shuffle=True, device=device) for part in dataset.split(fraction)
-    )
+    split = functools.partial(dataset.split, contiguous=True)
+    first, second = (load(part, "id", shuffle=True, device=device) for part in split(fraction))
     assert len(first) == round(fraction * 100_003)
     assert np.array_equal(np.sort(np.concatenate([first, second])), np.arange(100_003))
     assert np.histogram(first, 10, (0, 100_003))[0].min() > fraction * 8000
-    assert np.array_equal(load(dataset.split(fraction)[0], "id"), np.sort(first))
-    assert not np.array_equal(load(dataset.split(fraction, seed=1)[0], "id"), np.sort(first))
+    assert np.array_equal(load(split(fraction)[0], "id"), np.sort(first))
+    assert not np.array_equal(load(split(fraction, seed=1)[0], "id"), np.sort(first))
 
 
 def test_split_at_the_extremes(numbered):

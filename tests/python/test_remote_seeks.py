@@ -119,7 +119,8 @@ def test_an_index_changes_no_batch(server, table, write_group, written, version,
     for features in (["wide", "sparse"], None):
         shuffled = {"shuffle": True, "shuffle_rows": 5000, "rank": 1, "world_size": 3}
         fetched(server, remote, local, features, fill=-1.0, device=device, **shuffled)
-    fetched(server, remote.split(0.1)[0], local.split(0.1)[0], "wide", device=device)
+    parts = (dataset.split(0.1, contiguous=True)[0] for dataset in (remote, local))
+    fetched(server, *parts, "wide", device=device)
 
 
 def varint(number):

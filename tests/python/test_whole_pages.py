@@ -58,7 +58,7 @@ def test_one_compressed_page_of_each_shape(write, compression):
 @pytest.mark.parametrize("threads", [1, 8])
 def test_many_dictionaries_and_seeks_in_one_window(write, group_rows, threads):
     path = write(page_shapes(60_000), row_group_size=group_rows, max_rows_per_page=group_rows // 3)
-    part, _ = stoker.Dataset(path).split(0.6)
+    part, _ = stoker.Dataset(path).split(0.6, contiguous=True)
     options = {"shuffle": True, "shuffle_rows": 7000, "fill": 0}
     actual, pages = load_on_gpu(part, None, "gpu", threads=threads, **options)
     assert pages > 200

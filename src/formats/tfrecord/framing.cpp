@@ -42,6 +42,8 @@ void verify_data(Bytes record) {
 }
 
 std::string describe_place(uint64_t record, uint64_t offset, Packing packing) {
+  // Only the first record is at byte 0, so the caller does not know where this one is.
+  if (record > 0 && offset == 0) return concat("record ", record);
   return concat("record ", record, " at byte ", offset,
                 packing == Packing::kCompressed ? " once decompressed" : "");
 }
