@@ -45,6 +45,10 @@ struct Picks {
     return origin + word.first + std::countr_zero(bits);
   }
 
+  /// The first chosen row from `row` on, and the last before it. There must be one.
+  uint64_t first_from(uint64_t row) const { return (*this)[rank(row) - rank(rows.begin)]; }
+  uint64_t last_before(uint64_t row) const { return (*this)[rank(row) - rank(rows.begin) - 1]; }
+
   /// Those with these numbers, of which there must be some.
   Picks part(Range indices) const {
     const Range kept{(*this)[indices.begin], (*this)[indices.end - 1] + 1};

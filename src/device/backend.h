@@ -122,6 +122,8 @@ class BackendWorker : public SliceSink {
   virtual void aim(const DecodeTarget& target) = 0;
   /// Whether the input's page slices may have an `id_size`.
   virtual bool makes_ids(const Input& input) const = 0;
+  /// Whether page slices without lists, and whole pages, may have `picks`.
+  virtual bool takes_picks() const { return false; }
   /// Null unless the shape `takes_pages`.
   virtual PageSink* pages() { return nullptr; }
   virtual void add_lists(const PageSlice& slice, const ListSlice& lists) = 0;

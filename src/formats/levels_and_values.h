@@ -30,6 +30,10 @@ class StringReader {
   virtual uint64_t next() = 0;
   /// As much of the string's rest as is at hand. Valid until the next call.
   virtual Bytes take() = 0;
+  /// Moves over strings that are not wanted.
+  virtual void skip(uint32_t count) {
+    for (; count > 0; --count) next();
+  }
 
   void copy(uint64_t length, uint8_t* out) {
     for (const uint8_t* const end = out + length; out < end;) {
@@ -55,7 +59,7 @@ class StreamedDictionary {
 /// A page slice, and what is needed beside it to read lists and strings.
 struct LevelsAndValues {
   void pass_over_strings() const {
-    for (uint32_t i = 0; strings != nullptr && i < slice.count; ++i) strings->next();
+    if (strings != nullptr) strings->skip(slice.count);
   }
 
   /// Its `rows` are entries.

@@ -65,6 +65,7 @@ struct ValueFormat {
   bool operator==(const ValueFormat&) const = default;
 };
 
+class SlicePicks;
 class SnappyBlocks;
 
 /// Consecutive rows of one column, from one page.
@@ -77,6 +78,9 @@ struct PageSlice {
   uint64_t start = 0;
   /// If set, the plain values have no bytes, but begin at byte `start` of what these hold.
   SnappyBlocks* blocks = nullptr;
+  /// If set, only these of its rows are wanted, which are neither all nor none. For lists, its
+  /// first entry then begins a row. Only a sink that asks for picks is given any.
+  const SlicePicks* picks = nullptr;
   uint32_t rows = 0;
   uint32_t count = 0;  // Of values that are not null.
   uint32_t dictionary_size = 0;

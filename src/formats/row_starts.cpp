@@ -52,4 +52,12 @@ uint32_t RowStarts::last_before(uint32_t end) const {
   return 64 * word + std::bit_width(bits) - 1;
 }
 
+uint16_t* RowStarts::list(uint16_t* out) const {
+  for (uint32_t first = 0; first < size_; first += 64) {
+    for (uint64_t bits = words_[first / 64]; bits != 0; bits &= bits - 1)
+      *out++ = static_cast<uint16_t>(first + std::countr_zero(bits));
+  }
+  return out;
+}
+
 }  // namespace stoker

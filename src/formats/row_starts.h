@@ -26,6 +26,8 @@ class RowStarts {
   uint32_t find(uint32_t row) const;
   /// The same for the last row that begins before `end`.
   uint32_t last_before(uint32_t end) const;
+  /// Writes each entry that begins a row, and returns the end of those.
+  uint16_t* list(uint16_t* out) const;
 
  private:
   static uint64_t low_bits(uint32_t count) { return (uint64_t{1} << count) - 1; }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "formats/slice_picks.h"
 #include "kernels/slice_values.h"
 #include "kernels/uploads.h"
 
@@ -19,12 +20,14 @@ struct DecodeSlices {
     ScanMemory<kThreads> scan;
     /// For a page slice of lists, the rows that begin before each word of its `row_starts`.
     uint32_t rows_before[ListSlice::kMostWords];
+    /// A copy of the task's.
+    PickWord picks[SlicePicks::most_words(kSliceRows)];
   };
 
   Grid grid() const { return {uploads.total(kind())}; }
 
   STOKER_SHARED void operator()(const Team& team, const ThreadBlock& block, Shared& shared) const {
-    const DecodeTask task = find_task(team, block.x);
+    const DecodeTask task = find_task(team, block.x, shared);
     if (task.phase != phase) return;
     const PageSlice& slice = task.slice;
     const WindowColumn& column = context.columns[task.column];
@@ -33,6 +36,7 @@ struct DecodeSlices {
     const bool has_lists = task.lists.row_starts != nullptr;
     const bool has_nulls = slice.count < slice.rows;
     if (has_lists) count_rows(team, task, shared);
+    if (task.pick_words > 0) team.sync();
     if (has_nulls && !has_lists) team.once_unsynced([&] { task.window[column.has_nulls] = 1; });
     uint8_t* const out = destination(task, column);
 
@@ -63,6 +67,8 @@ struct DecodeSlices {
       team.each_unsynced([&](uint32_t thread) {
         const uint32_t row = first + thread;
         if (row >= slice.rows) return;
+        uint32_t place = row;
+        if (task.pick_words > 0 && !is_chosen(shared.picks, task.pick_words, row, place)) return;
         const bool defined = levels[thread] == slice.defined_level;
         const uint32_t index = first_index + counts[thread] - 1;
         uint64_t bits = 0;
@@ -73,7 +79,7 @@ struct DecodeSlices {
           bits = value_at(slice, task.dictionary, index, fault);
         }
         if (defined && slice.id_size > 0) bits = id_at(slice, ids, index, bits);
-        store_sized(out + size_t{row} * slice.result_size(), slice.result_size(), bits);
+        store_sized(out + size_t{place} * slice.result_size(), slice.result_size(), bits);
 
         uint64_t in_dataset = slice.first_row + (task.is_dictionary ? 0 : row);
         if (has_lists) {
@@ -82,7 +88,7 @@ struct DecodeSlices {
           place_entry(task, row, levels[thread], begun, fault);
           in_dataset = slice.first_row + begun - 1;
         } else if (!defined) {
-          task.window[column.nulls + task.offset + row] = 1;
+          task.window[column.nulls + task.offset + place] = 1;
         }
         if (fault != FaultKind::kNone) task.report(in_dataset, fault);
       });
@@ -99,8 +105,9 @@ struct DecodeSlices {
     return of_dictionaries ? &Staged::dictionary_tasks : &Staged::row_tasks;
   }
 
-  /// Task number `index` of its kind, pointing into the device's copy of its staging buffer.
-  STOKER_SHARED DecodeTask find_task(const Team& team, uint32_t index) const {
+  /// Task number `index` of its kind, pointing into the device's copy of its staging buffer. Its
+  /// picks are in `shared` after the next barrier.
+  STOKER_SHARED DecodeTask find_task(const Team& team, uint32_t index, Shared& shared) const {
     const Upload* const upload = &uploads.find(kind(), index);
     const Staged& staged = upload->staged;
     DecodeTask task = (of_dictionaries ? upload->dictionaries() : upload->rows())[index];
@@ -114,6 +121,8 @@ struct DecodeSlices {
     relocate(task.slice.levels.bytes);
     relocate(task.slice.levels.runs);
     relocate(task.lists.row_starts);
+    team.share_unsynced(uint32_t{task.pick_words}, 0, 1,
+                        [&](uint32_t i) { shared.picks[i] = upload->picks(task)[i]; });
     if (task.slice.blocks == nullptr) return task;
     task.slice.values.bytes = upload->work() + task.slice.start;
     team.once_unsynced([&] {
@@ -123,6 +132,17 @@ struct DecodeSlices {
       }
     });
     return task;
+  }
+
+  /// If so, `place` is the row's number among the chosen.
+  STOKER_SHARED static bool is_chosen(const PickWord* word, uint32_t words, uint32_t row,
+                                      uint32_t& place) {
+    while (words > 1) {
+      const uint32_t half = words / 2;
+      if (word[half].first <= row) word += half;
+      words -= half;
+    }
+    return row - word->first < 64 && find_place(*word, row - word->first, place);
   }
 
   STOKER_SHARED void copy_items(const Team& team, const DecodeTask& task,

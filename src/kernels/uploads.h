@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/picks.h"
 #include "column/offset_length.h"
 #include "features/id_table.h"
 #include "formats/snappy_blocks.h"
@@ -22,7 +23,19 @@ struct Destination {
   /// Of the first row in the window, or the first entry in the dictionary.
   uint32_t offset;
   uint8_t phase;
+  /// If not 0, only the rows that so many words choose are written, one after another. They lie at
+  /// `picks_at` in the staging buffer, and are as `SlicePicks::for_each_word` gives them.
+  uint16_t pick_words = 0;
+  uint32_t picks_at = 0;
 };
+
+/// Whether a word chooses the row of its `bit`. If so, `place` is its number among the chosen.
+STOKER_SHARED bool find_place(const PickWord& word, uint32_t bit, uint32_t& place) {
+  const uint64_t up_to_it = word.bits << (63 - bit);
+  place = word.before - 1 + count_ones(static_cast<uint32_t>(up_to_it)) +
+          count_ones(static_cast<uint32_t>(up_to_it >> 32));
+  return up_to_it >> 63 != 0;
+}
 
 /// A page slice whose bytes lie in a staging buffer. If it has `blocks`, its `start` is in the work
 /// memory that follows that.
@@ -85,6 +98,9 @@ struct Upload {
   }
   STOKER_SHARED BlockTask* blocks() const {
     return reinterpret_cast<BlockTask*>(const_cast<PageTask*>(pages())) - staged.block_tasks;
+  }
+  STOKER_SHARED const PickWord* picks(const Destination& task) const {
+    return reinterpret_cast<const PickWord*>(device + task.picks_at);
   }
   STOKER_SHARED uint8_t* work() const { return device + staged.work_offset(); }
 

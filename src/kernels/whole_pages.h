@@ -14,6 +14,7 @@ struct FoundPage {
     task = upload.pages()[index];
     stored = upload.device + task.stored_at;
     work = upload.work() + task.work_at;
+    picks = upload.picks(task);
   }
 
   STOKER_SHARED bool is_new() const { return task.rows.origin != PageRows::Origin::kKept; }
@@ -26,6 +27,7 @@ struct FoundPage {
   PageTask task;
   uint8_t* stored;
   uint8_t* work;
+  const PickWord* picks;
 };
 
 struct InflateZstdPages {
@@ -99,7 +101,7 @@ struct DecodePageRows {
     const uint32_t size = slice.result_size();
     uint8_t* const out = task.window + column.values + uint64_t{task.offset} * size;
     if (head.has_nulls) team.once_unsynced([&] { task.window[column.has_nulls] = 1; });
-    team.share_unsynced(uint32_t{slice.rows}, block.y, kBlocksEach, [&](uint32_t row) {
+    const auto decode = [&](uint32_t row, uint32_t place) {
       uint32_t index = task.rows.first + row;
       uint64_t bits = 0;
       FaultKind fault = FaultKind::kNone;
@@ -107,10 +109,18 @@ struct DecodePageRows {
         bits = page.value_at(head, slice, task.dictionary, index, fault);
         if (slice.id_size > 0) bits = id_of_integer(slice, context.ids[task.column], bits);
       } else {
-        task.window[column.nulls + task.offset + row] = 1;
+        task.window[column.nulls + task.offset + place] = 1;
       }
-      store_sized(out + size_t{row} * size, size, bits);
+      store_sized(out + size_t{place} * size, size, bits);
       if (fault != FaultKind::kNone) task.report(slice.first_row + row, fault);
+    };
+    if (task.pick_words == 0) {
+      return team.share_unsynced(uint32_t{slice.rows}, block.y, kBlocksEach,
+                                 [&](uint32_t row) { decode(row, row); });
+    }
+    team.share_unsynced(64U * task.pick_words, block.y, kBlocksEach, [&](uint32_t i) {
+      const PickWord word = found.picks[i / 64];
+      if (uint32_t place = 0; find_place(word, i % 64, place)) decode(word.first + i % 64, place);
     });
   }
 

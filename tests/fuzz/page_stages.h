@@ -171,7 +171,7 @@ inline DecodedRanges decode_ranges(const parquet::ChunkSource& source,
   DecodingSink sink(workspace->memory_limit, page_capacity);
   try {
     for (const Range range : ranges) {
-      if (range.size() > 0) cursor.read(source, range, *workspace, sink);
+      if (range.size() > 0) cursor.read(source, {range}, *workspace, sink);
     }
   } catch (const DataError&) {
     return {std::nullopt, sink.whole_pages, sink.blocks};

@@ -31,7 +31,7 @@ void read_chunk(const parquet::ChunkSource& source, parquet::PageWorkspace& work
   const uint64_t rows = source.rows.size();
   for (const Range range : {Range{rows / 2, rows}, Range{0, rows / 3}, Range{rows / 3, rows}}) {
     CheckingSink sink;
-    if (range.size() > 0) cursor.read(source, range, workspace, sink);
+    if (range.size() > 0) cursor.read(source, {range}, workspace, sink);
     require(sink.rows() == range.size(), "the rows that were asked for are given");
   }
 }

@@ -30,6 +30,7 @@ void AbsentField::add_rows(const LevelsAndValues& data) {
   const PageSlice slice{.levels = {levels_.data(), &kBytes, count, 1},
                         .format = {.file_size = 4, .size = 4},
                         .first_row = sibling.first_row,
+                        .picks = sibling.picks,
                         .rows = count,
                         .defined_level = stored_.defined_level};
   sink_.add_rows({slice, &stored_, repetitions_.data(), data.ends_row});

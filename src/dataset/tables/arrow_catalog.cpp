@@ -7,7 +7,6 @@
 #include "base/hash.h"
 #include "base/ranges.h"
 #include "base/text.h"
-#include "formats/arrow/shredder.h"
 #include "stoker/error.h"
 
 namespace stoker {
@@ -55,7 +54,10 @@ class ArrowCatalog::Cursor final : public TableCursor {
   Cursor(const ArrowCatalog& catalog, size_t column) : catalog_(catalog), column_(column) {}
 
   void read(Range rows, Workspace& workspace, LevelsSink& sink) override {
-    catalog_.read(column_, rows, workspace.scratch, sink);
+    read_picks({rows}, workspace, sink);
+  }
+  void read_picks(const Picks& picks, Workspace& workspace, LevelsSink& sink) override {
+    catalog_.read(column_, picks, workspace.scratch, sink);
   }
 
  private:
@@ -68,10 +70,11 @@ ArrowCatalog::ArrowCatalog(ArrowArrayStream& stream, const std::function<void()>
   uint64_t count = 0;
   while (true) {
     if (poll) poll();
-    ArrowArray& batch = batches_.emplace_back();
+    ArrowArray& batch = arrays_.emplace_back();
     check(stream, stream.get_next(&stream, &batch));
     if (batch.release == nullptr) break;
-    ends_.push_back(count += static_cast<uint64_t>(batch.length));
+    const uint64_t first = std::exchange(count, count + static_cast<uint64_t>(batch.length));
+    batches_.push_back({&batch, {first, count}});
     if (count >= kMostRows) throw DataError(name() + ": too many rows");
   }
   add_rows(count, 0);
@@ -114,7 +117,7 @@ uint64_t ArrowCatalog::sample() {
     Extent most;
     for (uint64_t i = 0; i < count; ++i) {
       const uint64_t row = proportion(rows(), i, count);
-      read(column, {row, row + 1}, *scratch, sampler);
+      read(column, {{row, row + 1}}, *scratch, sampler);
       const Extent found = std::exchange(sampler.total, {});
       for (const auto part : Extent::kParts) {
         total.*part += found.*part;
@@ -133,18 +136,12 @@ uint64_t ArrowCatalog::sample() {
   return hash;
 }
 
-void ArrowCatalog::read(size_t column, Range rows, SliceScratch& scratch, LevelsSink& sink) const {
+void ArrowCatalog::read(size_t column, const Picks& picks, SliceScratch& scratch,
+                        LevelsSink& sink) const {
   try {
-    while (rows.size() > 0) {
-      const auto batch = std::ranges::upper_bound(ends_, rows.begin) - ends_.begin();
-      const uint64_t first = batch == 0 ? 0 : ends_[batch - 1];
-      const uint64_t end = std::min(rows.end, ends_[batch]);
-      arrow::shred(stored_[column], batches_[batch], {rows.begin - first, end - first}, rows.begin,
-                   scratch, sink);
-      rows.begin = end;
-    }
+    arrow::shred(stored_[column], batches_, picks, scratch, sink);
   } catch (const Malformed& error) {
-    throw DataError(concat(locate({rows.begin}, column), " or one after it: ", error.what()));
+    throw DataError(concat(locate({picks.rows.begin}, column), " or one after it: ", error.what()));
   }
 }
 

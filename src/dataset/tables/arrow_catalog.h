@@ -3,7 +3,7 @@
 #include <deque>
 
 #include "dataset/tables/table_catalog.h"
-#include "formats/arrow/columns.h"
+#include "formats/arrow/shredder.h"
 
 namespace stoker {
 
@@ -48,14 +48,13 @@ class ArrowCatalog final : public TableCatalog {
     return true;
   }
   void read_schema(ArrowArrayStream& stream);
-  void read(size_t column, Range rows, SliceScratch& scratch, LevelsSink& sink) const;
+  void read(size_t column, const Picks& picks, SliceScratch& scratch, LevelsSink& sink) const;
   /// Measures rows from all over each column, and returns a hash of them.
   uint64_t sample();
 
   std::vector<arrow::Column> stored_;
-  std::deque<Owned<ArrowArray>> batches_;
-  /// The row after each batch's last.
-  std::vector<uint64_t> ends_;
+  std::deque<Owned<ArrowArray>> arrays_;
+  std::vector<arrow::Batch> batches_;
   std::vector<Extent> means_;
 };
 

@@ -46,10 +46,16 @@ class ParquetCatalog::Cursor final : public TableCursor {
                context.ledger) {}
 
   void read(Range rows, Workspace& scratch, LevelsSink& sink) override {
+    read_picks({rows}, scratch, sink);
+  }
+
+  void read_picks(const Picks& picks, Workspace& scratch, LevelsSink& sink) override {
+    const Range rows = picks.rows;
     auto& workspace = static_cast<parquet::PageWorkspace&>(scratch);
     const Stored stored = catalog_.find(catalog_.group_of(rows.begin), column_);
     const size_t file = stored.group->file;
-    if (stored.leaf == nullptr) return read_constant(file, rows, sink);
+    if (stored.leaf == nullptr)
+      return read_constant(file, {rows.begin, rows.begin + picks.size()}, sink);
     if (!file_ || file_->number() != file) {
       const bool is_remote = catalog_.files()[file].remote != nullptr;
       file_ = is_remote ? std::make_shared<const WatchedFile>(catalog_, file, ahead_.get())
@@ -61,10 +67,10 @@ class ParquetCatalog::Cursor final : public TableCursor {
       const parquet::ChunkSource source{&file_->file(), stored.leaf, stored.chunk,
                                         stored.group->rows, reach_};
       if (stored.shared_lists == 0) {
-        pages_.read(source, rows, workspace, sink);
+        pages_.read(source, picks, workspace, sink);
       } else {
         AbsentField nulls(catalog_.columns()[column_], *stored.leaf, stored.shared_lists, sink);
-        pages_.read(source, rows, workspace, nulls);
+        pages_.read(source, picks, workspace, nulls);
       }
     } catch (const DataError&) {
       file_->check();

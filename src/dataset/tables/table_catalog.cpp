@@ -1,5 +1,6 @@
 #include "dataset/tables/table_catalog.h"
 
+#include "base/picks.h"
 #include "base/text.h"
 #include "formats/dictionary_lengths.h"
 #include "formats/image/header.h"
@@ -67,6 +68,16 @@ class StringMeasurer final : public LevelsSink {
 };
 
 }  // namespace
+
+void TableCursor::read_picks(const Picks& picks, Workspace& workspace, LevelsSink& sink) {
+  if (picks.is_whole()) return read(picks.rows, workspace, sink);
+  Range run{picks.rows.begin, picks.rows.begin};
+  picks.for_each([&](uint64_t row) {
+    if (row != run.end) read(std::exchange(run, {row, row}), workspace, sink);
+    ++run.end;
+  });
+  read(run, workspace, sink);
+}
 
 std::optional<double> TableCatalog::mean_string_length(size_t column, Range rows) const {
   StringMeasurer measurer;

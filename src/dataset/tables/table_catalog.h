@@ -11,6 +11,8 @@
 
 namespace stoker {
 
+struct Picks;
+
 /// Reads one column. Going on from the last row read is free; any other row is a seek.
 class TableCursor {
  public:
@@ -22,6 +24,9 @@ class TableCursor {
   /// `rows` lie in one group. Throws `DataError`, `ReadCapacityRequest` or the workspace's
   /// `OverLimit`, and is of no use after.
   virtual void read(Range rows, Workspace& workspace, LevelsSink& sink) = 0;
+  /// The same for chosen rows. Others may come with them, in page slices that have `picks`. Unless
+  /// it is overridden, it reads each run of consecutive rows.
+  virtual void read_picks(const Picks& picks, Workspace& workspace, LevelsSink& sink);
 };
 
 /// What the cursors of one pipeline share.

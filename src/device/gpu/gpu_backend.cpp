@@ -202,6 +202,8 @@ class GpuWorker final : public BackendWorker {
     return backend_.layout_.vocabulary.makes_ids(input);
   }
 
+  bool takes_picks() const override { return true; }
+
   PageSink* pages() override { return backend_.setup_.shape.takes_pages ? &uploader_ : nullptr; }
 
   void add_rows(const PageSlice& slice) override { uploader_.add_rows(slice, {}, slice.rows); }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/slice_picks.h"
 #include "kernels/pages/indexed_page.h"
 
 namespace stoker::gpu {
@@ -17,15 +18,26 @@ uint64_t staged_size(const Encoded& encoded) {
   return round_up(encoded.byte_count, kAlignment) + encoded.run_count * sizeof(PackedRun);
 }
 
-static_assert(sizeof(PackedRun) % kAlignment == 0);
+uint64_t staged_size(const SlicePicks* picks) {
+  return picks != nullptr ? picks->word_count() * sizeof(PickWord) : 0;
+}
+
+constexpr uint64_t most_pick_bytes(uint32_t rows) {
+  return SlicePicks::most_words(rows) * sizeof(PickWord);
+}
+
+static_assert(sizeof(PackedRun) % kAlignment == 0 && sizeof(PickWord) % kAlignment == 0);
 constexpr uint64_t kMostEncoded = kSliceBytes + kSliceRows * sizeof(PackedRun);
 constexpr uint64_t kMostRowStarts = round_up(4 * ListSlice::kMostWords, kAlignment);
 static_assert(kStringSliceBytes <= kMostEncoded);
-static_assert(2 * kMostEncoded + kMostRowStarts + 256 + sizeof(DecodeTask) <= kSmallestStaging);
+constexpr uint64_t kMostBesideBytes =
+    kMostRowStarts + most_pick_bytes(kSliceRows) + 256 + sizeof(DecodeTask);
+static_assert(2 * kMostEncoded + kMostBesideBytes <= kSmallestStaging);
 constexpr uint64_t kBlockCapacity = SnappyBlocks::kCapacity + 2 * kAlignment + sizeof(BlockTask);
 static_assert(kSliceBytes <= SnappyBlocks::kBytes);
-static_assert(2 * kBlockCapacity + kMostEncoded + kKiB <= kSmallestStaging);
-static_assert(WholePage::kMostBytes + kKiB <= kSmallestStaging);
+static_assert(2 * kBlockCapacity + kMostEncoded + kMostBesideBytes <= kSmallestStaging);
+static_assert(WholePage::kMostBytes + most_pick_bytes(WholePage::kMostRows) + kKiB <=
+              kSmallestStaging);
 
 }  // namespace
 
@@ -53,7 +65,8 @@ bool Staging::fits(uint64_t bytes, uint64_t work_bytes) const {
 }
 
 bool Staging::has_room_for(const PageSlice& slice) const {
-  const uint64_t rest = staged_size(slice.levels) + kMostRowStarts + sizeof(DecodeTask);
+  const uint64_t rest =
+      staged_size(slice.levels) + staged_size(slice.picks) + kMostRowStarts + sizeof(DecodeTask);
   if (slice.blocks == nullptr) return fits(staged_size(slice.values) + rest, 0);
   const uint64_t blocks = missing_blocks(slice).size();
   return fits(blocks * kBlockCapacity + rest, blocks * (SnappyBlocks::kBytes + 2 * kAlignment));
@@ -101,14 +114,20 @@ void Staging::add_blocks(DecodeTask& task) {
 }
 
 bool Staging::has_room_for(const WholePage& page) const {
-  return fits(IndexedPage::padded(page.stored_bytes) + PageSink::kPageSlack + sizeof(PageTask),
+  return fits(IndexedPage::padded(page.stored_bytes) + PageSink::kPageSlack +
+                  most_pick_bytes(page.rows) + sizeof(PageTask),
               IndexedPage::work_bytes(page));
+}
+
+bool Staging::has_room_for_kept_page(const PageSlice& slice) const {
+  return fits(staged_size(slice.picks) + sizeof(PageTask), 0);
 }
 
 void Staging::add(DecodeTask task) {
   if (task.slice.blocks != nullptr) add_blocks(task);
   copy(task.slice.values);
   copy(task.slice.levels);
+  copy(task.slice.picks, task);
   if (const uint32_t*& starts = task.lists.row_starts; starts != nullptr)
     starts = reinterpret_cast<const uint32_t*>(append(starts, 4 * (task.slice.rows / 32 + 1)));
   phases_.add(task.phase, task.is_dictionary ? PhaseStep::kDictionaries : PhaseStep::kSlices);
@@ -123,6 +142,7 @@ void Staging::add(PageTask task) {
     task.stored_at = std::exchange(used_, used_ + IndexedPage::padded(page.stored_bytes));
     task.work_at = std::exchange(work_bytes_, work_bytes_ + IndexedPage::work_bytes(page));
   }
+  copy(task.rows.slice.picks, task);
   phases_.add(task.phase, PhaseStep::kPageRows);
   if (task.rows.origin == PageRows::Origin::kNewToKeep)
     phases_.add(task.phase, PhaseStep::kKeeping);
@@ -141,6 +161,14 @@ void Staging::copy(Encoded& encoded) {
   encoded.bytes = append(encoded.bytes, encoded.byte_count);
   encoded.runs = reinterpret_cast<const PackedRun*>(
       append(encoded.runs, encoded.run_count * sizeof(PackedRun)));
+}
+
+void Staging::copy(const SlicePicks* picks, Destination& task) {
+  if (picks == nullptr) return;
+  task.pick_words = static_cast<uint16_t>(picks->word_count());
+  task.picks_at = std::exchange(used_, used_ + staged_size(picks));
+  picks->for_each_word([out = reinterpret_cast<PickWord*>(pinned_ + task.picks_at)](
+                           const PickWord& word) mutable { *out++ = word; });
 }
 
 Staged Staging::seal() {

@@ -20,9 +20,9 @@ class Staging {
   bool empty() const { return task_bytes() == 0; }
   bool has_room_for(const PageSlice& slice) const;
   bool has_room_for(const WholePage& page) const;
-  bool has_room_for_kept_page() const { return fits(sizeof(PageTask), 0); }
+  bool has_room_for_kept_page(const PageSlice& slice) const;
 
-  /// Copies the page slice's bytes, and reads any of its blocks that are not here yet.
+  /// Copies the page slice's bytes and picks, and reads any of its blocks that are not here yet.
   void add(DecodeTask task);
   /// A new page's bytes must have been written to `next_page()`.
   void add(PageTask task);
@@ -48,6 +48,7 @@ class Staging {
   uint64_t task_bytes() const;
   bool fits(uint64_t bytes, uint64_t work_bytes) const;
   void copy(Encoded& encoded);
+  void copy(const SlicePicks* picks, Destination& task);
   uint8_t* append(const void* from, uint64_t bytes);
 
   uint8_t* pinned_ = nullptr;

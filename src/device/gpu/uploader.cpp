@@ -1,5 +1,6 @@
 #include "device/gpu/uploader.h"
 
+#include "formats/slice_picks.h"
 #include "kernels/pages/indexed_page.h"
 
 namespace stoker::gpu {
@@ -31,7 +32,7 @@ void Uploader::add_rows(const PageSlice& slice, const ListSlice& lists, uint32_t
   phases_.add_slice();
   make_room(staging_.has_room_for(slice));
   staging_.add(DecodeTask{next_task(), slice, lists, false});
-  place_.offset += rows;
+  place_.offset += slice.picks != nullptr ? slice.picks->size() : rows;
 }
 
 void Uploader::add_dictionary(const PageSlice& slice, uint32_t first_entry) {
@@ -56,12 +57,12 @@ uint8_t* Uploader::memory_for(const WholePage& page, PageRows::Origin origin) {
 void Uploader::add_page_rows(const PageRows& rows) {
   if (rows.origin == PageRows::Origin::kKept) {
     if (phases_.add_page_rows(rows.origin)) start_launch();
-    make_room(staging_.has_room_for_kept_page());
+    make_room(staging_.has_room_for_kept_page(rows.slice));
   } else {
     ++new_pages_;
   }
   staging_.add(PageTask{next_task(), rows, target_.page_memory.data(), 0, 0});
-  place_.offset += rows.slice.rows;
+  place_.offset += rows.slice.picks != nullptr ? rows.slice.picks->size() : rows.slice.rows;
 }
 
 void Uploader::make_room(bool has_room) {

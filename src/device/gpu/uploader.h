@@ -17,7 +17,7 @@ class Uploader final : public PageSink {
   void aim(const DecodeTarget& target, uint8_t* window);
   uint32_t window() const { return target_.window; }
 
-  /// The page slice has `rows` of the window.
+  /// Without any picks, the page slice has `rows` of the window.
   void add_rows(const PageSlice& slice, const ListSlice& lists, uint32_t rows);
   void add_dictionary(const PageSlice& slice, uint32_t first_entry);
   bool can_keep(const WholePage& page) const override;

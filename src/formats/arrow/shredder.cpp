@@ -1,6 +1,7 @@
 #include "formats/arrow/shredder.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "base/portable.h"
@@ -33,6 +34,56 @@ Bytes string_at(const Step& step, const ArrowArray& array, uint64_t index) {
   return {buffer(array, 2 + int64_t{load<int32_t>(view + 8)}) + load<uint32_t>(view + 12), length};
 }
 
+[[noreturn]] void throw_outside() { throw Malformed("an offset or index lies outside its array"); }
+
+/// Null if no item is null.
+const uint8_t* validity(const ArrowArray& array) {
+  return array.null_count == 0 ? nullptr : buffer(array, 0);
+}
+
+/// Starts to bring in what an array of values or lists has for an item.
+void prefetch_item(const Step& step, const ArrowArray& array, uint64_t index) {
+  using enum Layout;
+  if (step.layout == kStruct || step.layout == kFixedList || step.layout == kNull) return;
+  const uint64_t size = step.layout == kStringViews ? 16 : step.size;
+  __builtin_prefetch(buffer(array, 1) + (step.layout == kBits ? index / 8 : index * size));
+}
+
+/// Rows from all over a batch. They go down a column's steps together, so that their cache misses
+/// overlap.
+struct ScatteredRows {
+  static constexpr uint32_t kMost = 256;
+
+  /// Keeps those that are not null in an array, where their definition level is `level`.
+  void enter(const Step& step, const ArrowArray& array, uint8_t level) {
+    const auto length = static_cast<uint64_t>(array.length);
+    const auto offset = static_cast<uint64_t>(array.offset);
+    bool is_inside = true;
+    for (uint64_t& item : std::span(items, defined))
+      is_inside &= std::exchange(item, item + offset) < length;
+    if (!is_inside) throw_outside();
+    const bool is_null = step.layout == Layout::kNull;
+    const uint8_t* const valid = is_null ? nullptr : validity(array);
+    if (!is_null && valid == nullptr) return;
+    uint32_t kept = 0;
+    for (uint32_t i = 0, end = defined; i < end; ++i) {
+      const uint64_t item = items[kept] = items[i];
+      levels[numbers[kept] = numbers[i]] = level;
+      kept += !is_null && bit_at(valid, item) ? 1 : 0;
+    }
+    defined = kept;
+  }
+
+  uint32_t size = 0;
+  /// How many have met no null so far. Each of those has its number here, and its item in the
+  /// array.
+  uint32_t defined = 0;
+  uint16_t numbers[kMost];
+  uint64_t items[kMost];
+  /// Of the others, by their numbers.
+  uint8_t levels[kMost];
+};
+
 class Shredder final : StringReader {
  public:
   Shredder(const Column& column, uint64_t first_row, SliceScratch& scratch, LevelsSink& sink)
@@ -43,20 +94,40 @@ class Shredder final : StringReader {
         most_(std::min<uint32_t>(kSliceRows, kSliceBytes / value_bytes_)),
         first_row_(first_row) {}
 
-  void run(const ArrowArray& batch, Range rows) {
-    walk(column_.steps.data(), batch, rows, 0, 0);
-    flush(true);
+  void add(const ArrowArray& batch, Range rows) { walk(column_.steps.data(), batch, rows, 0, 0); }
+
+  /// The rows are given as `items`.
+  void add(const ArrowArray& batch, ScatteredRows& rows) {
+    rows.defined = rows.size;
+    std::iota(rows.numbers, rows.numbers + rows.size, 0);
+    const ArrowArray* array = &batch;
+    const Step* step = column_.steps.data();
+    uint8_t level = 0;
+    for (;; ++step) {
+      rows.enter(*step, *array, level++);
+      if (step->layout == Layout::kStruct) {
+        array = array->children[step->size];
+      } else if (step->layout == Layout::kDictionary) {
+        for (uint64_t& item : std::span(rows.items, rows.defined))
+          item = integer_at(*array, 1, step->size, item);
+        array = array->dictionary;
+      } else {
+        break;
+      }
+    }
+    step == &column_.steps.back() ? add_values(*step, *array, rows)
+                                  : add_lists(step, *array, rows, level);
   }
+
+  void finish() { flush(true); }
 
  private:
   /// `items` belong to one list at level `depth`, or are rows if that is 0.
   void walk(const Step* step, const ArrowArray& array, Range items, uint8_t depth, uint8_t level) {
-    if (items.begin > items.end || items.end > static_cast<uint64_t>(array.length)) {
-      throw Malformed("an offset or index lies outside its array");
-    }
+    if (items.begin > items.end || items.end > static_cast<uint64_t>(array.length)) throw_outside();
     const auto offset = static_cast<uint64_t>(array.offset);
     const bool is_null = step->layout == Layout::kNull;
-    const uint8_t* const valid = array.null_count == 0 || is_null ? nullptr : buffer(array, 0);
+    const uint8_t* const valid = is_null ? nullptr : validity(array);
     const auto is_valid = [&](uint64_t i) { return !is_null && (!valid || bit_at(valid, i)); };
     for (uint64_t i = items.begin + offset, end = items.end + offset; i < end;) {
       uint64_t stop = valid != nullptr || is_null ? i : end;
@@ -86,6 +157,53 @@ class Shredder final : StringReader {
         walk(step + 1, *array.children[0], list, depth + 1, level + 1);
         repetition_ = depth;
       }
+    }
+  }
+
+  void add_lists(const Step* step, const ArrowArray& array, const ScatteredRows& rows,
+                 uint8_t level) {
+    const std::span items(rows.items, rows.defined);
+    const ArrowArray& child = *array.children[0];
+    for (const uint64_t item : items) {
+      const uint64_t first = list_at(*step, array, item).begin;
+      if (first < static_cast<uint64_t>(child.length))
+        prefetch_item(step[1], child, first + static_cast<uint64_t>(child.offset));
+    }
+    for (uint32_t row = 0, next = 0; row < rows.size; ++row) {
+      if (next < rows.defined && rows.numbers[next] == row) {
+        const uint64_t item = items[next++];
+        walk_valid(step, array, {item, item + 1}, 0, level);
+      } else {
+        add_entries(1, 0, rows.levels[row]);
+      }
+    }
+  }
+
+  void add_values(const Step& step, const ArrowArray& array, ScatteredRows& rows) {
+    if (entries_ + rows.size > most_) flush(true);
+    uint8_t* const levels = &scratch_.levels[entries_];
+    add_entries(rows.size, 0, column_.defined_level);
+    if (rows.defined < rows.size) {
+      std::memcpy(levels, rows.levels, rows.size);
+      const uint8_t defined = column_.defined_level;
+      for (const uint16_t row : std::span(rows.numbers, rows.defined)) levels[row] = defined;
+    }
+    const std::span items(rows.items, rows.defined);
+    if (items.empty()) return;
+    uint8_t* out = &scratch_.values[std::exchange(values_, values_ + rows.defined) * value_bytes_];
+    if (step.layout == Layout::kNumbers) {
+      const uint8_t* const numbers = buffer(array, 1);
+      const auto size = static_cast<uint32_t>(step.size);
+      for (const uint64_t item : items) __builtin_prefetch(numbers + item * size);
+      for (const uint64_t item : items)
+        store_sized(std::exchange(out, out + size), size, load_sized(numbers + item * size, size));
+      return;
+    }
+    for (const uint64_t item : items) prefetch_item(step, array, item);
+    for (const uint64_t item : items) {
+      write_value(step, array, item, out);
+      if (column_.type.is_string) __builtin_prefetch(load<Bytes>(out).data(), 0, 2);
+      out += value_bytes_;
     }
   }
 
@@ -185,9 +303,33 @@ class Shredder final : StringReader {
 
 }  // namespace
 
-void shred(const Column& column, const ArrowArray& batch, Range rows, uint64_t first_row,
+void shred(const Column& column, std::span<const Batch> batches, const Picks& picks,
            SliceScratch& scratch, LevelsSink& sink) {
-  Shredder(column, first_row, scratch, sink).run(batch, rows);
+  const auto batch_of = [&](uint64_t row) {
+    return &*std::ranges::partition_point(
+        batches, [&](const Batch& batch) { return batch.rows.end <= row; });
+  };
+  Shredder shredder(column, picks.rows.begin, scratch, sink);
+  if (picks.is_whole()) {
+    for (Range rows = picks.rows; rows.size() > 0;) {
+      const Batch& batch = *batch_of(rows.begin);
+      const uint64_t begin = std::exchange(rows.begin, std::min(rows.end, batch.rows.end));
+      shredder.add(*batch.array, {begin - batch.rows.begin, rows.begin - batch.rows.begin});
+    }
+    return shredder.finish();
+  }
+  const Batch* batch = batch_of(picks.rows.begin);
+  ScatteredRows rows;
+  picks.for_each([&](uint64_t row) {
+    if (rows.size == ScatteredRows::kMost || row >= batch->rows.end) {
+      shredder.add(*batch->array, rows);
+      rows.size = 0;
+      if (row >= batch->rows.end) batch = batch_of(row);
+    }
+    rows.items[rows.size++] = row - batch->rows.begin;
+  });
+  shredder.add(*batch->array, rows);
+  shredder.finish();
 }
 
 }  // namespace stoker::arrow

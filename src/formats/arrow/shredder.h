@@ -1,13 +1,19 @@
 #pragma once
 
+#include "base/picks.h"
 #include "formats/arrow/columns.h"
-#include "stoker/dataset.h"
 
 namespace stoker::arrow {
 
-/// Gives `sink` the levels and values of some `rows` of a batch, whose first is the dataset's
-/// `first_row`. Throws `Malformed`.
-void shred(const Column& column, const ArrowArray& batch, Range rows, uint64_t first_row,
+/// A record batch, and its rows in the dataset.
+struct Batch {
+  const ArrowArray* array;
+  Range rows;
+};
+
+/// Gives `sink` the levels and values of the chosen rows, and looks at no others. `batches` are a
+/// table's, in order. Throws `Malformed`.
+void shred(const Column& column, std::span<const Batch> batches, const Picks& picks,
            SliceScratch& scratch, LevelsSink& sink);
 
 }  // namespace stoker::arrow

@@ -1,6 +1,8 @@
 #include "formats/parquet/column_cursor.h"
 
+#include "base/ranges.h"
 #include "base/text.h"
+#include "formats/slice_picks.h"
 #include "stoker/error.h"
 
 namespace stoker::parquet {
@@ -44,8 +46,9 @@ ColumnCursor::ColumnCursor(ColumnUse use, const ReadCapacity& read_capacity, Pag
       context_{&memory_limit_},
       page_(context_) {}
 
-void ColumnCursor::read(const ChunkSource& source, Range rows, PageWorkspace& workspace,
+void ColumnCursor::read(const ChunkSource& source, const Picks& picks, PageWorkspace& workspace,
                         LevelsSink& sink) {
+  picks_ = picks;
   workspace_ = &workspace;
   context_.fetcher = &workspace.fetcher_;
   workspace.fetcher_.follow(lookahead_);
@@ -54,13 +57,14 @@ void ColumnCursor::read(const ChunkSource& source, Range rows, PageWorkspace& wo
   may_relay_ = sink.pages() != nullptr;
   context_.blocks = leaves_in_blocks(BlockUse::kAll, source, sink) ? &blocks_ : nullptr;
   try {
-    const uint64_t first = rows.begin - source.rows.begin;
+    const uint64_t first = picks.rows.begin - source.rows.begin;
     if (source.chunk != source_.chunk) enter(source, first, sink);
     if (first != row_) {
       jump_towards(first);
       advance(first, nullptr);
     }
-    advance(rows.end - source.rows.begin, &sink);
+    if (!picks.is_whole()) return give_picks(sink);
+    advance(picks.rows.end - source.rows.begin, &sink);
   } catch (const Malformed& error) {
     throw_page_error(*source.file, *source.leaf, page_offset_, error);
   } catch (const OverLimit& over) {
@@ -150,6 +154,35 @@ bool ColumnCursor::open_next_page(uint64_t first_wanted) {
   return true;
 }
 
+void ColumnCursor::give_picks(LevelsSink& sink) {
+  const uint64_t start = source_.rows.begin;
+  while (true) {
+    advance(end_of_nearby_picks(), &sink);
+    if (start + row_ == picks_.rows.end) return;
+    const uint64_t next = picks_.first_from(start + row_) - start;
+    if (next == row_) continue;
+    if (next > entries_before_next_page_) jump_towards(next);
+    advance(next, nullptr);
+  }
+}
+
+uint64_t ColumnCursor::end_of_nearby_picks() {
+  const uint64_t start = source_.rows.begin;
+  uint64_t end = row_ + kSliceRows;
+  if (source_.leaf->item_levels.empty()) {
+    // The next page may have no chosen row.
+    while (row_ == entries_before_next_page_ && open_next_page(row_)) continue;
+    // A whole page that is given to its end need not be kept.
+    if (relay_.rows_left() > 0) return std::min(entries_before_next_page_, picks_.rows.end - start);
+    end = std::min(end, entries_before_next_page_);
+  } else {
+    // About as many rows as fill a page slice.
+    end = row_ + proportion(kSliceRows, source_.rows.size(),
+                            std::max(source_.chunk->entries, source_.rows.size()));
+  }
+  return picks_.last_before(std::clamp(start + end, start + row_ + 1, picks_.rows.end)) + 1 - start;
+}
+
 void ColumnCursor::advance(uint64_t row, LevelsSink* sink) {
   const bool has_lists = !source_.leaf->item_levels.empty();
   while (row_ < row || has_lists) {
@@ -179,13 +212,21 @@ void ColumnCursor::advance(uint64_t row, LevelsSink* sink) {
 bool ColumnCursor::give(uint64_t& rows, LevelsSink& sink) {
   // Loaded only now, since a run that starts after the fall back to plain pages needs none.
   if (page_.uses_dictionary() && !dictionary_size_) load_dictionary(sink);
+  const uint64_t wanted = rows;
   LevelsAndValues data = page_.take(rows, workspace_->scratch);
   if (data.slice.rows == 0) return false;
   if (row_ == 0 && data.row_starts != nullptr && !data.row_starts->has(0)) throw_no_first_row();
   data.slice.first_row = source_.rows.begin + row_;
   data.slice.dictionary_size = dictionary_size_.value_or(0);
   if (is_streaming_ && page_.uses_dictionary()) data.dictionary = this;
-  sink.add_rows(data);
+  std::optional<SlicePicks> picks;
+  if (!picks_.is_whole()) {
+    // A page slice that begins no row has the rest of the one before.
+    const uint64_t end = data.slice.first_row + wanted - rows;
+    picks.emplace(picks_, Range{std::min(data.slice.first_row, end - 1), end});
+    data.slice.picks = picks->unless_whole();
+  }
+  picks && picks->size() == 0 ? data.pass_over_strings() : sink.add_rows(data);
   return true;
 }
 
@@ -197,8 +238,12 @@ void ColumnCursor::relay(uint64_t rows, LevelsSink* sink) {
   }
   const bool uses_dictionary = is_dictionary(relay_.header().encoding);
   if (uses_dictionary && !dictionary_size_) load_dictionary(*sink);
+  const uint64_t first = source_.rows.begin + row_;
+  std::optional<SlicePicks> picks;
+  if (!picks_.is_whole()) picks.emplace(picks_, Range{first, first + rows});
   const PageSlice slice{.format = source_.leaf->format,
-                        .first_row = source_.rows.begin + row_,
+                        .first_row = first,
+                        .picks = picks ? picks->unless_whole() : nullptr,
                         .rows = static_cast<uint32_t>(rows),
                         .count = static_cast<uint32_t>(rows),
                         .dictionary_size = dictionary_size_.value_or(0),

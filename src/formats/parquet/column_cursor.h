@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 
+#include "base/picks.h"
 #include "formats/parquet/block_relay.h"
 #include "formats/parquet/page_index.h"
 #include "formats/parquet/page_reader.h"
@@ -40,9 +41,11 @@ class ColumnCursor final : StreamedDictionary {
  public:
   ColumnCursor(ColumnUse use, const ReadCapacity& read_capacity, PageIndex& index, Ledger& ledger);
 
-  /// Gives `sink` the dataset's `rows`, which lie in `source`, after any dictionary they need.
-  /// Throws `DataError`, or `ReadCapacityRequest`. The cursor is of no use after either.
-  void read(const ChunkSource& source, Range rows, PageWorkspace& workspace, LevelsSink& sink);
+  /// Gives `sink` the dataset's chosen rows, which lie in `source`, after any dictionary they need.
+  /// Those between them may come too, in page slices that have `picks`. Throws `DataError`, or
+  /// `ReadCapacityRequest`. The cursor is of no use after either.
+  void read(const ChunkSource& source, const Picks& picks, PageWorkspace& workspace,
+            LevelsSink& sink);
 
  private:
   void enter(const ChunkSource& source, uint64_t row, LevelsSink& sink);
@@ -50,6 +53,10 @@ class ColumnCursor final : StreamedDictionary {
   void rewind();
   PageHeader read_next_header();
   void jump_towards(uint64_t row);
+  /// Gives the chosen rows, from the first of which it starts.
+  void give_picks(LevelsSink& sink);
+  /// The group's row at which to stop giving, and to skip to the next chosen one.
+  uint64_t end_of_nearby_picks();
   /// Moves on to where `row` begins. The entries on the way go to `sink`, if there is one.
   void advance(uint64_t row, LevelsSink* sink);
   /// Returns false at the end of the chunk. Pages known to end by `first_wanted` are passed over.
@@ -76,6 +83,7 @@ class ColumnCursor final : StreamedDictionary {
   PageWorkspace* workspace_ = nullptr;
 
   ChunkSource source_;
+  Picks picks_;  // Valid only during `read`.
   std::optional<PageHeader> dictionary_page_;
   std::optional<uint32_t> dictionary_size_;  // Once the sink has it, or it is streamed.
   std::unique_ptr<PageReader> streamed_;

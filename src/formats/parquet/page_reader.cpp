@@ -117,7 +117,7 @@ Encoded PageReader::take_values(PageSlice& slice, SliceScratch& scratch, bool wa
   const uint32_t count = slice.count;
   Encoded values{scratch.values.data(), nullptr, count * slice.format.file_size};
   if (has_strings_) {
-    for (uint32_t i = 0; i < count && !wanted; ++i) strings_->next();
+    if (!wanted) strings_->skip(count);
     if (!wanted || leaf_->type.is_string) return {};
     take_stored_as_strings(count, scratch.values.data());
     return values;

@@ -63,6 +63,14 @@ uint64_t StringDecoder::next() {
 
 Bytes StringDecoder::take() { return is_assembled_ ? value_.bytes() : take_stored(); }
 
+// A string that is not wanted may have any length.
+void StringDecoder::skip(uint32_t count) {
+  if (is_assembled_ || fixed_length_ > 0) return StringReader::skip(count);
+  content_.skip(std::exchange(unread_, 0));
+  for (; count > 0; --count)
+    content_.skip(encoding_ == Encoding::kPlain ? content_.take_length() : lengths_.next());
+}
+
 uint64_t StringDecoder::begin_stored(uint64_t length) {
   if (length > content_.remaining()) throw Truncated();
   if (length > kLargestRecord) throw_too_long(length);

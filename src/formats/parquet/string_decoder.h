@@ -19,6 +19,7 @@ class StringDecoder final : public StringReader {
 
   uint64_t next() override;
   Bytes take() override;
+  void skip(uint32_t count) override;
 
  private:
   /// A run of DELTA_BINARY_PACKED lengths, which lies before the bytes.

@@ -19,7 +19,12 @@ struct FeedTools {
   };
 
   FeedTools(BackendWorker& worker, MemoryLimit& limit)
-      : memory_limit(limit), decoder(limit), writer(worker, limit), nulls(limit), string(limit) {}
+      : memory_limit(limit),
+        decoder(limit),
+        writer(worker, limit),
+        nulls(limit),
+        string(limit),
+        picking(limit) {}
 
   MemoryLimit& memory_limit;
   SliceDecoder decoder;
@@ -29,6 +34,8 @@ struct FeedTools {
   ByteBuilder nulls;
   /// One that is to become an id.
   HostBuffer string;
+  /// A `RowPicker`'s.
+  HostBuffer picking;
 };
 
 /// Puts the rows of nested lists together on the host, and writes each level as a column. Where

@@ -88,9 +88,19 @@ void SliceDecoder::unpack(const Encoded& encoded, uint32_t count, uint8_t size, 
   run(slice, nullptr, out);
 }
 
-const uint32_t* SliceDecoder::indices(const PageSlice& slice) {
+const uint8_t* SliceDecoder::as_plain(PageSlice slice) {
+  slice.format = {.file_size = slice.format.file_size, .size = slice.format.file_size};
+  run(slice, nullptr, buffers().numbers);
+  return buffers().numbers;
+}
+
+const uint32_t* SliceDecoder::unchecked_indices(const PageSlice& slice) {
   unpack(slice.values, slice.count, sizeof(uint32_t), buffers().numbers);
-  const auto* const found = reinterpret_cast<const uint32_t*>(buffers().numbers);
+  return reinterpret_cast<const uint32_t*>(buffers().numbers);
+}
+
+const uint32_t* SliceDecoder::indices(const PageSlice& slice) {
+  const uint32_t* const found = unchecked_indices(slice);
   if (std::any_of(found, found + slice.count,
                   [&](uint32_t index) { return index >= slice.dictionary_size; })) {
     throw Malformed(explain(FaultKind::kDictionaryIndex, {}));

@@ -24,6 +24,9 @@ class SliceDecoder {
                          const uint8_t* dictionary);
   /// Where strings are in their dictionary, in place of `numbers`.
   const uint32_t* indices(const PageSlice& slice);
+  const uint32_t* unchecked_indices(const PageSlice& slice);
+  /// Values that are packed or are differences, as a plain page has them, in place of `numbers`.
+  const uint8_t* as_plain(PageSlice slice);
   /// A definition level for each entry.
   const uint8_t* levels(const PageSlice& slice);
   /// Memory for a page slice of any numbers, which `decode` overwrites.
