@@ -83,6 +83,7 @@ void bind_features(nb::module_& module) {
     new (self) Length{from_text(name)};
   });
   nb::class_<RowIndex>(module, "RowIndex").def(nb::init<>());
+  nb::class_<SourceIndex>(module, "SourceIndex").def(nb::init<>());
   nb::class_<RowMask>(module, "RowMask").def("__init__", [](RowMask* self, std::string_view dtype) {
     new (self) RowMask{parse_dtype(dtype)};
   });

@@ -37,7 +37,8 @@ struct Field {
   bool has_images = false;
 };
 
-enum class FileFormat : uint8_t { kParquet, kTFRecord, kWebDataset, kImages, kArrow };
+/// `kMixed` is that of joined datasets whose formats differ.
+enum class FileFormat : uint8_t { kParquet, kTFRecord, kWebDataset, kImages, kArrow, kMixed };
 
 struct DatasetOptions {
   /// By default, told from the content of the first file that has any.

@@ -58,8 +58,13 @@ struct Present {
   std::string name;
 };
 
-/// Shape (B,): the row's position in the whole dataset, or -1 for a padding row.
+/// Shape (B,): the row's position in the dataset that it was first opened in, or -1 for a padding
+/// row.
 struct RowIndex {};
+
+/// Shape (B,): which of the datasets that were last joined the row is from, or -1 for a padding
+/// row. It is 0 if none were.
+struct SourceIndex {};
 
 /// Shape (B,): 0 for a padding row, else 1.
 struct RowMask {
@@ -147,6 +152,6 @@ struct Image {
 };
 
 using Feature = std::variant<Column, Stack, OneHot, Present, RowIndex, RowMask, Named, Ragged,
-                             Padded, Length, Image>;
+                             Padded, Length, Image, SourceIndex>;
 
 }  // namespace stoker

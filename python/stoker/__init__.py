@@ -7,7 +7,7 @@ from stoker._core import Array, built_with_cuda
 from stoker._dataset import Dataset
 from stoker._errors import BudgetError, DataError, Error, OutOfMemoryError
 from stoker._explanation import Explanation
-from stoker._features import Column, OneHot, Present, RowIndex, RowMask, Stack
+from stoker._features import Column, OneHot, Present, RowIndex, RowMask, SourceIndex, Stack
 from stoker._image import CenterCrop, Image, RandomResizedCrop
 from stoker._lists import Length, Padded, Ragged, RaggedBatch
 from stoker._loader import Loader
@@ -36,6 +36,7 @@ __all__ = [
     "RandomResizedCrop",
     "RowIndex",
     "RowMask",
+    "SourceIndex",
     "Stack",
     "Stats",
     "built_with_cuda",

@@ -155,6 +155,7 @@ class Present:
     def __init__(self, name: str, /) -> None: ...
 
 class RowIndex: ...
+class SourceIndex: ...
 
 class RowMask:
     def __init__(self, dtype: str, /) -> None: ...
@@ -233,6 +234,7 @@ Feature: TypeAlias = (
     | OneHot
     | Present
     | RowIndex
+    | SourceIndex
     | RowMask
     | Named
     | Ragged

@@ -185,10 +185,24 @@ class Present(Feature):
 
 @dataclass(frozen=True)
 class RowIndex(Feature):
-    """Shape `(B,)`, int64: the row's position in the whole dataset, or -1 for a padding row."""
+    """Shape `(B,)`, int64: the row's position in the dataset that it was first opened in.
+
+    Choosing, mixing and joining rows do not change it. A padding row has -1.
+    """
 
     def _native(self) -> _core.RowIndex:
         return _core.RowIndex()
+
+
+@dataclass(frozen=True)
+class SourceIndex(Feature):
+    """Shape `(B,)`, int64: the position of the row's dataset in the outermost `mix` or `concat`.
+
+    It is 0 if there is none. A padding row has -1.
+    """
+
+    def _native(self) -> _core.SourceIndex:
+        return _core.SourceIndex()
 
 
 @dataclass(frozen=True, kw_only=True)

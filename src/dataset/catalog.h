@@ -15,8 +15,10 @@
 namespace stoker {
 
 class Archive;
+class JoinedSources;
 
-/// The metadata of a set of files of one format. Rows are numbered across the files.
+/// The metadata of a set of files of one format, or several catalogs that are joined. Rows are
+/// numbered across the files.
 class Catalog {
  public:
   /// What a fault word has room to name.
@@ -26,6 +28,7 @@ class Catalog {
   struct DataFile : FoundFile {
     FileStamp stamp{};
     uint64_t hash = 0;
+    /// In the catalog that opened it, and not in a joined one.
     Range rows{};
   };
 
@@ -73,13 +76,17 @@ class Catalog {
   virtual std::string caveat() const { return {}; }
 
   const std::vector<DataFile>& files() const { return files_; }
-  size_t file_of(uint64_t row) const;
+  /// The number of files, if the row is in memory.
+  virtual size_t file_of(uint64_t row) const;
   uint64_t rows() const { return rows_; }
   uint64_t hash() const { return hash_; }
   const std::vector<std::string>& warnings() const { return warnings_; }
   void warn(std::string warning) { warnings_.push_back(std::move(warning)); }
 
-  /// What a window holds for `RowIndex`. It counts up by one within a row group or file.
+  /// Null unless it is made of other catalogs.
+  virtual const JoinedSources* joined() const { return nullptr; }
+  /// What a window holds for `RowIndex` and `SourceIndex`. It counts up by one within a row group
+  /// or file.
   virtual uint64_t row_number(uint64_t row) const { return row; }
 
   /// The first file, or what stands for it, in messages.
@@ -135,11 +142,11 @@ class Catalog {
   void add_rows(uint64_t row_count, uint64_t hash);
 
   std::vector<ColumnType> columns_;
+  std::vector<DataFile> files_;
 
  private:
   virtual bool is_unchanged(const DataFile& known, const File& opened) const = 0;
 
-  std::vector<DataFile> files_;
   uint64_t rows_ = 0;
   uint64_t hash_ = 0;
   std::vector<std::string> warnings_;

@@ -116,7 +116,7 @@ std::vector<uint8_t> RemoteReading::await_bytes(Range rows, Range range,
 
 std::optional<ReadAhead::Leg> RemoteReading::leg(Range rows, size_t column, bool is_first) {
   const size_t file = catalog_.file_of(rows.begin);
-  if (!catalog_.files()[file].remote) return ReadAhead::Leg{};
+  if (file == catalog_.files().size() || !catalog_.files()[file].remote) return ReadAhead::Leg{};
   if (excerpt_ends_.contains(rows.begin)) {
     const Lock lock(mutex_);
     Pending& piece = pending(rows);

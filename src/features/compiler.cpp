@@ -98,10 +98,8 @@ class Compiler {
                 plan_values(lengths, {.fill = int64_t{0}}, options_).element);
   }
 
-  void operator()(const RowIndex& /*feature*/) {
-    add({}, {reading({}, {.operation = Operation::kRowIndex,
-                          .result = deliverable(DType::kInt64, options_)})});
-  }
+  void operator()(const RowIndex& /*feature*/) { add_index(Operation::kRowIndex); }
+  void operator()(const SourceIndex& /*feature*/) { add_index(Operation::kSourceIndex); }
 
   void operator()(const RowMask& mask) {
     masks_.push_back(program_.elements.size());
@@ -312,6 +310,11 @@ class Compiler {
                std::min(capacity.value_or(UINT64_MAX), static_cast<uint64_t>(highest_of(offsets)))},
           elements);
     }
+  }
+
+  void add_index(Operation operation) {
+    add({},
+        {reading({}, {.operation = operation, .result = deliverable(DType::kInt64, options_)})});
   }
 
   void add_measure(size_t column, bool is_list, const Element& element) {

@@ -21,7 +21,15 @@ struct Number {
   }
 };
 
-enum class Operation : uint8_t { kValue, kOneHot, kPresent, kRowIndex, kRowMask, kListLength };
+enum class Operation : uint8_t {
+  kValue,
+  kOneHot,
+  kPresent,
+  kRowIndex,
+  kRowMask,
+  kListLength,
+  kSourceIndex
+};
 
 /// A window has a word for each list, whose low bits are its length. In one with the top bit set,
 /// they are three more, and count from `kLongList`.
@@ -66,8 +74,18 @@ struct Element {
   }
 };
 
+STOKER_SHARED bool takes_row_number(const Element& element) {
+  return element.operation == Operation::kRowIndex || element.operation == Operation::kSourceIndex;
+}
+
+/// The part of a row number that such an element gives.
+STOKER_SHARED uint64_t index_in(const Element& element, uint64_t row_number) {
+  return element.operation == Operation::kSourceIndex ? row_number >> kRowIndexBits
+                                                      : row_number % (1ULL << kRowIndexBits);
+}
+
 STOKER_SHARED bool is_row_fact(const Element& element) {
-  return element.operation == Operation::kRowIndex || element.operation == Operation::kRowMask;
+  return takes_row_number(element) || element.operation == Operation::kRowMask;
 }
 
 STOKER_SHARED Number number_from(DType type, uint64_t bits) {
@@ -142,7 +160,10 @@ STOKER_SHARED uint64_t evaluate(const Element& element, uint64_t bits, bool is_n
   if (element.operation == Operation::kListLength) return is_null ? 0 : list_length(bits);
   if (element.operation == Operation::kPresent) return is_null ? 0 : 1;
   if (element.operation == Operation::kRowMask) return indicator(element.result, !is_padding);
-  if (element.operation == Operation::kRowIndex && is_padding) return UINT64_MAX;
+  if (takes_row_number(element)) {
+    if (is_padding) return UINT64_MAX;
+    bits = index_in(element, bits);
+  }
   if (is_null && !element.has_fill) {
     fault = FaultKind::kNull;
     return 0;

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "base/byte_cursor.h"
+#include "base/cancellation.h"
 #include "base/host_memory.h"
 #include "formats/column_type.h"
 #include "formats/row_starts.h"
@@ -123,11 +124,14 @@ struct SliceScratch {
 /// add to it.
 class Workspace {
  public:
-  Workspace(uint64_t limit, Ledger& ledger) : memory_limit(limit, ledger) {}
+  Workspace(uint64_t limit, Meters& totals, const CancelFlag& stop)
+      : meters(totals), cancelled(stop), memory_limit(limit, totals.host) {}
   Workspace(const Workspace&) = delete;
   Workspace& operator=(const Workspace&) = delete;
   virtual ~Workspace() = default;
 
+  Meters& meters;
+  const CancelFlag& cancelled;
   MemoryLimit memory_limit;
   SliceScratch scratch{};
 };

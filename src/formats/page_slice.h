@@ -17,6 +17,9 @@ constexpr uint32_t kSliceBytes = 48 * 1024;
 /// The same for strings, which have no runs.
 constexpr uint32_t kStringSliceBytes = 96 * 1024;
 
+/// A row number has a row's position in so many low bits, and above them the number of its source.
+constexpr uint32_t kRowIndexBits = 42;
+
 /// A stretch of integers, each `base` plus `width` packed bits. A repeated value has no width.
 struct PackedRun {
   uint64_t base;

@@ -38,7 +38,7 @@ class RecordCatalog : public Catalog {
  public:
   /// Sizes are of records as they are stored, once decompressed.
   uint64_t bytes() const { return bytes_; }
-  uint64_t mean_record() const {
+  virtual uint64_t mean_record() const {
     return rows() == 0 ? 1 : std::max<uint64_t>(divide_up(bytes_, rows()), 1);
   }
   uint64_t largest_record() const { return largest_record_; }
@@ -50,10 +50,12 @@ class RecordCatalog : public Catalog {
   /// The most scratch space that a parser is known to take for a record.
   virtual uint64_t scratch_bytes(const ParsedColumn& /*parsed*/) const { return 0; }
 
+  /// The rows of the file that holds `row`.
+  virtual Range file_around(uint64_t row) const { return files()[file_of(row)].rows; }
   /// Where a record lies in its file. Only for random access, unless a catalog says otherwise.
   virtual Range bytes_of(size_t file, uint64_t record) const = 0;
   /// The number of a row's file, and its `bytes_of` there.
-  std::pair<size_t, Range> find(uint64_t row) const {
+  virtual std::pair<size_t, Range> find(uint64_t row) const {
     const size_t file = file_of(row);
     return {file, bytes_of(file, row - files()[file].rows.begin)};
   }

@@ -51,18 +51,20 @@ void check(ArrowArrayStream& stream, int code) {
 
 class ArrowCatalog::Cursor final : public TableCursor {
  public:
-  Cursor(const ArrowCatalog& catalog, size_t column) : catalog_(catalog), column_(column) {}
+  Cursor(const ArrowCatalog& catalog, const ColumnRead& read)
+      : catalog_(catalog), column_(read.column), first_row_(read.origin.first_row) {}
 
   void read(Range rows, Workspace& workspace, LevelsSink& sink) override {
     read_picks({rows}, workspace, sink);
   }
   void read_picks(const Picks& picks, Workspace& workspace, LevelsSink& sink) override {
-    catalog_.read(column_, picks, workspace.scratch, sink);
+    catalog_.read(column_, first_row_, picks, workspace.scratch, sink);
   }
 
  private:
   const ArrowCatalog& catalog_;
   size_t column_;
+  uint64_t first_row_;
 };
 
 ArrowCatalog::ArrowCatalog(ArrowArrayStream& stream, const std::function<void()>& poll) {
@@ -117,7 +119,7 @@ uint64_t ArrowCatalog::sample() {
     Extent most;
     for (uint64_t i = 0; i < count; ++i) {
       const uint64_t row = proportion(rows(), i, count);
-      read(column, {{row, row + 1}}, *scratch, sampler);
+      read(column, 0, {{row, row + 1}}, *scratch, sampler);
       const Extent found = std::exchange(sampler.total, {});
       for (const auto part : Extent::kParts) {
         total.*part += found.*part;
@@ -136,12 +138,13 @@ uint64_t ArrowCatalog::sample() {
   return hash;
 }
 
-void ArrowCatalog::read(size_t column, const Picks& picks, SliceScratch& scratch,
-                        LevelsSink& sink) const {
+void ArrowCatalog::read(size_t column, uint64_t first_row, const Picks& picks,
+                        SliceScratch& scratch, LevelsSink& sink) const {
   try {
-    arrow::shred(stored_[column], batches_, picks, scratch, sink);
+    arrow::shred(stored_[column], batches_, first_row, picks, scratch, sink);
   } catch (const Malformed& error) {
-    throw DataError(concat(locate({picks.rows.begin}, column), " or one after it: ", error.what()));
+    throw DataError(
+        concat(locate({picks.rows.begin - first_row}, column), " or one after it: ", error.what()));
   }
 }
 
@@ -156,13 +159,13 @@ std::unique_ptr<TableCursor> ArrowCatalog::make_cursor(const ColumnRead& read,
                                                        const ReadCapacity& /*read_capacity*/,
                                                        CursorContext& /*context*/,
                                                        uint32_t /*read_stream*/) const {
-  return std::make_unique<Cursor>(*this, read.column);
+  return std::make_unique<Cursor>(*this, read);
 }
 
 std::unique_ptr<Workspace> ArrowCatalog::make_workspace(uint64_t memory_limit, Meters& meters,
                                                         StageClock& /*clock*/,
-                                                        const CancelFlag& /*cancelled*/) const {
-  return std::make_unique<Workspace>(memory_limit, meters.host);
+                                                        const CancelFlag& cancelled) const {
+  return std::make_unique<Workspace>(memory_limit, meters, cancelled);
 }
 
 uint64_t ArrowCatalog::cursor_bytes() const { return sizeof(Cursor); }

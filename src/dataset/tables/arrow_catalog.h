@@ -48,7 +48,9 @@ class ArrowCatalog final : public TableCatalog {
     return true;
   }
   void read_schema(ArrowArrayStream& stream);
-  void read(size_t column, const Picks& picks, SliceScratch& scratch, LevelsSink& sink) const;
+  /// `picks` number its rows from `first_row`.
+  void read(size_t column, uint64_t first_row, const Picks& picks, SliceScratch& scratch,
+            LevelsSink& sink) const;
   /// Measures rows from all over each column, and returns a hash of them.
   uint64_t sample();
 

@@ -38,12 +38,16 @@ class ParquetCatalog::Cursor final : public TableCursor {
       : catalog_(catalog),
         column_(read.column),
         as_text_(read.as_text),
+        origin_(read.origin),
         reach_(context.reach),
         files_(context.files),
         remote_(context.remote),
-        ahead_(context.remote != nullptr ? context.remote->follow(read_stream, column_) : nullptr),
         pages_(read.use, read_capacity, static_cast<parquet::PageIndex&>(context.index),
-               context.ledger) {}
+               context.ledger) {
+    if (remote_ == nullptr || origin_.reader != nullptr) return;
+    ahead_ = remote_->follow(read_stream, column_);
+    origin_.reader = ahead_.get();
+  }
 
   void read(Range rows, Workspace& scratch, LevelsSink& sink) override {
     read_picks({rows}, scratch, sink);
@@ -52,20 +56,21 @@ class ParquetCatalog::Cursor final : public TableCursor {
   void read_picks(const Picks& picks, Workspace& scratch, LevelsSink& sink) override {
     const Range rows = picks.rows;
     auto& workspace = static_cast<parquet::PageWorkspace&>(scratch);
-    const Stored stored = catalog_.find(catalog_.group_of(rows.begin), column_);
+    const Stored stored = catalog_.find(catalog_.group_of(rows.begin - origin_.first_row), column_);
     const size_t file = stored.group->file;
     if (stored.leaf == nullptr)
       return read_constant(file, {rows.begin, rows.begin + picks.size()}, sink);
-    if (!file_ || file_->number() != file) {
+    if (std::exchange(file_number_, file) != file) {
       const bool is_remote = catalog_.files()[file].remote != nullptr;
-      file_ = is_remote ? std::make_shared<const WatchedFile>(catalog_, file, ahead_.get())
-                        : files_.open(file);
+      file_ = is_remote ? std::make_shared<const WatchedFile>(catalog_, file, origin_.reader)
+                        : files_.open(origin_.first_file + file);
     }
     if (remote_ != nullptr) remote_->prepare(rows.begin);
     // The file may be written to at any time, so it is checked after each read.
     try {
-      const parquet::ChunkSource source{&file_->file(), stored.leaf, stored.chunk,
-                                        stored.group->rows, reach_};
+      const Range group{origin_.first_row + stored.group->rows.begin,
+                        origin_.first_row + stored.group->rows.end};
+      const parquet::ChunkSource source{&file_->file(), stored.leaf, stored.chunk, group, reach_};
       if (stored.shared_lists == 0) {
         pages_.read(source, picks, workspace, sink);
       } else {
@@ -90,18 +95,21 @@ class ParquetCatalog::Cursor final : public TableCursor {
           is_stored || !kind ? std::nullopt : partition_value(catalog_.files()[file], type),
           kind.value_or(PartitionType::kString), rows, sink);
     } catch (const Malformed& error) {
-      throw DataError(catalog_.locate({rows.begin}, column_) + ": " + error.what());
+      throw DataError(catalog_.locate({rows.begin - origin_.first_row}, column_) + ": " +
+                      error.what());
     }
   }
 
   const ParquetCatalog& catalog_;
   size_t column_;
   bool as_text_;
+  ColumnRead::Origin origin_;
   Lookahead::Reach reach_;
   OpenFiles& files_;
   RemoteReading* remote_;
   std::unique_ptr<RemoteReader> ahead_;
   std::shared_ptr<const WatchedFile> file_;
+  size_t file_number_ = SIZE_MAX;
   parquet::ColumnCursor pages_;
 };
 

@@ -47,6 +47,15 @@ struct ColumnRead {
   ColumnUse use{};
   /// For a partition column: its folders' names, whatever its type.
   bool as_text = false;
+
+  /// Where a catalog lies in a joined one. Its cursor then has the joined one's context, and takes
+  /// and gives rows by their numbers there.
+  struct Origin {
+    uint64_t first_row = 0;
+    size_t first_file = 0;
+    /// What follows the read stream, if files are fetched ahead.
+    RemoteReader* reader = nullptr;
+  } origin{};
 };
 
 /// How many of each column's largest chunks to look at.

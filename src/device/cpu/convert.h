@@ -200,6 +200,19 @@ inline bool convert_to_lengths(const Element& element, const Tile& tile, uint8_t
   return true;
 }
 
+inline bool convert_to_indices(const Element& element, const Tile& tile, uint8_t* out) {
+  uint64_t all = 0;
+  with_size(size_of(element.result), [&]<class T>(T) {
+    T* __restrict const indices = reinterpret_cast<T*>(out);
+    for (size_t i = 0, rows = tile.rows; i < rows; ++i) {
+      const uint64_t index = index_in(element, load<uint64_t>(tile.values + 8 * i));
+      indices[i] = static_cast<T>(index);
+      all |= index;
+    }
+  });
+  return all <= highest_of(element.result);
+}
+
 inline bool convert_quickly(const Element& element, const Tile& stored, ConvertScratch& scratch,
                             uint8_t* out) {
   Tile tile = stored;
@@ -209,6 +222,7 @@ inline bool convert_quickly(const Element& element, const Tile& stored, ConvertS
     tile.nulls = scratch.nulls;
   }
   if (element.operation == Operation::kListLength) return convert_to_lengths(element, tile, out);
+  if (takes_row_number(element)) return convert_to_indices(element, tile, out);
   if (element.operation == Operation::kPresent) {
     std::memset(out, 1, tile.rows);
     if (tile.nulls) fill_nulls(tile, uint8_t{0}, out);

@@ -303,24 +303,25 @@ class Shredder final : StringReader {
 
 }  // namespace
 
-void shred(const Column& column, std::span<const Batch> batches, const Picks& picks,
-           SliceScratch& scratch, LevelsSink& sink) {
+void shred(const Column& column, std::span<const Batch> batches, uint64_t first_row,
+           const Picks& picks, SliceScratch& scratch, LevelsSink& sink) {
   const auto batch_of = [&](uint64_t row) {
     return &*std::ranges::partition_point(
         batches, [&](const Batch& batch) { return batch.rows.end <= row; });
   };
   Shredder shredder(column, picks.rows.begin, scratch, sink);
   if (picks.is_whole()) {
-    for (Range rows = picks.rows; rows.size() > 0;) {
+    for (Range rows{picks.rows.begin - first_row, picks.rows.end - first_row}; rows.size() > 0;) {
       const Batch& batch = *batch_of(rows.begin);
       const uint64_t begin = std::exchange(rows.begin, std::min(rows.end, batch.rows.end));
       shredder.add(*batch.array, {begin - batch.rows.begin, rows.begin - batch.rows.begin});
     }
     return shredder.finish();
   }
-  const Batch* batch = batch_of(picks.rows.begin);
+  const Batch* batch = batch_of(picks.rows.begin - first_row);
   ScatteredRows rows;
   picks.for_each([&](uint64_t row) {
+    row -= first_row;
     if (rows.size == ScatteredRows::kMost || row >= batch->rows.end) {
       shredder.add(*batch->array, rows);
       rows.size = 0;

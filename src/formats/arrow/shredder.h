@@ -12,8 +12,8 @@ struct Batch {
 };
 
 /// Gives `sink` the levels and values of the chosen rows, and looks at no others. `batches` are a
-/// table's, in order. Throws `Malformed`.
-void shred(const Column& column, std::span<const Batch> batches, const Picks& picks,
-           SliceScratch& scratch, LevelsSink& sink);
+/// table's, in order, and `picks` number its rows from `first_row`. Throws `Malformed`.
+void shred(const Column& column, std::span<const Batch> batches, uint64_t first_row,
+           const Picks& picks, SliceScratch& scratch, LevelsSink& sink);
 
 }  // namespace stoker::arrow

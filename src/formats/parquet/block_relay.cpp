@@ -8,7 +8,9 @@ namespace stoker::parquet {
 void BlockRelay::aim(const Stream& stream) {
   if (stream.offset == stream_.offset) return;
   stream_ = stream;
-  ++page_;
+  // A new cursor may have an old one's address, so no two pages get the same number.
+  static std::atomic<uint64_t> pages = 0;
+  page_ = ++pages;
   rewind();
 }
 

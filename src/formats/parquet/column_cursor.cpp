@@ -28,9 +28,9 @@ void throw_page_error(const File& file, const Leaf& leaf, uint64_t offset, const
                          ": bad page at byte ", offset, ": ", error.what()));
 }
 
-PageWorkspace::PageWorkspace(uint64_t limit, Meters& meters, StageClock& clock,
-                             const CancelFlag& cancelled)
-    : Workspace(limit, meters.host),
+PageWorkspace::PageWorkspace(uint64_t limit, Meters& totals, StageClock& clock,
+                             const CancelFlag& stop)
+    : Workspace(limit, totals, stop),
       fetcher_(memory_limit, meters, clock, cancelled),
       context_{&memory_limit, &fetcher_},
       dictionary_reader_(context_) {}

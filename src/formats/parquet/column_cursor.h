@@ -16,7 +16,7 @@ namespace stoker::parquet {
 /// Adds the means to fetch pages, and to read a dictionary.
 class PageWorkspace final : public Workspace {
  public:
-  PageWorkspace(uint64_t limit, Meters& meters, StageClock& clock, const CancelFlag& cancelled);
+  PageWorkspace(uint64_t limit, Meters& totals, StageClock& clock, const CancelFlag& stop);
 
  private:
   friend class ColumnCursor;
