@@ -151,7 +151,21 @@ struct Image {
   Decoder decoder = Decoder::kAuto;
 };
 
+/// For the library's own use: one test of a filter. Shape (B,): 1 where the row's key is from `low`
+/// to `high`, 0 where it is not, and 2 where the column is null.
+struct Within {
+  /// A number's `order_key`; the length of a list or string; a value's id in the vocabulary; or a
+  /// string's rank among the vocabulary's, which are sorted.
+  enum class Key : uint8_t { kValue, kLength, kId, kRank };
+
+  std::string name;
+  Key key = Key::kValue;
+  uint64_t low = 1;
+  uint64_t high = 0;
+  std::shared_ptr<const Vocabulary> vocabulary{};
+};
+
 using Feature = std::variant<Column, Stack, OneHot, Present, RowIndex, RowMask, Named, Ragged,
-                             Padded, Length, Image, SourceIndex>;
+                             Padded, Length, Image, SourceIndex, Within>;
 
 }  // namespace stoker

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/byte_cursor.h"
+#include "dataset/pruning.h"
 #include "formats/cell.h"
 #include "formats/seek_index.h"
 #include "io/discovery.h"
@@ -16,6 +17,7 @@ namespace stoker {
 
 class Archive;
 class JoinedSources;
+class RowSet;
 
 /// The metadata of a set of files of one format, or several catalogs that are joined. Rows are
 /// numbered across the files.
@@ -124,6 +126,13 @@ class Catalog {
   }
   /// Finds the pages of remote files that have no index of their own.
   virtual void index_pages(const std::function<void()>& /*poll*/) {}
+
+  /// What `judge` makes of ever finer summaries of the columns, in order. No value is read, and
+  /// only what bears on `rows` is looked at. A `WaitScope` can stop it.
+  virtual std::vector<Verdict> prune(const RowSet& /*rows*/, const std::vector<size_t>& /*columns*/,
+                                     const Judge& /*judge*/) const {
+    return {};
+  }
 
   /// Gives the partition columns their types: these, or else those that their values show.
   virtual void set_types(const std::map<std::string, std::string>& types);

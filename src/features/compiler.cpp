@@ -98,6 +98,15 @@ class Compiler {
                 plan_values(lengths, {.fill = int64_t{0}}, options_).element);
   }
 
+  void operator()(const Within& within) {
+    const size_t column = columns_.find(within.name);
+    const ColumnType& type = columns_[column];
+    const ValuePlan plan = plan_within(type, within);
+    const Input lengths{column, shaped(type, is_flat_list(column, {})), View::kLength};
+    add({}, {within.key == Within::Key::kLength ? reading(lengths, plan.element)
+                                                : scalar(column, type, plan)});
+  }
+
   void operator()(const RowIndex& /*feature*/) { add_index(Operation::kRowIndex); }
   void operator()(const SourceIndex& /*feature*/) { add_index(Operation::kSourceIndex); }
 

@@ -28,7 +28,8 @@ enum class Operation : uint8_t {
   kRowIndex,
   kRowMask,
   kListLength,
-  kSourceIndex
+  kSourceIndex,
+  kWithin
 };
 
 /// A window has a word for each list, whose low bits are its length. In one with the top bit set,
@@ -60,8 +61,15 @@ struct Element {
   Recast recast = Recast::kNone;
   uint32_t column = 0;  // In the window.
   uint32_t classes = 0;
-  double mean = 0;
-  double std = 1;
+  /// `kWithin` has the lowest and highest `order_key` that pass.
+  union {
+    double mean = 0;
+    uint64_t low;
+  };
+  union {
+    double std = 1;
+    uint64_t high;
+  };
   /// `kUnfit`, or the id that it gets.
   uint64_t unfit = kUnfit;
   Number fill{};
@@ -132,6 +140,17 @@ STOKER_SHARED bool is_nan(DType type, uint64_t bits) {
   return is_float(type) ? without_sign(type, bits) > infinity_of(type) : bits == kIntegerNan;
 }
 
+/// An unsigned number of the same size that orders as the value does. A float's two zeros have the
+/// same key, and its NaNs lie beyond the infinities.
+STOKER_SHARED uint64_t order_key(DType type, uint64_t bits) {
+  const uint64_t top = uint64_t{1} << (8 * size_of(type) - 1);
+  if (is_float(type)) return (bits & top) != 0 ? top - (bits ^ top) : top + bits;
+  return is_signed_integer(type) ? bits ^ top : bits;
+}
+
+/// What `kWithin` gives for a null.
+constexpr uint8_t kUnknown = 2;
+
 STOKER_SHARED uint64_t finish_real(const Element& element, double value, bool was_finite,
                                    FaultKind& fault) {
   if (element.log1p) value = clamped_log1p(value, element.result);
@@ -158,6 +177,10 @@ STOKER_SHARED uint64_t evaluate(const Element& element, uint64_t bits, bool is_n
     return static_cast<uint64_t>(int64_t{static_cast<int32_t>(bits)});
   }
   if (element.operation == Operation::kListLength) return is_null ? 0 : list_length(bits);
+  if (element.operation == Operation::kWithin) {
+    const uint64_t key = order_key(element.source, bits);
+    return is_null ? kUnknown : (key >= element.low && key <= element.high ? 1 : 0);
+  }
   if (element.operation == Operation::kPresent) return is_null ? 0 : 1;
   if (element.operation == Operation::kRowMask) return indicator(element.result, !is_padding);
   if (takes_row_number(element)) {

@@ -10,14 +10,33 @@ std::optional<__int128> IdMap::integer_named(Bytes string) const {
   return plain_integer({reinterpret_cast<const char*>(string.data()), string.size()});
 }
 
+uint64_t IdMap::rank_of(Bytes string) const {
+  const auto text = [](Bytes bytes) {
+    return std::string_view(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  };
+  const Vocabulary::Arrays sorted = vocabulary->arrays();
+  size_t below = 0;
+  for (size_t above = sorted.ends.size(); below < above;) {
+    const size_t middle = (below + above) / 2;
+    const uint64_t begin = middle > 0 ? sorted.ends[middle - 1] : 0;
+    const int order =
+        text(string).compare(text(sorted.letters.first(sorted.ends[middle]).subspan(begin)));
+    if (order == 0) return 2 * middle + 1;
+    if (order < 0) above = middle;
+    if (order > 0) below = middle + 1;
+  }
+  return 2 * below;
+}
+
 uint64_t IdMap::of_current(StringReader& strings, uint64_t length) const {
-  if (vocabulary && !parses_strings && length > vocabulary->longest_string()) return 0;
+  // The rest of a longer string cannot change its rank.
+  if (gives_ranks) length = std::min(length, vocabulary->longest_string() + 1);
+  if (vocabulary && !needs_host() && length > vocabulary->longest_string()) return 0;
   const Bytes first = length > 0 ? strings.take() : Bytes{};
-  if (first.size() == length) return of_string(first);
+  if (first.size() >= length) return of_string(first);
   if (vocabulary) {
-    std::vector<uint8_t> whole(length);
-    std::ranges::copy(first, whole.begin());
-    strings.copy(length - first.size(), &whole[first.size()]);
+    std::vector<uint8_t> whole(first.begin(), first.end());
+    while (whole.size() < length) std::ranges::copy(strings.take(), std::back_inserter(whole));
     return of_string(whole);
   }
   XXH64_state_t state;
@@ -53,8 +72,8 @@ void IdMap::map(DType type, const uint8_t* integers, uint64_t count, uint8_t* ou
   const uint32_t id_size = size_of(dtype());
   const IdTable ids = table();
   for (uint64_t i = 0; i < count; ++i) {
-    const Number number = number_from(type, load_sized(integers + i * size, size));
-    store_sized(out + i * id_size, id_size, ids.of_integer(number.integer));
+    const __int128 integer = integer_for(type, load_sized(integers + i * size, size));
+    store_sized(out + i * id_size, id_size, ids.of_integer(integer));
   }
 }
 

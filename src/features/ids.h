@@ -17,9 +17,16 @@ struct IdMap {
   bool may_be_unfit = false;
   /// The strings are folders' names, and those that are plain integers get the integers' ids.
   bool parses_strings = false;
+  /// The vocabulary holds the bits of floats, with 0 for either zero.
+  bool takes_floats = false;
+  /// The vocabulary's strings are sorted. In place of an id, a string gets twice the number of
+  /// those below it, and one more if it is among them.
+  bool gives_ranks = false;
 
   explicit operator bool() const { return buckets > 0 || vocabulary; }
   bool operator==(const IdMap&) const = default;
+
+  bool needs_host() const { return parses_strings || takes_floats || gives_ranks; }
 
   /// The narrower of the types that hold every id.
   DType dtype() const { return buckets > INT32_MAX ? DType::kInt64 : DType::kInt32; }
@@ -30,7 +37,13 @@ struct IdMap {
   }
 
   uint64_t of_integer(__int128 integer) const { return table().of_integer(integer); }
+  /// What is looked up for a number of `type`.
+  static __int128 integer_for(DType type, uint64_t bits) {
+    if (!is_float(type)) return number_from(type, bits).integer;
+    return without_sign(type, bits) == 0 ? 0 : bits;
+  }
   uint64_t of_string(Bytes string) const {
+    if (gives_ranks) return rank_of(string);
     if (parses_strings) {
       if (const std::optional<__int128> integer = integer_named(string))
         return of_integer(*integer);
@@ -42,10 +55,11 @@ struct IdMap {
   /// Writes the next `count` strings as the bytes of a page slice of `Coding::kStrings`, and
   /// returns their size. Those that `kStringSliceBytes` has no room for become ids now.
   uint32_t pack(StringReader& strings, uint32_t count, uint8_t* out) const;
-  /// From `count` integers of `type` to as many of `dtype()`.
+  /// From `count` numbers of `type` to as many of `dtype()`.
   void map(DType type, const uint8_t* integers, uint64_t count, uint8_t* out) const;
 
  private:
+  uint64_t rank_of(Bytes string) const;
   std::optional<__int128> integer_named(Bytes string) const;
 };
 

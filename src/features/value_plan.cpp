@@ -190,6 +190,27 @@ ValuePlan plan_values(const ColumnType& column, const ValueOptions& value,
   return {ids, element};
 }
 
+ValuePlan plan_within(const ColumnType& column, const Within& within) {
+  ValuePlan plan{{}, element_of(column, std::nullopt)};
+  Element& element = plan.element;
+  if (within.key == Within::Key::kLength) {
+    element = {};
+  } else if (within.key != Within::Key::kValue) {
+    plan.ids = {.vocabulary = within.vocabulary,
+                .may_be_unfit = element.recast != Recast::kNone,
+                .takes_floats = is_float(element.source),
+                .gives_ranks = within.key == Within::Key::kRank};
+    element.source = plan.ids.dtype();
+    element.unfit = UINT32_MAX;
+  }
+  const bool is_own = within.key == Within::Key::kValue;
+  element.operation = Operation::kWithin;
+  element.result = DType::kUInt8;
+  element.low = is_own ? within.low : order_key(element.source, within.low);
+  element.high = is_own ? within.high : order_key(element.source, within.high);
+  return plan;
+}
+
 ValueOptions merged(ValueOptions own, const ValueOptions& shared) {
   if (!own.fill) own.fill = shared.fill;
   if (!own.offset) own.offset = shared.offset;

@@ -32,6 +32,8 @@ Element element_of(const ColumnType& column, const std::optional<Scalar>& fill);
 ValuePlan plan_values(const ColumnType& column, const ValueOptions& value,
                       const ProgramOptions& options);
 
+ValuePlan plan_within(const ColumnType& column, const Within& within);
+
 /// A column's own options win over those that it shares with others, except for `dtype`.
 ValueOptions merged(ValueOptions own, const ValueOptions& shared);
 

@@ -27,7 +27,7 @@ uint64_t bytes_of(const Vocabulary* vocabulary) {
 VocabularyLayout::VocabularyLayout(const Program& program, uint64_t capacity) {
   std::vector<const Vocabulary*> wanted;
   for (const Input& input : program.inputs) {
-    if (input.ids.vocabulary && !input.ids.parses_strings && input.depth <= 1)
+    if (input.ids.vocabulary && !input.ids.needs_host() && input.depth <= 1)
       wanted.push_back(input.ids.vocabulary.get());
   }
   std::ranges::stable_sort(wanted, {}, bytes_of);
@@ -45,7 +45,7 @@ VocabularyLayout::VocabularyLayout(const Program& program, uint64_t capacity) {
 }
 
 bool VocabularyLayout::makes_ids(const Input& input) const {
-  if (input.ids.parses_strings) return false;
+  if (input.ids.needs_host()) return false;
   return input.ids.buckets > 0 || firsts_.contains(input.ids.vocabulary.get());
 }
 

@@ -16,12 +16,6 @@ std::string_view family_of(const ColumnType& type) {
   return std::string_view(type.item).substr(0, type.item.find_first_of("[("));
 }
 
-int64_t nanoseconds_in_unit(const ColumnType& type) {
-  if (type.item.ends_with("[s]")) return 1'000'000'000;
-  if (type.item.ends_with("[ms]")) return 1'000'000;
-  return type.item.ends_with("[us]") ? 1000 : 1;
-}
-
 std::optional<DType> common_number(DType first, DType second) {
   if (is_float(first) != is_float(second)) return DType::kFloat64;
   if (is_signed_integer(first) == is_signed_integer(second)) return std::max(first, second);
@@ -115,6 +109,12 @@ std::optional<ColumnType> common_type(const ColumnType& first, const ColumnType&
     if (shallow.lists[level] != deep.lists[level]) common->lists[level] = 0;
   }
   return common;
+}
+
+int64_t nanoseconds_in_unit(const ColumnType& type) {
+  if (type.item.ends_with("[s]")) return 1'000'000'000;
+  if (type.item.ends_with("[ms]")) return 1'000'000;
+  return type.item.ends_with("[us]") ? 1000 : 1;
 }
 
 int64_t unit_factor(const ColumnType& stored, const ColumnType& wanted) {

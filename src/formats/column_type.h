@@ -62,6 +62,9 @@ struct ColumnType {
 /// durations must come first.
 std::optional<ColumnType> common_type(const ColumnType& first, const ColumnType& second);
 
+/// For a timestamp, a duration or a time of day.
+int64_t nanoseconds_in_unit(const ColumnType& type);
+
 /// What a time of `stored` is multiplied by to be one of `wanted`; 1 for any other value.
 int64_t unit_factor(const ColumnType& stored, const ColumnType& wanted);
 

@@ -213,6 +213,24 @@ inline bool convert_to_indices(const Element& element, const Tile& tile, uint8_t
   return all <= highest_of(element.result);
 }
 
+inline bool convert_to_outcomes(const Element& element, const Tile& tile, uint8_t* __restrict out) {
+  with_size(size_of(element.source), [&]<class T>(T) {
+    const auto* __restrict values = reinterpret_cast<const T*>(tile.values);
+    constexpr T kTop = T{1} << (8 * sizeof(T) - 1);
+    const T flip = is_float(element.source) || is_signed_integer(element.source) ? kTop : 0;
+    const T negates = is_float(element.source) ? kTop : 0;
+    const auto low = static_cast<T>(element.low);
+    const auto high = static_cast<T>(element.high);
+    for (uint32_t i = 0, rows = tile.rows; i < rows; ++i) {
+      const auto key =
+          static_cast<T>((values[i] & negates) != 0 ? 0 - values[i] : values[i] ^ flip);
+      out[i] = (key >= low ? 1 : 0) & (key <= high ? 1 : 0);
+    }
+  });
+  if (tile.nulls) fill_nulls(tile, kUnknown, out);
+  return true;
+}
+
 inline bool convert_quickly(const Element& element, const Tile& stored, ConvertScratch& scratch,
                             uint8_t* out) {
   Tile tile = stored;
@@ -223,6 +241,7 @@ inline bool convert_quickly(const Element& element, const Tile& stored, ConvertS
   }
   if (element.operation == Operation::kListLength) return convert_to_lengths(element, tile, out);
   if (takes_row_number(element)) return convert_to_indices(element, tile, out);
+  if (element.operation == Operation::kWithin) return convert_to_outcomes(element, tile, out);
   if (element.operation == Operation::kPresent) {
     std::memset(out, 1, tile.rows);
     if (tile.nulls) fill_nulls(tile, uint8_t{0}, out);

@@ -127,7 +127,7 @@ void CellWriter::write_scalars(const Input& input, std::span<const Cell> cells) 
   } else {
     const IdTable ids = input.ids.table();
     const DType type = input.type.item_dtype();
-    collect([&](const Cell& cell) { return ids.of_integer(number_from(type, cell.bits).integer); });
+    collect([&](const Cell& cell) { return ids.of_integer(IdMap::integer_for(type, cell.bits)); });
   }
   add_rows(cells, size);
 }
