@@ -8,6 +8,7 @@
 #include "stoker/dataset.h"
 #include "stoker/error.h"
 #include "stoker/features.h"
+#include "stoker/filter.h"
 #include "stoker/joining.h"
 #include "stoker/loader.h"
 #include "stoker/sampling.h"

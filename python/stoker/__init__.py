@@ -3,6 +3,7 @@
 `stoker.torch`, `stoker.jax` and `stoker.tensorflow` hold the loaders for those frameworks.
 """
 
+from stoker._conditions import Condition, col
 from stoker._core import Array, built_with_cuda
 from stoker._dataset import Dataset
 from stoker._errors import BudgetError, DataError, Error, OutOfMemoryError
@@ -20,6 +21,7 @@ __all__ = [
     "BudgetError",
     "CenterCrop",
     "Column",
+    "Condition",
     "DataError",
     "Dataset",
     "Error",
@@ -40,4 +42,5 @@ __all__ = [
     "Stack",
     "Stats",
     "built_with_cuda",
+    "col",
 ]

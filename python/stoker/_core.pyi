@@ -351,6 +351,27 @@ class Explanation:
 
 class CaptureScope: ...
 
+class TimeKind(enum.Enum):
+    instant = 0
+    time_of_day = 1
+    duration = 2
+
+class StepKind(enum.Enum):
+    equal = 0
+    less = 1
+    less_or_equal = 2
+    greater = 3
+    greater_or_equal = 4
+    is_in = 5
+    is_true = 6
+    is_nan = 7
+    is_null = 8
+    negation = 9
+    both = 10
+    either = 11
+
+def filter(dataset: Dataset, steps: tuple[Any, ...], settings: ScanSettings, /) -> Dataset: ...
+
 class ScanSettings:
     def __init__(
         self,

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from stoker import _arguments, _core, _indices, _remote, _sampling, _sources
+from stoker import _arguments, _conditions, _core, _indices, _remote, _sampling, _scans, _sources
 from stoker._sources import ArrowStream, PathLike, Source
 
 
@@ -192,6 +192,25 @@ class Dataset:
         Negative indices count from the end. Sorted ones are much quicker to read without a shuffle.
         """
         return self._wrap(_indices.take(self._native, indices))
+
+    def filter(
+        self, condition: Any, *, device: Any = "cpu", memory: int | str | None = None
+    ) -> "Dataset":
+        """The rows for which a condition is true, in their order.
+
+        The condition's columns are read once, now, except where partitions, row-group statistics or
+        a page index decide. The result is kept by pickles, and beside the dataset's `cache`.
+
+        Args:
+            condition: Made with `stoker.col`. Or the `filters=` of pandas and pyarrow: a list of
+                `(column, operator, value)` that must all hold, or several such lists of which one
+                must. As in pyarrow, `"not in"` keeps nulls unless it lists `None`.
+            device: Where the columns are decoded and tested.
+            memory: The budget for reading them, as for a `Loader`.
+        """
+        steps = _conditions.steps_of(condition)
+        with _scans.settings("filtering", device, memory) as settings:
+            return self._wrap(_core.filter(self._native, steps, settings))
 
     def split(
         self,

@@ -5,6 +5,9 @@
 #include "base/text.h"
 #include "features/program.h"
 
+// GCC overlooks the defaults of the unions in `Element`.
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
+
 namespace stoker {
 namespace {
 

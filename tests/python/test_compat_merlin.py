@@ -259,11 +259,17 @@ def test_jax(table):
     assert plain(inputs) == {"items__values": [1, 2, 3], "items__offsets": [0, 1, 3]}
 
 
+def test_filters_choose_rows(write):
+    dataset = Dataset(write({"x": [1, 2, 3, 4]}), filters=[("x", ">", 1), ("x", "!=", 3)])
+    assert dataset.num_rows == 2
+    assert plain(next(Loader(dataset, 4, device="cpu"))[0]) == {"x": [2, 4]}
+
+
 def test_what_cannot_be_done_is_named(table, write):
     with pytest.raises(UnsupportedError, match="stoker convert"):
         Dataset(table, engine="csv")
-    with pytest.raises(UnsupportedError, match="filters"):
-        Dataset(table, filters=[("x", ">", 1)])
+    with pytest.raises(UnsupportedError, match="index"):
+        Dataset(table, index="x")
     with pytest.raises(UnsupportedError, match="transforms"):
         Loader(Dataset(table), 1, transforms=[object()])
     with pytest.raises(UnsupportedError, match="'words' has lists of string"):

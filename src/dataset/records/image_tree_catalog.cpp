@@ -49,6 +49,26 @@ RecordParser ImageTreeCatalog::make_parser(std::span<const ParsedColumn> parsed_
   };
 }
 
+std::vector<Verdict> ImageTreeCatalog::prune(const RowSet& /*rows*/,
+                                             const std::vector<size_t>& columns,
+                                             const Judge& judge) const {
+  const Range all{0, rows()};
+  std::vector<ColumnSummary> summaries;
+  for (const size_t column : columns) {
+    ColumnSummary& summary = summaries.emplace_back(ColumnSummary{columns_[column]});
+    if (column == kImageColumn) {
+      summary.runs.push_back({all, false});
+      continue;
+    }
+    for (uint64_t row = 0; row < all.end; ++row) {
+      if (row == 0 || labels_[row] != labels_[row - 1])
+        summary.runs.push_back(constant_summary({row, row}, summary.type, labels_[row]));
+      ++summary.runs.back().rows.end;
+    }
+  }
+  return judge(all, summaries);
+}
+
 std::string ImageTreeCatalog::locate(RowPlace place, std::optional<size_t> column) const {
   return concat(quote_path(files()[place.row].path),
                 column ? concat(": column ", quote(columns()[*column].name)) : "");

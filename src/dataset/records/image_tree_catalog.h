@@ -27,6 +27,8 @@ class ImageTreeCatalog final : public RecordCatalog {
   RecordParser make_parser(std::span<const ParsedColumn> parsed_columns) const override;
   std::string locate(RowPlace place, std::optional<size_t> column) const override;
   Packing packing(size_t /*file*/) const override { return Packing::kPlain; }
+  std::vector<Verdict> prune(const RowSet& rows, const std::vector<size_t>& columns,
+                             const Judge& judge) const override;
   void transfer(Archive& archive) override;
 
  private:

@@ -43,12 +43,15 @@ class ParquetCatalog final : public TableCatalog {
   Excerpt excerpt(Range rows, const Projection& projection, Bytes index, uint64_t block_bytes,
                   SeekIndex& seeks) const override;
   void index_pages(const std::function<void()>& poll) override;
+  std::vector<Verdict> prune(const RowSet& rows, const std::vector<size_t>& columns,
+                             const Judge& judge) const override;
   void set_types(const std::map<std::string, std::string>& types) override;
   void transfer(Archive& archive) override;
   bool is_outdated() const override;
 
  private:
   class Cursor;
+  class Pruner;
 
   /// A schema, which files that have the same one share.
   struct FileSchema {

@@ -238,23 +238,29 @@ uint64_t most_decompressed(Codec codec, uint64_t stored) {
   }
 }
 
+std::vector<uint8_t> read_footer_bytes(const File& file) {
+  const uint64_t size = file.stamp().size;
+  std::array<uint8_t, 4> length_bytes{};
+  file.read(size - kTrailerBytes, length_bytes);
+  const uint64_t length = load<uint32_t>(length_bytes.data());
+  if (length > size - kTrailerBytes - kMagic.size()) {
+    throw Malformed(concat("its length of ", length, " bytes is impossible"));
+  }
+  if (length > kLargestFooter) {
+    throw Malformed(
+        concat("its ", length, " bytes are above the limit of ", format_bytes(kLargestFooter)));
+  }
+  std::vector<uint8_t> bytes(length);
+  file.read(size - kTrailerBytes - length, bytes);
+  return bytes;
+}
+
 Footer read_footer(const File& file) {
   try {
     const uint64_t size = file.stamp().size;
     check_magic(file, size);
-    std::array<uint8_t, 4> length_bytes{};
-    file.read(size - kTrailerBytes, length_bytes);
-    const uint64_t length = load<uint32_t>(length_bytes.data());
-    if (length > size - kTrailerBytes - kMagic.size()) {
-      throw Malformed(concat("its length of ", length, " bytes is impossible"));
-    }
-    if (length > kLargestFooter) {
-      throw Malformed(
-          concat("its ", length, " bytes are above the limit of ", format_bytes(kLargestFooter)));
-    }
-    std::vector<uint8_t> bytes(length);
-    file.read(size - kTrailerBytes - length, bytes);
-    return parse_footer(bytes, size - kTrailerBytes - length);
+    const std::vector<uint8_t> bytes = read_footer_bytes(file);
+    return parse_footer(bytes, size - kTrailerBytes - bytes.size());
   } catch (const Encrypted& error) {
     throw DataError(concat(quote_path(file.path()), ": ", error.what()));
   } catch (const Malformed& error) {

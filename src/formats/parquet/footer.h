@@ -44,5 +44,7 @@ uint64_t most_decompressed(Codec codec, uint64_t stored);
 
 /// Throws a `DataError` if the file is not sound, unencrypted Parquet.
 Footer read_footer(const File& file);
+/// Its Thrift alone, for a file that has been found sound. Throws `Malformed` if it is no longer.
+std::vector<uint8_t> read_footer_bytes(const File& file);
 
 }  // namespace stoker::parquet

@@ -52,7 +52,7 @@ class Dataset:
     """Parquet files or a data frame, with a schema that says which columns a loader delivers.
 
     Nothing is held in partitions, so the arguments that size them have no effect. `split` and
-    `types` are those of `stoker.Dataset`.
+    `types` are those of `stoker.Dataset`, and `filters` is the condition of its `filter`.
 
     Attributes:
         rows: The `stoker.Dataset` underneath.
@@ -77,6 +77,7 @@ class Dataset:
         *,
         split: str | None = None,
         types: Mapping[str, str] | None = None,
+        filters: Any = None,
         **hints: Any,
     ) -> None:
         for name in hints:
@@ -91,6 +92,8 @@ class Dataset:
             split=split,
             types=types,
         )
+        if isinstance(filters, stoker.Condition) or filters:
+            self.rows = self.rows.filter(filters)
         self.dtypes = dict(dtypes or {})
         self.cpu = bool(cpu)
         self.base_dataset = base_dataset
