@@ -98,7 +98,9 @@ class Operand(Condition):
 
     def between(self, low: Any, high: Any) -> Condition:
         """Whether the value is from `low` to `high`, both included."""
-        return (self >= low) & (self <= high)
+        above: Condition = self >= low
+        below: Condition = self <= high
+        return above & below
 
     def isin(self, values: Iterable[Any]) -> Condition:
         """Whether the value equals any of these. For a null, it is null."""

@@ -121,14 +121,15 @@ void check_decoding(const ColumnType& column, const ValueOptions& value) {
 std::string explain_unfit(const Element& element) {
   const bool is_id = element.unfit != kUnfit;
   const std::string_view type = is_id ? "int64" : name_of(element.source);
-  const char* const advice = is_id                ? ""
+  const bool has_dtype = !is_id && element.operation != Operation::kWithin;
+  const char* const advice = !has_dtype           ? ""
                              : element.has_offset ? "; dtype='float64' with no offset rounds it"
                                                   : "; dtype='float64' rounds it";
   if (element.recast == Recast::kInt96)
     return concat("the INT96 timestamp overflows 64-bit nanoseconds", advice);
   if (element.recast == Recast::kDecimal)
     return concat("the cast of the decimal to ", type, " would change the value", advice,
-                  !is_id && type == "int64" ? ", and dtype='uint64' takes unsigned ids" : "");
+                  has_dtype && type == "int64" ? ", and dtype='uint64' takes unsigned ids" : "");
   return concat("the files store the column in several types or units, and the cast to ", type,
                 " would change the value", advice);
 }

@@ -73,7 +73,7 @@ std::vector<uint64_t> keys_of(const ColumnType& type, const std::vector<Literal>
       keys.push_back(static_cast<uint64_t>(equal->first));
   }
   std::ranges::sort(keys);
-  keys.erase(std::ranges::unique(keys).begin(), keys.end());
+  keys.erase(std::unique(keys.begin(), keys.end()), keys.end());
   return keys;
 }
 

@@ -41,6 +41,21 @@ TEST(Loader, ReadsEveryCodecWithSmallAndGiantPages) {
   }
 }
 
+TEST(Loader, ReadsTheRowsThatAFilterKeeps) {
+  const Dataset dataset({Dataset({fixture("small")}).files().front()});
+  const Condition condition =
+      ((col("plain") < 9000.5) & (col("flag") == true)) | col("delta").isin({4, 25});
+  std::vector<int64_t> expected = first_rows(dataset.size());
+  std::erase_if(expected, [](int64_t row) {
+    const int64_t value = row * row % 30'011;
+    return row % 7 == 3 || !((value <= 9000 && row % 3 == 0) || value == 4 || value == 25);
+  });
+  Loader loader(filter(dataset, condition), all_features(), {.batch_size = 999});
+  EXPECT_EQ(checked_rows(loader.iterate()), expected);
+  EXPECT_THROW(filter(dataset, col("plain") == "text"), std::invalid_argument);
+  EXPECT_THROW(filter(dataset, Condition{{{Condition::Kind::kAnd}}}), std::invalid_argument);
+}
+
 TEST(Loader, LargeWindowsAndBatchesHoldTheRightValues) {
   constexpr int64_t kRowsInFile = 70'000;
   const Dataset dataset = Dataset({fixture("giant")}).slice({0, 4 * kRowsInFile});

@@ -1,5 +1,6 @@
 // A Parquet footer, which is put after some pages of zeros.
 #include "formats/parquet/footer.h"
+#include "formats/parquet/statistics.h"
 #include "stoker/error.h"
 #include "support.h"
 
@@ -14,7 +15,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   store(&file[kDataEnd + size], static_cast<uint32_t>(size));
   std::memcpy(&file[file.size() - 4], "PAR1", 4);
   try {
-    const parquet::Footer footer = parquet::read_footer(File(write_scratch("file", file)));
+    const File opened(write_scratch("file", file));
+    const parquet::Footer footer = parquet::read_footer(opened);
+    if (!footer.leaves.empty()) parquet::read_statistics(opened, footer.leaves, {0});
     for (const parquet::Leaf& leaf : footer.leaves) {
       require(leaf.type.lists.size() == leaf.item_levels.size(), "each list has a level");
     }

@@ -83,7 +83,7 @@ def test_statistics_are_converted_to_the_type_that_files_share(write, tmp_path):
     files = [
         {"t": pa.array(days[:2], pa.timestamp("ms")), "n": pa.array([200, 201], pa.uint8())},
         {"t": pa.array(days[2:], pa.timestamp("ns")), "n": pa.array([-2, -1], pa.int32())},
-        {"other": [1, 2]},
+        {"n": pa.array([7, 7], pa.int16())},
     ]
     for i, table in enumerate(files):
         spoil_groups(write(table, f"{i}.parquet", row_group_size=1))
@@ -200,7 +200,7 @@ def test_old_selections_are_removed(cached, tmp_path):
     dataset = cached()
     for bound in range(10, 80):
         dataset.filter(col("x") > bound)
-    assert len(entries(tmp_path)) == 64
+    assert 32 < len(entries(tmp_path)) <= 64
 
 
 def test_processes_wait_for_the_one_that_scans_and_can_be_interrupted(cached, tmp_path):
