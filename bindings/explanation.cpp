@@ -39,6 +39,8 @@ void bind_explanation(nb::module_& module) {
       .def_ro("shuffle_rows", &Explanation::shuffle_rows)
       .def_ro("read_streams", &Explanation::read_streams)
       .def_ro("stretches", &Explanation::stretches)
+      .def_ro("uniform_memory", &Explanation::uniform_memory)
+      .def_ro("passes", &Explanation::passes)
       .def_prop_ro("advice", [](const Explanation& self) { return to_texts(self.advice); });
 }
 

@@ -68,6 +68,7 @@ void bind_options(nb::module_& module) {
       .def_rw("shuffle", &LoaderOptions::shuffle)
       .def_rw("seed", &LoaderOptions::seed)
       .def_rw("augmentation_seed", &LoaderOptions::augmentation_seed, nullable)
+      .def_rw("full_shuffle", &LoaderOptions::full_shuffle)
       .def_rw("shuffle_rows", &LoaderOptions::shuffle_rows, nullable)
       .def_rw("repeat", &LoaderOptions::repeat)
       .def_rw("tail", &LoaderOptions::tail)

@@ -7,9 +7,14 @@ void bind_state(nb::module_& module) {
       .value("short", Tail::kShort)
       .value("drop", Tail::kDrop)
       .value("pad", Tail::kPad);
+  nb::enum_<Order>(module, "Order")
+      .value("windows", Order::kWindows)
+      .value("uniform", Order::kUniform)
+      .value("version_1", Order::kVersion1);
   nb::class_<Geometry>(module, "Geometry")
       .def_rw("window_rows", &Geometry::window_rows)
-      .def_rw("places", &Geometry::places);
+      .def_rw("places", &Geometry::places)
+      .def_rw("order", &Geometry::order);
   nb::class_<Batching>(module, "Batching")
       .def_rw("batch_size", &Batching::batch_size)
       .def_rw("world_size", &Batching::world_size)

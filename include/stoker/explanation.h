@@ -53,6 +53,10 @@ struct Explanation {
   uint64_t shuffle_rows = 0;
   uint64_t read_streams = 0;
   uint64_t stretches = 0;
+  /// If the shuffle is partial, the `memory` with which the default one would be complete.
+  uint64_t uniform_memory = 0;
+  /// About how many times an epoch reads the parts of the files that have its rows, at the most.
+  double passes = 1;
 
   /// What would make it faster, in whole sentences.
   std::vector<std::string> advice{};

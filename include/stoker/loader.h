@@ -55,6 +55,8 @@ struct LoaderOptions {
   /// Fixes random crops and flips in place of `seed`, which then fixes only the order. It may
   /// differ between ranks, and a state does not hold it.
   std::optional<uint64_t> augmentation_seed{};
+  /// With `shuffle`, permutes all the rows at any size, by reading the data once for each window.
+  bool full_shuffle = false;
 };
 
 /// Called on the thread that asks for a batch, with no lock held.

@@ -7,10 +7,14 @@
 
 namespace stoker {
 
-/// How rows are mixed: `window_rows` at a time, drawn from `places` parts of the dataset.
+/// The kinds of shuffle. The last only finishes the epoch of a state of version 1.
+enum class Order : uint8_t { kWindows, kUniform, kVersion1 };
+
+/// How rows are mixed: `window_rows` at a time, drawn from `places` read streams.
 struct Geometry {
   uint64_t window_rows = 0;
   uint32_t places = 1;
+  Order order = Order::kWindows;
 
   bool operator==(const Geometry&) const = default;
 };
@@ -40,7 +44,7 @@ struct Position {
 
 struct LoaderState {
   /// Changes whenever the meaning of a member does, the order for a given seed included.
-  static constexpr int kVersion = 1;
+  static constexpr int kVersion = 2;
 
   uint64_t fingerprint = 0;
   bool shuffle = false;

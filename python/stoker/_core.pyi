@@ -271,7 +271,13 @@ class Tail(enum.Enum):
     drop = 1
     pad = 2
 
+class Order(enum.Enum):
+    windows = 0
+    uniform = 1
+    version_1 = 2
+
 class Geometry:
+    order: Order
     window_rows: int
     places: int
 
@@ -301,6 +307,7 @@ class Placement:
     def __init__(self, device_index: int, rank: int, world_size: int, /) -> None: ...
 
 class LoaderOptions:
+    full_shuffle: bool
     batch_size: int
     shuffle: bool
     seed: int

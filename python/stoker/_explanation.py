@@ -64,6 +64,9 @@ class Explanation:
             without shuffling.
         read_streams: The positions in the data from which a window is filled.
         stretches: The stretches of consecutive rows in an epoch's first window.
+        uniform_memory: If the shuffle is partial, the `memory` with which the default one would be
+            complete. Otherwise 0.
+        passes: About how many times an epoch reads the data, at the most.
         advice: What would make it faster.
     """
 
@@ -82,6 +85,8 @@ class Explanation:
     shuffle_rows: int
     read_streams: int
     stretches: int
+    uniform_memory: int
+    passes: float
     advice: tuple[str, ...]
 
     @property
@@ -170,12 +175,13 @@ def _order_text(plan: Explanation) -> str:
         return f"The {plan.rows:,} rows are not shuffled, so they come in the dataset's order."
     if plan.shuffle_rows >= plan.rows:
         return f"The shuffle is complete: each epoch permutes all {plan.rows:,} rows."
+    budget = f'memory="{plan.uniform_memory >> 20}MiB"' if plan.uniform_memory else "the defaults"
     return (
         f"The shuffle is partial. It mixes {plan.shuffle_rows:,} of the {plan.rows:,} rows at a "
         f"time, from {_counted(plan.read_streams, 'read stream')}, so a batch draws on about "
         f"{_counted(plan.stretches, 'stretch', 'es')} of consecutive rows. If the data is sorted, "
-        "say by label or time, a batch is not a fair sample of it. Raise memory= or shuffle_rows= "
-        "to mix more."
+        "say by label or time, a batch sees only that many parts of it. Raise memory= or "
+        f'shuffle_rows= to mix more. It is complete with {budget}, or with shuffle="full".'
     )
 
 

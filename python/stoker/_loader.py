@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from stoker import _arguments, _core, _explanation, _launch, _state, _stats
 from stoker._dataset import Dataset
@@ -63,9 +63,10 @@ class Loader:
         batch_size: Rows in a batch, on each rank.
         features: What a batch holds, and its shape: names and features, in dicts and tuples. A
             list of names gives a dict by name, and `None` gives every column.
-        shuffle: Gives each epoch a new order, which `seed` fixes.
-        shuffle_rows: Rows mixed at a time. By default, what a share of `memory` holds, or all
-            rows if they are uncompressed images or other large records.
+        shuffle: Gives each epoch a new order, which `seed` fixes. It is a uniform permutation if
+            the rows fit in half of `memory` or can be read singly, and otherwise mixes a window at
+            a time. `"full"` is uniform at any size, and reads the data several times.
+        shuffle_rows: Rows mixed at a time. By default, what a share of `memory` holds.
         repeat: Runs epoch after epoch without end.
         drop_last: Gives full batches only.
         pad_last: Fills short batches with copies of real rows. Needs a `RowMask` feature.
@@ -94,7 +95,7 @@ class Loader:
         batch_size: int,
         features: Any = None,
         *,
-        shuffle: bool = False,
+        shuffle: bool | Literal["full"] = False,
         seed: int = 0,
         shuffle_rows: int | None = None,
         repeat: bool = False,
@@ -115,7 +116,10 @@ class Loader:
             raise ValueError(f"on_error must be 'raise' or 'skip', not {on_error!r}")
         options = _core.LoaderOptions()
         options.batch_size = _arguments.integer("batch_size", batch_size, 1)
-        options.shuffle = _arguments.flag("shuffle", shuffle)
+        if isinstance(shuffle, str) and shuffle != "full":
+            raise TypeError(f"shuffle must be True, False or 'full', not {shuffle!r}")
+        options.full_shuffle = isinstance(shuffle, str)
+        options.shuffle = options.full_shuffle or _arguments.flag("shuffle", shuffle)
         options.seed = _arguments.seed(seed)
         options.augmentation_seed = _augmentation_seed
         options.shuffle_rows = _arguments.optional_integer("shuffle_rows", shuffle_rows, 1, 2**63)

@@ -12,6 +12,7 @@ def to_dict(state: _core.LoaderState) -> dict[str, Any]:
         "dataset": f"{state.fingerprint:016x}",
         "shuffle": state.shuffle,
         "seed": state.seed,
+        "order": state.geometry.order.name,
         "shuffle_rows": state.geometry.window_rows,
         "places": state.geometry.places,
         "batch_size": state.batching.batch_size,
@@ -36,16 +37,17 @@ def from_dict(values: Mapping[str, Any]) -> _core.LoaderState:
         raise TypeError(f"a state is the dict from state_dict(), not a {type(values).__name__}")
     if "version" not in values:
         raise ValueError("this is not a Stoker loader's state: it has no version")
-    if values["version"] != _core.STATE_VERSION:
+    if values["version"] not in (1, _core.STATE_VERSION):
         raise ValueError(
             f"the state has version {values['version']!r}, but this release of Stoker reads "
-            f"version {_core.STATE_VERSION}"
+            f"versions 1 and {_core.STATE_VERSION}"
         )
     state = _core.LoaderState()
     try:
         state.fingerprint = int(values["dataset"], 16)
         state.shuffle = values["shuffle"]
         state.seed = values["seed"]
+        state.geometry.order = _core.Order["version_1" if values["version"] == 1 else values["order"]]
         state.geometry.window_rows = values["shuffle_rows"]
         state.geometry.places = values["places"]
         state.batching.batch_size = values["batch_size"]

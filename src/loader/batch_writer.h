@@ -10,13 +10,14 @@ class BatchWriter final : RowConsumer {
  public:
   /// `images` is null if the program has none.
   BatchWriter(const Program& program, const Layout& layout, const WindowSet& windows,
-              Device& device, BackendWorker& worker, ImageWriter* images)
+              Device& device, BackendWorker& worker, ImageWriter* images, bool repeats_rows)
       : program_(program),
         layout_(layout),
         windows_(windows),
         device_(device),
         worker_(worker),
-        images_(images) {}
+        images_(images),
+        repeats_rows_(repeats_rows) {}
 
   void gather(Task& task, Reader& reader);
   /// Follows the batch buffer's last gather. Throws `DataError` and `OutOfMemoryError`.
@@ -26,7 +27,10 @@ class BatchWriter final : RowConsumer {
   void take_columns(uint32_t first, uint32_t window, RowSelection rows,
                     std::span<const RowPlace> places) override;
   void take_image(uint32_t row, uint32_t input, RowPlace place, const Cell& image) override {
-    images_->add(input, task_->buffer_row + row, place, image);
+    // Each copy of a row gets a crop of its own.
+    const uint64_t position = task_->window->positions.begin + task_->rows.entry(row);
+    images_->add(input, {task_->buffer_row + row, place, repeats_rows_ ? position : place.row},
+                 image);
   }
   void release_images() override {
     if (images_ != nullptr) images_->flush();
@@ -41,6 +45,7 @@ class BatchWriter final : RowConsumer {
   Device& device_;
   BackendWorker& worker_;
   ImageWriter* images_;
+  bool repeats_rows_;
   const Task* task_ = nullptr;
 };
 

@@ -81,7 +81,14 @@ Device& LoaderCore::device() const {
   return find_device({options_.device, options_.placement.device_index});
 }
 
+Geometry LoaderCore::geometry_of(uint64_t epoch) const {
+  if (!old_epoch_) return planner_.geometry();
+  if (epoch == old_epoch_->first) return old_epoch_->second;
+  return workload_.source->default_geometry(options_.memory.value_or(kDefaultMemory));
+}
+
 void LoaderCore::start_pipeline(const Position& position, uint32_t shrink_steps) {
+  if (old_epoch_) planner_.adopt(geometry_of(position.epoch));
   const PipelineSetup setup{position,
                             progress_.batching(),
                             options_.placement.rank,
@@ -279,7 +286,7 @@ uint64_t LoaderCore::steps() {
 
 uint64_t LoaderCore::shuffle_rows() {
   const Lock held(mutex());
-  return planner_.geometry().window_rows;
+  return geometry_of(progress_.shown(0).epoch).window_rows;
 }
 
 void LoaderCore::set_epoch(uint64_t epoch) {
@@ -289,12 +296,9 @@ void LoaderCore::set_epoch(uint64_t epoch) {
 
 LoaderState LoaderCore::state(uint64_t rewind) {
   const Lock held(mutex());
-  return {workload_.dataset.fingerprint(),
-          options_.shuffle,
-          options_.seed,
-          planner_.geometry(),
-          progress_.batching(),
-          progress_.shown(rewind)};
+  const Position position = progress_.shown(rewind);
+  return {workload_.dataset.fingerprint(), options_.shuffle,     options_.seed,
+          geometry_of(position.epoch),     progress_.batching(), position};
 }
 
 void LoaderCore::load_state(const LoaderState& state) {
@@ -305,8 +309,8 @@ void LoaderCore::load_state(const LoaderState& state) {
         concat("the state is of another dataset than the one that starts with ",
                workload_.dataset.catalog()->name(),
                ": its files, their order, their labels or the rows selected have changed. ",
-               "If Stoker 0.1 saved it, open the dataset as that did: with split='all' for a "
-               "folder of several splits, ",
+               "If Stoker 0.1 saved it, make the dataset as that did: with contiguous=True in any "
+               "split(), with split='all' for a folder of several splits, ",
                "with classes= set to its old `classes` for an image tree, or as the list of its "
                "old `files`"));
   }
@@ -315,9 +319,13 @@ void LoaderCore::load_state(const LoaderState& state) {
         concat("the state was saved with shuffle=", state.shuffle ? "True" : "False"));
   }
   const Geometry& geometry = state.geometry;
-  if (state.shuffle &&
-      (geometry.places < 1 || geometry.places > kMostReadStreams || geometry.window_rows < 1 ||
-       geometry.window_rows > std::clamp<uint64_t>(workload_.rows, 1, kMostWindowRows))) {
+  const uint64_t all = std::max<uint64_t>(workload_.rows, 1);
+  const bool is_possible = geometry.order == Order::kUniform
+                               ? geometry.places == 1 && geometry.window_rows == all
+                               : geometry.places >= 1 && geometry.places <= kMostReadStreams &&
+                                     geometry.window_rows >= 1 &&
+                                     geometry.window_rows <= std::min(all, kMostWindowRows);
+  if (state.shuffle && !is_possible) {
     throw std::invalid_argument("the state is damaged: its shuffle geometry is impossible");
   }
   Progress progress = progress_;
@@ -325,6 +333,9 @@ void LoaderCore::load_state(const LoaderState& state) {
   if (state.shuffle) planner_.adopt(geometry);
 
   engine_->stop();
+  old_epoch_.reset();
+  if (state.shuffle && geometry.order == Order::kVersion1)
+    old_epoch_ = {state.position.epoch, geometry};
   progress_ = std::move(progress);
   options_.seed = state.seed;
   ++latest_pass_;

@@ -65,6 +65,7 @@ class LoaderCore {
   Mutex& mutex() STOKER_ANNOTATE(lock_returned(engine_->mutex));
   void require_open() const STOKER_REQUIRES(engine_->mutex);
   Device& device() const STOKER_REQUIRES(engine_->mutex);
+  Geometry geometry_of(uint64_t epoch) const STOKER_REQUIRES(engine_->mutex);
   void start_pipeline(const Position& position, uint32_t shrink_steps)
       STOKER_REQUIRES(engine_->mutex);
   /// Waits a short while for the batch at `position`. The lock may be released meanwhile.
@@ -86,6 +87,8 @@ class LoaderCore {
   Progress progress_ STOKER_GUARDED_BY(engine_->mutex);
   std::unique_ptr<Engine> engine_;
 
+  /// The epoch of a loaded state of version 1, which alone keeps its order.
+  std::optional<std::pair<uint64_t, Geometry>> old_epoch_ STOKER_GUARDED_BY(engine_->mutex);
   uint64_t latest_pass_ STOKER_GUARDED_BY(engine_->mutex) = 0;
   bool pass_is_live_ STOKER_GUARDED_BY(engine_->mutex) = false;
   bool is_in_use_ STOKER_GUARDED_BY(engine_->mutex) = false;

@@ -63,12 +63,52 @@ void describe_columns(const Workload& workload, const Layout& layout, Explanatio
   }
 }
 
-uint64_t count_stretches(const Workload& workload, const Layout& layout) {
-  const EpochOrder order = workload.source->order(layout, workload.options.seed, 0);
-  uint64_t count = 0;
-  for (const std::vector<Stretch>& read_stream : order.window_for({0, 1}).read_streams)
-    count += read_stream.size();
-  return count;
+void describe_order(const Workload& workload, const Layout& layout, Explanation& plan) {
+  const Source& source = *workload.source;
+  const Geometry& geometry = layout.geometry;
+  plan.passes = source.passes(layout);
+  if (!layout.is_shuffled()) return;
+  plan.shuffle_rows = geometry.window_rows;
+  plan.read_streams = std::max(geometry.places, layout.read_streams());
+  if (geometry.order == Order::kUniform) {
+    plan.stretches = workload.rows;
+    return;
+  }
+  const EpochOrder order = source.order(layout, {workload.options.seed, 0});
+  plan.stretches = order.plan({0, geometry.window_rows}).stretches.size();
+  plan.uniform_memory = round_up(2 * source.decoded_bytes(), kMiB);
+  if (workload.options.shuffle_rows) return;
+  const uint64_t larger = 4 * std::min(layout.memory, UINT64_MAX / 4);
+  const Geometry wider = source.default_geometry(larger);
+  if (wider.order == Order::kUniform) return;
+  plan.advice.push_back(concat("With a budget of ", format_bytes(larger),
+                               ", the shuffle would mix ", wider.window_rows,
+                               " rows at a time, from ", wider.places, " read streams."));
+}
+
+void advise_on_reading(const Workload& workload, const Layout& layout, Explanation& plan) {
+  const Source& source = *workload.source;
+  if (source.decoded_bytes() == 0) return;
+  const RowSet& rows = source.selection().rows();
+  const uint64_t passed = total_size(rows.spans());
+  if (const uint64_t saved = proportion(100, passed - rows.size(), passed); saved >= 5) {
+    plan.advice.push_back(concat(
+        "The dataset has ", rows.size(), " of the ", passed, " rows that they lie among, and a ",
+        "page is read whole. If it comes from split(), contiguous=True would save up to ", saved,
+        "% of the reading. If it comes from filter(), files sorted by its column would."));
+  }
+  if (plan.passes < 2) return;
+  const bool is_uniform = layout.geometry.order == Order::kUniform;
+  const char* cause = "it repeats rows, whose copies are kept apart";
+  if (is_uniform) {
+    cause = "a uniform shuffle reads it for each window. A larger budget needs fewer windows";
+  } else if (layout.read_streams() < layout.geometry.places) {
+    cause = "the budget cannot keep the pages and dictionaries of all read streams. Raise memory=";
+  } else if (!layout.is_shuffled() && source.selection().kind() == Selection::Kind::kList) {
+    cause = "its indices are not sorted. Sort them, or raise memory=";
+  }
+  plan.advice.push_back(concat("An epoch reads the data up to about ", std::llround(plan.passes),
+                               " times, because ", cause, "."));
 }
 
 /// What the claims that the budget did not meet would have added.
@@ -121,10 +161,9 @@ Explanation explain_plan(const Workload& workload, const Planner& planner) {
   plan.threads = layout.sizes.workers;
   plan.batches_ahead = layout.sizes.batch_buffers * layout.sizes.batches_per_buffer;
   plan.rows = workload.rows;
-  if (layout.is_shuffled() && workload.rows > 0) {
-    plan.shuffle_rows = layout.geometry.window_rows;
-    plan.read_streams = layout.read_streams();
-    plan.stretches = count_stretches(workload, layout);
+  if (workload.rows > 0) {
+    describe_order(workload, layout, plan);
+    advise_on_reading(workload, layout, plan);
   }
   if (const auto advice = advise_on_memory(workload, planner)) plan.advice.push_back(*advice);
   if (layout.pins_windows) {

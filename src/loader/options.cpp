@@ -22,6 +22,9 @@ LoaderOptions checked(const LoaderOptions& options, const std::vector<Feature>& 
           concat("batch_size must be from 1 to ", INT32_MAX));
   require(options.shuffle_rows != 0, "shuffle_rows must be at least 1");
   require(options.shuffle || !options.shuffle_rows, "shuffle_rows needs shuffle=True");
+  require(options.shuffle || !options.full_shuffle, "full_shuffle needs shuffle");
+  require(!options.full_shuffle || !options.shuffle_rows,
+          "shuffle='full' mixes all the rows, so it takes no shuffle_rows");
   require(options.threads != 0 && options.threads <= kMostThreads,
           concat("threads must be from 1 to ", kMostThreads));
   require(options.idle_timeout.value_or(0) >= 0, "idle_timeout must be 0 or more seconds, or None");

@@ -13,7 +13,7 @@ Pipeline::Pipeline(PipelineSetup setup, const Workload& workload, Layout layout)
       ranges_(setup_.position.ranges),
       share_(ranges_, setup_.batching, setup_.rank),
       positions_(share_.needed_from(setup_.position.step)),
-      order_(workload.source->order(layout_, setup_.seed, setup_.position.epoch)),
+      order_(workload.source->order(layout_, {setup_.seed, setup_.position.epoch})),
       augmentation_key_(augmentation_key(setup_.augmentation_seed, setup_.position.epoch)),
       decoders_(device_, layout_.decoder, static_cast<uint32_t>(layout_.sizes.decoders),
                 ledger_of(device_, *setup_.meters)),
@@ -51,7 +51,9 @@ std::unique_ptr<RemoteReading> Pipeline::make_remote() {
   for (const Input& input : workload_.program.inputs) {
     if (input.column) projection.columns.push_back(*input.column);
   }
-  return std::make_unique<RemoteReading>(workload_.catalog(), order_.read_streams_for(positions_),
+  std::vector<std::vector<Range>> read_streams;
+  if (!workload_.source->reads_rows_singly()) read_streams = order_.read_streams_for(positions_);
+  return std::make_unique<RemoteReading>(workload_.catalog(), std::move(read_streams),
                                          std::move(projection), setup_.seeks, plan, setup_.meters,
                                          stopping_);
 }
@@ -96,7 +98,8 @@ void Pipeline::work(uint32_t index) noexcept {
                      buffer.first(source.reads_rows_singly() ? 0 : buffer.size()),
                      device_.make_copy_stream(), clock);
     }
-    BatchWriter writer(program, layout_, windows_, device_, *backend, images ? &*images : nullptr);
+    BatchWriter writer(program, layout_, windows_, device_, *backend, images ? &*images : nullptr,
+                       source.selection().most_copies() > 1);
     serve({clock, *backend, *reader, writer});
   } catch (...) {
     const Lock lock(store_->mutex);
@@ -147,6 +150,7 @@ void Pipeline::serve(const Worker& worker) {
 void Pipeline::run(Task& task, const Worker& worker) {
   switch (task.kind) {
     case Task::Kind::kOpenWindow:
+      task.window->plan = order_.plan(task.window->positions);
       return worker.reader.open(*task.window);
     case Task::Kind::kFill:
       return worker.reader.fill(*task.window, task.cursors);

@@ -89,7 +89,7 @@ Task Scheduler::assign_rows(WindowWork& window, BatchBufferWork& buffer) {
   const uint64_t buffer_row = (step_ - buffer.first_step) * program_.batch_rows + row_;
   uint64_t rows = std::min(
       {span.rows, buffer.job.batches * program_.batch_rows - buffer_row, layout_.task_rows});
-  if (!span.is_padding) rows = std::min(rows, window.plan.positions.end - span.position);
+  if (!span.is_padding) rows = std::min(rows, window.positions.end - span.position);
   row_ += rows;
   if (step_ < share_.full_steps()) {
     step_ += row_ / program_.batch_rows;
@@ -101,7 +101,7 @@ Task Scheduler::assign_rows(WindowWork& window, BatchBufferWork& buffer) {
   buffer.is_assigned = step_ == buffer.first_step + buffer.job.batches;
   ++buffer.tasks_running;
   ++window.users;
-  const RowSelection selection{static_cast<uint32_t>(span.position - window.plan.positions.begin),
+  const RowSelection selection{static_cast<uint32_t>(span.position - window.positions.begin),
                                static_cast<uint32_t>(rows), span.is_padding};
   return {Kind::kGather, &window, &buffer, {}, selection, static_cast<uint32_t>(buffer_row)};
 }
@@ -116,7 +116,7 @@ std::optional<Task> Scheduler::complete(Task task, BatchBufferStore& store) {
     if (task.failure) {
       if (!window.failure) window.failure = task.failure;
     } else if (task.kind == Kind::kOpenWindow) {
-      window.is_open = true;
+      windows_.note_opened(window);
     } else {
       windows_.note_filled(window, task.cursors);
     }

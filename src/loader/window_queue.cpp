@@ -13,14 +13,19 @@ WindowQueue::WindowQueue(const Shape& shape, const EpochOrder& order,
       unplanned_(positions.begin(), positions.end()) {}
 
 WindowWork* WindowQueue::next_to_open() {
-  // Bundles are small enough to share out evenly, and large enough to be worth an upload.
-  constexpr uint64_t kSmallestBundle = 32 * kKiB;
-  constexpr uint64_t kLargestBundle = 768 * kKiB;
   if (unplanned_.empty() || windows_.size() == shape_.buffers) return nullptr;
   WindowWork& window = windows_.emplace_back();
   window.number = planned_++;
   window.buffer = static_cast<uint32_t>(window.number % shape_.buffers);
-  window.plan = take_window(order_, unplanned_);
+  window.positions = take_window(order_, unplanned_);
+  return &window;
+}
+
+void WindowQueue::note_opened(WindowWork& window) {
+  // Bundles are small enough to share out evenly, and large enough to be worth an upload.
+  constexpr uint64_t kSmallestBundle = 32 * kKiB;
+  constexpr uint64_t kLargestBundle = 768 * kKiB;
+  window.is_open = true;
   window.costs = estimate_(window);
   const uint64_t total = std::reduce(window.costs.begin(), window.costs.end());
   window.bundle_cost = std::clamp(total / shape_.bundles, kSmallestBundle, kLargestBundle);
@@ -32,7 +37,6 @@ WindowWork* WindowQueue::next_to_open() {
   std::stable_partition(window.waiting.begin(), window.waiting.end(), [&](uint32_t cursor) {
     return shape_.together == 1 && window.costs[cursor] >= window.bundle_cost;
   });
-  return &window;
 }
 
 WindowWork* WindowQueue::next_to_fill(std::vector<uint32_t>& cursors) {
@@ -60,13 +64,13 @@ void WindowQueue::note_filled(WindowWork& window, const std::vector<uint32_t>& c
 
 WindowWork* WindowQueue::holding(uint64_t position) {
   for (WindowWork& window : windows_) {
-    if (position < window.plan.positions.end) return &window;
+    if (position < window.positions.end) return &window;
   }
   return nullptr;
 }
 
 void WindowQueue::retire_before(uint64_t position) {
-  while (!windows_.empty() && windows_.front().plan.positions.end <= position &&
+  while (!windows_.empty() && windows_.front().positions.end <= position &&
          windows_.front().users == 0) {
     windows_.pop_front();
   }

@@ -40,8 +40,10 @@ class WindowQueue {
   WindowQueue(const Shape& shape, const EpochOrder& order, const std::vector<Range>& positions,
               Estimate estimate);
 
-  /// These return null if there is none. The second sets the cursors that are to fill it.
+  /// The `next_` functions return null if there is none. `next_to_fill` sets the cursors.
   WindowWork* next_to_open();
+  /// Once it has its plan.
+  void note_opened(WindowWork& window);
   WindowWork* next_to_fill(std::vector<uint32_t>& cursors);
   void note_filled(WindowWork& window, const std::vector<uint32_t>& cursors);
 

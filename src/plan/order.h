@@ -1,56 +1,61 @@
 #pragma once
 
-#include <cstdint>
 #include <deque>
-#include <vector>
+#include <map>
 
-#include "base/random.h"
+#include "base/mutex.h"
 #include "base/ranges.h"
+#include "dataset/selections/selection.h"
+#include "plan/window_plan.h"
 #include "stoker/state.h"
 
 namespace stoker {
 
-/// Consecutive rows of one row group or record file, and where they go in a window before it is
-/// permuted.
-struct Stretch {
-  Range rows;
-  uint32_t offset = 0;
+/// How a dataset's rows lie in their files.
+struct Segments {
+  /// Ranges that hold its rows, in order, each within one row group or file.
+  std::vector<Range> ranges;
+  /// Empty if the files can seek. Otherwise those ranges joined, with one for each file.
+  std::vector<Range> whole_files{};
+  /// A reader goes on through so many unwanted rows, rather than start again after them.
+  uint64_t longest_gap = UINT64_MAX;
 };
 
-/// Consecutive positions of an epoch's order, and the rows that fill them.
-struct WindowPlan {
-  Range positions;
-  /// Position `positions.begin + i` takes the row at offset `permutation(i)`.
-  Permutation permutation;
-  /// For each read stream, what it adds.
-  std::vector<std::vector<Stretch>> read_streams;
-
-  /// The row at `offset`, before the window is permuted.
-  uint64_t row_at(uint32_t offset) const;
-};
-
-/// The order of one epoch: a pure function of its arguments.
+/// The order of one epoch, which is a pure function of the selection, the segments, the geometry
+/// and the draw. Thread-safe.
 ///
-/// To shuffle, the segments are cut into runs, which are permuted, laid end to end in a ring, and
-/// divided from a random point into `places` equal read streams. Each window takes the next rows of
-/// every stream and permutes them. A stream is thus read from front to back, by one cursor a
-/// column.
+/// A uniform order permutes all the places. Otherwise each window takes the next places of every
+/// read stream, and permutes those. Each source of a mix is shuffled alone, and fills its own share
+/// of the positions.
 class EpochOrder {
  public:
-  static constexpr uint64_t kLongestRun = 1 << 20;
+  /// How a pipeline takes the order, which does not change it.
+  struct Capacity {
+    /// At least the geometry's, unless that is uniform.
+    uint64_t window_rows = 1;
+    /// If they are fewer than the geometry's, each reads several of those.
+    uint32_t read_streams = 1;
+  };
 
-  /// The dataset's own order, in windows of at most `window_rows`.
-  EpochOrder(const std::vector<Range>& segments, uint64_t window_rows);
-  EpochOrder(const std::vector<Range>& segments, Geometry geometry, uint64_t seed, uint64_t epoch);
+  /// The host memory that each row of a window takes while the window is planned or in use.
+  static uint64_t bytes_per_row(const Selection& selection, const Geometry& geometry,
+                                uint64_t window_rows);
+  /// Whether a window's vector of row indices may be any but the identity.
+  static bool has_indices(const Selection& selection, const Geometry& geometry) {
+    return geometry.window_rows > 0 || selection.kind() != Selection::Kind::kSet;
+  }
 
-  /// For files that cannot seek: each file's segments stay whole, together and in order.
-  EpochOrder(const std::vector<std::vector<Range>>& files, Geometry geometry, uint64_t seed,
-             uint64_t epoch);
+  /// A geometry of no rows stands for the dataset's own order.
+  EpochOrder(const Selection& selection, Segments segments, Geometry geometry, Draw draw,
+             Capacity capacity);
 
-  bool is_shuffled() const { return shuffled_; }
+  bool is_shuffled() const { return geometry_.window_rows > 0; }
 
-  /// The window that holds `wanted.begin`. Only a shuffled one goes outside `wanted`.
-  WindowPlan window_for(Range wanted) const;
+  /// The positions of the window that holds `wanted.begin`. Only a shuffled one goes outside
+  /// `wanted`.
+  Range window_around(Range wanted) const;
+  /// For positions that `window_around` gave. It can take a while.
+  WindowPlan plan(Range positions) const;
 
   /// For each read stream, the rows that it reads for the windows that hold these positions.
   std::vector<std::vector<Range>> read_streams_for(const std::vector<Range>& positions) const;
@@ -59,21 +64,51 @@ class EpochOrder {
   uint64_t row_at(uint64_t position) const;
 
  private:
-  template <class Parts>
-  EpochOrder(Geometry geometry, uint64_t key, const Parts& parts);
+  /// A selection that is shuffled alone, or else a mix of such.
+  struct Node {
+    const Selection* selection;
+    uint64_t first_row;
+    double share;
+    std::vector<Node> parts{};
+    uint32_t first_stream = 0;
+    uint32_t streams = 1;
+  };
+  /// Places that a read stream gives a window.
+  struct Run {
+    const Node* node;
+    Draw draw;
+    Range places;
+  };
+  using Streams = std::shared_ptr<const std::vector<RangeSequence>>;
 
-  std::vector<std::vector<Stretch>> deal(Range positions) const;
-  void append(Range offsets, uint32_t& filled, std::vector<Stretch>& read_stream) const;
+  static Node make_node(const Selection& selection, uint64_t first_row, double share);
+  void share_out_streams();
+  Streams streams_of(const Node& node, const Draw& draw) const;
+  void deal(const Node& node, const Draw& draw, Range positions,
+            std::vector<std::vector<Run>>& streams) const;
 
-  bool shuffled_ = false;
+  /// Whether windows are cut at multiples of their size, whatever is wanted.
+  bool is_aligned() const;
+  WindowPlan plan_streams(Range positions, uint32_t read_streams) const;
+  WindowPlan plan_set(Range places, const Permutation& permutation) const;
+  WindowPlan plan_list(Range positions) const;
+  Permutation permutation_of(Range positions) const;
+
+  const Selection& selection_;
+  Segments segments_;
   Geometry geometry_;
-  uint64_t key_ = 0;
-  RangeSequence runs_;
-  uint64_t rotation_ = 0;
+  Draw draw_;
+  Capacity capacity_;
+  Node root_;
+  uint32_t streams_ = 0;
+
+  mutable Mutex mutex_;
+  /// By a node's first stream, and its own epoch.
+  mutable std::map<std::pair<uint32_t, uint64_t>, Streams> kept_ STOKER_GUARDED_BY(mutex_);
 };
 
-/// Plans the window for the first of some positions, and takes off those that it holds.
-WindowPlan take_window(const EpochOrder& order, std::deque<Range>& positions);
+/// Takes the positions of their first window off some positions, and returns all of that window's.
+Range take_window(const EpochOrder& order, std::deque<Range>& positions);
 
 /// With a row's number, it gives that row's random numbers for an epoch.
 uint64_t augmentation_key(uint64_t seed, uint64_t epoch);

@@ -185,10 +185,10 @@ TEST(Planner, CoversAReplanRequestOrLeavesTheEarlierPlan) {
 TEST(Planner, AWindowOfListsGrowsNoFurtherThanSpansReach) {
   const Workload workload(Dataset({fixture("lists/none")}), {Named{"numbers"}}, {}, {});
   const auto capacities = std::make_shared<Capacities>(*Planner(workload).layout(0).capacities);
-  const uint64_t usual = least_layout(workload, {}, capacities, false).window.bytes;
+  const uint64_t usual = least_layout(workload, {}, capacities, false, kDefaultMemory).window.bytes;
   // A child buffer takes an eighth more for its null flags.
   capacities->window.slack += (OffsetLength::kLargestWindow - usual - 64 * kKiB) / 9 * 8;
-  const Layout least = least_layout(workload, {}, capacities, false);
+  const Layout least = least_layout(workload, {}, capacities, false, kDefaultMemory);
   const Layout grown = grown_layout(workload, least, {UINT64_MAX, UINT64_MAX});
   EXPECT_GT(grown.window.bytes, least.window.bytes);
   EXPECT_LE(grown.window.bytes, OffsetLength::kLargestWindow);

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/peaks.h"
+#include "dataset/selections/joined.h"
 #include "plan/order.h"
 #include "plan/position.h"
 #include "plan/share.h"
@@ -56,19 +57,66 @@ TEST(Permutation, FavoursNoOrderOfAFewRows) {
   for (const auto& [order, count] : counts) EXPECT_NEAR(count, 1000, 130);
 }
 
-TEST(EpochOrder, HoldsEachRowOnce) {
+std::vector<uint64_t> rows_of(const EpochOrder& order, uint64_t size) {
+  std::vector<uint64_t> rows;
+  for (std::deque<Range> left{{0, size}}; !left.empty();) {
+    const WindowPlan window = order.plan(take_window(order, left));
+    for (uint32_t i = 0; i < window.positions.size(); ++i)
+      rows.push_back(window.row_at(window.index_at(i)));
+  }
+  return rows;
+}
+
+/// Ranges, a bitmap, a list with repeats, and a mix in which one source runs out many times.
+std::vector<SelectionPtr> some_selections(const std::vector<Range>& segments) {
+  const RowSet all(segments);
+  std::vector<uint64_t> mask;
+  std::vector<uint64_t> list;
+  for (uint64_t i = 0; i < 500; ++i) {
+    mask.push_back(random_at(1, i));
+    list.push_back(all.at(random_at(2, i) % all.size()));
+  }
+  const std::vector<JoinedPart> parts{{select_set(RowSet({{0, 100}})), 0, 70},
+                                      {select_set(RowSet({{0, 3}})), 100, 100},
+                                      {select_list({7, 200, 7, 31}), 500, 30}};
+  return {select_set(all), select_set(all.where(mask)), select_list(list),
+          select_joined(Selection::Kind::kMix, parts)};
+}
+
+TEST(EpochOrder, HoldsTheSelectedRowsWhateverAPipelineHasRoomFor) {
   const std::vector<Range> segments = {{0, 100}, {100, 103}, {500, 777}};
-  for (const Geometry geometry : {Geometry{1, 1}, {7, 3}, {50, 16}, {380, 5}}) {
-    const EpochOrder order(segments, geometry, 1, 2);
-    std::set<uint64_t> rows;
-    for (uint64_t position = 0; position < 380; ++position) rows.insert(order.row_at(position));
-    EXPECT_EQ(rows.size(), 380);
-    EXPECT_EQ(std::ranges::count_if(rows, [](uint64_t r) { return r >= 103 && r < 500; }), 0);
-    EXPECT_EQ(*rows.rbegin(), 776);
+  for (const SelectionPtr& selection : some_selections(segments)) {
+    const uint64_t size = selection->size();
+    std::vector<uint64_t> expected = list_rows(*selection, {0, size}, {1, 2});
+    EXPECT_EQ(rows_of({*selection, {segments}, {}, {1, 2}, {33, 3}}, size), expected);
+    std::ranges::sort(expected);
+    for (const Geometry geometry : {Geometry{1, 1}, {7, 3}, {50, 16}, {size, 1, Order::kUniform}}) {
+      const EpochOrder order(*selection, {segments}, geometry, {1, 2},
+                             {geometry.window_rows, geometry.places});
+      std::vector<uint64_t> rows = rows_of(order, size);
+      const uint64_t other = geometry.order == Order::kUniform ? 37 : 3 * geometry.window_rows;
+      EXPECT_EQ(rows_of({*selection, {segments}, geometry, {1, 2}, {other, 2}}, size), rows);
+      EXPECT_EQ(order.row_at(size / 2), rows[size / 2]);
+      // A shuffle takes other rows from a source that the epoch does not finish.
+      if (!selection->is_fixed()) continue;
+      std::ranges::sort(rows);
+      EXPECT_EQ(rows, expected);
+    }
   }
 }
 
-TEST(EpochOrder, EveryWindowOfADayDrawsOnEightRowGroups) {
+TEST(EpochOrder, IsUniformBeyondThirtyTwoBits) {
+  const std::vector<Range> segments = {{0, uint64_t{3} << 33}};
+  const SelectionPtr selection = select_set(RowSet(segments));
+  const EpochOrder order(*selection, {segments}, {selection->size(), 1, Order::kUniform}, {},
+                         {3000, 1});
+  const std::vector<uint64_t> rows = rows_of(order, 3000);
+  EXPECT_EQ(std::set(rows.begin(), rows.end()).size(), 3000);
+  for (uint64_t third = 0; third < 3; ++third)
+    EXPECT_NEAR(std::ranges::count(rows, third, [](uint64_t row) { return row >> 33; }), 1000, 130);
+}
+
+TEST(EpochOrder, EveryWindowOfADayDrawsOnAllPartsOfIt) {
   constexpr uint64_t kGroup = 1 << 20;
   constexpr uint64_t kFile = 8'160'083;
   std::vector<Range> segments;
@@ -77,15 +125,13 @@ TEST(EpochOrder, EveryWindowOfADayDrawsOnEightRowGroups) {
       segments.push_back({row, std::min(row + kGroup, file + kFile)});
     }
   }
-  const Geometry geometry{150'000, 9};
-  const EpochOrder order(segments, geometry, 0, 0);
-  for (uint64_t position = 0; position < 24 * kFile; position += geometry.window_rows) {
-    std::set<std::pair<uint64_t, uint64_t>> groups;
-    for (const auto& read_stream : order.window_for({position, position + 1}).read_streams) {
-      const uint64_t row = read_stream.front().rows.begin;
-      groups.emplace(row / kFile, row % kFile / kGroup);
-    }
-    ASSERT_GE(groups.size(), 8);
+  const SelectionPtr selection = select_set(RowSet(segments));
+  const EpochOrder order(*selection, {segments}, {150'000, 9}, {}, {150'000, 9});
+  for (std::deque<Range> left{{0, 24 * kFile}}; !left.empty();) {
+    std::set<uint64_t> quarters;
+    for (const Stretch& stretch : order.plan(take_window(order, left)).stretches)
+      quarters.insert(stretch.picks.rows.begin / (6 * kFile));
+    ASSERT_EQ(quarters.size(), 4);
   }
 }
 

@@ -78,8 +78,10 @@ struct Scenario {
     const bool shuffles = below(2) == 0;
     geometry = {1 + below(30), static_cast<uint32_t>(shuffles ? 1 + below(3) : 1)};
     const std::vector<Range> groups{{0, rows}};
-    order =
-        shuffles ? EpochOrder(groups, geometry, seed, 0) : EpochOrder(groups, geometry.window_rows);
+    selection = select_set(RowSet(groups));
+    order = std::make_unique<EpochOrder>(
+        *selection, Segments{groups}, shuffles ? geometry : Geometry{}, Draw{seed},
+        EpochOrder::Capacity{geometry.window_rows, geometry.places});
     cursors = below(4) * geometry.places;
     windows = {1 + below(3), 1 + below(4), below(2) == 0 ? 1 : geometry.places};
 
@@ -110,7 +112,8 @@ struct Scenario {
   uint32_t rank = 0;
   uint64_t first_step = 0;
   Geometry geometry;
-  EpochOrder order{{}, 1};
+  SelectionPtr selection;
+  std::unique_ptr<EpochOrder> order;
   uint64_t cursors = 0;
   WindowQueue::Shape windows;
   Program program;
@@ -136,7 +139,7 @@ class Rig {
         store_(std::make_shared<BatchBufferStore>(device, scenario.layout.batch_buffer_bytes, 0,
                                                   scenario.layout.shape.batch_buffers, ledger_)),
         scheduler_(scenario.program, scenario.layout, share_, scenario.first_step,
-                   {scenario.windows, scenario.order, share_.needed_from(scenario.first_step),
+                   {scenario.windows, *scenario.order, share_.needed_from(scenario.first_step),
                     [this](const Window& /*window*/) { return random_costs(); }}),
         buffers_(scenario.windows.buffers),
         cursor_windows_(scenario.cursors),
@@ -287,6 +290,7 @@ class Rig {
   void perform(Task& task) {
     switch (task.kind) {
       case Kind::kOpenWindow:
+        task.window->plan = scenario_.order->plan(task.window->positions);
         if (scenario_.cursors == 0 || scenario_.below(2) == 0) fail_if_unreadable(*task.window);
         buffers_[task.window->buffer].is_open = true;
         return;
@@ -318,7 +322,7 @@ class Rig {
   void fail_if_unreadable(const Window& window) {
     const auto holds = [&](uint64_t row) {
       const uint64_t position = wanted.at(row).position;
-      return position >= window.plan.positions.begin && position < window.plan.positions.end;
+      return position >= window.positions.begin && position < window.positions.end;
     };
     if (std::ranges::none_of(unreadable_rows, holds)) return;
     for (const auto& entry : wanted) {
@@ -333,9 +337,9 @@ class Rig {
       const uint64_t row = task.batch_buffer->first_step * batch_rows_ + task.buffer_row + i;
       if (bad_rows.contains(row)) fail(row);
       ASSERT_TRUE(wanted.contains(row) && gathered_.insert(row).second) << row;
-      ASSERT_LT(task.rows.entry(i), window.plan.positions.size());
-      EXPECT_EQ(window.plan.row_at(window.index_at(task.rows.entry(i))),
-                scenario_.order.row_at(wanted.at(row).position));
+      ASSERT_LT(task.rows.entry(i), window.positions.size());
+      EXPECT_EQ(window.plan.row_at(window.plan.index_at(task.rows.entry(i))),
+                scenario_.order->row_at(wanted.at(row).position));
       EXPECT_EQ(task.rows.is_padding, wanted.at(row).is_padding);
     }
   }

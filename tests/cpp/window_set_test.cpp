@@ -17,7 +17,7 @@ class Epoch {
  public:
   Epoch(const Workload& workload, const Layout& layout, WindowSet& windows, Meters& meters,
         uint64_t number)
-      : order_(workload.source->order(layout, 0, number)),
+      : order_(workload.source->order(layout, {0, number})),
         seeks_(workload.catalog().make_seek_index()),
         worker_(windows.backend().make_worker(0, clock_)),
         source_(workload.source->open({layout,
@@ -33,7 +33,7 @@ class Epoch {
 
   /// The rows stay in the order that they are read in, so that others can be selected.
   Window fill(uint32_t buffer) {
-    Window window{0, buffer, order_.window_for({0, kWindowRows})};
+    Window window{0, buffer, {0, kWindowRows}, order_.plan({0, kWindowRows})};
     window.plan.permutation = {};
     std::vector<uint32_t> cursors(source_->estimate(window).size());
     std::iota(cursors.begin(), cursors.end(), 0);

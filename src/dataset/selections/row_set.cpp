@@ -85,6 +85,7 @@ RowSet RowSet::of(std::span<const uint64_t> rows) {
 
 void RowSet::add(Piece piece) {
   if (piece.rows.size() == 0) return;
+  is_ranges_ &= !piece.bitmap;
   piece.rank = std::exchange(size_, size_ + piece.size());
   if (!piece.bitmap && !pieces_.empty() && !pieces_.back().bitmap &&
       pieces_.back().rows.end == piece.rows.begin) {
@@ -136,6 +137,12 @@ uint64_t RowSet::at(uint64_t rank) const {
   const Piece& piece = *piece_at(rank);
   rank -= piece.rank;
   return piece.rows.begin + (piece.bitmap ? piece.bitmap->at(rank) : rank);
+}
+
+Range RowSet::range_from(uint64_t rank) const {
+  const Piece& piece = *piece_at(rank);
+  const uint64_t row = at(rank);
+  return {row, piece.bitmap ? row + 1 : piece.rows.end};
 }
 
 void RowSet::copy(Range ranks, uint64_t* out) const {
@@ -193,10 +200,6 @@ std::vector<Range> RowSet::segments(const std::function<uint64_t(uint64_t)>& end
     }
   }
   return segments;
-}
-
-bool RowSet::is_ranges() const {
-  return std::ranges::none_of(pieces_, [](const Piece& piece) { return piece.bitmap != nullptr; });
 }
 
 RowSet RowSet::at(const std::vector<Range>& ranks) const {

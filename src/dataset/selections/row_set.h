@@ -27,6 +27,8 @@ class RowSet {
   uint64_t rank(uint64_t row) const;
   bool contains(uint64_t row) const { return rank(row + 1) > rank(row); }
   uint64_t at(uint64_t rank) const;
+  /// Some consecutive rows from that one on: all of them, unless a bitmap has it.
+  Range range_from(uint64_t rank) const;
   /// Writes the rows that have these ranks.
   void copy(Range ranks, uint64_t* out) const;
   /// Replaces each rank by its row. It is quickest if they are in order.
@@ -37,7 +39,7 @@ class RowSet {
   /// The same, cut wherever a row group or file ends. `end_of` gives that of a row.
   std::vector<Range> segments(const std::function<uint64_t(uint64_t)>& end_of) const;
   /// Whether they hold no others.
-  bool is_ranges() const;
+  bool is_ranges() const { return is_ranges_; }
 
   /// The rows with these ranks, which must be in order.
   RowSet at(const std::vector<Range>& ranks) const;
@@ -76,6 +78,7 @@ class RowSet {
 
   std::vector<Piece> pieces_;
   uint64_t size_ = 0;
+  bool is_ranges_ = true;
 };
 
 inline bool has_bit(std::span<const uint64_t> mask, uint64_t bit) {

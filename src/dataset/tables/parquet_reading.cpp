@@ -84,6 +84,11 @@ class ParquetCatalog::Cursor final : public TableCursor {
     file_->check();
   }
 
+  void release() override {
+    pages_.release();
+    file_.reset();
+  }
+
  private:
   void read_constant(size_t file, Range rows, LevelsSink& sink) const {
     const ColumnType& type = catalog_.columns()[column_];

@@ -14,7 +14,7 @@ std::vector<ReadCapacity> SizeEstimate::read_capacities() const {
   return all;
 }
 
-FetchDemand SizeEstimate::demand(uint32_t read_streams) const {
+FetchDemand SizeEstimate::demand(uint64_t read_streams) const {
   if (!is_remote) return {};
   uint64_t at_once = 1;
   uint64_t total = 0;

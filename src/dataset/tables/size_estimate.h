@@ -14,7 +14,7 @@ struct SizeEstimate {
   bool is_remote = false;
 
   std::vector<ReadCapacity> read_capacities() const;
-  FetchDemand demand(uint32_t read_streams) const;
+  FetchDemand demand(uint64_t read_streams) const;
 };
 
 constexpr EstimateDepth kQuickEstimate{32, 3, 64, true};

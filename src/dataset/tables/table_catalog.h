@@ -27,6 +27,8 @@ class TableCursor {
   /// The same for chosen rows. Others may come with them, in page slices that have `picks`. Unless
   /// it is overridden, it reads each run of consecutive rows.
   virtual void read_picks(const Picks& picks, Workspace& workspace, LevelsSink& sink);
+  /// Frees its buffers, and forgets the dictionary and the page that sinks were given.
+  virtual void release() {}
 };
 
 /// What the cursors of one pipeline share.

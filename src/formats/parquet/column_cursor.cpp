@@ -74,6 +74,15 @@ void ColumnCursor::read(const ChunkSource& source, const Picks& picks, PageWorks
   }
 }
 
+void ColumnCursor::release() {
+  streamed_.reset();
+  std::destroy_at(&blocks_);
+  std::destroy_at(&page_);
+  std::construct_at(&page_, context_);
+  std::construct_at(&blocks_, context_);
+  source_ = {};
+}
+
 void ColumnCursor::enter(const ChunkSource& source, uint64_t row, LevelsSink& sink) {
   source_ = source;
   header_guess_.kept_bytes = 0;

@@ -46,6 +46,8 @@ class ColumnCursor final : StreamedDictionary {
   /// `ReadCapacityRequest`. The cursor is of no use after either.
   void read(const ChunkSource& source, const Picks& picks, PageWorkspace& workspace,
             LevelsSink& sink);
+  /// Makes it as it was when new.
+  void release();
 
  private:
   void enter(const ChunkSource& source, uint64_t row, LevelsSink& sink);

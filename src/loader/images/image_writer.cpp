@@ -28,10 +28,10 @@ void ImageWriter::begin(uint8_t* batch, uint64_t rows) {
     queue.tensor = batch + tensor_offset(shared_.program.tensors.data(), queue.plan->tensor, rows);
 }
 
-void ImageWriter::add(uint32_t input, uint32_t row, RowPlace place, const Cell& image) {
+void ImageWriter::add(uint32_t input, const Origin& origin, const Cell& image) {
   stop_if(shared_.cancelled);
   for (Queue& queue : queues_) {
-    if (queue.plan->input == input) add(queue, {row, place}, image);
+    if (queue.plan->input == input) add(queue, origin, image);
   }
 }
 
@@ -50,7 +50,7 @@ void ImageWriter::add(Queue& queue, const Origin& origin, const Cell& image) {
                            size.height, " by ", size.width, ", but the first is ", plan.size.height,
                            " by ", plan.size.width, ": pass size= to the Image"));
   }
-  job.sampling = plan_sampling(plan, job.header, random_at(shared_.key, origin.place.row));
+  job.sampling = plan_sampling(plan, job.header, random_at(shared_.key, origin.draw));
   job.is_gray = plan.format.channels == 1;
   job.out = queue.tensor + origin.row * plan.row_bytes();
   if (plan.feature.decoder == Decoder::kHost || !shared_.decoders.accepts(job))

@@ -22,9 +22,16 @@ class ImageWriter {
     DecodeGate& gate;
     Meters& meters;
     const CancelFlag& cancelled;
-    /// With a row's number, it decides the random crops and flips.
+    /// With an image's `draw`, it decides the random crops and flips.
     uint64_t key;
     bool skips_bad_images;
+  };
+
+  /// An image's row in the batch, where it is stored, and the number of its random crop and flip.
+  struct Origin {
+    uint32_t row;
+    RowPlace place;
+    uint64_t draw;
   };
 
   /// `row_buffer` takes an image on its way to a GPU. It is null on the CPU. Files for the GPU to
@@ -34,18 +41,14 @@ class ImageWriter {
 
   /// For a batch with room for `rows`. Forgets what an exception left undone.
   void begin(uint8_t* batch, uint64_t rows);
-  /// Writes row `row` of each feature of the input. The image may wait for others, and so must stay
+  /// Writes a row of each feature of the input. The image may wait for others, and so must stay
   /// in place until the next `flush`.
-  void add(uint32_t input, uint32_t row, RowPlace place, const Cell& image);
+  void add(uint32_t input, const Origin& origin, const Cell& image);
   void flush();
   /// Completes the rows that were added.
   SkippedRows finish();
 
  private:
-  struct Origin {
-    uint32_t row;
-    RowPlace place;
-  };
   /// The images of one feature that are waiting for the GPU.
   struct Queue {
     const ImagePlan* plan;

@@ -12,6 +12,8 @@ struct Sizes {
   uint64_t workers = 1;
   uint64_t windows = 1;
   uint64_t window_rows = 1;
+  /// If they are fewer than the shuffle's, each reads several of those, and pages are read again.
+  uint64_t read_streams = 1;
   uint64_t batch_buffers = 2;
   uint64_t batches_per_buffer = 1;
   uint64_t fetch_capacity = 0;
@@ -23,6 +25,8 @@ struct Sizes {
   uint64_t whole_columns = 0;
   uint64_t vocabulary_capacity = 0;
   uint64_t most_subranges = 1;
+  /// The inputs that have a dictionary and a page in memory at once.
+  uint64_t open_columns = 1;
 
   // For images.
   /// The most that a thread takes at a time.

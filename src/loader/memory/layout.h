@@ -26,7 +26,7 @@ constexpr std::array kPartNames{
     "batches",       "lists of batches being made", "windows of rows", "dictionaries",
     "reading files", "fetching remote files",       "decoding images", "transfers and bookkeeping"};
 
-/// The memory of a pipeline. All follows from the first four members.
+/// The memory of a pipeline. All follows from the first five members.
 struct Layout {
   Sizes sizes;
   /// Has no rows if there is no shuffling.
@@ -34,6 +34,8 @@ struct Layout {
   std::shared_ptr<const Capacities> capacities;
   /// Whether the device's windows lie in pinned memory, which a GPU reaches over the bus.
   bool pins_windows = false;
+  /// The nominal budget, from which the default shuffle follows.
+  uint64_t memory = kDefaultMemory;
 
   BackendShape shape{};
   WindowLayout window{};
@@ -71,7 +73,7 @@ struct Layout {
   /// The most that is ever in use.
   Limits required_bytes{};
 
-  uint32_t read_streams() const { return geometry.places; }
+  uint32_t read_streams() const { return static_cast<uint32_t>(sizes.read_streams); }
   uint64_t host_window_bytes() const {
     return host_table_bytes > 0 ? HostWindow::bytes_for(host_table_bytes, host_child_bytes) : 0;
   }

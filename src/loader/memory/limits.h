@@ -11,7 +11,8 @@ namespace stoker {
 
 constexpr uint64_t kDefaultMemory = 256 * kMiB;
 constexpr uint64_t kMostPinnedBeyondBatch = 4 * kMiB;
-constexpr uint32_t kMostReadStreams = 16;
+constexpr uint64_t kFewestReadStreams = 8;
+constexpr uint64_t kMostReadStreams = 128;
 constexpr uint64_t kMostWindowRows = uint64_t{1} << 31;
 
 /// Bytes of memory. On the CPU, both are the total.

@@ -91,7 +91,7 @@ void measure_blocks(const Workload& workload, Layout& layout) {
 }
 
 Layout measure(const Workload& workload, const Layout& least, const Sizes& sizes) {
-  Layout layout{sizes, least.geometry, least.capacities, least.pins_windows};
+  Layout layout{sizes, least.geometry, least.capacities, least.pins_windows, least.memory};
   layout.list_capacity = least.list_capacity;
   layout.shape = {.workers = static_cast<uint32_t>(sizes.workers),
                   .batch_buffers = static_cast<uint32_t>(sizes.batch_buffers),
@@ -144,9 +144,9 @@ void claim_common(const Workload& workload, const Layout& least, const Limits& l
       return std::min(steps,
                       std::max<uint64_t>(4, 2 * (sizes.decoders > 0 ? 4 : threads) / tasks(sizes)));
     });
-    const uint64_t cursors = least.read_streams() * program.inputs.size();
+    const uint64_t inputs = program.inputs.size();
     claims.emplace_back(kLargerBuffers, &Sizes::workers, [=](const Sizes& sizes) {
-      return std::min(threads, sizes.batch_buffers * tasks(sizes) + cursors);
+      return std::min(threads, sizes.batch_buffers * tasks(sizes) + sizes.read_streams * inputs);
     });
     return;
   }
@@ -182,14 +182,13 @@ std::vector<Claim> claims_of(const Workload& workload, const Layout& least, cons
 }  // namespace
 
 Layout least_layout(const Workload& workload, const Geometry& geometry,
-                    std::shared_ptr<const Capacities> capacities, bool pins_windows) {
-  Layout layout{{}, geometry, std::move(capacities), pins_windows};
+                    std::shared_ptr<const Capacities> capacities, bool pins_windows,
+                    uint64_t memory) {
+  Layout layout{{}, geometry, std::move(capacities), pins_windows, memory};
   layout.list_capacity = list_capacity_of(workload, layout);
   Sizes sizes;
-  sizes.window_rows = layout.is_shuffled()
-                          ? geometry.window_rows
-                          : workload.source->fewest_window_rows(*layout.capacities);
-  sizes.fetch_capacity = workload.source->demand(layout.read_streams()).least_capacity();
+  workload.source->set_least(layout, sizes);
+  sizes.fetch_capacity = workload.source->demand(sizes.read_streams).least_capacity();
   sizes.decode_capacity = layout.capacities->decode_capacity;
   workload.images.set_least(sizes);
   return measure(workload, layout, sizes);
@@ -208,7 +207,8 @@ Layout usual_layout(const Workload& workload, const Layout& least) {
 Layout grown_layout(const Workload& workload, const Layout& least, const Limits& limits) {
   const auto fits = [&](const Sizes& sizes) {
     const Layout layout = measure(workload, least, sizes);
-    return limits.holds(layout.required_bytes) && offsets_reach(workload, layout);
+    return limits.holds(layout.required_bytes) && offsets_reach(workload, layout) &&
+           sizes.fetch_capacity >= workload.source->demand(sizes.read_streams).least_capacity();
   };
   return measure(workload, least,
                  divide_budget(least.sizes, claims_of(workload, least, limits), fits));
@@ -233,7 +233,8 @@ std::string describe_parts(const Workload& workload, const Layout& least, bool o
     const auto part = static_cast<Part>(i);
     text += concat(text.empty() ? "" : ", ", format_bytes(bytes),
                    part == Part::kBatches ? " for two " : " for ", kPartNames.at(i));
-    if (part == Part::kWindows && least.is_shuffled()) text += " (see shuffle_rows)";
+    if (part == Part::kWindows && least.is_shuffled() && least.geometry.order != Order::kUniform)
+      text += " (see shuffle_rows)";
     if (part == Part::kImages && least.sizes.decode_capacity > 0)
       text += " (or more, if a larger one follows)";
   }

@@ -8,7 +8,8 @@ namespace stoker {
 // what given sizes take.
 
 Layout least_layout(const Workload& workload, const Geometry& geometry,
-                    std::shared_ptr<const Capacities> capacities, bool pins_windows);
+                    std::shared_ptr<const Capacities> capacities, bool pins_windows,
+                    uint64_t memory);
 /// What a default budget allows for at least: three batches, and images decoded at full speed.
 Layout usual_layout(const Workload& workload, const Layout& least);
 Layout grown_layout(const Workload& workload, const Layout& least, const Limits& limits);

@@ -17,7 +17,7 @@ Planner::Planner(const Workload& workload) : workload_(workload), options_(workl
 }
 
 void Planner::adopt(const Geometry& geometry) {
-  settle({facts_.capacities, geometry}, Occasion::kEstimate);
+  if (facts_.adopted != geometry) settle({facts_.capacities, geometry}, Occasion::kEstimate);
 }
 
 void Planner::use_jpeg_engines(uint32_t engines) {
@@ -142,12 +142,12 @@ Layout Planner::least(const Facts& facts, uint64_t memory) const {
   const Geometry geometry = facts.adopted.value_or(
       options_.shuffle ? workload_.source->default_geometry(memory) : Geometry{});
   const auto capacities = std::make_shared<const Capacities>(facts.capacities);
-  Layout usual = least_layout(workload_, geometry, capacities, false);
+  Layout usual = least_layout(workload_, geometry, capacities, false, memory);
   if (workload_.is_on_cpu() || !options_.memory || usual.required_bytes.device <= memory ||
       usual.window.child_buffer.bytes == 0)
     return usual;
   // A window of lists or strings may be too large for the device's budget, but not the host's.
-  Layout pinned = least_layout(workload_, geometry, capacities, true);
+  Layout pinned = least_layout(workload_, geometry, capacities, true, memory);
   return Limits{memory, options_.host_memory.value_or(memory)}.holds(pinned.required_bytes) ? pinned
                                                                                             : usual;
 }
@@ -217,9 +217,10 @@ BudgetError Planner::refusal(const Facts& facts, uint64_t for_usual_rows) const 
 }
 
 Layout Planner::layout_within(const Limits& limits) const {
-  return grown_layout(workload_,
-                      least_layout(workload_, geometry(), layout_.capacities, layout_.pins_windows),
-                      limits);
+  return grown_layout(
+      workload_,
+      least_layout(workload_, geometry(), layout_.capacities, layout_.pins_windows, layout_.memory),
+      limits);
 }
 
 Layout Planner::layout(uint32_t shrink_steps) const {
@@ -236,7 +237,7 @@ uint64_t Planner::least_memory() const {
   if (workload_.is_on_cpu() || layout_.window.child_buffer.bytes == 0) return known;
   // Less may do with the window in host memory.
   const auto pinned_bytes = [&](uint64_t memory) {
-    return least_layout(workload_, least(facts_, memory).geometry, layout_.capacities, true)
+    return least_layout(workload_, least(facts_, memory).geometry, layout_.capacities, true, memory)
         .required_bytes;
   };
   const uint64_t pinned = required_memory(options_, pinned_bytes, 1);

@@ -6,6 +6,7 @@
 
 #include "base/mutex.h"
 #include "base/threads.h"
+#include "dataset/selections/selection.h"
 #include "dataset/tables/table_catalog.h"
 #include "formats/dictionary_lengths.h"
 #include "loader/feeders/slice_decoder.h"
@@ -115,7 +116,10 @@ bool keep_affordable(std::vector<Part>& parts, bool is_remote) {
 }  // namespace
 
 LengthScan::LengthScan(const Dataset& dataset, const std::vector<Range>& segments,
-                       const std::vector<Input>& inputs) {
+                       const std::vector<Input>& inputs)
+    : is_scattered_(dataset.selection()->kind() != Selection::Kind::kSet ||
+                    !dataset.selection()->rows().is_ranges()),
+      most_copies_(dataset.selection()->most_copies()) {
   const TableCatalog& catalog = *as_table(dataset);
   std::set<size_t> with_letters;
   const std::vector<std::span<const Range>> groups = by_group(catalog, segments);
@@ -162,8 +166,12 @@ LengthScan::LengthScan(const Dataset& dataset, const std::vector<Range>& segment
 Extent LengthScan::bound(const Input& input, uint64_t rows, uint64_t spare) const {
   Extent most;
   const auto found = input.column ? columns_.find(*input.column) : columns_.end();
-  for (size_t i = 0; found != columns_.end() && i < Extent::kParts.size(); ++i)
-    most.*Extent::kParts[i] = static_cast<double>(found->second[i].bound(rows, spare));
+  for (size_t i = 0; found != columns_.end() && i < Extent::kParts.size(); ++i) {
+    const uint64_t copies = std::clamp<uint64_t>(rows, 1, most_copies_);
+    const uint64_t distinct = divide_up(rows, copies);
+    most.*Extent::kParts[i] = static_cast<double>(
+        copies * found->second[i].bound(distinct, is_scattered_ ? distinct : spare));
+  }
   return most;
 }
 

@@ -36,6 +36,9 @@ class LengthScan {
   /// The rows in the shortest segment, in the shortest two, and so on.
   std::vector<uint64_t> shortest_;
   bool is_whole_ = true;
+  /// Whether rows that follow each other in an epoch may lie anywhere, and how often one may come.
+  bool is_scattered_;
+  uint64_t most_copies_;
 };
 
 }  // namespace stoker

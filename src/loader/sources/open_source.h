@@ -9,12 +9,11 @@ namespace stoker {
 
 /// Some consecutive positions of an epoch's order, and the memory that holds their rows.
 struct Window {
-  /// The entry of its vector of row indices: where in the window that position's row lies.
-  uint32_t index_at(uint32_t entry) const { return plan.permutation(entry); }
-
   /// Windows are numbered in order, and take the buffers in turn.
   uint64_t number = 0;
   uint32_t buffer = 0;
+  Range positions{};
+  /// Made as the window is opened.
   WindowPlan plan{};
 };
 
@@ -65,7 +64,7 @@ class OpenSource {
 
   virtual ~OpenSource() = default;
   /// For each cursor, about how many bytes its part of a window takes to read. To be called for
-  /// each window in turn.
+  /// one window at a time, and about in order.
   virtual std::vector<uint64_t> estimate(const Window& window) = 0;
   /// For thread number `index`, whose `buffer` has the layout's `read_bytes`.
   virtual std::unique_ptr<Reader> make_reader(uint32_t index, BackendWorker& worker,

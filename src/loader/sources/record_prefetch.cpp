@@ -5,7 +5,7 @@ namespace stoker {
 std::pair<RemoteReader::Object, Range> RecordPrefetch::find(const WindowPlan& plan,
                                                             uint64_t position) const {
   const uint64_t row =
-      plan.row_at(plan.permutation(static_cast<uint32_t>(position - plan.positions.begin)));
+      plan.row_at(plan.index_at(static_cast<uint32_t>(position - plan.positions.begin)));
   const auto [file, bytes] = catalog_.find(row);
   return {catalog_.files()[file].remote, bytes};
 }
@@ -20,8 +20,8 @@ void RecordPrefetch::ask_ahead(const WindowPlan& plan) {
       const auto [object, bytes] = find(plan, position);
       Asked asked{{}, bytes.size()};
       for (uint64_t offset = bytes.begin; object && offset < bytes.end;) {
-        const Range block = fetcher_.block_at(
-            plan.permutation.is_identity() ? Range{0, object->entry.size} : bytes, offset);
+        const Range block =
+            fetcher_.block_at(plan.is_in_order() ? Range{0, object->entry.size} : bytes, offset);
         if (!asked.tickets.emplace_back(fetcher_.request(object, block, Fetcher::Urgency::kAhead)))
           return;
         offset = block.end;

@@ -101,15 +101,15 @@ class RecordReader final : public Reader {
     HostWindow& host = setup_.host_windows[window.buffer];
     for (const uint32_t read_stream : cursors) {
       RecordCursor& cursor = *reading_.cursors_[read_stream];
-      for (const Stretch& stretch : window.plan.read_streams[read_stream]) {
+      for (const Stretch& stretch : window.plan.read_stream(read_stream)) {
         RecordHandle* handle = host.table<RecordHandle>() + stretch.offset;
-        for (uint64_t row = stretch.rows.begin; row < stretch.rows.end; ++row) {
+        stretch.picks.for_each([&](uint64_t row) {
           const uint64_t size = cursor.seek(row);
           uint8_t* const record =
               host.data + host.child_buffer.allocate(RecordHandle::kPrefixBytes + size, 1);
           store(record, static_cast<uint32_t>(size));
           *handle++ = {record, cursor.read(record + RecordHandle::kPrefixBytes).place.offset};
-        }
+        });
       }
       cursor.settle();
     }
@@ -121,10 +121,10 @@ class RecordReader final : public Reader {
     first_ = count_ = 0;
     buffered_ = item_bytes_ = 0;
     scratch_.clear();
-    bool may_announce = !window.plan.permutation.is_identity() && !reading_.prefetch_;
+    bool may_announce = !window.plan.is_in_order() && !reading_.prefetch_;
     for (uint32_t i = 0; i < (rows.is_padding ? 1 : rows.rows); ++i) {
       if (has_met_disk_ && std::exchange(may_announce, false)) announce(window, i + 1);
-      const uint32_t index = window.index_at(rows.entry(i));
+      const uint32_t index = window.plan.index_at(rows.entry(i));
       const uint64_t row = window.plan.row_at(index);
       if (catalog_.is_random_access()) {
         add(pick(window, rows.entry(i), row));
@@ -151,7 +151,7 @@ class RecordReader final : public Reader {
     const StageClock::Scope reading(clock_, Stage::kRead);
     for (uint32_t i = first; i < selection_.rows; ++i) {
       const auto [file, bytes] =
-          catalog_.find(window.plan.row_at(window.index_at(selection_.entry(i))));
+          catalog_.find(window.plan.row_at(window.plan.index_at(selection_.entry(i))));
       reading_.files_.open(file)->file().announce(bytes.begin, bytes.size());
     }
   }
@@ -200,7 +200,8 @@ class RecordReader final : public Reader {
   void add(const Record& record) {
     if (count_ == capacity_) hand_over();
     while (!parse(record)) hand_over();
-    cells_[reading_.parsed_columns_.size() * capacity_ + count_] = Cell::number(record.place.row);
+    cells_[reading_.parsed_columns_.size() * capacity_ + count_] =
+        Cell::number(catalog_.row_number(record.place.row));
     places_[count_] = record.place;
     // Images are looked at while they are still in the core's cache.
     for (const uint32_t input : images_) {

@@ -1,6 +1,5 @@
 #include "base/ranges.h"
 #include "base/text.h"
-#include "dataset/selections/selection.h"
 #include "loader/sources/record_reading.h"
 
 namespace stoker {
@@ -18,8 +17,10 @@ class RecordSource final : public Source {
       ++segments_;
     });
     constexpr uint64_t kPrefix = RecordHandle::kPrefixBytes;
+    // Each read stream may bring a row twice.
+    const uint64_t copies = std::min(selection().most_copies(), 2 * kMostReadStreams);
     host_rows = {catalog_.mean_record(), catalog_.largest_record() + kPrefix,
-                 catalog_.bytes() + catalog_.rows() * kPrefix, true};
+                 (catalog_.bytes() + catalog_.rows() * kPrefix) * copies, true};
     for (const Input& input : program.inputs) {
       const ColumnExtent& extent =
           extents.emplace_back(input.column ? catalog_.extent(*input.column) : ColumnExtent{});
@@ -39,7 +40,7 @@ class RecordSource final : public Source {
   void sample(uint32_t input, const Sampler& sampler) const override {
     const ParsedColumn parsed{program_.inputs[input].column.value_or(0),
                               program_.inputs[input].type};
-    const RowSet& rows = dataset_.selection()->rows();
+    const RowSet& rows = selection().rows();
     const uint64_t count = std::min({is_remote_ ? kMostSamples / 4 : kMostSamples, rows.size(),
                                      1 + kMostSampledBytes / catalog_.mean_record()});
     const bool can_seek = catalog_.compressed_files() == 0;
@@ -62,34 +63,33 @@ class RecordSource final : public Source {
     }
   }
 
-  // A quarter of the memory goes to a window, and an eighth to the read streams.
-  Geometry default_geometry(uint64_t memory) const override {
-    const uint64_t rows = shuffle_rows(reads_rows_singly() ? UINT64_MAX : memory / 4 / row_bytes());
-    // A window that holds every row mixes fully, so read streams then only spread the work.
-    uint64_t read_streams = rows >= rows_ ? rows * host_rows.mean / kMiB : rows;
-    if (!reads_rows_singly())
-      read_streams = std::min(read_streams, memory / 8 / ByteStream::kMemoryBytes);
-    // A read stream that starts in the middle of a compressed file costs decompressing all that
-    // comes before it.
-    if (catalog_.compressed_files() > 0) read_streams = std::min(read_streams, files_);
-    return {rows, static_cast<uint32_t>(std::clamp<uint64_t>(read_streams, 1, kMostReadStreams))};
+  uint64_t decoded_bytes() const override {
+    return reads_rows_singly() ? 0 : rows_ * host_rows.mean;
   }
 
-  EpochOrder order(const Layout& layout, uint64_t seed, uint64_t epoch) const override {
-    if (layout.is_shuffled() && catalog_.compressed_files() > 0) {
-      std::vector<std::vector<Range>> files;
-      uint64_t file_end = 0;
-      for_each_segment([&](Range rows, uint64_t end) {
-        if (std::exchange(file_end, end) != end) files.emplace_back();
-        files.back().push_back(rows);
-      });
-      return {files, layout.geometry, seed, epoch};
-    }
-    std::vector<Range> segments;
-    segments.reserve(segments_);
-    for_each_segment([&](Range rows, uint64_t /*end*/) { segments.push_back(rows); });
-    return layout.is_shuffled() ? EpochOrder(segments, layout.geometry, seed, epoch)
-                                : EpochOrder(segments, layout.sizes.window_rows);
+  // A quarter of the memory goes to a window, and an eighth to the read streams.
+  Geometry window_geometry(uint64_t memory) const override {
+    const uint64_t rows = shuffle_rows(memory / 4 / row_bytes({}));
+    uint64_t streams = reads_rows_singly() ? kMostReadStreams : streams_kept(memory);
+    // A read stream that starts in the middle of a compressed file costs decompressing all that
+    // comes before it.
+    if (catalog_.compressed_files() > 0) streams = std::min(streams, files_);
+    return {rows, static_cast<uint32_t>(std::clamp(streams, kFewestReadStreams, kMostReadStreams))};
+  }
+
+  Segments segments(const Layout& layout) const override {
+    const bool has_streams = layout.is_shuffled() && layout.geometry.order != Order::kUniform;
+    if (reads_rows_singly() && !has_streams) return {selection().rows().spans()};
+    Segments segments{{}, {}, is_remote_ ? 1 + kMiB / host_rows.mean : UINT64_MAX};
+    segments.ranges.reserve(segments_);
+    uint64_t file_end = 0;
+    for_each_segment([&](Range rows, uint64_t end) {
+      segments.ranges.push_back(rows);
+      if (catalog_.compressed_files() == 0) return;
+      if (std::exchange(file_end, end) != end) segments.whole_files.push_back(rows);
+      segments.whole_files.back().end = rows.end;
+    });
+    return segments;
   }
 
   Capacities first_capacities() const override {
@@ -102,22 +102,51 @@ class RecordSource final : public Source {
     return capacities;
   }
 
-  uint64_t fewest_window_rows(const Capacities& /*capacities*/) const override {
-    return reads_rows_singly() ? kMostWindowRows : 1;
+  void set_least(const Layout& layout, Sizes& sizes) const override {
+    constexpr uint64_t kRowsPlannedAtOnce = 8192;
+    const Geometry& geometry = layout.geometry;
+    if (layout.is_shuffled() && geometry.order != Order::kUniform) {
+      sizes.window_rows = geometry.window_rows;
+      // A compressed file would otherwise be decompressed from its start for each window.
+      if (catalog_.compressed_files() > 0 ||
+          (!reads_rows_singly() && geometry.places <= streams_kept(layout.memory)))
+        sizes.read_streams = geometry.places;
+    } else if (reads_rows_singly()) {
+      const bool is_free =
+          rows_ <= kMostWindowRows && EpochOrder::bytes_per_row(selection(), geometry, rows_) == 0;
+      sizes.window_rows = is_free ? std::max<uint64_t>(rows_, 1) : kRowsPlannedAtOnce;
+    } else if (layout.is_shuffled()) {
+      // Each window costs a pass over the files.
+      sizes.window_rows = std::clamp<uint64_t>(layout.memory / 8 / row_bytes(geometry), 1,
+                                               std::min(geometry.window_rows, kMostWindowRows));
+    }
   }
 
-  FetchDemand demand(uint32_t read_streams) const override {
+  FetchDemand demand(uint64_t read_streams) const override {
     const uint64_t streams = catalog_.is_random_access() ? 1 : read_streams;
     return is_remote_ ? FetchDemand{streams, streams, catalog_.bytes()} : FetchDemand{};
   }
   uint64_t threads_worth() const override { return 1 + rows_ * host_rows.mean / kMiB; }
   bool waits_for_requests() const override { return is_remote_ && !reads_rows_singly(); }
 
-  void claim(const Layout& /*least*/, uint64_t /*threads*/,
-             std::vector<Claim>& claims) const override {
+  void claim(const Layout& least, uint64_t threads, std::vector<Claim>& claims) const override {
     if (reads_rows_singly()) return;
+    const Geometry& geometry = least.geometry;
+    uint64_t streams = least.is_shuffled() ? geometry.places : sources_in_order();
+    if (geometry.order == Order::kUniform) {
+      const bool fits = rows_ * row_bytes({}) <= least.memory / 4 * 3;
+      claims.emplace_back(Priority::kDecoding, &Sizes::window_rows,
+                          std::min({rows_, kMostWindowRows,
+                                    fits ? rows_ : least.memory / 8 * 3 / row_bytes(geometry)}));
+      // Read streams then only spread the work.
+      streams =
+          std::min({threads, threads_worth(), catalog_.compressed_files() > 0 ? files_ : threads});
+    }
+    claims.emplace_back(is_remote_ ? Priority::kShortcuts : Priority::kSecondWindow,
+                        &Sizes::read_streams, streams);
     const auto rows = [this](uint64_t parts) {
-      return [=, this](const Sizes& sizes) { return host_window_rows(sizes, row_bytes()) / parts; };
+      return
+          [=, this](const Sizes& sizes) { return host_window_rows(sizes, row_bytes({})) / parts; };
     };
     claims.emplace_back(Priority::kFirstRows, &Sizes::window_rows, rows(8));
     claims.emplace_back(Priority::kSecondWindow, &Sizes::windows, up_to_windows(2));
@@ -181,7 +210,7 @@ class RecordSource final : public Source {
   /// Calls `take` with the dataset's rows, cut wherever a file ends, and with that file's end.
   template <class Take>
   void for_each_segment(Take take) const {
-    for (Range rows : dataset_.selection()->rows().spans()) {
+    for (Range rows : selection().rows().spans()) {
       while (rows.size() > 0) {
         const uint64_t file_end = catalog_.files()[catalog_.file_of(rows.begin)].rows.end;
         const uint64_t end = std::min(rows.end, file_end);
@@ -190,7 +219,12 @@ class RecordSource final : public Source {
     }
   }
 
-  uint64_t row_bytes() const { return host_rows.mean + sizeof(RecordHandle); }
+  /// In one of several windows with that geometry.
+  uint64_t row_bytes(const Geometry& geometry) const {
+    return host_rows.mean + sizeof(RecordHandle) +
+           EpochOrder::bytes_per_row(selection(), geometry, 0);
+  }
+  static uint64_t streams_kept(uint64_t memory) { return memory / 8 / ByteStream::kMemoryBytes; }
 
   Record read(uint64_t row, RecordCursor& cursor, LargeVector<uint8_t>& buffer) const {
     if (!is_remote_ || !catalog_.is_random_access()) {

@@ -21,6 +21,7 @@ class Source {
   virtual ~Source() = default;
 
   uint64_t rows() const { return rows_; }
+  const Selection& selection() const { return *dataset_.selection(); }
   std::string locate(RowPlace place, uint32_t input) const {
     return dataset_.catalog()->locate(place, program_.inputs[input].column);
   }
@@ -31,18 +32,22 @@ class Source {
   /// Looks at a few rows of an input of images.
   virtual void sample(uint32_t input, const Sampler& sampler) const = 0;
 
+  /// What the decoded rows take, or 0 if they can be read in any order without being held.
+  virtual uint64_t decoded_bytes() const = 0;
   /// Neither the device nor the batches change it.
-  virtual Geometry default_geometry(uint64_t memory) const = 0;
-  virtual EpochOrder order(const Layout& layout, uint64_t seed, uint64_t epoch) const = 0;
+  Geometry default_geometry(uint64_t memory) const;
+  EpochOrder order(const Layout& layout, const Draw& draw) const;
+  /// About how many times an epoch reads the parts of the files that have its rows.
+  virtual double passes(const Layout& layout) const;
 
   virtual Capacities first_capacities() const = 0;
   /// What slower looks show, at the metadata and at the rows.
   virtual std::vector<ReadCapacity> thorough_read_capacities() const { return {}; }
   virtual std::optional<LengthScan> scan_lengths() const { return std::nullopt; }
 
-  /// Without shuffling.
-  virtual uint64_t fewest_window_rows(const Capacities& capacities) const = 0;
-  virtual FetchDemand demand(uint32_t read_streams) const = 0;
+  /// Sets the least sizes that can give the layout's geometry.
+  virtual void set_least(const Layout& layout, Sizes& sizes) const = 0;
+  virtual FetchDemand demand(uint64_t read_streams) const = 0;
   /// The threads that the whole dataset is worth, and that windows of these sizes can keep busy.
   virtual uint64_t threads_worth() const = 0;
   virtual uint64_t useful_threads(const Sizes& /*sizes*/) const { return UINT64_MAX; }
@@ -70,14 +75,13 @@ class Source {
   Source(const Dataset& dataset, const Program& program, const LoaderOptions& options)
       : dataset_(dataset), program_(program), options_(options), rows_(dataset.size()) {}
 
+  /// The shuffle where it is not uniform.
+  virtual Geometry window_geometry(uint64_t memory) const = 0;
+  virtual Segments segments(const Layout& layout) const = 0;
   /// What an epoch's order takes for so many row groups or files, and its windows for their parts.
-  void charge_order(Layout& layout, uint64_t segments) const {
-    constexpr uint64_t kSegmentBytes = 2 * sizeof(Range) + sizeof(uint64_t);
-    const uint64_t planned = std::min(rows_, layout.windows * layout.sizes.window_rows);
-    const uint64_t stretches = proportion(segments, planned, rows_ + 1);
-    layout.charge_unmetered(Part::kOther,
-                            segments * kSegmentBytes + stretches * 2 * sizeof(Stretch));
-  }
+  void charge_order(Layout& layout, uint64_t segments) const;
+  /// The read streams that are of use without a shuffle.
+  uint64_t sources_in_order() const;
   /// For a window that `affordable` rows would fit.
   uint64_t shuffle_rows(uint64_t affordable) const {
     return std::clamp<uint64_t>(std::min(options_.shuffle_rows.value_or(affordable), rows_), 1,

@@ -70,8 +70,9 @@ std::string some_of(const std::vector<std::string>& names) {
 void TableSource::describe(const Layout& layout, std::span<Explanation::Column> inputs) const {
   const std::vector<CursorLayout> layouts = cursor_layouts(layout);
   const VocabularyLayout vocabularies(program_, layout.shape.vocabulary_capacity);
-  const uint64_t stretch_rows = std::min(layout.sizes.window_rows / layout.read_streams(),
-                                         rows_ / std::max<size_t>(estimate_.segments.size(), 1));
+  const uint64_t stretch_rows =
+      std::min(layout.sizes.window_rows / std::max(layout.read_streams(), layout.geometry.places),
+               rows_ / std::max<size_t>(estimate_.segments.size(), 1));
   for (uint32_t i = 0; i < inputs.size(); ++i) {
     Explanation::Column& report = inputs[i];
     const Input& input = program_.inputs[i];
@@ -167,14 +168,15 @@ void TableSource::advise(const Layout& layout, std::vector<std::string>& advice)
                             "Write 100,000 rows or more in each."));
   }
 
-  if (layout.is_shuffled() && layout.geometry.window_rows < rows_ &&
-      layout.read_streams() < kMostReadStreams && dictionary_bytes > kLargeDictionaries) {
+  if (layout.is_shuffled() && layout.geometry.order != Order::kUniform &&
+      layout.geometry.places < kMostReadStreams && dictionary_bytes > kLargeDictionaries) {
     std::vector<std::string> names;
     names.reserve(dictionaries.size());
     for (const auto& [bytes, name] : dictionaries) names.push_back(name);
-    advice.push_back(concat("A row group's dictionaries take ", format_bytes(dictionary_bytes),
-                            ", so the shuffle has few read streams. Raise memory=, or write the ",
-                            "largest without a dictionary: ", some_of(names), "."));
+    advice.push_back(concat(
+        "A row group's dictionaries take ", format_bytes(dictionary_bytes),
+        ", so the shuffle has few read streams, or reads them again. Raise memory=, or write the ",
+        "largest without a dictionary: ", some_of(names), "."));
   }
 }
 

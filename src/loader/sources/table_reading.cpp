@@ -1,50 +1,41 @@
 #include <algorithm>
 
-#include "base/text.h"
-#include "formats/snappy_blocks.h"
-#include "loader/feeders/list_feeder.h"
-#include "loader/feeders/nested_feeder.h"
-#include "loader/feeders/string_feeder.h"
-#include "loader/sources/table_source.h"
-#include "stoker/error.h"
+#include "loader/sources/column_reading.h"
 
 namespace stoker {
 namespace {
 
 /// Reads one subrange of one input in one read stream.
-struct Cursor {
+struct Cursor : InputCursor {
   /// Calls `take` with each stretch of its subrange, if the window is one that its set takes.
   template <class Take>
-  void for_each_stretch(const Window& window, const CursorLayout& layout, Take take) const {
-    const uint32_t subranges = layout.subranges;
-    const std::vector<Stretch>& stretches = window.plan.read_streams[read_stream];
-    if (stretches.empty() || window.number % layout.cursor_sets != cursor_set) return;
+  void for_each_stretch(const Window& window, Take take) const {
+    const uint32_t subranges = layout->subranges;
+    const std::span stretches = window.plan.read_stream(read_stream);
+    if (stretches.empty() || window.number % layout->cursor_sets != cursor_set) return;
+    if (subranges == 1) return void(std::ranges::for_each(stretches, take));
     const uint64_t first = stretches.front().offset;
-    const uint64_t rows = stretches.back().offset + stretches.back().rows.size() - first;
+    const uint64_t rows = stretches.back().end() - first;
     for (const Stretch& stretch : stretches) {
       const uint64_t begin =
           std::max<uint64_t>(stretch.offset, first + rows * subrange / subranges);
       const uint64_t end =
-          std::min(stretch.offset + stretch.rows.size(), first + rows * (subrange + 1) / subranges);
-      const uint64_t row = stretch.rows.begin + begin - stretch.offset;
-      if (begin < end) take(Stretch{{row, row + end - begin}, static_cast<uint32_t>(begin)});
+          std::min<uint64_t>(stretch.end(), first + rows * (subrange + 1) / subranges);
+      if (begin >= end) continue;
+      take(Stretch{stretch.picks.part({begin - stretch.offset, end - stretch.offset}),
+                   static_cast<uint32_t>(begin)});
     }
   }
 
-  uint32_t input;
-  uint32_t read_stream;
-  uint32_t subrange;
-  uint32_t cursor_set;
-  /// On the device. Its page follows.
-  uint8_t* dictionary;
-  /// Null for the row numbers.
-  std::unique_ptr<TableCursor> pages{};
-  std::unique_ptr<KeptDictionary> host_dictionary{};
-  uint64_t last_upload = 0;
+  uint32_t read_stream = 0;
+  uint32_t subrange = 0;
+  uint32_t cursor_set = 0;
   Range estimated_group{};
   uint64_t estimated_end = 0;
 };
 
+/// The scheduler hands out groups of cursors. Usually each has one. If there are too many columns
+/// for that, cursor `i` is in group `i % groups`, and those of a group take turns with its memory.
 class OpenTable final : public OpenSource {
  public:
   OpenTable(const TableSource& source, const Setup& setup)
@@ -52,31 +43,43 @@ class OpenTable final : public OpenSource {
         setup_(setup),
         layouts_(source.cursor_layouts(setup.layout)),
         context_(source.catalog(), setup.seeks, setup.meters.host, setup.remote),
-        memory_limit_(UINT64_MAX, setup.meters.host) {
+        memory_limit_(UINT64_MAX, setup.meters.host),
+        takes_turns_(source.takes_turns(setup.layout.sizes)) {
     const Layout& layout = setup.layout;
     context_.reach =
-        source.skips_many_bytes() ? Lookahead::Reach::kOwnPart : Lookahead::Reach::kBeyond;
+        source.skips_many_bytes(layout) ? Lookahead::Reach::kOwnPart : Lookahead::Reach::kBeyond;
     for (uint32_t i = 0; i < layout.shape.windows; ++i)
       layout.add_child_buffer(setup.device_windows + i * layout.window.bytes, child_buffers_);
-    uint8_t* next = setup.device_memory;
     for (uint32_t input = 0; input < layouts_.size(); ++input) {
       const CursorLayout& each = layouts_[input];
       for (uint32_t i = 0; i < layout.read_streams() * each.cursors(); ++i) {
         const uint32_t number = i / layout.read_streams();
-        add_cursor({input, i % layout.read_streams(), number % each.subranges,
-                    number / each.subranges, next});
-        next += each.dictionary_capacity + each.page_capacity;
+        add_cursor({{input, &each},
+                    i % layout.read_streams(),
+                    number % each.subranges,
+                    number / each.subranges});
       }
+    }
+    last_uploads_.resize(takes_turns_ ? layout.sizes.open_columns : cursors_.size());
+    uint8_t* next = setup.device_memory;
+    for (uint32_t group = 0; group < last_uploads_.size(); ++group) {
+      uint64_t bytes = 0;
+      for_each_cursor(group, [&](Cursor& cursor) {
+        cursor.dictionary = next;
+        cursor.last_upload = &last_uploads_[group];
+        bytes = std::max(bytes, cursor.layout->device_bytes());
+      });
+      next += bytes;
     }
   }
 
   std::vector<uint64_t> estimate(const Window& window) override {
-    std::vector<uint64_t> costs;
-    costs.reserve(cursors_.size());
-    for (Cursor& cursor : cursors_) {
-      uint64_t& cost = costs.emplace_back();
-      cursor.for_each_stretch(window, layouts_[cursor.input], [&](const Stretch& stretch) {
-        cost += estimate(cursor, stretch.rows);
+    std::vector<uint64_t> costs(last_uploads_.size());
+    for (uint32_t group = 0; group < costs.size(); ++group) {
+      for_each_cursor(group, [&](Cursor& cursor) {
+        cursor.for_each_stretch(window, [&](const Stretch& stretch) {
+          costs[group] += estimate(cursor, stretch.picks.rows);
+        });
       });
     }
     return costs;
@@ -88,16 +91,24 @@ class OpenTable final : public OpenSource {
  private:
   friend class TableReader;
 
+  template <class Take>
+  void for_each_cursor(uint32_t group, Take take) {
+    for (size_t i = group; i < cursors_.size(); i += last_uploads_.size()) take(cursors_[i]);
+  }
+
   void add_cursor(Cursor cursor) {
-    const Input& input = source_.program().inputs[cursor.input];
     const ReadCapacity& read_capacity = setup_.layout.capacities->read_capacities[cursor.input];
-    if (const std::optional<ColumnRead> read = TableSource::read_of(input))
+    if (const auto read = TableSource::read_of(source_.program().inputs[cursor.input]))
       cursor.pages =
           source_.catalog().make_cursor(*read, read_capacity, context_, cursor.read_stream);
-    if (TableSource::feeder_of(input) > Feeder::kLists)
-      cursor.host_dictionary =
-          std::make_unique<KeptDictionary>(read_capacity.dictionary, memory_limit_);
+    if (!takes_turns_) add_host_dictionary(cursor);
     cursors_.push_back(std::move(cursor));
+  }
+
+  void add_host_dictionary(Cursor& cursor) {
+    if (TableSource::feeder_of(source_.program().inputs[cursor.input]) <= Feeder::kLists) return;
+    cursor.host_dictionary =
+        std::make_unique<KeptDictionary>(cursor.layout->host_dictionary, memory_limit_);
   }
 
   uint64_t estimate(Cursor& cursor, Range rows) const {
@@ -128,7 +139,10 @@ class OpenTable final : public OpenSource {
   std::vector<CursorLayout> layouts_;
   CursorContext context_;
   MemoryLimit memory_limit_;
+  bool takes_turns_;
   std::vector<Cursor> cursors_;
+  /// One for each group.
+  std::vector<uint64_t> last_uploads_;
   std::deque<ChildBuffer> child_buffers_;
 };
 
@@ -138,31 +152,20 @@ class TableReader final : public Reader {
       : reading_(reading),
         setup_(reading.setup_),
         program_(reading.source_.program()),
-        catalog_(reading.source_.catalog()),
         worker_(worker),
-        workspace_(catalog_.make_workspace(reading.source_.thread_limit(*setup_.layout.capacities),
-                                           setup_.meters, clock, setup_.cancelled)),
-        tools_(worker, workspace_->memory_limit) {
-    setup_.meters.host.add(catalog_.workspace_bytes());
-  }
-  TableReader(const TableReader&) = delete;
-  TableReader& operator=(const TableReader&) = delete;
-  ~TableReader() override { setup_.meters.host.remove(catalog_.workspace_bytes()); }
+        columns_(reading.source_, setup_, worker, clock) {}
 
   void open(const Window& window) override {
     reading_.child_buffers_[window.buffer].clear();
     if (program_.host_columns > 0) setup_.host_windows[window.buffer].child_buffer.clear();
     if (program_.columns.empty()) return;
-    worker_.open_window(window.buffer, static_cast<uint32_t>(window.plan.positions.size()),
-                        window.plan.permutation);
+    worker_.open_window(window.buffer, window.plan.rows, window.plan.permutation);
+    if (!window.plan.indices.empty()) worker_.select_rows(window.buffer, window.plan.indices);
   }
 
-  void fill(const Window& window, std::span<const uint32_t> cursors) override {
-    for (const uint32_t number : cursors) {
-      Cursor& cursor = reading_.cursors_[number];
-      cursor.for_each_stretch(window, reading_.layouts_[cursor.input],
-                              [&](const Stretch& stretch) { read(window, cursor, stretch); });
-    }
+  void fill(const Window& window, std::span<const uint32_t> groups) override {
+    for (const uint32_t group : groups)
+      reading_.for_each_cursor(group, [&](Cursor& cursor) { read(window, cursor); });
     worker_.flush();
   }
 
@@ -172,95 +175,30 @@ class TableReader final : public Reader {
          ++number) {
       const Input& input = program_.inputs[number];
       for (uint32_t row = 0; row < rows.rows && input.is_on_host(); ++row) {
-        const uint32_t index = window.index_at(rows.entry(row));
-        consumer.take_image(
-            row, number, {window.plan.row_at(index)},
-            HostStrings::cell(setup_.host_windows[window.buffer], handle(input, index)));
+        const uint32_t index = window.plan.index_at(rows.entry(row));
+        consumer.take_image(row, number, {window.plan.row_at(index)},
+                            HostStrings::cell(setup_.host_windows[window.buffer],
+                                              first_handle(input, setup_.layout) + index));
       }
     }
   }
 
  private:
-  uint64_t handle(const Input& input, uint32_t index) const {
-    return input.first_column * setup_.layout.sizes.window_rows + index;
-  }
-
-  /// Says whose any error is.
-  void read(const Window& window, Cursor& cursor, const Stretch& stretch) try {
-    feed(window, cursor, stretch);
-  } catch (ReadCapacityRequest& request) {
-    request.input = cursor.input;
-    throw;
-  } catch (const OverLimit& over) {
-    throw ReadCapacityRequest({.thread = over.wanted}, cursor.input);
-  } catch (const BlockRefusal&) {
-    throw Refusal(cursor.input, stretch.rows.begin);
-  } catch (const Malformed& error) {
-    throw DataError(concat(reading_.source_.locate({stretch.rows.begin}, cursor.input),
-                           " or one after it: ", error.what()));
-  }
-
-  void feed(const Window& window, Cursor& cursor, const Stretch& stretch) {
-    const Input& input = program_.inputs[cursor.input];
-    const CursorLayout& layout = reading_.layouts_[cursor.input];
-    const auto read_into = [&](LevelsSink&& feeder) {
-      cursor.pages->read(stretch.rows, *workspace_, feeder);
-      feeder.finish();
-    };
-    const Feeder feeder = TableSource::feeder_of(input);
-    if (feeder == Feeder::kImages) {
-      HostWindow& host = setup_.host_windows[window.buffer];
-      HostStrings column(host, handle(input, stretch.offset));
-      return read_into(StringFeeder(input.type, *cursor.host_dictionary, tools_.decoder,
-                                    tools_.writer.buffers(), column, host.child_buffer, {}));
-    }
-
-    const std::span page_memory(cursor.dictionary + layout.dictionary_capacity,
-                                layout.page_capacity);
-    const DecodeTarget target{window.buffer,     input.first_column, stretch.offset,
-                              cursor.dictionary, page_memory,        &cursor.last_upload};
-    worker_.aim(target);
-    ChildBuffer& child_buffer = reading_.child_buffers_[window.buffer];
-    const RefusedChunks& refused = setup_.layout.capacities->refused;
-    const bool is_refused =
-        !refused.empty() && refused.has(cursor.input, catalog_.group_around(stretch.rows.begin));
-    PageSink* const pages = is_refused ? nullptr : worker_.pages();
-    SliceMapper numbers(input, worker_.makes_ids(input), tools_.decoder, worker_, pages,
-                        is_refused ? BlockUse::kNone : layout.block_use);
-    switch (feeder) {
-      case Feeder::kRowNumbers:
-        return add_row_numbers(stretch.rows);
-      case Feeder::kLists:
-        return read_into(ListFeeder(numbers, worker_, size_of(input.dtype), child_buffer,
-                                    layout.child_block_bytes));
-      case Feeder::kStrings:
-        return read_into(StringFeeder(input.type, *cursor.host_dictionary, tools_.decoder,
-                                      tools_.writer.buffers(), worker_, child_buffer,
-                                      {stretch.rows.size(), layout.dictionary_capacity, pages}));
-      case Feeder::kNested:
-        return read_into(
-            NestedFeeder(input, *cursor.host_dictionary, tools_, target, child_buffer));
-      default:
-        return read_into(std::move(numbers));
-    }
-  }
-
-  void add_row_numbers(Range rows) {
-    PageSlice slice{.format = {.file_size = 8, .size = 8}, .coding = Coding::kRowNumbers};
-    for (slice.first_row = rows.begin; slice.first_row < rows.end; slice.first_row += slice.rows) {
-      slice.rows = slice.count =
-          static_cast<uint32_t>(std::min<uint64_t>(kSliceRows, rows.end - slice.first_row));
-      worker_.add_rows(slice);
-    }
+  void read(const Window& window, Cursor& cursor) {
+    if (reading_.takes_turns_) reading_.add_host_dictionary(cursor);
+    cursor.for_each_stretch(window, [&](const Stretch& stretch) {
+      columns_.read(cursor, stretch, window.buffer, reading_.child_buffers_[window.buffer]);
+    });
+    if (!reading_.takes_turns_) return;
+    cursor.host_dictionary.reset();
+    if (cursor.pages) cursor.pages->release();
   }
 
   OpenTable& reading_;
   const OpenSource::Setup& setup_;
   const Program& program_;
-  const TableCatalog& catalog_;
   BackendWorker& worker_;
-  std::unique_ptr<Workspace> workspace_;
-  FeedTools tools_;
+  ColumnReader columns_;
 };
 
 std::unique_ptr<Reader> OpenTable::make_reader(uint32_t /*index*/, BackendWorker& worker,

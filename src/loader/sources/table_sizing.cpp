@@ -32,7 +32,7 @@ uint64_t TableSource::fewest_window_rows(const Capacities& capacities) const {
 
 uint64_t TableSource::threads_worth() const {
   constexpr uint64_t kValuesWorthAThread = 1 << 17;
-  return 1 + rows_ * (program_.inputs.size() + device_rows.mean / 4) / kValuesWorthAThread;
+  return 1 + rows_passed_ * (program_.inputs.size() + device_rows.mean / 4) / kValuesWorthAThread;
 }
 
 /// Whether the GPU sets the pace, since it takes whole pages and the host has little else to do.
@@ -44,8 +44,10 @@ bool TableSource::is_light(const Sizes& sizes) const {
 // Too many threads would then only wait for each other.
 uint64_t TableSource::useful_threads(const Sizes& sizes) const {
   constexpr uint64_t kPageBytesWorthAThread = 320 * kKiB;
-  if (options_.threads || !is_light(sizes)) return UINT64_MAX;
-  const uint64_t window_bytes = static_cast<uint64_t>(row_cost_) * sizes.window_rows;
+  if (options_.threads || !is_light(sizes) || sizes.read_streams < kFewestReadStreams)
+    return UINT64_MAX;
+  const uint64_t window_bytes =
+      static_cast<uint64_t>(row_cost_) * proportion(rows_passed_, sizes.window_rows, rows_ + 1);
   return std::clamp<uint64_t>(window_bytes / kPageBytesWorthAThread + 1, 4, 12);
 }
 
@@ -86,9 +88,10 @@ void TableSource::claim(const Layout& least, uint64_t threads, std::vector<Claim
   const bool has_pages = on_gpu && std::ranges::any_of(estimate_.columns, [](const auto& column) {
                            return column.whole_page.has_value();
                          });
-  const bool is_large = on_gpu && rows_ * (fixed_row_bytes_ + device_rows.mean) > 16 * kMiB;
+  const bool is_large = on_gpu && rows_passed_ * (fixed_row_bytes_ + device_rows.mean) > 16 * kMiB;
   const auto buffering = [is_large](uint64_t level) { return is_large ? level : 0; };
 
+  claim_shuffle(least, threads, claims);
   claims.emplace_back(kFirstRows, &Sizes::window_rows, rows(1));
   claims.emplace_back(kSecondWindow, &Sizes::windows, up_to_windows(2));
   claims.emplace_back(kSecondWindow, &Sizes::takes_pages, has_pages ? 1 : 0);
@@ -128,7 +131,8 @@ BlockUse TableSource::block_use(const Layout& layout, size_t input, uint32_t sub
   // A block that two windows share is read for each. That pays sooner if it is well compressed,
   // since the host is then slow to decompress it.
   const ColumnEstimate& column = estimate_.columns[input];
-  const uint64_t rows = sizes.window_rows / layout.read_streams() / subranges;
+  const uint64_t rows =
+      sizes.window_rows / std::max(layout.read_streams(), layout.geometry.places) / subranges;
   const double blocks =
       column.stored_bytes_per_row * static_cast<double>(rows) / SnappyBlocks::kBytes;
   return blocks >= (column.compression < 0.9 ? 0.5 : 4) ? BlockUse::kAll : BlockUse::kDictionaries;
@@ -147,7 +151,8 @@ std::vector<CursorLayout> TableSource::cursor_layouts(const Layout& layout) cons
     const ColumnEstimate& column = estimate_.columns[i];
     const uint64_t dictionary = layout.capacities->read_capacities[i].dictionary;
     // A dictionary of large strings is read as its rows are, which a subrange would start again.
-    if (input.depth > 0 && (feeder == Feeder::kLists || column.mean.string_bytes < kKiB)) {
+    if (input.depth > 0 && !takes_turns(sizes) &&
+        (feeder == Feeder::kLists || column.mean.string_bytes < kKiB)) {
       const double cost = row_cost(i);
       const double threads = std::min(
           cost / (1 + row_cost_) * static_cast<double>(sizes.workers) / layout.read_streams(),
@@ -188,13 +193,17 @@ uint64_t TableSource::measured_child_bytes(const Layout& layout, const Input& in
   const LengthScan* const length_scan = layout.capacities->length_scan.get();
   if (length_scan == nullptr) return 0;
   const uint64_t rows = layout.sizes.window_rows;
-  const double bytes = input.item_bytes(length_scan->in_window(input, rows, layout.read_streams()));
+  const bool is_listed = EpochOrder::bytes_per_row(selection(), layout.geometry, rows) > 0;
+  const double bytes =
+      input.item_bytes(is_listed ? length_scan->in_any(input, rows)
+                                 : length_scan->in_window(input, rows, layout.geometry.places));
   if (feeder_of(input) != Feeder::kLists)
     return static_cast<uint64_t>(bytes * 65 / 64) + StringFeeder::kMostSharedBytes * rows;
   // A read stream's first few long lists can take four times their size, since they move as they
   // grow.
-  const double moving =
-      std::min(bytes, input.item_bytes(length_scan->in_any(input, 8 * layout.read_streams())));
+  const double moving = std::min(
+      bytes, input.item_bytes(length_scan->in_any(
+                 input, 8 * uint64_t{std::max(layout.read_streams(), layout.geometry.places)})));
   return static_cast<uint64_t>(1.25 * bytes + 3 * moving);
 }
 
@@ -213,27 +222,47 @@ uint64_t TableSource::thread_limit(const Capacities& capacities) const {
   return reading + static_cast<uint64_t>(assembling * 2.5);
 }
 
-void TableSource::measure(Layout& layout) const {
+void TableSource::charge_cursors(Layout& layout, const std::vector<CursorLayout>& layouts) const {
   // What the reader, the windows' lists of cursors and malloc add to the format's.
   constexpr uint64_t kCursorExtra = 256;
+  const uint64_t groups = layout.sizes.open_columns;
+  for (size_t group = 0; group < groups; ++group) {
+    uint64_t device = 0;
+    uint64_t dictionaries = 0;
+    uint64_t pages = 0;
+    for (size_t i = group; i < layouts.size(); i += groups) {
+      const CursorLayout& each = layouts[i];
+      const uint64_t cursors = uint64_t{layout.read_streams()} * each.cursors();
+      device = std::max(device, cursors * each.device_bytes());
+      if (feeder_of(program_.inputs[i]) > Feeder::kLists)
+        dictionaries = std::max(dictionaries, cursors * HostBuffer::cost(each.host_dictionary));
+      pages = std::max(pages, cursors * layout.capacities->read_capacities[i].pages);
+      layout.charge_unmetered(Part::kReading, cursors * (catalog_.cursor_bytes() + kCursorExtra));
+    }
+    layout.source_bytes += device;
+    layout.charge(Part::kDictionaries, 0, dictionaries);
+    layout.charge(Part::kReading, 0, pages);
+  }
+}
+
+void TableSource::measure(Layout& layout) const {
   const Sizes& sizes = layout.sizes;
   const Capacities& capacities = *layout.capacities;
   const std::vector<CursorLayout> layouts = cursor_layouts(layout);
-  const uint64_t stretches = sizes.window_rows * estimate_.segments.size() / (rows_ + 1);
+  const uint64_t segments = estimate_.segments.size();
+  const uint64_t stretches =
+      EpochOrder::bytes_per_row(selection(), layout.geometry, sizes.window_rows) > 0
+          ? std::min(segments, sizes.window_rows)
+          : proportion(segments, sizes.window_rows, rows_ + 1);
+  charge_cursors(layout, layouts);
   uint64_t child_bytes = capacities.window.bytes(sizes.window_rows, device_rows);
   layout.host_child_bytes = capacities.host_window.bytes(sizes.window_rows, host_rows);
   for (size_t i = 0; i < layouts.size(); ++i) {
     const Input& input = program_.inputs[i];
     const CursorLayout& each = layouts[i];
-    const uint64_t cursors = uint64_t{layout.read_streams()} * each.cursors();
-    layout.source_bytes += cursors * (each.dictionary_capacity + each.page_capacity);
-    layout.charge(
-        Part::kDictionaries, 0,
-        feeder_of(input) > Feeder::kLists ? cursors * HostBuffer::cost(each.host_dictionary) : 0);
-    layout.charge(Part::kReading, 0, cursors * capacities.read_capacities[i].pages);
-    layout.charge_unmetered(Part::kReading, cursors * (catalog_.cursor_bytes() + kCursorExtra));
     if (input.depth == 0) continue;
-    const uint64_t writers = uint64_t{layout.read_streams()} * each.subranges;
+    const uint64_t writers =
+        uint64_t{std::max(layout.read_streams(), layout.geometry.places)} * each.subranges;
     (input.is_on_host() ? layout.host_child_bytes : child_bytes) +=
         measured_child_bytes(layout, input) + writers * each.child_block_bytes +
         (2 * writers + stretches) * input.depth * ChildBuffer::kAlignment;
@@ -243,8 +272,8 @@ void TableSource::measure(Layout& layout) const {
 
   layout.windows = layout.shape.windows = static_cast<uint32_t>(sizes.windows);
   layout.window = {program_, sizes.window_rows, child_bytes,
-                   layout.is_shuffled() ? sizes.window_rows : 0};
-  charge_order(layout, estimate_.segments.size());
+                   EpochOrder::has_indices(selection(), layout.geometry) ? sizes.window_rows : 0};
+  charge_order(layout, segments);
   layout.host_table_bytes = sizeof(uint64_t) * program_.host_columns * sizes.window_rows;
 }
 

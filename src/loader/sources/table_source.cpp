@@ -104,7 +104,8 @@ double TableSource::row_cost(size_t input) const {
   return column.stored_bytes_per_row + kCostOfAnEntry * entries;
 }
 
-bool TableSource::skips_many_bytes() const {
+bool TableSource::skips_many_bytes(const Layout& layout) const {
+  if (layout.is_shuffled() && layout.read_streams() < layout.geometry.places) return true;
   constexpr double kMostlyWanted = 0.9;
   double wanted = 0;
   double all = 0;
@@ -113,7 +114,7 @@ bool TableSource::skips_many_bytes() const {
   for (const Catalog::DataFile& file : catalog_.files())
     all += static_cast<double>(file.stamp.size);
   return wanted * static_cast<double>(catalog_.rows()) <
-         kMostlyWanted * all * static_cast<double>(rows_);
+         kMostlyWanted * all * static_cast<double>(rows_passed_);
 }
 
 // Seeking in a page can cost reading it, so the rows come from the starts of a few row groups.
@@ -157,6 +158,7 @@ void TableSource::sample_rows(uint32_t input, Range rows, const Sampler& sampler
     }
   }
   for (uint64_t i = 0; i < rows.size(); ++i) {
+    if (!selection().rows().contains(rows.begin + i)) continue;
     try {
       sampler.take(HostStrings::cell(*window, i));
     } catch (const Malformed& error) {
@@ -165,32 +167,13 @@ void TableSource::sample_rows(uint32_t input, Range rows, const Sampler& sampler
   }
 }
 
-// Most of what small rows take is their read streams' dictionaries and pages, so half of the memory
-// goes to those, and an eighth to a window. Images turn that around. The rest is for a second
-// window and for batches, whose size must not change the order.
-Geometry TableSource::default_geometry(uint64_t memory) const {
-  constexpr uint64_t kFewestRowsInStream = 8192;
-  constexpr uint64_t kMostDefaultRows = 1 << 24;
-  const bool has_images = program_.host_columns > 0;
-  uint64_t stream_bytes = 1;
-  for (const ColumnEstimate& column : estimate_.columns)
-    stream_bytes += column.read_capacity.dictionary + column.read_capacity.pages;
-  const uint64_t window_bytes =
-      std::min(memory / (has_images ? 4 : 8), OffsetLength::kLargestWindow / 2);
-  // A child buffer has an eighth to spare, and another for its null flags.
-  const uint64_t row_bytes = window_row_bytes() + device_rows.mean / 4;
-  const uint64_t rows = shuffle_rows(std::min(window_bytes / row_bytes, kMostDefaultRows));
-  // A window that holds every row mixes fully, so read streams then only spread the work.
-  const uint64_t spread =
-      std::max(rows / kFewestRowsInStream, (device_rows.total + host_rows.total) / kMiB);
-  const uint64_t read_streams =
-      std::min(memory / (has_images ? 8 : 2) / stream_bytes, rows >= rows_ ? spread : rows);
-  return {rows, static_cast<uint32_t>(std::clamp<uint64_t>(read_streams, 1, kMostReadStreams))};
-}
-
-EpochOrder TableSource::order(const Layout& layout, uint64_t seed, uint64_t epoch) const {
-  return layout.is_shuffled() ? EpochOrder(estimate_.segments, layout.geometry, seed, epoch)
-                              : EpochOrder(estimate_.segments, layout.sizes.window_rows);
+// A gap is worth new requests once it is some blocks long in each column.
+Segments TableSource::segments(const Layout& /*layout*/) const {
+  if (!estimate_.is_remote) return {estimate_.segments};
+  uint64_t bytes = 1;
+  for (const ColumnEstimate& column : estimate_.columns) bytes = std::max(bytes, column.file_bytes);
+  return {
+      estimate_.segments, {}, 1 + proportion(rows_passed_, 4 * kMiB, std::max(bytes, 4 * kMiB))};
 }
 
 Capacities TableSource::first_capacities() const {

@@ -11,6 +11,7 @@ enum class Feeder : uint8_t { kRowNumbers, kNumbers, kLists, kStrings, kNested, 
 /// The cursors that read one input in each read stream.
 struct CursorLayout {
   uint32_t cursors() const { return subranges * cursor_sets; }
+  uint64_t device_bytes() const { return dictionary_capacity + page_capacity; }
 
   /// So many divide a read stream's part of each window. A column of lists can be most of the work.
   uint32_t subranges = 1;
@@ -41,23 +42,25 @@ class TableSource final : public Source {
   const SizeEstimate& size_estimate() const { return estimate_; }
   /// The work of reading a row of an input, in bytes of decompressed pages.
   double row_cost(size_t input) const;
-  /// Whether the columns that are not read take a good part of the files.
-  bool skips_many_bytes() const;
+  /// Whether a good part of the files is not read, or not when the bytes before it are.
+  bool skips_many_bytes(const Layout& layout) const;
+  /// Whether cursors share their memory, and so keep nothing from one window to the next.
+  bool takes_turns(const Sizes& sizes) const { return sizes.open_columns < program_.inputs.size(); }
   /// One for each input.
   std::vector<CursorLayout> cursor_layouts(const Layout& layout) const;
   uint64_t thread_limit(const Capacities& capacities) const;
 
   bool parses_rows() const override { return false; }
   void sample(uint32_t input, const Sampler& sampler) const override;
-  Geometry default_geometry(uint64_t memory) const override;
-  EpochOrder order(const Layout& layout, uint64_t seed, uint64_t epoch) const override;
+  uint64_t decoded_bytes() const override;
+  double passes(const Layout& layout) const override;
   Capacities first_capacities() const override;
   std::vector<ReadCapacity> thorough_read_capacities() const override {
     return look(kThoroughEstimate).read_capacities();
   }
   std::optional<LengthScan> scan_lengths() const override;
-  uint64_t fewest_window_rows(const Capacities& capacities) const override;
-  FetchDemand demand(uint32_t read_streams) const override {
+  void set_least(const Layout& layout, Sizes& sizes) const override;
+  FetchDemand demand(uint64_t read_streams) const override {
     return estimate_.demand(read_streams);
   }
   uint64_t threads_worth() const override;
@@ -72,6 +75,19 @@ class TableSource final : public Source {
  private:
   static constexpr uint64_t kLargestSharedDictionary = 256 * kKiB;
 
+  bool is_in_memory() const { return catalog_.files().empty(); }
+  /// What one read stream keeps, and how many a budget has room for.
+  uint64_t stream_bytes() const;
+  uint64_t streams_kept(uint64_t memory) const;
+  /// The rows of a window of that size, if it is one of several with that geometry.
+  uint64_t rows_in(uint64_t bytes, const Geometry& geometry) const;
+  /// What a window takes to read if its read streams keep nothing.
+  double reread_bytes(uint64_t window_rows, uint64_t streams) const;
+  Geometry window_geometry(uint64_t memory) const override;
+  Segments segments(const Layout& layout) const override;
+  void claim_shuffle(const Layout& least, uint64_t threads, std::vector<Claim>& claims) const;
+  uint64_t fewest_window_rows(const Capacities& capacities) const;
+  void charge_cursors(Layout& layout, const std::vector<CursorLayout>& layouts) const;
   SizeEstimate look(const EstimateDepth& depth) const;
   void sample_rows(uint32_t input, Range rows, const Sampler& sampler) const;
   /// What a row takes of a window, wherever that is.
@@ -83,6 +99,8 @@ class TableSource final : public Source {
 
   const TableCatalog& catalog_;
   SizeEstimate estimate_;
+  /// An epoch's rows, or those of the segments if it leaves many out.
+  uint64_t rows_passed_ = std::max(rows_, total_size(estimate_.segments));
   uint64_t fixed_row_bytes_ = 0;
   /// The sums of `row_cost`: over all inputs, and over those with lists or strings.
   double row_cost_ = 0;

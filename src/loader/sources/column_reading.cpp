@@ -1,0 +1,103 @@
+#include "loader/sources/column_reading.h"
+
+#include "base/text.h"
+#include "formats/snappy_blocks.h"
+#include "loader/feeders/list_feeder.h"
+#include "loader/feeders/string_feeder.h"
+#include "stoker/error.h"
+
+namespace stoker {
+
+ColumnReader::ColumnReader(const TableSource& source, const OpenSource::Setup& setup,
+                           BackendWorker& worker, StageClock& clock)
+    : source_(source),
+      setup_(setup),
+      catalog_(source.catalog()),
+      worker_(worker),
+      workspace_(catalog_.make_workspace(source.thread_limit(*setup.layout.capacities),
+                                         setup.meters, clock, setup.cancelled)),
+      tools_(worker, workspace_->memory_limit) {
+  setup_.meters.host.add(catalog_.workspace_bytes());
+}
+
+// It says whose any error is.
+void ColumnReader::read(InputCursor& cursor, const Stretch& stretch, uint32_t buffer,
+                        ChildBuffer& child_buffer) try {
+  if (stretch.picks.is_whole())
+    return feed(cursor, stretch.picks.rows, stretch.offset, buffer, child_buffer);
+  uint32_t offset = stretch.offset;
+  Range run{stretch.picks.rows.begin, stretch.picks.rows.begin};
+  stretch.picks.for_each([&](uint64_t row) {
+    if (row != run.end) {
+      feed(cursor, run, offset, buffer, child_buffer);
+      offset += static_cast<uint32_t>(run.size());
+      run.begin = row;
+    }
+    run.end = row + 1;
+  });
+  feed(cursor, run, offset, buffer, child_buffer);
+} catch (ReadCapacityRequest& request) {
+  request.input = cursor.input;
+  throw;
+} catch (const OverLimit& over) {
+  throw ReadCapacityRequest({.thread = over.wanted}, cursor.input);
+} catch (const BlockRefusal&) {
+  throw Refusal(cursor.input, stretch.picks.rows.begin);
+} catch (const Malformed& error) {
+  throw DataError(concat(source_.locate({stretch.picks.rows.begin}, cursor.input),
+                         " or one after it: ", error.what()));
+}
+
+void ColumnReader::feed(InputCursor& cursor, Range rows, uint32_t offset, uint32_t buffer,
+                        ChildBuffer& child_buffer) {
+  const Input& input = source_.program().inputs[cursor.input];
+  const CursorLayout& layout = *cursor.layout;
+  const auto read_into = [&](LevelsSink&& feeder) {
+    cursor.pages->read(rows, *workspace_, feeder);
+    feeder.finish();
+  };
+  const Feeder feeder = TableSource::feeder_of(input);
+  if (feeder == Feeder::kImages) {
+    HostWindow& host = setup_.host_windows[buffer];
+    HostStrings column(host, first_handle(input, setup_.layout) + offset);
+    return read_into(StringFeeder(input.type, *cursor.host_dictionary, tools_.decoder,
+                                  tools_.writer.buffers(), column, host.child_buffer, {}));
+  }
+
+  const std::span page_memory(cursor.dictionary + layout.dictionary_capacity, layout.page_capacity);
+  const DecodeTarget target{buffer,      input.first_column, offset, cursor.dictionary,
+                            page_memory, cursor.last_upload};
+  worker_.aim(target);
+  const RefusedChunks& refused = setup_.layout.capacities->refused;
+  const bool is_refused =
+      !refused.empty() && refused.has(cursor.input, catalog_.group_around(rows.begin));
+  PageSink* const pages = is_refused ? nullptr : worker_.pages();
+  SliceMapper numbers(input, worker_.makes_ids(input), tools_.decoder, worker_, pages,
+                      is_refused ? BlockUse::kNone : layout.block_use);
+  switch (feeder) {
+    case Feeder::kRowNumbers:
+      return add_row_numbers(rows);
+    case Feeder::kLists:
+      return read_into(ListFeeder(numbers, worker_, size_of(input.dtype), child_buffer,
+                                  layout.child_block_bytes));
+    case Feeder::kStrings:
+      return read_into(StringFeeder(input.type, *cursor.host_dictionary, tools_.decoder,
+                                    tools_.writer.buffers(), worker_, child_buffer,
+                                    {rows.size(), layout.dictionary_capacity, pages}));
+    case Feeder::kNested:
+      return read_into(NestedFeeder(input, *cursor.host_dictionary, tools_, target, child_buffer));
+    default:
+      return read_into(std::move(numbers));
+  }
+}
+
+void ColumnReader::add_row_numbers(Range rows) {
+  PageSlice slice{.format = {.file_size = 8, .size = 8}, .coding = Coding::kRowNumbers};
+  for (; rows.size() > 0; rows.begin += slice.rows) {
+    slice.first_row = catalog_.row_number(rows.begin);
+    slice.rows = slice.count = static_cast<uint32_t>(std::min<uint64_t>(kSliceRows, rows.size()));
+    worker_.add_rows(slice);
+  }
+}
+
+}  // namespace stoker

@@ -1,0 +1,144 @@
+#include <algorithm>
+
+#include "loader/sources/table_source.h"
+
+namespace stoker {
+
+// How widely a table is shuffled in a budget, and how much of that a pipeline keeps open.
+
+uint64_t TableSource::stream_bytes() const {
+  uint64_t bytes = 1;
+  for (const ColumnEstimate& column : estimate_.columns)
+    bytes += column.read_capacity.dictionary + column.read_capacity.pages;
+  return bytes;
+}
+
+// Most of what small rows take is their read streams' dictionaries and pages. Images take more of
+// a window.
+uint64_t TableSource::streams_kept(uint64_t memory) const {
+  return memory / 8 * (program_.host_columns > 0 ? 3 : 4) / stream_bytes();
+}
+
+// A child buffer has an eighth to spare, and another for its null flags.
+uint64_t TableSource::rows_in(uint64_t bytes, const Geometry& geometry) const {
+  const uint64_t row_bytes = window_row_bytes() + device_rows.mean / 4 +
+                             EpochOrder::bytes_per_row(selection(), geometry, 0);
+  return std::min(bytes, OffsetLength::kLargestWindow / 2) / row_bytes;
+}
+
+double TableSource::reread_bytes(uint64_t window_rows, uint64_t streams) const {
+  // Read streams in one row group share its dictionaries.
+  const uint64_t groups = std::min<uint64_t>(streams, estimate_.segments.size());
+  double bytes = 0;
+  for (const ColumnEstimate& column : estimate_.columns) {
+    bytes += column.stored_bytes_per_row * static_cast<double>(window_rows) +
+             static_cast<double>(groups * column.read_capacity.dictionary +
+                                 streams * column.read_capacity.pages);
+  }
+  return bytes;
+}
+
+uint64_t TableSource::decoded_bytes() const {
+  if (is_in_memory()) return 0;
+  uint64_t row_bytes = device_rows.mean + host_rows.mean;
+  for (const ColumnPlan& column : program_.columns)
+    row_bytes += program_.inputs[column.input].column ? column.row_size() : 0;
+  return rows_ * row_bytes;
+}
+
+// What the window and the read streams leave is for a second window and for batches, whose size
+// must not change the order.
+Geometry TableSource::window_geometry(uint64_t memory) const {
+  constexpr uint64_t kMostDefaultRows = 1 << 24;
+  // Less of a column than this costs more to ask for than to read.
+  constexpr uint64_t kFewestBytesInStream = 16 * kKiB;
+  constexpr uint64_t kMostReread = 32;
+  const uint64_t kept = streams_kept(memory);
+  const uint64_t share = kept < kFewestReadStreams ? 3 : program_.host_columns > 0 ? 4 : 8;
+  const uint64_t rows = shuffle_rows(std::min(rows_in(memory / share, {}), kMostDefaultRows));
+  uint64_t streams = kFewestReadStreams;
+  if (kept >= kFewestReadStreams) {
+    const uint64_t columns = std::max<uint64_t>(
+        std::ranges::count_if(program_.inputs,
+                              [](const Input& input) { return input.column.has_value(); }),
+        1);
+    const uint64_t useful = rows * window_row_bytes() / columns / kFewestBytesInStream;
+    streams = std::min({kept, std::max(useful, 2 * kFewestReadStreams), kMostReadStreams});
+  } else {
+    // Pages are read again in any case, so further streams are taken while they add little.
+    const double most = 1.5 * reread_bytes(rows, streams);
+    while (streams < kMostReread && reread_bytes(rows, streams + 1) <= most) ++streams;
+  }
+  return {rows, static_cast<uint32_t>(streams)};
+}
+
+void TableSource::set_least(const Layout& layout, Sizes& sizes) const {
+  const Geometry& geometry = layout.geometry;
+  sizes.open_columns = program_.inputs.size();
+  sizes.window_rows = fewest_window_rows(*layout.capacities);
+  if (!layout.is_shuffled()) return;
+  if (geometry.order != Order::kUniform) {
+    sizes.window_rows = geometry.window_rows;
+    if (geometry.places <= streams_kept(layout.memory)) sizes.read_streams = geometry.places;
+  } else if (!is_in_memory()) {
+    // Each window costs a pass over the files.
+    sizes.window_rows = std::clamp<uint64_t>(rows_in(layout.memory / 8, geometry), 1,
+                                             std::min(geometry.window_rows, kMostWindowRows));
+  }
+  if (sizes.read_streams == 1 && stream_bytes() > layout.memory / 8) sizes.open_columns = 1;
+}
+
+void TableSource::claim_shuffle(const Layout& least, uint64_t threads,
+                                std::vector<Claim>& claims) const {
+  using enum Priority;
+  // A GPU works on the dictionaries of all open columns at once.
+  constexpr uint64_t kColumnsForAGpu = 64;
+  constexpr uint64_t kWindowInMemory = 32 * kMiB;
+  const Geometry& geometry = least.geometry;
+  const uint64_t inputs = program_.inputs.size();
+  if (!least.is_shuffled()) {
+    claims.emplace_back(kThreads, &Sizes::read_streams, sources_in_order());
+    return;
+  }
+
+  const bool is_uniform = geometry.order == Order::kUniform;
+  const bool keeps_streams = !is_uniform && least.read_streams() == geometry.places;
+  if (keeps_streams) return;
+  uint64_t rows = rows_in(least.memory / 8 * 3, {1, 1, Order::kUniform});
+  if (is_in_memory()) rows = rows_in(std::min(least.memory / 8, kWindowInMemory), geometry);
+  if (is_uniform && rows_ <= rows_in(least.memory / 4 * 3, {})) rows = rows_;
+  // Several small windows of the order are read as one, so that pages are read again less often.
+  if (!is_uniform) rows -= rows % geometry.window_rows;
+  claims.emplace_back(kSecondThread, &Sizes::open_columns, std::min<uint64_t>(inputs, 2));
+  claims.emplace_back(kDecoding, &Sizes::window_rows, std::min({rows, rows_, kMostWindowRows}));
+  claims.emplace_back(kThirdBatch, &Sizes::open_columns, std::min(inputs, threads));
+  claims.emplace_back(
+      kOverlap, &Sizes::open_columns,
+      std::min(inputs, options_.device == DeviceKind::kCpu ? 4 * threads : kColumnsForAGpu));
+
+  // Read streams also divide the heaviest column among threads.
+  double heaviest = 0;
+  for (size_t i = 0; i < inputs; ++i) heaviest = std::max(heaviest, row_cost(i));
+  const double passed = static_cast<double>(rows_passed_) * heaviest / kMiB;
+  const auto spread = static_cast<uint64_t>(
+      std::min(2 * static_cast<double>(threads) * heaviest / (1 + row_cost_), passed));
+  const auto up_to = [=, this](uint64_t streams) -> Claim::Useful {
+    return [=, this](const Sizes& sizes) { return takes_turns(sizes) ? 1 : streams; };
+  };
+  claims.emplace_back(kShortcuts, &Sizes::read_streams,
+                      up_to(std::min(spread, is_uniform ? threads : geometry.places)));
+  claims.emplace_back(kLargerBuffers, &Sizes::read_streams, up_to(geometry.places));
+}
+
+double TableSource::passes(const Layout& layout) const {
+  const Geometry& geometry = layout.geometry;
+  if (is_in_memory()) return 1;
+  const double windows = Source::passes(layout);
+  if (geometry.order == Order::kUniform || !layout.is_shuffled() ||
+      (layout.read_streams() == geometry.places && !takes_turns(layout.sizes)))
+    return windows;
+  const uint64_t rows = proportion(rows_passed_, layout.sizes.window_rows, rows_ + 1) + 1;
+  return windows * reread_bytes(rows, geometry.places) / std::max(reread_bytes(rows, 0), 1.0);
+}
+
+}  // namespace stoker
