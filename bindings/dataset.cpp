@@ -83,7 +83,12 @@ void bind_dataset(nb::module_& module) {
              const std::string bytes = self.saved_selection();
              return nb::bytes(bytes.data(), bytes.size());
            })
-      .def("format", &Dataset::format)
+      .def("format",
+           [](const Dataset& self) {
+             // It is no choice for `format=`.
+             return self.format() != FileFormat::kMixed ? std::optional(self.format())
+                                                        : std::nullopt;
+           })
       .def("warnings", [](const Dataset& self) { return to_texts(self.warnings()); })
       .def("size", &Dataset::size)
       .def("file_bytes", &Dataset::file_bytes)

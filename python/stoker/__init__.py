@@ -10,6 +10,7 @@ from stoker._errors import BudgetError, DataError, Error, OutOfMemoryError
 from stoker._explanation import Explanation
 from stoker._features import Column, OneHot, Present, RowIndex, RowMask, SourceIndex, Stack
 from stoker._image import CenterCrop, Image, RandomResizedCrop
+from stoker._joining import concat, mix
 from stoker._lists import Length, Padded, Ragged, RaggedBatch
 from stoker._loader import Loader
 from stoker._stats import Stats
@@ -43,4 +44,6 @@ __all__ = [
     "Stats",
     "built_with_cuda",
     "col",
+    "concat",
+    "mix",
 ]

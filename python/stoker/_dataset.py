@@ -1,7 +1,7 @@
 """The rows of a set of files, or of a table in memory."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from stoker import _arguments, _conditions, _core, _indices, _remote, _sampling, _scans, _sources
@@ -16,6 +16,11 @@ def _picklable(table: _core.ArrowTable) -> Any:
     return pyarrow.table(table)
 
 
+def _rejoin(parts: list[_core.Dataset]) -> _core.Dataset:
+    """One part is left as it is, since joining copies its list of files."""
+    return parts[0] if len(parts) == 1 else _core.concatenate(parts)
+
+
 class Dataset:
     """Files of one format or a table in memory, or some of their rows.
 
@@ -23,7 +28,8 @@ class Dataset:
     files by their paths and that metadata, and a table in memory with its data.
 
     A `Dataset` as the source gives the same rows, with any new `storage_options`, `urls` or
-    `pickle_secrets`. That is how an unpickled one gets its credentials.
+    `pickle_secrets`. That is how an unpickled one gets its credentials. In a `mix` or `concat`, the
+    options go to the sources whose pickles left them out, or else to all that are remote.
 
     Args:
         source: A path, folder, glob or URL, or a list of them; `{00..15}` and `{a,b}` stand for
@@ -55,6 +61,8 @@ class Dataset:
     _table: _core.ArrowTable | None = None
     _stores: _remote.Stores = ()
     _pickle_secrets = False
+    #: For each source of a `mix` or `concat`, the datasets that were opened, with all their rows.
+    _joined: tuple[tuple["Dataset", ...], ...] = ()
 
     def __init__(
         self,
@@ -90,8 +98,10 @@ class Dataset:
             )
         if isinstance(source, Dataset):
             self._share(source)
-            if storage_options or urls is not None:
-                given = None if urls is None else _sources.paths_of(urls)
+            given = None if urls is None else _sources.paths_of(urls)
+            if self._joined:
+                self._pass_on(storage_options or {}, given, pickle_secrets)
+            elif storage_options or urls is not None:
                 stores = _remote.with_secrets(self._stores, storage_options or {}, given)
                 self.__setstate__({**source.__getstate__(), "stores": stores})
             if pickle_secrets is not None:
@@ -130,7 +140,7 @@ class Dataset:
         self._native = self._table.read(table.__arrow_c_stream__())
 
     def _share(self, other: "Dataset") -> None:
-        self._native, self._table = other._native, other._table
+        self._native, self._table, self._joined = other._native, other._table, other._joined
         self._stores, self._pickle_secrets = other._stores, other._pickle_secrets
 
     def _wrap(self, native: _core.Dataset) -> "Dataset":
@@ -139,9 +149,45 @@ class Dataset:
         dataset._native = native
         return dataset
 
+    @staticmethod
+    def _join(native: _core.Dataset, sources: Sequence["Dataset"]) -> "Dataset":
+        # Sources with the same data share one object, which a pickle then holds once.
+        known: dict[tuple[int, bool], Dataset] = {}
+
+        def whole(part: Dataset) -> Dataset:
+            key = _core.data_id(part._native), part._pickle_secrets
+            if key not in known:
+                known[key] = part._wrap(_core.all_rows(part._native))
+            return known[key]
+
+        dataset = Dataset.__new__(Dataset)
+        dataset._native = native
+        dataset._joined = tuple(
+            tuple(map(whole, source._parts() or [source])) for source in sources
+        )
+        return dataset
+
+    def _parts(self) -> list["Dataset"]:
+        return [part for parts in self._joined for part in parts]
+
+    def _pass_on(
+        self, options: Mapping[str, Any], urls: list[str] | None, pickle_secrets: bool | None
+    ) -> None:
+        parts = list(dict.fromkeys(self._parts()))
+        shares = _remote.share_out([part._stores for part in parts], options, urls)
+        new = {
+            part: Dataset(part, pickle_secrets=pickle_secrets, **share)
+            for part, share in zip(parts, shares, strict=True)
+        }
+        joined = tuple(tuple(new[part] for part in own) for own in self._joined)
+        self.__setstate__({**self.__getstate__(), "joined": joined})
+
     @property
     def files(self) -> list[str]:
-        """Absolute paths or URLs, in the order of the rows. A table in memory has none."""
+        """Absolute paths or URLs, in the order of the rows. A table in memory has none.
+
+        A dataset that was joined with itself has its files once.
+        """
         return self._native.files()
 
     @property
@@ -151,12 +197,16 @@ class Dataset:
 
     @property
     def format(self) -> str:
-        """`"parquet"`, `"tfrecord"`, `"webdataset"`, `"images"` or `"arrow"`."""
-        return self._native.format().name
+        """`"parquet"`, `"tfrecord"`, `"webdataset"`, `"images"`, `"arrow"`, or else `"mixed"`."""
+        kind = self._native.format()
+        return "mixed" if kind is None else kind.name
 
     @property
     def schema(self) -> dict[str, str]:
-        """Each column's type, in a table's own order with partitions last, or else by name."""
+        """Each column's type, in a table's own order with partitions last, or else by name.
+
+        A `mix` or `concat` has the columns that all its sources share.
+        """
         return {name: kind for name, kind, _ in self._native.schema()}
 
     @property
@@ -283,6 +333,8 @@ class Dataset:
     def __getstate__(self) -> dict[str, Any]:
         native = self._native
         state = {"rows": native.saved_selection(), "hash": native.fingerprint()}
+        if self._joined:
+            return {**state, "joined": self._joined}
         if self._table is not None:
             return {**state, "table": _picklable(self._table)}
         return {
@@ -296,7 +348,11 @@ class Dataset:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         rows, fingerprint = state["rows"], state["hash"]
-        if "table" in state:
+        if "joined" in state:
+            self._joined = state["joined"]
+            sources = [_rejoin([part._native for part in own]) for own in self._joined]
+            self._native = _core.concatenate(sources)
+        elif "table" in state:
             self._read(state["table"])
         else:
             self._stores, self._pickle_secrets = state["stores"], state.get("pickle_secrets", False)
@@ -305,4 +361,6 @@ class Dataset:
 
     def __repr__(self) -> str:
         place = f"{len(self.files):,} files" if self._table is None else "in memory"
+        if self._joined:
+            place = f"{len(self._joined):,} sources"
         return f"stoker.Dataset({len(self):,} rows, {len(self.schema):,} columns, {place})"

@@ -9,6 +9,7 @@
 #include "base/ranges.h"
 #include "base/text.h"
 #include "base/threads.h"
+#include "dataset/joined/sources.h"
 #include "dataset/metadata.h"
 #include "dataset/open_catalog.h"
 #include "dataset/selections/selection.h"
@@ -46,6 +47,8 @@ Dataset Dataset::with(SelectionPtr selection) const {
 }
 
 std::string Dataset::metadata() const {
+  if (catalog_->joined() != nullptr)
+    throw std::invalid_argument("a joined dataset has no metadata apart from that of its sources");
   if (format() == FileFormat::kArrow)
     throw std::invalid_argument("a table in memory has no metadata apart from itself");
   return save_metadata(*catalog_);
@@ -112,7 +115,9 @@ uint64_t Dataset::file_bytes() const {
 
 std::vector<Field> Dataset::schema() const {
   std::vector<Field> fields;
+  const JoinedSources* const joined = catalog_->joined();
   for (const ColumnType& column : catalog_->columns()) {
+    if (joined != nullptr && fields.size() == joined->shared_columns()) break;
     const bool has_images = as_table(*this) == nullptr && catalog_->has_images(fields.size());
     fields.push_back({column.name, column.fault.empty() ? column.describe() : "conflict",
                       column.is_loadable(), has_images});

@@ -5,7 +5,7 @@
 #include <unordered_map>
 
 #include "base/threads.h"
-#include "dataset/records/record_catalog.h"
+#include "dataset/joined/sources.h"
 #include "formats/image/header.h"
 #include "formats/parquet/footer.h"
 
@@ -38,27 +38,43 @@ void add_footer(const parquet::Footer& footer, Storage& storage,
   }
 }
 
+std::vector<const Catalog*> opened_catalogs(const Catalog& catalog) {
+  if (catalog.joined() == nullptr) return {&catalog};
+  std::vector<const Catalog*> all;
+  for (const JoinedSources::Member& member : catalog.joined()->members())
+    all.push_back(member.catalog.get());
+  return all;
+}
+
 }  // namespace
 
 Storage describe_storage(const Dataset& dataset, size_t most_files,
                          const std::function<void()>& poll) {
-  const Catalog& catalog = *dataset.catalog();
   Storage storage;
-  if (const auto* records = dynamic_cast<const RecordCatalog*>(&catalog)) {
-    storage.mean_record = records->mean_record();
-    storage.largest_record = records->largest_record();
-    storage.compressed_files = records->compressed_files();
-    storage.is_random_access = records->is_random_access();
+  const auto* const all = dynamic_cast<const RecordCatalog*>(dataset.catalog().get());
+  storage.is_random_access = all != nullptr && all->is_random_access();
+  uint64_t record_bytes = 0;
+  uint64_t record_count = 0;
+  std::vector<std::pair<const Catalog*, size_t>> parquet_files;
+  for (const Catalog* const catalog : opened_catalogs(*dataset.catalog())) {
+    if (const auto* const records = dynamic_cast<const RecordCatalog*>(catalog)) {
+      record_bytes += records->bytes();
+      record_count += records->rows();
+      storage.largest_record = std::max(storage.largest_record, records->largest_record());
+      storage.compressed_files += records->compressed_files();
+    }
+    if (catalog->format() != FileFormat::kParquet) continue;
+    for (size_t i = 0; i < catalog->files().size(); ++i) parquet_files.emplace_back(catalog, i);
   }
-  if (catalog.format() != FileFormat::kParquet) return storage;
+  storage.mean_record = divide_up(record_bytes, std::max<uint64_t>(record_count, 1));
 
   const WaitScope waiting(poll);
   std::unordered_map<std::string, size_t> places;
-  storage.files_seen = std::min(most_files, catalog.files().size());
+  storage.files_seen = std::min(most_files, parquet_files.size());
   for (size_t i = 0; i < storage.files_seen; ++i) {
-    const size_t file = i * catalog.files().size() / storage.files_seen;
-    storage.bytes_seen += catalog.files()[file].stamp.size;
-    add_footer(parquet::read_footer(*catalog.open(file)), storage, places);
+    const auto [catalog, file] = parquet_files[i * parquet_files.size() / storage.files_seen];
+    storage.bytes_seen += catalog->files()[file].stamp.size;
+    add_footer(parquet::read_footer(*catalog->open(file)), storage, places);
   }
   return storage;
 }

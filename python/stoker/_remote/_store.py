@@ -244,3 +244,31 @@ def with_secrets(stores: Stores, options: Mapping[str, Any], urls: Sequence[str]
             store._user, store._query, store._slashes = new._user, new._query, new._slashes
             store._has_lost_url = False
     return copies
+
+
+def share_out(
+    sources: Sequence[Stores], options: Mapping[str, Any], urls: Sequence[str] | None
+) -> list[dict[str, Any]]:
+    """For each source of a joined dataset, its own `storage_options` and `urls` among these.
+
+    One source's credentials are not for another, so options go only to those that lost some of them
+    in a pickle. If none did, they go to all that are remote.
+    """
+    remote = [[store for store in stores if store] for stores in sources]
+    if (options or urls is not None) and not any(remote):
+        raise ValueError("storage_options and urls are for remote files, but no source is a URL")
+    lost = [any(options.keys() & store._lost_options for store in own) for own in remote]
+    given = {Store(url, Connections({})).url: url for url in urls or () if is_url(url)}
+    unused = set(given)
+    shares: list[dict[str, Any]] = []
+    for own, has_lost in zip(remote, lost, strict=True):
+        shares.append({"storage_options": options} if own and has_lost == any(lost) else {})
+        if own and all(store.url in given for store in own):
+            shares[-1]["urls"] = [given[store.url] for store in own]
+            unused -= {store.url for store in own}
+    if unused:
+        raise ValueError(
+            "urls must be URLs that the sources were made from, all of a source's or none, and may "
+            f"differ only in login and query. That is not so of {_core.quote_path(min(unused))}"
+        )
+    return shares

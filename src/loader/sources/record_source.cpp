@@ -212,7 +212,7 @@ class RecordSource final : public Source {
   void for_each_segment(Take take) const {
     for (Range rows : selection().rows().spans()) {
       while (rows.size() > 0) {
-        const uint64_t file_end = catalog_.files()[catalog_.file_of(rows.begin)].rows.end;
+        const uint64_t file_end = catalog_.file_around(rows.begin).end;
         const uint64_t end = std::min(rows.end, file_end);
         take(Range{std::exchange(rows.begin, end), end}, file_end);
       }

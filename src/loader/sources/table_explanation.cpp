@@ -161,8 +161,8 @@ void TableSource::advise(const Layout& layout, std::vector<std::string>& advice)
     ++groups;
     group_rows += group.size();
   }
-  if (groups > 1 && group_rows < groups * kFewRowsInAGroup && group_bytes > 0 &&
-      group_bytes < kMiB) {
+  if (catalog_.format() == FileFormat::kParquet && groups > 1 &&
+      group_rows < groups * kFewRowsInAGroup && group_bytes > 0 && group_bytes < kMiB) {
     advice.push_back(concat("Row groups have only ", group_rows / groups,
                             " rows on average, and each has its own headers and dictionaries. ",
                             "Write 100,000 rows or more in each."));
