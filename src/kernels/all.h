@@ -30,7 +30,8 @@ using AllKernels = KernelList<  //
     IndexPages,                 //
     DecodePageRows,             //
     KeepPages,                  //
-    DecodeSlices,               //
+    DecodeSlices<false>,        //
+    DecodeSlices<true>,         //
     MoveItems,                  //
     OpenWindow,                 //
     GatherRows,                 //

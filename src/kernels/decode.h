@@ -7,7 +7,8 @@
 namespace stoker::gpu {
 
 /// Decodes one phase's page slices of rows, or of dictionaries. A block takes a slice, and a thread
-/// a row or entry.
+/// a row or entry. Those with picks have a kernel of their own, or registers would spill.
+template <bool kHasPicks>
 struct DecodeSlices {
   static constexpr uint32_t kThreads = 256;
 #if __CUDA_ARCH__ >= 900  // On older GPUs, a fourth block would make registers spill.
@@ -21,22 +22,22 @@ struct DecodeSlices {
     /// For a page slice of lists, the rows that begin before each word of its `row_starts`.
     uint32_t rows_before[ListSlice::kMostWords];
     /// A copy of the task's.
-    PickWord picks[SlicePicks::most_words(kSliceRows)];
+    PickWord picks[kHasPicks ? SlicePicks::most_words(kSliceRows) : 1];
   };
 
   Grid grid() const { return {uploads.total(kind())}; }
 
   STOKER_SHARED void operator()(const Team& team, const ThreadBlock& block, Shared& shared) const {
     const DecodeTask task = find_task(team, block.x, shared);
-    if (task.phase != phase) return;
+    if (task.phase != phase || (task.pick_words > 0) != kHasPicks) return;
     const PageSlice& slice = task.slice;
     const WindowColumn& column = context.columns[task.column];
-    if (slice.coding == Coding::kItems) return copy_items(team, task, column);
+    if (!kHasPicks && slice.coding == Coding::kItems) return copy_items(team, task, column);
     const IdTable& ids = context.ids[task.column];
-    const bool has_lists = task.lists.row_starts != nullptr;
+    const bool has_lists = !kHasPicks && task.lists.row_starts != nullptr;
     const bool has_nulls = slice.count < slice.rows;
     if (has_lists) count_rows(team, task, shared);
-    if (task.pick_words > 0) team.sync();
+    if (kHasPicks) team.sync();
     if (has_nulls && !has_lists) team.once_unsynced([&] { task.window[column.has_nulls] = 1; });
     uint8_t* const out = destination(task, column);
 
@@ -68,7 +69,7 @@ struct DecodeSlices {
         const uint32_t row = first + thread;
         if (row >= slice.rows) return;
         uint32_t place = row;
-        if (task.pick_words > 0 && !is_chosen(shared.picks, task.pick_words, row, place)) return;
+        if (kHasPicks && !is_chosen(shared.picks, task.pick_words, row, place)) return;
         const bool defined = levels[thread] == slice.defined_level;
         const uint32_t index = first_index + counts[thread] - 1;
         uint64_t bits = 0;
@@ -121,7 +122,7 @@ struct DecodeSlices {
     relocate(task.slice.levels.bytes);
     relocate(task.slice.levels.runs);
     relocate(task.lists.row_starts);
-    team.share_unsynced(uint32_t{task.pick_words}, 0, 1,
+    team.share_unsynced(kHasPicks ? task.pick_words : 0U, 0, 1,
                         [&](uint32_t i) { shared.picks[i] = upload->picks(task)[i]; });
     if (task.slice.blocks == nullptr) return task;
     task.slice.values.bytes = upload->work() + task.slice.start;

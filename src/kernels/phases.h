@@ -11,7 +11,7 @@
 // for the next phase only if that order would not serve it.
 namespace stoker {
 
-enum class PhaseStep : uint8_t { kDictionaries, kSlices, kPageRows, kKeeping };
+enum class PhaseStep : uint8_t { kDictionaries, kSlices, kPickedSlices, kPageRows, kKeeping };
 
 /// The steps that have work.
 class PhaseSet {
@@ -23,11 +23,11 @@ class PhaseSet {
   bool has(uint32_t phase, PhaseStep step) const { return (bits_ & bit(phase, step)) != 0; }
 
  private:
-  static uint32_t bit(uint32_t phase, PhaseStep step) {
-    return 1U << (4 * phase + static_cast<uint32_t>(step));
+  static uint64_t bit(uint32_t phase, PhaseStep step) {
+    return uint64_t{1} << (8 * phase + static_cast<uint32_t>(step));
   }
 
-  uint32_t bits_ = 0;
+  uint64_t bits_ = 0;
 };
 
 /// Gives one cursor's tasks their phases. A task that returns the count to phase 0 needs a new

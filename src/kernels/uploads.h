@@ -81,11 +81,11 @@ struct Staged {
   uint32_t dictionary_tasks;
   uint32_t row_tasks;
   uint32_t zstd_pages;
+  /// Its rows all go to this.
+  uint32_t window;
   PhaseSet phases;
   /// The number of an upload that must be in an earlier launch.
   uint64_t follows;
-  /// Its rows all go to this.
-  uint32_t window = 0;
 };
 
 struct Upload {

@@ -101,7 +101,15 @@ struct DecodePageRows {
     const uint32_t size = slice.result_size();
     uint8_t* const out = task.window + column.values + uint64_t{task.offset} * size;
     if (head.has_nulls) team.once_unsynced([&] { task.window[column.has_nulls] = 1; });
-    const auto decode = [&](uint32_t row, uint32_t place) {
+    const bool has_picks = task.pick_words > 0;
+    const uint32_t count = has_picks ? 64U * task.pick_words : slice.rows;
+    team.share_unsynced(count, block.y, kBlocksEach, [&](uint32_t row) {
+      uint32_t place = row;
+      if (has_picks) {
+        const PickWord word = found.picks[row / 64];
+        if (!find_place(word, row % 64, place)) return;
+        row = word.first + row % 64;
+      }
       uint32_t index = task.rows.first + row;
       uint64_t bits = 0;
       FaultKind fault = FaultKind::kNone;
@@ -113,14 +121,6 @@ struct DecodePageRows {
       }
       store_sized(out + size_t{place} * size, size, bits);
       if (fault != FaultKind::kNone) task.report(slice.first_row + row, fault);
-    };
-    if (task.pick_words == 0) {
-      return team.share_unsynced(uint32_t{slice.rows}, block.y, kBlocksEach,
-                                 [&](uint32_t row) { decode(row, row); });
-    }
-    team.share_unsynced(64U * task.pick_words, block.y, kBlocksEach, [&](uint32_t i) {
-      const PickWord word = found.picks[i / 64];
-      if (uint32_t place = 0; find_place(word, i % 64, place)) decode(word.first + i % 64, place);
     });
   }
 

@@ -82,9 +82,11 @@ void DeviceStaging::decode(const Uploads& uploads) {
   decode_timer_.time(stream_, [&] {
     for (uint32_t phase = 0; phase < PhaseSet::kPhases; ++phase) {
       if (phases.has(phase, PhaseStep::kDictionaries))
-        stream_.launch(DecodeSlices{uploads, context_, true, phase});
+        stream_.launch(DecodeSlices<false>{uploads, context_, true, phase});
       if (phases.has(phase, PhaseStep::kSlices))
-        stream_.launch(DecodeSlices{uploads, context_, false, phase});
+        stream_.launch(DecodeSlices<false>{uploads, context_, false, phase});
+      if (phases.has(phase, PhaseStep::kPickedSlices))
+        stream_.launch(DecodeSlices<true>{uploads, context_, false, phase});
       if (phases.has(phase, PhaseStep::kPageRows))
         stream_.launch(DecodePageRows{uploads, context_, phase});
       if (phases.has(phase, PhaseStep::kKeeping)) stream_.launch(KeepPages{uploads, phase});

@@ -130,7 +130,8 @@ void Staging::add(DecodeTask task) {
   copy(task.slice.picks, task);
   if (const uint32_t*& starts = task.lists.row_starts; starts != nullptr)
     starts = reinterpret_cast<const uint32_t*>(append(starts, 4 * (task.slice.rows / 32 + 1)));
-  phases_.add(task.phase, task.is_dictionary ? PhaseStep::kDictionaries : PhaseStep::kSlices);
+  const PhaseStep of_rows = task.pick_words > 0 ? PhaseStep::kPickedSlices : PhaseStep::kSlices;
+  phases_.add(task.phase, task.is_dictionary ? PhaseStep::kDictionaries : of_rows);
   (task.is_dictionary ? dictionary_tasks_ : row_tasks_).push_back(task);
 }
 
@@ -171,7 +172,7 @@ void Staging::copy(const SlicePicks* picks, Destination& task) {
                            const PickWord& word) mutable { *out++ = word; });
 }
 
-Staged Staging::seal() {
+Staged Staging::seal(uint32_t window) {
   std::memset(pinned_, 0, kHeadBytes);
   uint8_t* end = pinned_ + used_;
   const auto write = [&]<class Task>(const std::vector<Task>& tasks) {
@@ -189,6 +190,7 @@ Staged Staging::seal() {
           static_cast<uint32_t>(dictionary_tasks_.size()),
           static_cast<uint32_t>(row_tasks_.size()),
           zstd_pages_,
+          window,
           phases_,
           follows_};
 }

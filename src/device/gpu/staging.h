@@ -30,7 +30,7 @@ class Staging {
   void follow(uint64_t upload) { follows_ = std::max(follows_, upload); }
 
   /// Writes the tasks after the bytes.
-  Staged seal();
+  Staged seal(uint32_t window);
 
  private:
   /// Consecutive blocks of a page, which end the work memory.

@@ -89,8 +89,7 @@ Destination Uploader::next_task() {
 void Uploader::send() {
   if (staging_.empty()) return;
   const StageClock::Scope uploading(clock_, Stage::kUpload);
-  Staged staged = staging_.seal();
-  staged.window = target_.window;
+  const Staged staged = staging_.seal(target_.window);
   uploads_[current_] = queue_.upload(staged);
   for (uint64_t* const last_upload : cursors_) *last_upload = uploads_[current_];
   cursors_.clear();
