@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "formats/snappy_blocks.h"
 #include "loader/feeders/list_feeder.h"
+#include "loader/feeders/row_picker.h"
 #include "loader/feeders/string_feeder.h"
 #include "stoker/error.h"
 
@@ -23,19 +24,7 @@ ColumnReader::ColumnReader(const TableSource& source, const OpenSource::Setup& s
 // It says whose any error is.
 void ColumnReader::read(InputCursor& cursor, const Stretch& stretch, uint32_t buffer,
                         ChildBuffer& child_buffer) try {
-  if (stretch.picks.is_whole())
-    return feed(cursor, stretch.picks.rows, stretch.offset, buffer, child_buffer);
-  uint32_t offset = stretch.offset;
-  Range run{stretch.picks.rows.begin, stretch.picks.rows.begin};
-  stretch.picks.for_each([&](uint64_t row) {
-    if (row != run.end) {
-      feed(cursor, run, offset, buffer, child_buffer);
-      offset += static_cast<uint32_t>(run.size());
-      run.begin = row;
-    }
-    run.end = row + 1;
-  });
-  feed(cursor, run, offset, buffer, child_buffer);
+  feed(cursor, stretch, buffer, child_buffer);
 } catch (ReadCapacityRequest& request) {
   request.input = cursor.input;
   throw;
@@ -48,42 +37,49 @@ void ColumnReader::read(InputCursor& cursor, const Stretch& stretch, uint32_t bu
                          " or one after it: ", error.what()));
 }
 
-void ColumnReader::feed(InputCursor& cursor, Range rows, uint32_t offset, uint32_t buffer,
+void ColumnReader::feed(InputCursor& cursor, const Stretch& stretch, uint32_t buffer,
                         ChildBuffer& child_buffer) {
   const Input& input = source_.program().inputs[cursor.input];
   const CursorLayout& layout = *cursor.layout;
-  const auto read_into = [&](LevelsSink&& feeder) {
-    cursor.pages->read(rows, *workspace_, feeder);
-    feeder.finish();
-  };
+  const Picks& picks = stretch.picks;
   const Feeder feeder = TableSource::feeder_of(input);
+  const auto read_into = [&](LevelsSink&& sink) {
+    if (picks.is_whole()) {
+      cursor.pages->read(picks.rows, *workspace_, sink);
+    } else {
+      RowPicker picker(sink, worker_.takes_picks() && input.type.lists.empty(), tools_.decoder,
+                       tools_.picking);
+      cursor.pages->read_picks(picks, *workspace_, picker);
+    }
+    sink.finish();
+  };
   if (feeder == Feeder::kImages) {
     HostWindow& host = setup_.host_windows[buffer];
-    HostStrings column(host, first_handle(input, setup_.layout) + offset);
+    HostStrings column(host, first_handle(input, setup_.layout) + stretch.offset);
     return read_into(StringFeeder(input.type, *cursor.host_dictionary, tools_.decoder,
                                   tools_.writer.buffers(), column, host.child_buffer, {}));
   }
 
   const std::span page_memory(cursor.dictionary + layout.dictionary_capacity, layout.page_capacity);
-  const DecodeTarget target{buffer,      input.first_column, offset, cursor.dictionary,
+  const DecodeTarget target{buffer,      input.first_column, stretch.offset, cursor.dictionary,
                             page_memory, cursor.last_upload};
   worker_.aim(target);
   const RefusedChunks& refused = setup_.layout.capacities->refused;
   const bool is_refused =
-      !refused.empty() && refused.has(cursor.input, catalog_.group_around(rows.begin));
+      !refused.empty() && refused.has(cursor.input, catalog_.group_around(picks.rows.begin));
   PageSink* const pages = is_refused ? nullptr : worker_.pages();
   SliceMapper numbers(input, worker_.makes_ids(input), tools_.decoder, worker_, pages,
                       is_refused ? BlockUse::kNone : layout.block_use);
   switch (feeder) {
     case Feeder::kRowNumbers:
-      return add_row_numbers(rows);
+      return picks.is_whole() ? add_row_numbers(picks.rows) : add_row_numbers(picks);
     case Feeder::kLists:
       return read_into(ListFeeder(numbers, worker_, size_of(input.dtype), child_buffer,
                                   layout.child_block_bytes));
     case Feeder::kStrings:
       return read_into(StringFeeder(input.type, *cursor.host_dictionary, tools_.decoder,
                                     tools_.writer.buffers(), worker_, child_buffer,
-                                    {rows.size(), layout.dictionary_capacity, pages}));
+                                    {picks.size(), layout.dictionary_capacity, pages}));
     case Feeder::kNested:
       return read_into(NestedFeeder(input, *cursor.host_dictionary, tools_, target, child_buffer));
     default:
@@ -98,6 +94,25 @@ void ColumnReader::add_row_numbers(Range rows) {
     slice.rows = slice.count = static_cast<uint32_t>(std::min<uint64_t>(kSliceRows, rows.size()));
     worker_.add_rows(slice);
   }
+}
+
+// They are listed, since a page slice for each few of them would cost more.
+void ColumnReader::add_row_numbers(const Picks& picks) {
+  static_assert(8 * kSliceRows <= kSliceBytes);
+  const uint64_t shift = catalog_.row_number(picks.rows.begin) - picks.rows.begin;
+  uint8_t* const numbers = workspace_->scratch.values.data();
+  const auto pass_on = [&](uint32_t count) {
+    worker_.add_rows({.values = {numbers, nullptr, 8 * count},
+                      .format = {.file_size = 8, .size = 8},
+                      .rows = count,
+                      .count = count});
+  };
+  uint32_t count = 0;
+  picks.for_each([&](uint64_t row) {
+    if (count == kSliceRows) pass_on(std::exchange(count, 0));
+    store(numbers + size_t{8} * count++, row + shift);
+  });
+  pass_on(count);
 }
 
 }  // namespace stoker

@@ -37,9 +37,10 @@ class ColumnReader {
             ChildBuffer& child_buffer);
 
  private:
-  void feed(InputCursor& cursor, Range rows, uint32_t offset, uint32_t buffer,
+  void feed(InputCursor& cursor, const Stretch& stretch, uint32_t buffer,
             ChildBuffer& child_buffer);
   void add_row_numbers(Range rows);
+  void add_row_numbers(const Picks& picks);
 
   const TableSource& source_;
   const OpenSource::Setup& setup_;

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "loader/feeders/nested_feeder.h"
+#include "loader/feeders/row_picker.h"
 #include "loader/feeders/string_feeder.h"
 
 namespace stoker {
@@ -66,7 +67,12 @@ SizeEstimate TableSource::look(const EstimateDepth& depth) const {
   SizeEstimate found = stoker::estimate_size(dataset_, reads, depth);
   // A thread's buffers stay as large as any column has made them, so each has room for them all.
   uint64_t reading = 0;
-  uint64_t decoding = 0;
+  // A shuffle may read the rows in passes. A table in memory gives only those that are chosen.
+  const bool drops_rows =
+      !is_in_memory() && (options_.shuffle || selection().kind() != Selection::Kind::kSet ||
+                          !selection().rows().is_ranges());
+  const uint64_t picking = drops_rows ? RowPicker::memory_bytes() : 0;
+  uint64_t decoding = drops_rows ? SliceDecoder::memory_bytes() : 0;
   uint64_t writing = 0;
   uint64_t assembling = 0;
   for (size_t i = 0; i < reads.size(); ++i) {
@@ -85,7 +91,7 @@ SizeEstimate TableSource::look(const EstimateDepth& depth) const {
                           6 * FeedTools::kWaitingBytes + 4 * row + std::min(13 * row, 16 * kMiB));
   }
   for (ColumnEstimate& column : found.columns)
-    column.read_capacity.thread = reading + decoding + writing + assembling;
+    column.read_capacity.thread = reading + picking + decoding + writing + assembling;
   return found;
 }
 
