@@ -87,6 +87,7 @@ class ParquetCatalog::Cursor final : public TableCursor {
   void release() override {
     pages_.release();
     file_.reset();
+    file_number_ = SIZE_MAX;
   }
 
  private:
