@@ -16,6 +16,7 @@ import pytest
 import stoker
 from helpers import load
 from raw_parquet import I64, INT32, PLAIN, group, leaf, page, thrift, with_footer
+from records import example, write_records
 from stoker import _scans, col
 from stores import new_web_server
 
@@ -90,6 +91,18 @@ def test_statistics_are_converted_to_the_type_that_files_share(write, tmp_path):
     dataset = stoker.Dataset(tmp_path)
     assert rows_of(dataset.filter(col("t").between("2024-01-02", "2024-01-03"))) == [1, 2]
     assert rows_of(dataset.filter((col("n") > 200) | col("t").is_null())) == [1, 4, 5]
+
+
+def test_each_of_joined_sources_is_pruned_in_its_own_way(write, tmp_path, device):
+    path = write({"y": [0] * 6, "x": pa.array(range(6), pa.int16())}, row_group_size=2)
+    spoil_groups(path, spared=[1])
+    write_records(tmp_path / "a.tfrecord", [example({"x": [x]}) for x in (9, 1)])
+    table, records = stoker.Dataset(path), stoker.Dataset(tmp_path / "a.tfrecord")
+    sources = [stoker.Dataset(pa.table({"x": [2.5, 0.5]})), table[1:], records, table]
+    chosen = stoker.concat(sources).filter(col("x").isin([2.5, 3, 9]), device=device)
+    assert load(chosen, "x").tolist() == [2.5, 3, 9, 3]
+    mixed = stoker.mix(sources[::2], [1, 1]).filter(col("x") < 2, device=device)
+    assert sorted(load(mixed, "x")) == [0.5, 1]
 
 
 def raw_file(path, pages, statistics=None, first_rows=None, meaning=None):
