@@ -4,9 +4,7 @@
 #include "scans.h"
 
 namespace stoker::python {
-namespace {
 
-/// Takes what `stoker._literals.literal` gives.
 Literal to_literal(nb::handle value) {
   if (nb::isinstance<nb::bool_>(value)) return nb::cast<bool>(value);
   if (nb::isinstance<nb::float_>(value)) return nb::cast<double>(value);
@@ -22,6 +20,8 @@ Literal to_literal(nb::handle value) {
   if (int64_t integer = 0; nb::try_cast(value, integer, false)) return integer;
   return Decimal{nb::str(value).c_str()};
 }
+
+namespace {
 
 Condition to_condition(const nb::tuple& steps) {
   Condition condition;

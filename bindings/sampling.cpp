@@ -1,6 +1,5 @@
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
-#include <nanobind/stl/string.h>
 #include <nanobind/stl/variant.h>
 
 #include "ranges.h"
@@ -13,12 +12,6 @@ using Doubles = nb::ndarray<const double, nb::ndim<1>, nb::c_contig, nb::device:
 
 std::optional<std::string> from_optional(const std::optional<nb::str>& text) {
   return text ? std::optional(from_text(*text)) : std::nullopt;
-}
-
-Rate::Value to_value(nb::handle value) {
-  if (nb::bytes bytes; nb::try_cast(value, bytes)) return std::string(bytes.c_str(), bytes.size());
-  if (nb::isinstance<nb::str>(value)) return from_text(nb::str(value));
-  return nb::cast<Rate::Value>(value);
 }
 
 }  // namespace
@@ -40,8 +33,10 @@ void bind_sampling(nb::module_& module) {
                                      const nb::list& pairs, const ScanSettings& settings) {
     const std::string name = from_text(by);
     std::vector<Rate> rates;
-    for (const nb::handle pair : pairs)
-      rates.push_back({to_value(pair[0]), nb::cast<double>(pair[1])});
+    for (const nb::handle pair : pairs) {
+      rates.push_back({std::nullopt, nb::cast<double>(pair[1])});
+      if (!pair[0].is_none()) rates.back().value = to_literal(pair[0]);
+    }
     return settings.run(
         [&](const ScanOptions& scan) { return resample_at_rates(dataset, name, rates, scan); });
   });

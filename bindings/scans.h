@@ -22,4 +22,7 @@ struct ScanSettings {
   nb::callable progress;
 };
 
+/// Takes what `stoker._literals.literal` gives.
+Literal to_literal(nb::handle value);
+
 }  // namespace stoker::python

@@ -2,8 +2,7 @@
 
 #include <variant>
 
-#include "stoker/dataset.h"
-#include "stoker/scan.h"
+#include "stoker/filter.h"
 
 // A column that groups rows may hold numbers, strings, booleans, dates or times. Null is a value
 // like any other, NaN counts as null, and a whole float is the same as that integer.
@@ -26,11 +25,8 @@ std::pair<Dataset, Dataset> split(const Dataset& dataset, double fraction,
                                   const SplitOptions& options = {}, const ScanOptions& scan = {});
 
 struct Rate {
-  /// Null, a number or a string. A boolean is 0 or 1, a date is ISO text, and an image tree's label
-  /// may be the name of its class.
-  using Value = std::variant<std::monostate, int64_t, uint64_t, double, std::string>;
-
-  Value value;
+  /// Nothing stands for null. An image tree's label may be the name of its class.
+  std::optional<Literal> value;
   double rate = 1;
 };
 

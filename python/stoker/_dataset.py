@@ -311,9 +311,10 @@ class Dataset:
         Args:
             by: The column whose values `rates` is about.
             rates: A dict of values and their rates, which are 1 for values that it leaves out. A
-                value gets its rows times its rate, rounded to a whole number. Each key must be in
-                some row. `None` is the key of nulls, and an image tree's labels may be given by
-                name. Or `"balanced"`, which gives equal shares to up to 65,536 values.
+                value gets its rows times its rate, rounded to a whole number. Keys are written as
+                in `filter`, and some row must have each. `None` is the key of nulls, and an image
+                tree's labels may be given by name. Or `"balanced"`, which gives equal shares to up
+                to 65,536 values.
             weights: A column, or an array with a number for each row. Rows are drawn in proportion.
             rows: The size of an epoch, which is `len(self)` by default. It goes with `weights` or
                 `"balanced"`; alone, it draws all rows alike.

@@ -1,30 +1,18 @@
 """The arguments of `Dataset.split` and `Dataset.resample`."""
 
-import datetime
-import numbers
 from typing import Any
 
 import numpy as np
 
-from stoker import _arguments, _core, _scans
+from stoker import _arguments, _core, _literals, _scans
 
 
 def _column(name: Any) -> str | None:
     return None if name is None else _arguments.column_name(name)
 
 
-def _key(key: Any) -> int | float | str | bytes | None:
-    if isinstance(key, np.datetime64):
-        return str(key)
-    if getattr(key, "ndim", None) == 0:
-        key = key.item()
-    if isinstance(key, datetime.date):
-        return key.isoformat()
-    if isinstance(key, str | bytes):
-        return key
-    if key is None or isinstance(key, numbers.Real):
-        return _arguments.number("a key of rates", key)
-    raise TypeError(f"a key of rates is a number, a string, a date or None, not {key!r}")
+def _key(key: Any) -> _literals.Literal | None:
+    return None if _literals.is_null(_literals.plain(key)) else _literals.literal(key)
 
 
 def _weights(weights: Any) -> Any:

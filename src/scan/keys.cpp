@@ -1,6 +1,7 @@
 #include "scan/keys.h"
 
 #include <algorithm>
+#include <chrono>
 #include <cmath>
 
 #include "base/random.h"
@@ -10,7 +11,7 @@
 #include "features/column_names.h"
 #include "features/ids.h"
 #include "features/value_plan.h"
-#include "formats/partition_value.h"
+#include "scan/literals.h"
 #include "scan/scan.h"
 
 namespace stoker {
@@ -78,38 +79,40 @@ KeyColumn::KeyColumn(const Dataset& dataset, const std::string& name, const char
       type_(dataset.catalog()->columns()[find_single_column(dataset, name, argument)]),
       argument_(argument) {}
 
-Key KeyColumn::key_of(const Rate::Value& value) const {
-  const auto refuse = [&](const std::string& advice) {
-    refuse_column(type_.name, concat("its type is ", type_.item, ", so rates cannot have the key ",
-                                     describe(value), advice));
-  };
-  Number number;
-  if (const auto* integer = std::get_if<int64_t>(&value)) number = {*integer};
-  if (const auto* integer = std::get_if<uint64_t>(&value)) number = {*integer};
-  if (const auto* real = std::get_if<double>(&value)) number = {0, *real, true};
-  if (std::holds_alternative<std::monostate>(value) || std::isnan(number.real)) return kNull;
-
-  const auto* text = std::get_if<std::string>(&value);
-  if (type_.item == "date") {
-    const auto days = text ? parse_partition_value(*text, PartitionType::kDate) : std::nullopt;
-    if (!days) refuse("; it takes dates, such as '2024-03-01'");
-    return days.value_or(0);
+Key KeyColumn::key_of(const std::optional<Literal>& value) const {
+  if (!value) return kNull;
+  Literal literal = *value;
+  if (type_.is_string) {
+    const IdMap ids{.buckets = kBuckets, .parses_strings = type_.is_inferred};
+    return ids.of_string(as_bytes(string_of(type_, literal)));
   }
-  if (type_.item.ends_with("s]")) refuse("; times can only be balanced");
-  if (text && type_.is_string)
-    return IdMap{.buckets = kBuckets, .parses_strings = type_.is_inferred}.of_string(
-        as_bytes(*text));
-  if (const auto names = dataset_.classes(); text && type_.name == "label" && !names.empty()) {
+  const auto* const text = std::get_if<std::string>(&*value);
+  if (text != nullptr && type_.name == "label" && !dataset_.classes().empty()) {
+    const std::vector<std::string> names = dataset_.classes();
     const auto found = std::ranges::find(names, *text);
     if (found != names.end()) return found - names.begin();
     refuse_column(type_.name, concat("there is no class ", quote(*text), "; the nearest names are ",
                                      nearest_names(*text, names)));
   }
+  // Binary labels are called 0 and 1, however they are stored.
   const DType dtype = type_.item_dtype();
-  const bool is_whole = make_integer(number);
-  if (text || type_.is_string || (!is_whole && !is_float(dtype))) refuse("");
-  // The key 0.1 means the float32 that is nearest to it.
-  return key_of_number(is_whole ? number : number_from(dtype, round_to(dtype, number.real)));
+  const auto* const integer = std::get_if<int64_t>(&*value);
+  if (dtype == DType::kBool && integer != nullptr && (*integer == 0 || *integer == 1))
+    literal = *integer == 1;
+
+  const std::optional<EqualKeys> equal = equal_keys(type_, literal);
+  if (!equal) return kNull;
+  if (equal->first == equal->end)
+    refuse_column(type_.name, concat("no ", type_.item, " equals the key ", describe(value)));
+  if (!is_float(dtype)) {
+    const Key beyond = Key{1} << 65;
+    return std::clamp(equal->first + lowest_of(dtype), -beyond, beyond) *
+           nanoseconds_in_unit(type_);
+  }
+  // This undoes `order_key`.
+  const uint64_t top = uint64_t{1} << (8 * size_of(dtype) - 1);
+  const auto order = static_cast<uint64_t>(equal->first);
+  return key_of_number(number_from(dtype, order >= top ? order - top : (top - order) | top));
 }
 
 void KeyColumn::read(const ScanOptions& options, const Take& take) const {
@@ -119,20 +122,22 @@ void KeyColumn::read(const ScanOptions& options, const Take& take) const {
   const bool is_real = is_float(type_.item_dtype());
   if (!is_real) column.options.fill = int64_t{0};
   std::vector<Feature> features{column};
-  if (!is_real) features.emplace_back(Present{type_.name});
+  // A record may also hold a null as an empty list, which counts as present.
+  if (!is_real && !type_.lists.empty()) features.emplace_back(Length{type_.name});
+  if (!is_real && type_.lists.empty()) features.emplace_back(Present{type_.name});
 
-  const Key unit = unit_factor(type_, {.name = {}, .item = "timestamp[ns]"});
+  const Key unit = nanoseconds_in_unit(type_);
   std::vector<Key> keys;
   const auto convert = [&](std::span<const Tensor> tensors, uint64_t first_rank) {
     const Tensor values = tensors.front();
-    const auto* const present = static_cast<const uint8_t*>(tensors.back().data);
+    const Tensor present = tensors.back();
     keys.resize(values.shape[0]);
     for (size_t row = 0; row < keys.size(); ++row) {
       const Number number = number_from(values.dtype, bits_at(values, row));
       if (is_real) {
         keys[row] = key_of_number(number);
       } else {
-        keys[row] = present[row] != 0 ? number.integer * unit : kNull;
+        keys[row] = bits_at(present, row) != 0 ? number.integer * unit : kNull;
       }
     }
     take(keys, first_rank);
@@ -153,18 +158,25 @@ KeyColumn::Classes KeyColumn::classify(uint64_t most, const ScanOptions& options
   return {std::move(numbers), known.size()};
 }
 
-std::string describe(const Rate::Value& value) {
+std::string describe(const std::optional<Literal>& value) {
   const auto show = []<class Value>(const Value& held) -> std::string {
-    if constexpr (std::is_same_v<Value, std::monostate>) {
-      return "None";
+    if constexpr (std::is_same_v<Value, bool>) {
+      return held ? "True" : "False";
     } else if constexpr (std::is_same_v<Value, std::string>) {
       return quote(held);
+    } else if constexpr (std::is_same_v<Value, Decimal>) {
+      return held.text;
+    } else if constexpr (std::is_same_v<Value, Time>) {
+      using namespace std::chrono;
+      if (held.kind != Time::Kind::kInstant) return concat(held.seconds, " s");
+      const year_month_day date(floor<days>(sys_seconds(seconds(held.seconds))));
+      return concat(int{date.year()}, "-", unsigned{date.month()}, "-", unsigned{date.day()});
     } else {
       std::array<char, 32> text{};
       return {text.data(), std::to_chars(text.data(), text.data() + text.size(), held).ptr};
     }
   };
-  return std::visit(show, value);
+  return value ? std::visit(show, *value) : "None";
 }
 
 std::vector<uint64_t> ranks_of_places(const Selection& selection) {

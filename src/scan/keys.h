@@ -41,7 +41,7 @@ class KeyColumn {
 
   const ColumnType& type() const { return type_; }
   /// Throws `std::invalid_argument` if the column cannot hold such a value.
-  Key key_of(const Rate::Value& value) const;
+  Key key_of(const std::optional<Literal>& value) const;
 
   using Take = std::function<void(std::span<const Key> keys, uint64_t first_rank)>;
   void read(const ScanOptions& options, const Take& take) const;
@@ -60,8 +60,8 @@ class KeyColumn {
   const char* argument_;
 };
 
-/// As Python would show it.
-std::string describe(const Rate::Value& value);
+/// For a message.
+std::string describe(const std::optional<Literal>& value);
 
 /// For each place of a fixed selection, the rank of its row among the distinct ones.
 std::vector<uint64_t> ranks_of_places(const Selection& selection);

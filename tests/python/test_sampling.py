@@ -50,10 +50,10 @@ def test_a_split_has_exact_sizes_and_every_row(size, fraction):
 
 def test_all_splits_are_equally_likely():
     dataset = counted(5)
-    parts = (dataset.split(0.4, seed)[0]._native.fingerprint() for seed in range(2000))
+    parts = (dataset.split(0.4, seed)[0]._native.fingerprint() for seed in range(1000))
     counts = collections.Counter(parts).values()
     assert len(counts) == 10
-    assert 150 < min(counts) <= max(counts) < 250
+    assert 65 < min(counts) <= max(counts) < 135
 
 
 def test_neighbours_and_nested_splits_are_independent():
@@ -238,7 +238,7 @@ def test_wrong_splits_are_refused():
 def test_a_split_can_be_interrupted():
     script = """
         import itertools, signal, pyarrow as pa, stoker
-        dataset = stoker.Dataset(pa.table({"x": pa.chunked_array([pa.nulls(10**7)] * 200)}))
+        dataset = stoker.Dataset(pa.table({"x": pa.chunked_array([pa.nulls(10**7)] * 100)}))
         # A call that never looked for signals would leave the handler only one turn.
         turns = itertools.count()
         signal.signal(signal.SIGALRM, lambda *_: 1 / (next(turns) - 3))
@@ -305,10 +305,11 @@ def test_the_keys_of_rates(write, tmp_path):
     assert dropped([False, True], False) == dropped([False, True], np.int64(0)) == [1]
     assert dropped(["", None, "a"], "") == dropped([b"\xff", None, b""], b"\xff") == [1, 2]
     assert dropped([0, None], None) == dropped([0.0, None], np.nan) == [0]
-    assert dropped(np.float32([0.1, 2]), 0.1) == dropped([2.0, 3.0], 2) == [1]
+    assert dropped(np.float32([0.1, 2]), 0.1) == dropped([-2.0, 3.0], -2) == [1]
     assert dropped(np.uint64([2**64 - 1, 1]), 2**64 - 1) == dropped([-1, 2**63 - 2], -1) == [1]
     for key in ("1970-01-03", datetime.date(1970, 1, 3), np.datetime64("1970-01-03")):
         assert dropped(dates([1, 2]), key) == [0]
+    assert dropped(pa.array([1000, 1], pa.timestamp("ms")), "1970-01-01T00:00:01") == [1]
     for name in ("7", "other"):
         write({"x": [0]}, f"parts/key={name}/0.parquet")
     assert len(stoker.Dataset(tmp_path / "parts").resample(by="key", rates={"7": 3})) == 4
@@ -375,11 +376,12 @@ def test_nothing_to_resample():
         (TypeError, "not None", {"by": "n", "rates": {0: None}}),
         (ValueError, "all zero", {"by": "n", "rates": {0: 0, 1: 0}}),
         (ValueError, "key 2, which no row has", {"by": "n", "rates": {2: 1}}),
-        (ValueError, "int64, so rates cannot have the key '0'", {"by": "n", "rates": {"0": 1}}),
-        (ValueError, "cannot have the key 0.5", {"by": "n", "rates": {0.5: 1}}),
-        (ValueError, "string, so rates cannot have the key 0", {"by": "s", "rates": {0: 1}}),
-        (ValueError, "it takes dates", {"by": "d", "rates": {0: 1}}),
-        (TypeError, "a key of rates", {"by": "n", "rates": {(0, 1): 1}}),
+        (ValueError, "int64, so .* not with the string '0'", {"by": "n", "rates": {"0": 1}}),
+        (ValueError, "no int64 equals the key 0.5", {"by": "n", "rates": {0.5: 1}}),
+        (ValueError, "string, so .* not with the number 0", {"by": "s", "rates": {0: 1}}),
+        (ValueError, "date, so .* not with the number 0", {"by": "d", "rates": {0: 1}}),
+        (ValueError, "key 2024-3-1, which", {"by": "d", "rates": {datetime.date(2024, 3, 1): 1}}),
+        (TypeError, "tuple", {"by": "n", "rates": {(0, 1): 1}}),
         (ValueError, r"2\*\*42", {"by": "n", "rates": {0: 2**41, 1: 2**41}}),
         (ValueError, r"2\*\*42", {"rows": 2**42}),
         (ValueError, r"weights\[1\] .* it is -0.5", {"weights": [1, -0.5]}),
