@@ -59,11 +59,13 @@ Dataset join(Selection::Kind kind, const std::vector<Dataset>& datasets,
   JoinedSources sources(datasets);
   std::vector<JoinedPart> parts;
   uint64_t first_row = 0;
+  uint64_t rows = 0;
   for (const Dataset& dataset : datasets) {
     if (depth_of(*dataset.selection()) >= kDeepestMixes) {
       throw std::invalid_argument(
           concat("mixes can be nested only ", kDeepestMixes, " deep: join all datasets at once"));
     }
+    rows = checked_rows(rows + quotas[parts.size()]);
     parts.push_back({dataset.selection(), first_row, quotas[parts.size()]});
     first_row += dataset.catalog()->rows();
   }
@@ -75,7 +77,6 @@ Dataset join(Selection::Kind kind, const std::vector<Dataset>& datasets,
 
 Dataset concatenate(const std::vector<Dataset>& datasets) {
   require_some(datasets);
-  total_rows(datasets);
   std::vector<uint64_t> sizes(datasets.size());
   std::ranges::transform(datasets, sizes.begin(), &Dataset::size);
   return join(Selection::Kind::kConcat, datasets, sizes);
