@@ -131,8 +131,8 @@ BlockUse TableSource::block_use(const Layout& layout, size_t input, uint32_t sub
   // A block that two windows share is read for each. That pays sooner if it is well compressed,
   // since the host is then slow to decompress it.
   const ColumnEstimate& column = estimate_.columns[input];
-  const uint64_t rows =
-      sizes.window_rows / std::max(layout.read_streams(), layout.geometry.places) / subranges;
+  const uint64_t rows = proportion(rows_passed_, sizes.window_rows, std::max<uint64_t>(rows_, 1)) /
+                        std::max(layout.read_streams(), layout.geometry.places) / subranges;
   const double blocks =
       column.stored_bytes_per_row * static_cast<double>(rows) / SnappyBlocks::kBytes;
   return blocks >= (column.compression < 0.9 ? 0.5 : 4) ? BlockUse::kAll : BlockUse::kDictionaries;
