@@ -191,8 +191,6 @@ def test_a_mix_keeps_its_shares_and_finishes_a_source_before_repeating_it(source
         epochs = [chain.identify(loader) for _ in range(4)]
     # A window permutes its rows, so a promise about the order holds to within one window.
     slack = order.get("shuffle_rows", 0)
-    with chain.loader(**order) as loader:
-        slack = max(slack, loader.shuffle_rows or 0) if loader.explain().read_streams > 1 else slack
     for part, share in zip(parts, weights / weights.sum(), strict=True):
         for rows in epochs:
             so_far = np.cumsum(part.most[rows])
@@ -253,11 +251,25 @@ def test_parts_of_one_source_can_be_joined(sources, kind, order):
         assert sorted(index[origins == number]) == sorted(range(len(source.rows))[cut])
 
 
+@pytest.mark.parametrize("kind", ["memory", "tar"])
+def test_joined_sources_are_shuffled_in_the_least_memory(sources, kind):
+    """Their columns then take turns with one buffer for dictionaries and pages."""
+    other = sources[kind]
+    chain = concat([sources["large parquet"], other.fixed(other.dataset[:9], other.rows[:9])])
+    chain = chain.fixed(chain.dataset[-8000:], chain.rows[-8000:])
+    options = {"columns": ["cls", "txt"], "shuffle": True, "shuffle_rows": 500}
+    with chain.loader(100, **options) as loader:
+        state = loader.state_dict()
+    rows, stats = in_least_memory(chain, state, batch_size=100, **options)
+    chain.check(rows)
+    assert stats.peak_host_bytes <= stats.memory_limit
+
+
 CHOICES = {
-    "mask": lambda ds: ds[np.random.default_rng(0).random(len(ds)) < 0.3],
-    "indices": lambda ds: ds[np.random.default_rng(0).integers(0, len(ds), 300_000)],
-    "resample": lambda ds: ds.resample(weights=np.arange(len(ds)) % 100.0, rows=400_000),
-    "mix": lambda ds: stoker.mix([ds[::2], ds[:50_000]], [1, 1], rows=400_000),
+    "mask": lambda ds: ds[np.random.default_rng(0).random(len(ds)) < 0.5],
+    "indices": lambda ds: ds[np.random.default_rng(0).integers(0, len(ds), 150_000)],
+    "resample": lambda ds: ds.resample(weights=np.arange(len(ds)) % 100.0, rows=150_000),
+    "mix": lambda ds: stoker.mix([ds[::2], ds[:50_000]], [1, 1], rows=150_000),
 }
 
 
@@ -266,8 +278,8 @@ CHOICES = {
 def test_a_selection_of_a_table_larger_than_the_budget_keeps_within_it(
     wide, choose, shuffle, device
 ):
-    dataset = choose(stoker.Dataset(wide))
-    features = ("id", stoker.RowIndex(), "c0")
+    dataset = choose(stoker.Dataset(wide)[:300_000])
+    features = ("id", stoker.RowIndex(), stoker.Stack([f"c{i}" for i in range(7)]))
     with stoker.Loader(
         dataset, 8192, features, shuffle=shuffle, device=device, memory=16 * MIB
     ) as loader:
