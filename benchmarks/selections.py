@@ -174,6 +174,8 @@ def evaluate_half(bench: Bench) -> str:
     contenders["pyarrow"] = half_by_pyarrow
     if importlib.util.find_spec("polars"):
         contenders["Polars"] = half_by_polars
+    for count in contenders.values():
+        count(bench.paths[:1])  # The first call pays for imports and thread pools.
     turns = [
         {name: timed(partial(count, bench.paths)) for name, count in contenders.items()}
         for _ in range(bench.options.passes)

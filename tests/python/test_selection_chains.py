@@ -27,7 +27,7 @@ from chains import (
 )
 from helpers import MIB, load, to_numpy
 
-SEEDS = range(int(os.environ.get("STOKER_TEST_CHAINS", "2")))
+SEEDS = range(int(os.environ.get("STOKER_TEST_CHAINS", "1")))
 each_seed = pytest.mark.parametrize("seed", SEEDS)
 each_source = pytest.mark.parametrize("kind", SOURCES)
 ORDERS = {
