@@ -47,7 +47,8 @@ def from_dict(values: Mapping[str, Any]) -> _core.LoaderState:
         state.fingerprint = int(values["dataset"], 16)
         state.shuffle = values["shuffle"]
         state.seed = values["seed"]
-        state.geometry.order = _core.Order["version_1" if values["version"] == 1 else values["order"]]
+        order = "version_1" if values["version"] == 1 else values["order"]
+        state.geometry.order = _core.Order[order]
         state.geometry.window_rows = values["shuffle_rows"]
         state.geometry.places = values["places"]
         state.batching.batch_size = values["batch_size"]

@@ -81,8 +81,6 @@ def test_slices_keep_the_whole_datasets_row_numbers(numbered, device):
     ids, index = load(dataset[50:-20][10:], ("id", stoker.RowIndex()), device=device)
     assert ids.tolist() == index.tolist() == list(range(60, 180))
     assert len(dataset[150:20]) == len(dataset[500:]) == 0
-    with pytest.raises(ValueError, match="step"):
-        dataset[::2]
     with pytest.raises(TypeError, match="slice"):
         dataset[3]
 

@@ -119,6 +119,6 @@ def test_windows_draw_on_many_files_and_keep_to_the_budget(tmp_path, compression
 
 def test_a_version_1_state_still_gives_the_same_records(shards):
     loader = stoker.Loader(shards, 4, "id", shuffle=True)
-    state = {"seed": 11, "shuffle_rows": 50, "places": 3, "epoch": 1, "step": 20}
+    state = {"version": 1, "seed": 11, "shuffle_rows": 50, "places": 3, "epoch": 1, "step": 20}
     loader.load_state_dict(loader.state_dict() | state)
-    assert (loader.state_dict()["version"], loader.peek().tolist()) == (1, [306, 84, 83, 302])
+    assert loader.peek().tolist() == [306, 84, 83, 302]

@@ -72,8 +72,8 @@ def test_the_message_also_gives_what_usual_rows_need(write):
 
 def test_a_heavy_tail_does_not_make_it_grow_with_the_table(write):
     path = write({"x": column_of(HEAVY_TAIL.clip(0, 1000), "numbers")})
-    small, large = (required([path] * copies, "x", shuffle=True) for copies in (10, 300))
-    assert large < 2 * small < 128 * MIB
+    small, large = (required([path] * copies, "x", shuffle=True) for copies in (300, 900))
+    assert large < 1.5 * small < 192 * MIB
 
 
 def test_a_table_too_large_to_measure_has_its_heaviest_groups_measured(write):

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from itertools import islice
 import shutil
 
 import pytest
@@ -154,7 +155,8 @@ def test_a_moved_dataset_is_taken_and_a_changed_one_refused(numbered, write, tmp
 @pytest.mark.parametrize(
     "change",
     [
-        {"version": 2},
+        {"version": 3},
+        {"order": "sideways"},
         {"shuffle": False},
         {"step": 11},
         {"step": -1},
@@ -194,5 +196,39 @@ def test_a_version_1_state_still_gives_the_same_rows(numbered, device):
         "ranges": [[100, 400], [700, 1000]],
     }
     loader.load_state_dict(stored)
-    assert loader.state_dict() == stored
+    assert loader.state_dict() == stored | {"version": 2, "order": "version_1"}
     assert to_numpy(loader.peek()).tolist() == [860, 992, 845, 561]
+
+
+def test_only_the_epoch_of_a_version_1_state_has_the_old_order(numbered):
+    path = numbered(1000, row_group_size=100)
+    fresh, old, again = (stoker.Loader(path, 100, "id", shuffle=True, repeat=True) for _ in "abc")
+    geometry = {"version": 1, "shuffle_rows": 128, "places": 3}
+    old.load_state_dict(fresh.state_dict() | geometry | {"step": 7})
+    batches = [batch.tolist() for batch in islice(old, 5)]
+    expected = [batch.tolist() for batch in islice(fresh, 7, 12)]
+    assert batches[:3] != expected[:3] and batches[3:] == expected[3:]
+    assert old.state_dict() == fresh.state_dict()
+    again.load_state_dict(old.state_dict(rewind=4))
+    assert [batch.tolist() for batch in islice(again, 4)] == batches[1:]
+
+
+def test_a_state_of_an_old_split_names_the_way_to_resume(numbered):
+    dataset = stoker.Dataset(numbered(1000))
+    old, new = (dataset.split(0.8, contiguous=flag)[0] for flag in (True, False))
+    state = stoker.Loader(old, 10).state_dict() | {"version": 1, "step": 3}
+    with pytest.raises(stoker.DataError, match="contiguous=True"):
+        stoker.Loader(new, 10).load_state_dict(state)
+    stoker.Loader(old, 10).load_state_dict(state)
+
+
+@pytest.mark.parametrize(
+    ("order", "rows", "places", "expected"),
+    [("uniform", 1000, 1, [101, 293, 10, 906]), ("windows", 128, 8, [837, 322, 841, 420])],
+)
+def test_a_version_2_state_still_gives_the_same_rows(numbered, order, rows, places, expected):
+    """Stored states depend on this, as above."""
+    loader = stoker.Loader(numbered(500, 500, row_group_size=100), 4, "id", shuffle=True)
+    stored = {"order": order, "shuffle_rows": rows, "places": places, "seed": 7, "epoch": 2}
+    loader.load_state_dict(loader.state_dict() | stored | {"version": 2, "step": 50})
+    assert loader.peek().tolist() == expected
