@@ -116,6 +116,9 @@ class Dataset {
   const std::shared_ptr<const Selection>& selection() const { return selection_; }
   /// That of the options that it was opened with.
   const std::string& cache() const { return cache_; }
+  /// How many splits by a key it has come from. Each hashes the keys anew.
+  uint64_t key_splits() const { return key_splits_; }
+  Dataset with_key_splits(uint64_t count) const;
 
  private:
   explicit Dataset(const std::shared_ptr<const Catalog>& catalog);
@@ -124,6 +127,7 @@ class Dataset {
   std::shared_ptr<const Catalog> catalog_;
   std::shared_ptr<const Selection> selection_;
   std::string cache_;
+  uint64_t key_splits_ = 0;
 };
 
 }  // namespace stoker

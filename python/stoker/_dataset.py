@@ -283,7 +283,6 @@ class Dataset:
                 that proportion, to within one row. Null and NaN count as one value.
             by: A column whose value and the seed alone choose a row's side, so that a key stays on
                 its side when data is added. Sizes are approximate, and all nulls go to one side.
-                To split a part again by the same column, pass another seed.
             contiguous: Makes each part of a few long runs, so that it reads only its own bytes.
             device: Where the column is decoded.
             memory: The budget for reading the column, as for a `Loader`.

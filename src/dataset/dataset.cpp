@@ -46,6 +46,12 @@ Dataset Dataset::with(SelectionPtr selection) const {
   return dataset;
 }
 
+Dataset Dataset::with_key_splits(uint64_t count) const {
+  Dataset dataset = *this;
+  dataset.key_splits_ = count;
+  return dataset;
+}
+
 std::string Dataset::metadata() const {
   if (catalog_->joined() != nullptr)
     throw std::invalid_argument("a joined dataset has no metadata apart from that of its sources");
@@ -70,7 +76,8 @@ Dataset Dataset::from_metadata(std::string_view metadata, const DatasetOptions& 
 std::string Dataset::saved_selection() const {
   Archive archive;
   uint64_t version = kSelectionVersion;
-  archive(version);
+  uint64_t key_splits = key_splits_;
+  archive(version, key_splits);
   save_selection(*selection_, archive);
   return archive.written();
 }
@@ -79,7 +86,9 @@ Dataset Dataset::restore(std::string_view selection, uint64_t fingerprint) const
   Archive archive({reinterpret_cast<const uint8_t*>(selection.data()), selection.size()});
   archive(archive.version);
   if (archive.version != kSelectionVersion) throw Malformed("a later release of Stoker saved it");
-  return checked(with(load_selection(archive)), fingerprint);
+  uint64_t key_splits = 0;
+  archive(key_splits);
+  return checked(with(load_selection(archive)).with_key_splits(key_splits), fingerprint);
 } catch (const Malformed& error) {
   throw DataError(concat("the dataset's selection of rows cannot be read: ", error.what()));
 }

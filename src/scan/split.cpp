@@ -165,9 +165,13 @@ class Splitter {
 
   Parts by(const std::string& name) const {
     const KeyColumn column(dataset_, name, "by=");
-    return through_cache("by", column, [&] {
-      return choose_by_hash(column, items_.size(), fraction_, seed_, scan_);
+    // The hash that made this dataset a part would send all its keys to one side.
+    const uint64_t earlier = dataset_.key_splits();
+    const uint64_t seed = earlier > 0 ? random_at(seed_, earlier) : seed_;
+    const Parts parts = through_cache(concat("by ", earlier), column, [&] {
+      return choose_by_hash(column, items_.size(), fraction_, seed, scan_);
     });
+    return {parts.first.with_key_splits(earlier + 1), parts.second.with_key_splits(earlier + 1)};
   }
 
   Parts in_runs() const {
@@ -199,7 +203,7 @@ class Splitter {
     return {part(first), part(items_.where(mask))};
   }
 
-  Parts through_cache(const char* method, const KeyColumn& column,
+  Parts through_cache(const std::string& method, const KeyColumn& column,
                       const std::function<Mask()>& choose) const {
     const std::string call = concat("split ", method, " ", reinterpret_bits<uint64_t>(fraction_),
                                     " ", column.type().item, " ", column.type().name);

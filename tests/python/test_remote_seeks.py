@@ -80,10 +80,13 @@ def test_without_an_index_the_front_is_fetched_once_and_the_tail_not_at_all(
 
 @pytest.mark.parametrize("written", [True, False], ids=["offset index", "none"])
 def test_read_streams_that_enter_one_group_share_what_they_fetch(server, table, write, written):
-    """Each of the 16 needs the dictionaries, and with no index all that lies before it."""
+    """Each of the 16 needs the dictionaries, and with no index all that lies before it.
+
+    A stream enters twice, and shares a page with its neighbour each time.
+    """
     path = write(table, write_page_index=written)
     options = {"shuffle": True, "shuffle_rows": 10_000}
-    assert fetched(server, server.open(path), path, **options) < 1.25 * path.stat().st_size
+    assert fetched(server, server.open(path), path, **options) < 1.5 * path.stat().st_size
 
 
 def test_the_offset_index_that_polars_writes_is_used(server, table, tmp_path):

@@ -60,7 +60,9 @@ Dataset join(Selection::Kind kind, const std::vector<Dataset>& datasets,
   std::vector<JoinedPart> parts;
   uint64_t first_row = 0;
   uint64_t rows = 0;
+  uint64_t key_splits = 0;
   for (const Dataset& dataset : datasets) {
+    key_splits = std::max(key_splits, dataset.key_splits());
     if (depth_of(*dataset.selection()) >= kDeepestMixes) {
       throw std::invalid_argument(
           concat("mixes can be nested only ", kDeepestMixes, " deep: join all datasets at once"));
@@ -70,7 +72,8 @@ Dataset join(Selection::Kind kind, const std::vector<Dataset>& datasets,
     first_row += dataset.catalog()->rows();
   }
   const auto join_catalogs = sources.are_all_records() ? join_records : join_tables;
-  return {join_catalogs(std::move(sources)), select_joined(kind, std::move(parts))};
+  return Dataset(join_catalogs(std::move(sources)), select_joined(kind, std::move(parts)))
+      .with_key_splits(key_splits);
 }
 
 }  // namespace

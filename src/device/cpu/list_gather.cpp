@@ -78,10 +78,17 @@ bool ListGatherer::stage_tile(const GatherJob& job, uint32_t key, Range rows,
   std::array<uint32_t, kTileRows> lengths;
   const RowFinder window_row = job.rows_in(element);
   uint64_t items = 0;
-  for (uint32_t i = 0; i < count; ++i) {
-    const OffsetLength list = lists.offset_length(window_row(rows.begin + i));
-    starts[i] = job.window + list.offset;
-    items += lengths[i] = list.length;
+  const auto find_lists = [&, window = job.window](auto row_of) {
+    for (uint32_t i = 0; i < count; ++i) {
+      const OffsetLength list = lists.offset_length(row_of(rows.begin + i));
+      starts[i] = window + list.offset;
+      items += lengths[i] = list.length;
+    }
+  };
+  if (window_row.indices == nullptr && !job.is_padding) {
+    find_lists([first = uint64_t{job.first}](uint64_t row) { return first + row; });
+  } else {
+    find_lists(window_row);
   }
 
   const uint64_t size = size_of(element.result);
