@@ -40,6 +40,10 @@ class JoinedCursor final : public TableCursor {
   void read_picks(const Picks& picks, Workspace& workspace, LevelsSink& sink) override {
     enter(picks.rows.begin).read_picks(picks, workspace, sink);
   }
+  void release() override {
+    own_.reset();
+    rows_ = {};
+  }
 
  private:
   TableCursor& enter(uint64_t row) {

@@ -173,6 +173,8 @@ class ColumnCursor final : public TableCursor {
     records_->settle();
   }
 
+  void release() override { records_.reset(); }
+
  private:
   Cell parse(const Record& record, HostBuffer& scratch) {
     while (true) {

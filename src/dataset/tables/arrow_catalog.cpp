@@ -60,6 +60,7 @@ class ArrowCatalog::Cursor final : public TableCursor {
   void read_picks(const Picks& picks, Workspace& workspace, LevelsSink& sink) override {
     catalog_.read(column_, first_row_, picks, workspace.scratch, sink);
   }
+  void release() override {}
 
  private:
   const ArrowCatalog& catalog_;

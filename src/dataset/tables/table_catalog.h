@@ -28,7 +28,7 @@ class TableCursor {
   /// it is overridden, it reads each run of consecutive rows.
   virtual void read_picks(const Picks& picks, Workspace& workspace, LevelsSink& sink);
   /// Frees its buffers, and forgets the dictionary and the page that sinks were given.
-  virtual void release() {}
+  virtual void release() = 0;
 };
 
 /// What the cursors of one pipeline share.
