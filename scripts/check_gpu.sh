@@ -24,6 +24,7 @@ sanitize memcheck nested 'every_shape or fall_back or far_longer or fixed_size'
 sanitize memcheck ids
 sanitize memcheck exact_values
 sanitize memcheck whole_pages 'one_compressed or blocks or damaged or odd or ids'
+sanitize memcheck picks
 sanitize memcheck cuda_jpeg
 sanitize racecheck cuda_jpeg mixed
 sanitize synccheck cuda_jpeg 'mixed or damaged'
@@ -31,6 +32,8 @@ sanitize racecheck whole_pages 'one_compressed or ids'
 sanitize synccheck whole_pages 'one_compressed or odd or damaged'
 sanitize racecheck nested 'every_shape or fixed_size'
 sanitize synccheck nested 'every_shape or fixed_size'
+sanitize racecheck picks
+sanitize synccheck picks
 status=0
 for run in "${runs[@]}"; do wait "$run" || status=1; done
 exit $status
