@@ -116,9 +116,11 @@ class Dataset {
   const std::shared_ptr<const Selection>& selection() const { return selection_; }
   /// That of the options that it was opened with.
   const std::string& cache() const { return cache_; }
-  /// How many splits by a key it has come from. Each hashes the keys anew.
-  uint64_t key_splits() const { return key_splits_; }
-  Dataset with_key_splits(uint64_t count) const;
+  /// For each column and seed that it was split by, the hashes that its keys may have. A further
+  /// split by those divides that range.
+  using KeyRanges = std::map<std::string, Range>;
+  const KeyRanges& key_ranges() const { return key_ranges_; }
+  Dataset with(KeyRanges key_ranges) const;
 
  private:
   explicit Dataset(const std::shared_ptr<const Catalog>& catalog);
@@ -127,7 +129,7 @@ class Dataset {
   std::shared_ptr<const Catalog> catalog_;
   std::shared_ptr<const Selection> selection_;
   std::string cache_;
-  uint64_t key_splits_ = 0;
+  KeyRanges key_ranges_;
 };
 
 }  // namespace stoker

@@ -46,9 +46,9 @@ Dataset Dataset::with(SelectionPtr selection) const {
   return dataset;
 }
 
-Dataset Dataset::with_key_splits(uint64_t count) const {
+Dataset Dataset::with(KeyRanges key_ranges) const {
   Dataset dataset = *this;
-  dataset.key_splits_ = count;
+  dataset.key_ranges_ = std::move(key_ranges);
   return dataset;
 }
 
@@ -76,8 +76,8 @@ Dataset Dataset::from_metadata(std::string_view metadata, const DatasetOptions& 
 std::string Dataset::saved_selection() const {
   Archive archive;
   uint64_t version = kSelectionVersion;
-  uint64_t key_splits = key_splits_;
-  archive(version, key_splits);
+  KeyRanges key_ranges = key_ranges_;
+  archive(version, key_ranges);
   save_selection(*selection_, archive);
   return archive.written();
 }
@@ -86,9 +86,9 @@ Dataset Dataset::restore(std::string_view selection, uint64_t fingerprint) const
   Archive archive({reinterpret_cast<const uint8_t*>(selection.data()), selection.size()});
   archive(archive.version);
   if (archive.version != kSelectionVersion) throw Malformed("a later release of Stoker saved it");
-  uint64_t key_splits = 0;
-  archive(key_splits);
-  return checked(with(load_selection(archive)).with_key_splits(key_splits), fingerprint);
+  KeyRanges key_ranges;
+  archive(key_ranges);
+  return checked(with(load_selection(archive)).with(std::move(key_ranges)), fingerprint);
 } catch (const Malformed& error) {
   throw DataError(concat("the dataset's selection of rows cannot be read: ", error.what()));
 }

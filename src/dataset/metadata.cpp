@@ -28,8 +28,6 @@ std::shared_ptr<Catalog> blank_catalog(FileFormat format) {
 
 }  // namespace
 
-static void transfer(Archive& archive, Range& range) { archive(range.begin, range.end); }
-
 static void transfer(Archive& archive, ColumnType& type) {
   archive(type.name, type.item, type.dtype, type.is_string, type.lists, type.is_loose);
   if (archive.version >= 4)

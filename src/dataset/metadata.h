@@ -1,8 +1,11 @@
 #pragma once
 
+#include "base/archive.h"
 #include "dataset/catalog.h"
 
 namespace stoker {
+
+inline void transfer(Archive& archive, Range& range) { archive(range.begin, range.end); }
 
 /// A catalog of files as bytes. `listing` stands for the files that it was made from.
 std::string save_metadata(const Catalog& catalog, uint64_t listing = 0);

@@ -305,14 +305,16 @@ void LoaderCore::load_state(const LoaderState& state) {
   const Lock held(mutex());
   require_open();
   if (state.fingerprint != workload_.dataset.fingerprint()) {
-    throw DataError(
-        concat("the state is of another dataset than the one that starts with ",
-               workload_.dataset.catalog()->name(),
-               ": its files, their order, their labels or the rows selected have changed. ",
-               "If Stoker 0.1 saved it, make the dataset as that did: with contiguous=True in any "
-               "split(), with split='all' for a folder of several splits, ",
-               "with classes= set to its old `classes` for an image tree, or as the list of its "
-               "old `files`"));
+    const bool is_old = state.geometry.order == Order::kVersion1;
+    throw DataError(concat(
+        "the state is of another dataset than the one that starts with ",
+        workload_.dataset.catalog()->name(),
+        ": its files, their order, their labels, or the rows, rates or weights chosen have changed",
+        is_old
+            ? ". Stoker 0.1 saved it, so make the dataset as that did: with contiguous=True in "
+              "any split(), with split='all' for a folder of several splits, with classes= set to "
+              "its old `classes` for an image tree, or as the list of its old `files`"
+            : ""));
   }
   if (state.shuffle != options_.shuffle) {
     throw std::invalid_argument(
@@ -334,7 +336,7 @@ void LoaderCore::load_state(const LoaderState& state) {
 
   engine_->stop();
   old_epoch_.reset();
-  if (state.shuffle && geometry.order == Order::kVersion1)
+  if (state.shuffle && (geometry.order == Order::kVersion1 || options_.full_shuffle))
     old_epoch_ = {state.position.epoch, geometry};
   progress_ = std::move(progress);
   options_.seed = state.seed;
@@ -369,6 +371,8 @@ Stats LoaderCore::stats() {
 
 Explanation LoaderCore::explain() {
   const Lock held(mutex());
+  if (old_epoch_ && engine_->pipeline() == nullptr)
+    planner_.adopt(geometry_of(progress_.shown(0).epoch));
   return explain_plan(workload_, planner_);
 }
 

@@ -87,7 +87,7 @@ class LoaderCore {
   Progress progress_ STOKER_GUARDED_BY(engine_->mutex);
   std::unique_ptr<Engine> engine_;
 
-  /// The epoch of a loaded state of version 1, which alone keeps its order.
+  /// The epoch of a loaded state, if later ones are to have the loader's own shuffle.
   std::optional<std::pair<uint64_t, Geometry>> old_epoch_ STOKER_GUARDED_BY(engine_->mutex);
   uint64_t latest_pass_ STOKER_GUARDED_BY(engine_->mutex) = 0;
   bool pass_is_live_ STOKER_GUARDED_BY(engine_->mutex) = false;

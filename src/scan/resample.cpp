@@ -19,7 +19,7 @@ constexpr const char* kRule = " must be finite and not negative, but it is ";
 
 bool is_weight(double value) { return std::isfinite(value) && value >= 0; }
 
-/// Rounds the size of an epoch, or of a part of one.
+/// Rounds the size of an epoch.
 uint64_t checked_size(double rows) {
   if (rows + 0.5 >= static_cast<double>(Catalog::kMostRows))
     throw std::invalid_argument("a resampled epoch must have fewer than 2**42 rows");
@@ -72,7 +72,7 @@ PackedNumbers to_integers(std::vector<double> weights) {
 }
 
 Dataset resampled(const Dataset& dataset, PackedNumbers classes, std::vector<double> weights,
-                  std::vector<uint64_t> totals) {
+                  std::vector<double> totals) {
   return dataset.with(select_resampled({dataset.selection()->rows(), std::move(classes),
                                         to_integers(std::move(weights)), std::move(totals)}));
 }
@@ -159,17 +159,17 @@ Dataset resample_at_rates(const Dataset& dataset, const std::string& by,
   });
   if (dataset.size() == 0) return dataset;
 
-  std::vector<uint64_t> totals;
+  std::vector<double> totals;
   bool has_rate = sizes.back() > 0;
   for (const Rate& rate : rates) {
     const double size = sizes[totals.size()];
     if (size == 0)
       refuse_column(by, concat("rates has the key ", describe(rate.value), ", which no row has"));
-    totals.push_back(checked_size(size * rate.rate));
+    totals.push_back(size * rate.rate);
     has_rate |= rate.rate > 0;
   }
   if (!has_rate) refuse_column(by, "the rates of its values are all zero");
-  totals.push_back(checked_size(sizes.back()));
+  totals.push_back(sizes.back());
   checked_size(std::accumulate(totals.begin(), totals.end(), 0.0));
   return resampled(dataset, std::move(classes), std::move(copies), std::move(totals));
 }
@@ -180,8 +180,9 @@ Dataset resample_balanced(const Dataset& dataset, const std::string& by,
   const uint64_t size = epoch_size(dataset, rows);
   KeyColumn::Classes classes =
       KeyColumn(dataset, by, "rates='balanced'").classify(kMostResampledClasses, scan);
-  std::vector<uint64_t> totals(classes.count);
-  for (size_t i = 0; i < totals.size(); ++i) totals[i] = (size + i) / totals.size();
+  std::vector<double> totals(
+      classes.count,
+      static_cast<double>(size) / static_cast<double>(std::max<uint64_t>(classes.count, 1)));
   return resampled(dataset, std::move(classes.numbers), copies_of(dataset), std::move(totals));
 }
 
@@ -199,7 +200,7 @@ Dataset resample_weighted(const Dataset& dataset, const Weights& weights,
     throw std::invalid_argument("the weights are all zero");
   }
   return resampled(dataset, PackedNumbers(dataset.selection()->rows().size(), 0), std::move(values),
-                   {size});
+                   {static_cast<double>(size)});
 }
 
 }  // namespace stoker

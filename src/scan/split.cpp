@@ -87,9 +87,8 @@ Mask choose_in_classes(const KeyColumn::Classes& classes, double fraction, uint6
   return mask;
 }
 
-Mask choose_by_hash(const KeyColumn& column, uint64_t rows, double fraction, uint64_t seed,
+Mask choose_by_hash(const KeyColumn& column, uint64_t rows, uint64_t limit, uint64_t seed,
                     const ScanOptions& scan) {
-  const auto limit = static_cast<uint64_t>(fraction * 0x1p63);
   Mask mask(divide_up(rows, 64));
   column.read(scan, [&](std::span<const Key> keys, uint64_t rank) {
     for (const Key key : keys) {
@@ -165,13 +164,17 @@ class Splitter {
 
   Parts by(const std::string& name) const {
     const KeyColumn column(dataset_, name, "by=");
-    // The hash that made this dataset a part would send all its keys to one side.
-    const uint64_t earlier = dataset_.key_splits();
-    const uint64_t seed = earlier > 0 ? random_at(seed_, earlier) : seed_;
-    const Parts parts = through_cache(concat("by ", earlier), column, [&] {
-      return choose_by_hash(column, items_.size(), fraction_, seed, scan_);
+    const std::string key = concat(seed_, " ", column.type().name);
+    Dataset::KeyRanges first = dataset_.key_ranges();
+    Range& hashes = first.try_emplace(key, Range{0, uint64_t{1} << 63}).first->second;
+    const auto share = static_cast<uint64_t>(fraction_ * static_cast<double>(hashes.size()));
+    const uint64_t limit = hashes.begin + std::min(share, hashes.size());
+    Dataset::KeyRanges second = first;
+    hashes.end = second[key].begin = limit;
+    const Parts parts = through_cache(concat("by ", limit), column, [&] {
+      return choose_by_hash(column, items_.size(), limit, seed_, scan_);
     });
-    return {parts.first.with_key_splits(earlier + 1), parts.second.with_key_splits(earlier + 1)};
+    return {parts.first.with(std::move(first)), parts.second.with(std::move(second))};
   }
 
   Parts in_runs() const {

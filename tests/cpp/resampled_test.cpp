@@ -13,7 +13,7 @@ namespace {
 
 /// Every third row, in a common class, a rare one, and one that is repeated.
 Resampling sample(uint64_t rows, bool is_weighted) {
-  Resampling resampling{{}, {}, {}, {rows / 5, 3, rows}};
+  Resampling resampling{{}, {}, {}, {static_cast<double>(rows) / 5, 3, static_cast<double>(rows)}};
   std::vector<uint64_t> chosen;
   for (uint64_t i = 0; i < rows; ++i) {
     chosen.push_back(3 * i);
@@ -34,7 +34,7 @@ TEST(Resampled, RowsComeAsOftenAsExpected) {
     std::vector<double> errors(kRows);
     for (uint64_t epoch = 0; epoch < kEpochs; ++epoch) {
       std::vector<uint64_t> copies(kRows);
-      std::vector<uint64_t> totals(3);
+      std::vector<double> totals(3);
       for (const uint64_t row : list_rows(*selection, {0, selection->size()}, {5, epoch})) {
         ++copies[row / 3];
         ++totals[resampling.classes[row / 3]];

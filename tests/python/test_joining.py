@@ -259,7 +259,7 @@ def test_indices_survive_chains(device):
         ([0.7, 0.3, 0], 1000, [700, 300, 0]),
         ([1, 1, 1], 100, [34, 33, 33]),
         ([5, 3, 2], 7, [4, 2, 1]),
-        ([1e308, 1e308, 5e-324], None, [30, 30, 0]),
+        ([1e308, 1e308, 0], None, [30, 30, 0]),
         (np.array([1, 2, 3], "float32"), 0, [0, 0, 0]),
     ],
 )
@@ -387,3 +387,17 @@ def test_a_pickle_keeps_each_sources_rules_on_secrets(write, server):
         Dataset(joined, urls=f"{server.url}/other.parquet")
     with pytest.raises(ValueError, match="no source is a URL"):
         Dataset(concat([counting(0, 1)]), storage_options=options)
+
+
+def test_a_source_that_would_get_no_row_is_an_error():
+    source = pa.table({"x": np.arange(10)})
+    with pytest.raises(ValueError, match="source 1 would get none"):
+        stoker.mix([source, source], [1, 4e-4], rows=1000)
+
+
+def test_a_short_epoch_of_a_mix_reads_little_of_a_large_source(write):
+    path = write({"x": np.arange(2_000_000)}, use_dictionary=False, compression="none")
+    mixed = stoker.mix([path, stoker.Dataset(path)[:100]], [9, 1], rows=2000)
+    with stoker.Loader(mixed, 100, "x", shuffle=True, memory="8MiB") as loader:
+        assert len(list(loader)) == 20
+        assert loader.stats().bytes_read < path.stat().st_size / 2

@@ -208,3 +208,14 @@ def test_a_bad_weight_names_its_file_and_row(write, tmp_path, bad):
     records = [{"w": 1.0}, {} if bad is None else {"w": bad}]
     with pytest.raises(stoker.DataError, match=r"a\.tfrecord: record 1: column 'w': a weight"):
         stoker.Dataset(write_records(tmp_path / "a.tfrecord", records)).resample(weights="w")
+
+
+def test_shares_are_rounded_anew_each_epoch():
+    dataset = stoker.Dataset(pa.table({"user": np.arange(2000) % 100}))
+    balanced = dataset.resample(by="user", rates="balanced", rows=40)
+    thinned = dataset.resample(by="user", rates=dict.fromkeys(range(100), 0.02))
+    for chosen in (balanced, thinned):
+        loader = stoker.Loader(chosen, 100, "user")
+        counts = np.array([np.bincount(list(loader)[0], minlength=100) for _ in range(60)])
+        assert counts.max() == 1 and set(counts.sum(axis=1)) == {40}
+        assert counts.sum(axis=0).min() >= 10 and counts.sum(axis=0).max() <= 40

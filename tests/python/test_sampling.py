@@ -226,3 +226,12 @@ def test_a_part_can_be_split_again_by_the_same_key():
     assert 0.4 < len(valid) / len(rest) < 0.6 and len(valid) + len(test) == len(rest)
     again = pickle.loads(pickle.dumps(rest)).split(0.5, by="user")[0]
     assert load(again, "user").tolist() == load(valid, "user").tolist()
+
+
+def test_a_key_stays_on_its_side_after_other_splits_and_with_more_data():
+    numbers = np.arange(20_000)
+    dataset = stoker.Dataset(pa.table({"user": numbers % 1000, "item": numbers // 20}))
+    train, valid = dataset.split(0.8, by="user")
+    held_out = set(load(valid, "user"))
+    for changed in (dataset.split(0.9, by="item")[0], stoker.concat([train, dataset])):
+        assert set(load(changed.split(0.8, by="user")[1], "user")) == held_out

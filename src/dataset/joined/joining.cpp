@@ -38,6 +38,17 @@ void require_some(const std::vector<Dataset>& datasets) {
   if (datasets.empty()) throw std::invalid_argument("there must be at least one dataset");
 }
 
+Dataset::KeyRanges shared_key_ranges(const std::vector<Dataset>& datasets) {
+  Dataset::KeyRanges shared = datasets.front().key_ranges();
+  for (const Dataset& dataset : datasets) {
+    const Dataset::KeyRanges& own = dataset.key_ranges();
+    std::erase_if(shared, [&](const auto& entry) { return !own.contains(entry.first); });
+    for (auto& [key, range] : shared)
+      range = {std::min(range.begin, own.at(key).begin), std::max(range.end, own.at(key).end)};
+  }
+  return shared;
+}
+
 /// Each gets the floor of its share, and those with the largest remainders get one more.
 std::vector<uint64_t> apportion(uint64_t rows, const std::vector<double>& weights) {
   const long double total = std::accumulate(weights.begin(), weights.end(), 0.0L);
@@ -60,9 +71,7 @@ Dataset join(Selection::Kind kind, const std::vector<Dataset>& datasets,
   std::vector<JoinedPart> parts;
   uint64_t first_row = 0;
   uint64_t rows = 0;
-  uint64_t key_splits = 0;
   for (const Dataset& dataset : datasets) {
-    key_splits = std::max(key_splits, dataset.key_splits());
     if (depth_of(*dataset.selection()) >= kDeepestMixes) {
       throw std::invalid_argument(
           concat("mixes can be nested only ", kDeepestMixes, " deep: join all datasets at once"));
@@ -73,7 +82,7 @@ Dataset join(Selection::Kind kind, const std::vector<Dataset>& datasets,
   }
   const auto join_catalogs = sources.are_all_records() ? join_records : join_tables;
   return Dataset(join_catalogs(std::move(sources)), select_joined(kind, std::move(parts)))
-      .with_key_splits(key_splits);
+      .with(shared_key_ranges(datasets));
 }
 
 }  // namespace
@@ -101,8 +110,14 @@ Dataset mix(const std::vector<Dataset>& datasets, const std::vector<double>& wei
       throw std::invalid_argument(concat("source ", i, " has no rows, so its weight must be 0"));
   }
   if (std::ranges::max(weights) == 0) throw std::invalid_argument("the weights are all zero");
-  return join(Selection::Kind::kMix, datasets,
-              apportion(rows ? checked_rows(*rows) : total_rows(datasets), weights));
+  const uint64_t size = rows ? checked_rows(*rows) : total_rows(datasets);
+  const std::vector<uint64_t> quotas = apportion(size, weights);
+  for (size_t i = 0; i < quotas.size() && size > 0; ++i) {
+    if (weights[i] == 0 || quotas[i] > 0) continue;
+    throw std::invalid_argument(concat("source ", i, " would get none of an epoch's ", size,
+                                       " rows: raise rows= or its weight, or make that 0"));
+  }
+  return join(Selection::Kind::kMix, datasets, quotas);
 }
 
 Dataset all_rows(const Dataset& dataset) {

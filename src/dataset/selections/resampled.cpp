@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-#include <tuple>
 
 #include "base/hash.h"
 #include "base/random.h"
@@ -19,6 +18,17 @@ struct Share {
   uint64_t whole;
   uint64_t remainder;
 };
+
+uint64_t rounded_sum(const std::vector<double>& totals) {
+  // The whole parts are added apart, so that many large totals lose no row.
+  uint64_t wholes = 0;
+  double remainders = 0;
+  for (const double total : totals) {
+    wholes += static_cast<uint64_t>(total);
+    remainders += total - std::floor(total);
+  }
+  return wholes + static_cast<uint64_t>(std::llround(remainders));
+}
 
 /// Only the rows whose ranks are set in `mask`.
 Resampling keep(const Resampling& all, std::span<const uint64_t> mask) {
@@ -41,9 +51,10 @@ class ResampledSelection final : public Selection {
   explicit ResampledSelection(Resampling resampling)
       : resampling_(std::move(resampling)),
         classes_(resampling_.totals.size()),
-        block_rows_(std::max<uint64_t>(4096, 64 * classes_)),
+        block_rows_(std::max<uint64_t>(4096, 8 * classes_)),
         blocks_(divide_up(resampling_.rows.size(), block_rows_)) {
     rows_ = resampling_.rows;
+    size_ = rounded_sum(resampling_.totals);
     std::vector<uint64_t> sums(classes_);
     std::vector<uint64_t> heaviest(classes_);
     weights_before_ = sums;
@@ -59,8 +70,8 @@ class ResampledSelection final : public Selection {
     }
     for (uint64_t which = 0; which < classes_; ++which) {
       if (resampling_.totals[which] == 0) continue;
-      size_ += resampling_.totals[which];
-      const Share most = share_of(which, heaviest[which]);
+      const Share most = share_of(which, heaviest[which],
+                                  static_cast<uint64_t>(std::ceil(resampling_.totals[which])));
       most_copies_ = std::max(most_copies_, most.whole + (most.remainder > 0 ? 1 : 0));
     }
     Archive archive;
@@ -103,11 +114,8 @@ class ResampledSelection final : public Selection {
     std::vector<uint64_t> weights(classes_);
     for (uint64_t rank = 0; rank < left.rows.size(); ++rank)
       weights[left.classes[rank]] += left.weight(rank);
-    std::vector<double> shares(classes_);
     for (uint64_t which = 0; which < classes_; ++which)
-      shares[which] = weights[which] > 0 ? expected(which, weights[which]) : 0;
-    const double total = std::accumulate(shares.begin(), shares.end(), 0.0);
-    left.totals = apportion(shares, static_cast<uint64_t>(std::llround(total)), left.rows.hash(0));
+      left.totals[which] = weights[which] > 0 ? expected(which, weights[which]) : 0;
     return select_resampled(std::move(left));
   }
 
@@ -121,8 +129,9 @@ class ResampledSelection final : public Selection {
     uint64_t key;
     /// In the sorted list.
     uint64_t first_place;
-    /// For each class.
+    /// For each class: its own, and the whole epoch's.
     std::vector<uint64_t> copies;
+    std::span<const uint64_t> totals;
   };
 
   Range ranks_of(uint64_t block) const {
@@ -134,13 +143,13 @@ class ResampledSelection final : public Selection {
   }
   uint64_t weight_of(uint64_t which) const { return weights_before_[blocks_ * classes_ + which]; }
 
-  Share share_of(uint64_t which, uint64_t weight) const {
-    const __uint128_t product = __uint128_t{weight} * resampling_.totals[which];
+  Share share_of(uint64_t which, uint64_t weight, uint64_t total) const {
+    const __uint128_t product = __uint128_t{weight} * total;
     const auto whole = static_cast<uint64_t>(product / weight_of(which));
     return {whole, static_cast<uint64_t>(product) - whole * weight_of(which)};
   }
   double expected(uint64_t which, uint64_t weight) const {
-    return static_cast<double>(resampling_.totals[which]) * static_cast<double>(weight) /
+    return resampling_.totals[which] * static_cast<double>(weight) /
            static_cast<double>(weight_of(which));
   }
 
@@ -148,7 +157,8 @@ class ResampledSelection final : public Selection {
     // The shuffle draws its numbers from the same seed and epoch.
     constexpr uint64_t kStream = 0x726573616d706c65;
     const uint64_t key = random_at(random_at(kStream, draw.seed), draw.epoch);
-    rank_places({{0, blocks_}, key, 0, resampling_.totals}, places);
+    const std::vector<uint64_t> totals = apportion(resampling_.totals, size_, ~key);
+    rank_places({{0, blocks_}, key, 0, totals, totals}, places);
     rows_.find(places);
   }
 
@@ -170,14 +180,16 @@ class ResampledSelection final : public Selection {
     Part left{{part.blocks.begin, middle},
               random_at(part.key, classes_),
               part.first_place,
-              std::vector<uint64_t>(classes_)};
+              std::vector<uint64_t>(classes_),
+              part.totals};
     Part right{{middle, part.blocks.end},
                random_at(part.key, classes_ + 1),
                part.first_place,
-               std::move(part.copies)};
+               std::move(part.copies),
+               part.totals};
     for (uint64_t which = 0; which < classes_; ++which) {
       if (right.copies[which] == 0) continue;
-      const Share share = share_of(which, weight_in(left.blocks, which));
+      const Share share = share_of(which, weight_in(left.blocks, which), part.totals[which]);
       const uint64_t offset = draw_offset(part, which, right.copies[which]);
       left.copies[which] = share.whole + (offset + share.remainder >= weight_of(which) ? 1 : 0);
       right.copies[which] -= left.copies[which];
@@ -192,7 +204,7 @@ class ResampledSelection final : public Selection {
   /// more copy wherever the sum passes a whole. This draws one of the offsets that give a part the
   /// copies that it has.
   uint64_t draw_offset(const Part& part, uint64_t which, uint64_t copies) const {
-    const Share share = share_of(which, weight_in(part.blocks, which));
+    const Share share = share_of(which, weight_in(part.blocks, which), part.totals[which]);
     const uint64_t rounding_down = weight_of(which) - share.remainder;
     const uint64_t random = random_at(part.key, which);
     if (copies == share.whole) return uniform_below(random, rounding_down);
@@ -236,7 +248,8 @@ class ResampledSelection final : public Selection {
     for (const uint32_t row : order) {
       const uint64_t which = resampling_.classes[ranks.begin + row];
       if (part.copies[which] == 0) continue;
-      const Share share = share_of(which, resampling_.weights[ranks.begin + row]);
+      const Share share =
+          share_of(which, resampling_.weights[ranks.begin + row], part.totals[which]);
       const uint64_t sum = offsets[which] + share.remainder;
       const uint64_t extra = sum >= weight_of(which) ? 1 : 0;
       offsets[which] = sum - extra * weight_of(which);
@@ -247,7 +260,7 @@ class ResampledSelection final : public Selection {
 
   Resampling resampling_;
   uint64_t classes_;
-  /// Enough that `weights_before_` takes a bit a row.
+  /// Enough that `weights_before_` takes at most a byte a row.
   uint64_t block_rows_;
   uint64_t blocks_;
   /// For each block and for the end, the weight of each class in the blocks before it.
@@ -266,7 +279,7 @@ SelectionPtr select_resampled(Resampling resampling) {
     set_bit(mask, rank);
     ++kept;
   }
-  if (kept == 0) return select_set({});
+  if (kept == 0 || rounded_sum(resampling.totals) == 0) return select_set({});
   if (kept < resampling.rows.size()) resampling = keep(resampling, mask);
   return std::make_shared<const ResampledSelection>(std::move(resampling));
 }
@@ -287,25 +300,28 @@ SelectionPtr load_resampled(Archive& archive) {
             sum <= INT64_MAX);
     has_weight[resampling.classes[rank]] = true;
   }
-  for (uint64_t which = 0, size = 0; which < has_weight.size(); ++which) {
-    const uint64_t total = resampling.totals[which];
-    require(total < Catalog::kMostRows - size && (total == 0 || has_weight[which]));
-    size += total;
+  double left = Catalog::kMostRows;
+  for (uint64_t which = 0; which < has_weight.size(); ++which) {
+    const double total = resampling.totals[which];
+    require(total >= 0 && total < left && (total == 0 || has_weight[which]));
+    left -= total;
   }
   return select_resampled(std::move(resampling));
 }
 
+// Pareto sampling: the shares with the best odds, each scaled by its own luck, are rounded up.
 std::vector<uint64_t> apportion(const std::vector<double>& shares, uint64_t total, uint64_t key) {
   std::vector<uint64_t> counts;
-  std::vector<std::tuple<double, uint64_t, size_t>> remainders;
+  std::vector<std::pair<double, size_t>> odds;
   for (size_t i = 0; i < shares.size(); ++i) {
-    const double whole = std::floor(shares[i]);
-    total -= counts.emplace_back(static_cast<uint64_t>(whole));
-    if (shares[i] > whole) remainders.emplace_back(shares[i] - whole, random_at(key, i), i);
+    total -= counts.emplace_back(static_cast<uint64_t>(shares[i]));
+    const double remainder = shares[i] - std::floor(shares[i]);
+    const double luck = (static_cast<double>(random_at(key, i) >> 12) + 0.5) * 0x1p-52;
+    if (remainder > 0) odds.emplace_back(remainder / (1 - remainder) * (luck / (1 - luck)), i);
   }
-  std::ranges::sort(remainders, std::greater{});
-  for (size_t i = 0; i < std::min<uint64_t>(total, remainders.size()); ++i)
-    ++counts[std::get<2>(remainders[i])];
+  const auto end = odds.begin() + static_cast<ptrdiff_t>(std::min<uint64_t>(total, odds.size()));
+  std::ranges::nth_element(odds, end, std::greater{});
+  for (auto each = odds.begin(); each != end; ++each) ++counts[each->second];
   return counts;
 }
 

@@ -8,7 +8,7 @@ namespace stoker {
 /// Finding any place takes time in proportion to the number of classes.
 constexpr uint64_t kMostResampledClasses = 1 << 16;
 
-/// Rows in classes. Each class fills a fixed number of an epoch's places, which its rows share in
+/// Rows in classes. Each class fills some of an epoch's places, which its rows share in
 /// proportion to their weights.
 struct Resampling {
   RowSet rows;
@@ -16,8 +16,9 @@ struct Resampling {
   PackedNumbers classes;
   /// For each row; or none, if they are all 1. Their sum is below 2^63.
   PackedNumbers weights;
-  /// For each class, its places. Their sum is below `Catalog::kMostRows`.
-  std::vector<uint64_t> totals;
+  /// For each class, its places. Each epoch rounds them up or down anew, to their rounded sum,
+  /// which is below `Catalog::kMostRows`.
+  std::vector<double> totals;
 
   uint64_t weight(uint64_t rank) const { return weights.empty() ? 1 : weights[rank]; }
   void transfer(Archive& archive) { archive(rows, classes, weights, totals); }
@@ -31,7 +32,7 @@ SelectionPtr select_resampled(Resampling resampling);
 SelectionPtr load_resampled(Archive& archive);
 
 /// Rounds each share up or down so that they add up to `total`, which must be their rounded sum.
-/// The largest remainders are rounded up, and `key` breaks ties.
+/// A share is about as likely to be rounded up as its remainder is large.
 std::vector<uint64_t> apportion(const std::vector<double>& shares, uint64_t total, uint64_t key);
 
 /// Scales 64 random bits to a number below `bound`.

@@ -64,7 +64,7 @@ class RecordSource final : public Source {
   }
 
   uint64_t decoded_bytes() const override {
-    return reads_rows_singly() ? 0 : rows_ * host_rows.mean;
+    return reads_rows_singly() ? 0 : rows_spanned() * host_rows.mean;
   }
 
   // A quarter of the memory goes to a window, and an eighth to the read streams.

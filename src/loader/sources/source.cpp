@@ -9,7 +9,7 @@ Geometry Source::default_geometry(uint64_t memory) const {
   if (options_.full_shuffle || (!options_.shuffle_rows && decoded_bytes() <= memory / 2))
     return uniform;
   const Geometry windows = window_geometry(memory);
-  return windows.window_rows >= rows_ ? uniform : windows;
+  return windows.window_rows >= rows_spanned() ? uniform : windows;
 }
 
 EpochOrder Source::order(const Layout& layout, const Draw& draw) const {

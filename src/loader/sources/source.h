@@ -75,6 +75,12 @@ class Source {
   Source(const Dataset& dataset, const Program& program, const LoaderOptions& options)
       : dataset_(dataset), program_(program), options_(options), rows_(dataset.size()) {}
 
+  /// An epoch's rows. For a short epoch of a mix, a uniform order would range over all its
+  /// sources'.
+  uint64_t rows_spanned() const {
+    const bool is_mix = selection().kind() == Selection::Kind::kMix;
+    return std::max(rows_, is_mix ? selection().rows().size() : 0);
+  }
   /// The shuffle where it is not uniform.
   virtual Geometry window_geometry(uint64_t memory) const = 0;
   virtual Segments segments(const Layout& layout) const = 0;

@@ -43,33 +43,43 @@ uint64_t TableSource::decoded_bytes() const {
   uint64_t row_bytes = device_rows.mean + host_rows.mean;
   for (const ColumnPlan& column : program_.columns)
     row_bytes += program_.inputs[column.input].column ? column.row_size() : 0;
-  return rows_ * row_bytes;
+  return rows_spanned() * row_bytes;
+}
+
+Geometry TableSource::kept_geometry(uint64_t memory) const {
+  // Less of a column than this costs more to ask for than to read.
+  constexpr uint64_t kFewestBytesInStream = 16 * kKiB;
+  const uint64_t rows = default_rows(memory / (program_.host_columns > 0 ? 4 : 8));
+  const uint64_t columns = std::ranges::count_if(
+      program_.inputs, [](const Input& input) { return input.column.has_value(); });
+  const uint64_t useful =
+      rows * window_row_bytes() / std::max<uint64_t>(columns, 1) / kFewestBytesInStream;
+  return {rows, static_cast<uint32_t>(std::min({streams_kept(memory), kMostReadStreams,
+                                                std::max(useful, 2 * kFewestReadStreams)}))};
+}
+
+uint64_t TableSource::default_rows(uint64_t window_bytes) const {
+  constexpr uint64_t kMostDefaultRows = 1 << 24;
+  return shuffle_rows(std::min(rows_in(window_bytes, {}), kMostDefaultRows));
 }
 
 // What the window and the read streams leave is for a second window and for batches, whose size
 // must not change the order.
 Geometry TableSource::window_geometry(uint64_t memory) const {
-  constexpr uint64_t kMostDefaultRows = 1 << 24;
-  // Less of a column than this costs more to ask for than to read.
-  constexpr uint64_t kFewestBytesInStream = 16 * kKiB;
-  constexpr uint64_t kMostReread = 32;
+  // So many are worth reading pages again for, while a row then costs less than a model's work.
+  constexpr uint32_t kEnoughStreams = 64;
+  constexpr double kBytesOfACheapRow = 256;
+  // Where pages are read again in any case, up to so many are taken while they add little.
+  constexpr uint32_t kMostDearStreams = 32;
   const uint64_t kept = streams_kept(memory);
-  const uint64_t share = kept < kFewestReadStreams ? 3 : program_.host_columns > 0 ? 4 : 8;
-  const uint64_t rows = shuffle_rows(std::min(rows_in(memory / share, {}), kMostDefaultRows));
-  uint64_t streams = kFewestReadStreams;
-  if (kept >= kFewestReadStreams) {
-    const uint64_t columns = std::max<uint64_t>(
-        std::ranges::count_if(program_.inputs,
-                              [](const Input& input) { return input.column.has_value(); }),
-        1);
-    const uint64_t useful = rows * window_row_bytes() / columns / kFewestBytesInStream;
-    streams = std::min({kept, std::max(useful, 2 * kFewestReadStreams), kMostReadStreams});
-  } else {
-    // Pages are read again in any case, so further streams are taken while they add little.
-    const double most = 1.5 * reread_bytes(rows, streams);
-    while (streams < kMostReread && reread_bytes(rows, streams + 1) <= most) ++streams;
-  }
-  return {rows, static_cast<uint32_t>(streams)};
+  const uint64_t rows = default_rows(memory / 3);
+  const double cheap = kBytesOfACheapRow * static_cast<double>(rows);
+  const double dear = kept < kFewestReadStreams ? 1.5 * reread_bytes(rows, kFewestReadStreams) : 0;
+  uint32_t streams = kFewestReadStreams;
+  while (streams < kEnoughStreams &&
+         reread_bytes(rows, streams + 1) <= std::max(cheap, streams < kMostDearStreams ? dear : 0))
+    ++streams;
+  return streams > kept ? Geometry{rows, streams} : kept_geometry(memory);
 }
 
 void TableSource::set_least(const Layout& layout, Sizes& sizes) const {
@@ -138,7 +148,10 @@ double TableSource::passes(const Layout& layout) const {
       (layout.read_streams() == geometry.places && !takes_turns(layout.sizes)))
     return windows;
   const uint64_t rows = proportion(rows_passed_, layout.sizes.window_rows, rows_ + 1) + 1;
-  return windows * reread_bytes(rows, geometry.places) / std::max(reread_bytes(rows, 0), 1.0);
+  const double each = reread_bytes(rows, geometry.places) / std::max(reread_bytes(rows, 0), 1.0);
+  // No window reads more than everything.
+  const auto all = static_cast<double>(divide_up(rows_, layout.sizes.window_rows));
+  return std::max(windows, std::min(windows * each, all));
 }
 
 }  // namespace stoker

@@ -83,6 +83,9 @@ class TableSource final : public Source {
   uint64_t rows_in(uint64_t bytes, const Geometry& geometry) const;
   /// What a window takes to read if its read streams keep nothing.
   double reread_bytes(uint64_t window_rows, uint64_t streams) const;
+  uint64_t default_rows(uint64_t window_bytes) const;
+  /// The widest whose read streams all stay open.
+  Geometry kept_geometry(uint64_t memory) const;
   Geometry window_geometry(uint64_t memory) const override;
   Segments segments(const Layout& layout) const override;
   void claim_shuffle(const Layout& least, uint64_t threads, std::vector<Claim>& claims) const;
