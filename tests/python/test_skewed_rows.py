@@ -134,3 +134,14 @@ def test_the_first_budget_lasts_where_rows_jump_about_in_a_large_dictionary(writ
     features = ("x", stoker.Length("x"))
     memory = required(path, features, shuffle=shuffle)
     assert_lasts(path, features, 10_000 + 2 * indices, memory, shuffle=shuffle)
+
+
+def test_short_rows_in_tiny_pages_keep_to_the_budget_that_was_named(write):
+    values = np.random.default_rng(0).random((3, 20_000 * 16), "float32")
+    columns = {f"e{i}": pa.FixedSizeListArray.from_arrays(values[i], 16) for i in range(3)}
+    layout = {"row_group_size": 700, "dictionary_pagesize_limit": 8000, "data_page_size": 2000}
+    path = write({"id": np.arange(20_000), **columns}, **layout)
+    features = (["id", *columns], stoker.RowIndex())
+    with pytest.raises(stoker.BudgetError) as raised:
+        stoker.Loader(path, 33, features, memory=1)
+    assert len(list(stoker.Loader(path, 33, features, memory=raised.value.required))) == 607

@@ -50,8 +50,10 @@ uint64_t ListFeeder::make_room(uint32_t entries, bool is_long) {
   if (bytes > unused_.size()) {
     // A row that goes on takes its beginning along, so its block doubles to keep that rare.
     const uint64_t kept = open_ ? uint64_t{open_->list.length} * size_ : 0;
+    // The end of a page can cut a short row too, which must not leave a large block unused.
+    const uint64_t share = kept + bytes >= kSliceRows ? taken_ / 8 : 0;
     const uint64_t block =
-        round_up(is_long ? std::max({2 * (kept + bytes), usual_block_, taken_ / 8}) : kept + bytes,
+        round_up(is_long ? std::max({2 * (kept + bytes), usual_block_, share}) : kept + bytes,
                  ChildBuffer::kAlignment);
     const uint64_t begin = child_buffer_.allocate(block);
     taken_ += block;
