@@ -216,6 +216,8 @@ def test_shares_are_rounded_anew_each_epoch():
     thinned = dataset.resample(by="user", rates=dict.fromkeys(range(100), 0.02))
     for chosen in (balanced, thinned):
         loader = stoker.Loader(chosen, 100, "user")
-        counts = np.array([np.bincount(list(loader)[0], minlength=100) for _ in range(60)])
-        assert counts.max() == 1 and set(counts.sum(axis=1)) == {40}
-        assert counts.sum(axis=0).min() >= 10 and counts.sum(axis=0).max() <= 40
+        counts = np.array([np.bincount(np.hstack(list(loader)), minlength=100) for _ in range(60)])
+        assert counts.max() == 1
+        assert set(counts.sum(axis=1)) == {40}
+        assert counts.sum(axis=0).min() >= 10
+        assert counts.sum(axis=0).max() <= 40

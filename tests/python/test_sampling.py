@@ -223,7 +223,8 @@ def test_a_part_can_be_split_again_by_the_same_key():
     dataset = stoker.Dataset(pa.table({"user": np.arange(20_000) // 4}))
     rest = dataset.split(0.8, by="user")[1]
     valid, test = rest.split(0.5, by="user")
-    assert 0.4 < len(valid) / len(rest) < 0.6 and len(valid) + len(test) == len(rest)
+    assert 0.4 < len(valid) / len(rest) < 0.6
+    assert len(valid) + len(test) == len(rest)
     again = pickle.loads(pickle.dumps(rest)).split(0.5, by="user")[0]
     assert load(again, "user").tolist() == load(valid, "user").tolist()
 

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-from itertools import islice
 import shutil
 
 import pytest
@@ -205,12 +204,13 @@ def test_only_the_epoch_of_a_version_1_state_has_the_old_order(numbered):
     fresh, old, again = (stoker.Loader(path, 100, "id", shuffle=True, repeat=True) for _ in "abc")
     geometry = {"version": 1, "shuffle_rows": 128, "places": 3}
     old.load_state_dict(fresh.state_dict() | geometry | {"step": 7})
-    batches = [batch.tolist() for batch in islice(old, 5)]
-    expected = [batch.tolist() for batch in islice(fresh, 7, 12)]
-    assert batches[:3] != expected[:3] and batches[3:] == expected[3:]
+    batches = [batch.tolist() for batch in itertools.islice(old, 5)]
+    expected = [batch.tolist() for batch in itertools.islice(fresh, 7, 12)]
+    assert batches[:3] != expected[:3]
+    assert batches[3:] == expected[3:]
     assert old.state_dict() == fresh.state_dict()
     again.load_state_dict(old.state_dict(rewind=4))
-    assert [batch.tolist() for batch in islice(again, 4)] == batches[1:]
+    assert [batch.tolist() for batch in itertools.islice(again, 4)] == batches[1:]
 
 
 def test_a_state_of_an_old_split_names_the_way_to_resume(numbered):
