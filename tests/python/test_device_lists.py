@@ -201,7 +201,7 @@ def test_a_vocabulary_need_not_fit_in_the_budget(write, device, memory):
 
 
 def test_a_window_of_lists_takes_an_eighth_of_the_budget_on_any_device(write, device):
-    path = write({"x": lists_of(np.full(60_000, 20), "int64")})
+    path = write({"x": lists_of(np.full(120_000, 20), "int64")}, use_dictionary=False)
     items, offset_and_length, null_flag, number_and_index = 20 * 8, 8, 1, 13
     row = items * 5 // 4 + offset_and_length + null_flag + number_and_index
     for feature in ("x", stoker.Padded("x", 2)):
@@ -212,7 +212,7 @@ def test_a_window_of_lists_takes_an_eighth_of_the_budget_on_any_device(write, de
 @pytest.mark.gpu
 def test_a_window_of_lists_lies_on_the_host_if_the_device_has_too_little(write):
     table = pa.table({"x": lists_of(np.full(40_000, 100), "int64")})
-    options = {"shuffle": True, "shuffle_rows": 40_000, "memory": "16MiB", "host_memory": "256MiB"}
+    options = {"shuffle": True, "shuffle_rows": 39_000, "memory": "16MiB", "host_memory": "256MiB"}
     path = write(table)
     assert path_of(stoker.Loader(path, 1000, device="cuda", **options), "x").held == "host"
     assert_matches_arrow(path, table, device="cuda", **options)

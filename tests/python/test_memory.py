@@ -85,7 +85,7 @@ def test_host_memory_is_a_limit_of_its_own(wide, device):
 def test_the_parts_in_an_error_add_up_to_its_budget(write, device, batch_size, options, place):
     image = jpeg(8, 8).ljust(20_000, b"\0")
     path = write({"x": np.arange(1000), "image": [image] * 1000})
-    options = {"features": "x", "shuffle_rows": 1000 if "shuffle" in options else None, **options}
+    options = {"features": "x", "shuffle_rows": 999 if "shuffle" in options else None, **options}
     with pytest.raises(stoker.BudgetError) as raised:
         stoker.Loader(path, batch_size, device=device, **options)
     assert ("It needs" if device == "cpu" else f"On the {place} it needs") in str(raised.value)

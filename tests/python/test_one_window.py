@@ -216,7 +216,7 @@ def test_a_window_of_strings_lies_in_pinned_memory_if_the_device_has_too_little(
     table = draw_table({"deep": NESTED["deep"], "tag": pa.string(), "n": pa.int32()}, 20_000)
     table = table.append_column("s", [[f"{i:1000}" for i in range(20_000)]])
     path = write(table)
-    options = {"shuffle": True, "shuffle_rows": 20_000, "memory": "16MiB", "host_memory": "256MiB"}
+    options = {"shuffle": True, "shuffle_rows": 19_999, "memory": "16MiB", "host_memory": "256MiB"}
     assert_matches_arrow(path, table, device="cuda", **options)
     loader = stoker.Loader(path, 1000, fill=0, device="cuda", **options)
     assert {column.held for column in loader.explain().columns} == {"host"}
