@@ -292,9 +292,13 @@ std::vector<std::vector<Range>> EpochOrder::read_streams_for(
   const bool is_plain = !is_shuffled() && is_set(selection_) && selection_.rows().is_ranges();
   for (std::deque<Range> left(positions.begin(), positions.end()); !left.empty();) {
     Range wanted = left.front();
-    if (is_plain) wanted.end = std::min(wanted.end, wanted.begin + INT32_MAX);
-    if (is_plain && (left.front().begin = wanted.end) == left.front().end) left.pop_front();
-    const WindowPlan window = plan(is_plain ? wanted : take_window(*this, left));
+    if (is_plain) {  // Small windows would give the same ranges, more slowly.
+      left.front().begin = wanted.end = std::min(wanted.end, wanted.begin + INT32_MAX);
+      if (left.front().size() == 0) left.pop_front();
+    } else {
+      wanted = take_window(*this, left);
+    }
+    const WindowPlan window = plan(wanted);
     for (size_t i = 0; i < read_streams.size(); ++i) {
       std::vector<Range>& ranges = read_streams[i];
       for (const Stretch& stretch : window.read_stream(i)) {

@@ -95,6 +95,7 @@ void test_numbers(const ColumnType& type, const Condition::Step& step, Within& w
     within.high = keys.back();
   } else {
     std::vector<Vocabulary::Integer> entries;
+    entries.reserve(keys.size());
     for (const uint64_t key : keys) entries.push_back(entry_for(dtype, key));
     within = {within.name, Within::Key::kId, 1, keys.size(), std::make_shared<Vocabulary>(entries)};
     test.members = std::move(keys);
@@ -349,6 +350,7 @@ std::vector<Verdict> Predicate::judge(Range rows,
 
 std::vector<Feature> Predicate::features() const {
   std::vector<Feature> features;
+  features.reserve(tests_.size());
   for (const Test& test : tests_) {
     features.push_back(test.within ? Feature(*test.within)
                                    : Present{types_[columns_[test.slot]].name});
