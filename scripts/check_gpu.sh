@@ -32,7 +32,7 @@ sanitize racecheck whole_pages 'one_compressed or ids'
 sanitize synccheck whole_pages 'one_compressed or odd or damaged'
 sanitize racecheck nested 'every_shape or fixed_size'
 sanitize synccheck nested 'every_shape or fixed_size'
-sanitize racecheck picks
+sanitize racecheck picks 'same_pages or blamed'
 sanitize synccheck picks
 status=0
 for run in "${runs[@]}"; do wait "$run" || status=1; done

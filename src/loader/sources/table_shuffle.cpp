@@ -19,6 +19,10 @@ uint64_t TableSource::streams_kept(uint64_t memory) const {
   return memory / 8 * (program_.host_columns > 0 ? 3 : 4) / stream_bytes();
 }
 
+bool TableSource::just_keeps_streams(uint64_t memory) const {
+  return kFewestReadStreams * stream_bytes() <= memory / 8 * 7;
+}
+
 // A child buffer has an eighth to spare, and another for its null flags.
 uint64_t TableSource::rows_in(uint64_t bytes, const Geometry& geometry) const {
   const uint64_t row_bytes = window_row_bytes() + device_rows.mean / 4 +
@@ -74,11 +78,14 @@ Geometry TableSource::window_geometry(uint64_t memory) const {
   const uint64_t kept = streams_kept(memory);
   const uint64_t rows = default_rows(memory / 3);
   const double cheap = kBytesOfACheapRow * static_cast<double>(rows);
-  const double dear = kept < kFewestReadStreams ? 1.5 * reread_bytes(rows, kFewestReadStreams) : 0;
+  const bool is_tight = kept < kFewestReadStreams && just_keeps_streams(memory);
+  const double dear =
+      kept < kFewestReadStreams && !is_tight ? 1.5 * reread_bytes(rows, kFewestReadStreams) : 0;
   uint32_t streams = kFewestReadStreams;
   while (streams < kEnoughStreams &&
          reread_bytes(rows, streams + 1) <= std::max(cheap, streams < kMostDearStreams ? dear : 0))
     ++streams;
+  if (is_tight && streams == kFewestReadStreams) return {default_rows(memory / 16), streams};
   return streams > kept ? Geometry{rows, streams} : kept_geometry(memory);
 }
 
@@ -120,7 +127,17 @@ void TableSource::claim_shuffle(const Layout& least, uint64_t threads,
   // Several small windows of the order are read as one, so that pages are read again less often.
   if (!is_uniform) rows -= rows % geometry.window_rows;
   claims.emplace_back(kSecondThread, &Sizes::open_columns, std::min<uint64_t>(inputs, 2));
-  claims.emplace_back(kDecoding, &Sizes::window_rows, std::min({rows, rows_, kMostWindowRows}));
+  const auto up_to = [=, this](uint64_t streams) -> Claim::Useful {
+    return [=, this](const Sizes& sizes) { return takes_turns(sizes) ? 1 : streams; };
+  };
+  if (!is_uniform && geometry.places == kFewestReadStreams && just_keeps_streams(least.memory)) {
+    claims.emplace_back(kDecoding, &Sizes::open_columns, inputs);
+    claims.emplace_back(kDecoding, &Sizes::read_streams, up_to(geometry.places));
+  }
+  claims.emplace_back(kDecoding, &Sizes::window_rows, [=, this](const Sizes& sizes) {
+    const bool is_needless = !is_uniform && sizes.read_streams == geometry.places;
+    return is_needless ? 0 : std::min({rows, rows_, kMostWindowRows});
+  });
   claims.emplace_back(kThirdBatch, &Sizes::open_columns, std::min(inputs, threads));
   claims.emplace_back(
       kOverlap, &Sizes::open_columns,
@@ -132,9 +149,6 @@ void TableSource::claim_shuffle(const Layout& least, uint64_t threads,
   const double passed = static_cast<double>(rows_passed_) * heaviest / kMiB;
   const auto spread = static_cast<uint64_t>(
       std::min(2 * static_cast<double>(threads) * heaviest / (1 + row_cost_), passed));
-  const auto up_to = [=, this](uint64_t streams) -> Claim::Useful {
-    return [=, this](const Sizes& sizes) { return takes_turns(sizes) ? 1 : streams; };
-  };
   claims.emplace_back(kShortcuts, &Sizes::read_streams,
                       up_to(std::min(spread, is_uniform ? threads : geometry.places)));
   claims.emplace_back(kLargerBuffers, &Sizes::read_streams, up_to(geometry.places));

@@ -79,6 +79,8 @@ class TableSource final : public Source {
   /// What one read stream keeps, and how many a budget has room for.
   uint64_t stream_bytes() const;
   uint64_t streams_kept(uint64_t memory) const;
+  /// Whether the fewest would fit beside a small window.
+  bool just_keeps_streams(uint64_t memory) const;
   /// The rows of a window of that size, if it is one of several with that geometry.
   uint64_t rows_in(uint64_t bytes, const Geometry& geometry) const;
   /// What a window takes to read if its read streams keep nothing.
