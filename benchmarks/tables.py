@@ -35,7 +35,7 @@ GPU_CASES = [
     stoker("256 MiB, 8 threads", threads=8),
     Case("Tuned pyarrow", contenders.pyarrow_tuned_gpu, is_baseline=True),
     ceiling("default", 8),
-    stoker("64 MiB, batch 8,192", batch_size=8192, memory="64MiB"),
+    stoker("64 MiB, batch 8,192", batch_size=8192, memory="64MiB", files=2),
     stoker("2 threads", threads=2),
     ceiling("default", 2, files=6),
     stoker("batch 1,024", batch_size=1024, files=2),
@@ -53,7 +53,7 @@ GPU_CASES = [
     stoker("in order", shuffle=False),
     stoker("one file", files=1),
     stoker("to JAX", contender=contenders.stoker_jax, files=8),
-    stoker("`huge-groups`, 64 MiB, batch 8,192", "huge-groups", 8192, memory="64MiB", files=6),
+    stoker("`huge-groups`, 64 MiB, batch 8,192", "huge-groups", 8192, memory="64MiB", files=2),
 ]
 CPU_CASES = [
     Case("Stoker, in order", contenders.stoker_numpy),

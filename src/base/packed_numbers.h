@@ -31,7 +31,10 @@ class PackedNumbers {
     if (value >> width_ != 0) widen(std::bit_width(value));
     const uint64_t bit = size_++ * width_;
     if (bit / 8 + 8 > bytes_.size()) bytes_.resize(bytes_for(size_));
-    store(&bytes_[bit / 8], load<uint64_t>(&bytes_[bit / 8]) | value << bit % 8);
+    // Whole words, since a load that overlaps only part of the last store must wait for it.
+    char* const word = &bytes_[bit / 64 * 8];
+    store(word, load<uint64_t>(word) | value << bit % 64);
+    if (bit % 64 + width_ > 64) store(word + 8, value >> (64 - bit % 64));
   }
 
   void transfer(Archive& archive) {

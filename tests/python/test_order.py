@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stoker
-from helpers import lists, load, to_numpy
+from helpers import lists, load, run_python, to_numpy
 
 
 def test_the_order_follows_from_seed_and_epoch_alone(numbered, device):
@@ -118,3 +118,18 @@ def test_repeat_runs_epoch_after_epoch(numbered, device):
 
 def test_repeat_with_no_batch_ends(numbered):
     assert list(stoker.Loader(numbered(5), 10, repeat=True, drop_last=True)) == []
+
+
+def test_a_low_limit_on_open_files_changes_nothing(numbered):
+    script = """
+        import resource, sys, stoker
+        dataset = stoker.Dataset(sys.argv[1:])
+        def order():
+            with stoker.Loader(dataset, 4096, "id", shuffle=True, shuffle_rows=150_000) as loader:
+                assert loader.explain().read_streams > 64
+                return [batch.tolist() for batch in loader]
+        usual = order()
+        resource.setrlimit(resource.RLIMIT_NOFILE, (48, 48))
+        assert order() == usual
+    """
+    run_python(script, *stoker.Dataset(numbered(*[2000] * 100)).files)

@@ -85,7 +85,10 @@ Geometry TableSource::window_geometry(uint64_t memory) const {
   while (streams < kEnoughStreams &&
          reread_bytes(rows, streams + 1) <= std::max(cheap, streams < kMostDearStreams ? dear : 0))
     ++streams;
-  if (is_tight && streams == kFewestReadStreams) return {default_rows(memory / 16), streams};
+  if (is_tight && streams == kFewestReadStreams) {
+    const uint64_t left = memory - streams * stream_bytes();
+    return {default_rows(std::clamp(left / 4, memory / 16, memory / 8)), streams};
+  }
   return streams > kept ? Geometry{rows, streams} : kept_geometry(memory);
 }
 
