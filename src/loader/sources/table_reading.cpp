@@ -113,8 +113,6 @@ class OpenTable final : public OpenSource {
 
   uint64_t estimate(Cursor& cursor, Range rows) const {
     constexpr uint64_t kCostOfAChunk = 4 * kKiB;
-    // A large page is read from its start, and most writers end one at 1 MiB.
-    constexpr uint64_t kCostOfASeek = 512 * kKiB;
     const std::optional<size_t> column = source_.program().inputs[cursor.input].column;
     const ColumnEstimate& estimate = source_.size_estimate().columns[cursor.input];
     const auto bytes_of = [&](uint64_t count) {
@@ -130,7 +128,7 @@ class OpenTable final : public OpenSource {
     }
     const bool seeks = std::exchange(cursor.estimated_end, rows.end) != rows.begin;
     if (seeks && !estimate.whole_page)
-      cost += std::min(bytes_of(rows.begin - group.begin), kCostOfASeek);
+      cost += std::min(bytes_of(rows.begin - group.begin), TableSource::kCostOfASeek);
     return cost;
   }
 

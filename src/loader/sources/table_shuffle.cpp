@@ -35,11 +35,24 @@ double TableSource::reread_bytes(uint64_t window_rows, uint64_t streams) const {
   const uint64_t groups = std::min<uint64_t>(streams, estimate_.segments.size());
   double bytes = 0;
   for (const ColumnEstimate& column : estimate_.columns) {
+    const bool has_large_pages = !column.whole_page && column.chunk_bytes > kCostOfASeek;
+    const uint64_t seek = std::max(column.read_capacity.pages, has_large_pages ? kCostOfASeek : 0);
     bytes += column.stored_bytes_per_row * static_cast<double>(window_rows) +
-             static_cast<double>(groups * column.read_capacity.dictionary +
-                                 streams * column.read_capacity.pages);
+             static_cast<double>(groups * column.read_capacity.dictionary + streams * seek);
   }
   return bytes;
+}
+
+// A budget that needs more passes is better refused, since the loader would seem to hang.
+uint64_t TableSource::fewest_reread_rows(uint64_t streams) const {
+  constexpr double kMostRereading = 64;
+  const double worthwhile = reread_bytes(0, streams) / std::max(reread_bytes(1, 0), 1.0);
+  const double rows = std::min(worthwhile, static_cast<double>(rows_)) / kMostRereading;
+  return 1 + static_cast<uint64_t>(rows);
+}
+
+bool TableSource::is_tight(const Layout& layout) const {
+  return layout.geometry.places == kFewestReadStreams && just_keeps_streams(layout.memory);
 }
 
 uint64_t TableSource::decoded_bytes() const {
@@ -78,18 +91,20 @@ Geometry TableSource::window_geometry(uint64_t memory) const {
   const uint64_t kept = streams_kept(memory);
   const uint64_t rows = default_rows(memory / 3);
   const double cheap = kBytesOfACheapRow * static_cast<double>(rows);
-  const bool is_tight = kept < kFewestReadStreams && just_keeps_streams(memory);
+  const bool only_just = kept < kFewestReadStreams && just_keeps_streams(memory);
   const double dear =
-      kept < kFewestReadStreams && !is_tight ? 1.5 * reread_bytes(rows, kFewestReadStreams) : 0;
+      kept < kFewestReadStreams && !only_just ? 1.5 * reread_bytes(rows, kFewestReadStreams) : 0;
   uint32_t streams = kFewestReadStreams;
   while (streams < kEnoughStreams &&
          reread_bytes(rows, streams + 1) <= std::max(cheap, streams < kMostDearStreams ? dear : 0))
     ++streams;
-  if (is_tight && streams == kFewestReadStreams) {
+  if (only_just && streams == kFewestReadStreams) {
     const uint64_t left = memory - streams * stream_bytes();
     return {default_rows(std::clamp(left / 4, memory / 16, memory / 8)), streams};
   }
-  return streams > kept ? Geometry{rows, streams} : kept_geometry(memory);
+  const bool is_worth_it =
+      kept < kFewestReadStreams || streams >= std::min<uint64_t>(2 * kept, kEnoughStreams);
+  return streams > kept && is_worth_it ? Geometry{rows, streams} : kept_geometry(memory);
 }
 
 void TableSource::set_least(const Layout& layout, Sizes& sizes) const {
@@ -99,7 +114,11 @@ void TableSource::set_least(const Layout& layout, Sizes& sizes) const {
   if (!layout.is_shuffled()) return;
   if (geometry.order != Order::kUniform) {
     sizes.window_rows = geometry.window_rows;
-    if (geometry.places <= streams_kept(layout.memory)) sizes.read_streams = geometry.places;
+    if (geometry.places <= streams_kept(layout.memory)) {
+      sizes.read_streams = geometry.places;
+    } else if (!is_tight(layout)) {
+      sizes.window_rows = round_up(fewest_reread_rows(geometry.places), geometry.window_rows);
+    }
   } else if (!is_in_memory()) {
     // Each window costs a pass over the files.
     sizes.window_rows = std::clamp<uint64_t>(rows_in(layout.memory / 8, geometry), 1,
@@ -133,7 +152,7 @@ void TableSource::claim_shuffle(const Layout& least, uint64_t threads,
   const auto up_to = [=, this](uint64_t streams) -> Claim::Useful {
     return [=, this](const Sizes& sizes) { return takes_turns(sizes) ? 1 : streams; };
   };
-  if (!is_uniform && geometry.places == kFewestReadStreams && just_keeps_streams(least.memory)) {
+  if (!is_uniform && is_tight(least)) {
     claims.emplace_back(kDecoding, &Sizes::open_columns, inputs);
     claims.emplace_back(kDecoding, &Sizes::read_streams, up_to(geometry.places));
   }
@@ -154,7 +173,9 @@ void TableSource::claim_shuffle(const Layout& least, uint64_t threads,
       std::min(2 * static_cast<double>(threads) * heaviest / (1 + row_cost_), passed));
   claims.emplace_back(kShortcuts, &Sizes::read_streams,
                       up_to(std::min(spread, is_uniform ? threads : geometry.places)));
-  claims.emplace_back(kLargerBuffers, &Sizes::read_streams, up_to(geometry.places));
+  // One that has a row group to itself keeps its dictionaries. More would each seek through it.
+  claims.emplace_back(kLargerBuffers, &Sizes::read_streams,
+                      up_to(std::min<uint64_t>(geometry.places, estimate_.segments.size())));
 }
 
 double TableSource::passes(const Layout& layout) const {

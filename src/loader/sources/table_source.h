@@ -31,6 +31,9 @@ struct CursorLayout {
 /// way that it can to a window.
 class TableSource final : public Source {
  public:
+  /// A large page is read from its start, and most writers end one at 1 MiB.
+  static constexpr uint64_t kCostOfASeek = 512 * kKiB;
+
   TableSource(const Dataset& dataset, const Program& program, const LoaderOptions& options);
 
   static Feeder feeder_of(const Input& input);
@@ -81,10 +84,12 @@ class TableSource final : public Source {
   uint64_t streams_kept(uint64_t memory) const;
   /// Whether the fewest would fit beside a small window.
   bool just_keeps_streams(uint64_t memory) const;
+  bool is_tight(const Layout& layout) const;
   /// The rows of a window of that size, if it is one of several with that geometry.
   uint64_t rows_in(uint64_t bytes, const Geometry& geometry) const;
   /// What a window takes to read if its read streams keep nothing.
   double reread_bytes(uint64_t window_rows, uint64_t streams) const;
+  uint64_t fewest_reread_rows(uint64_t streams) const;
   uint64_t default_rows(uint64_t window_bytes) const;
   /// The widest whose read streams all stay open.
   Geometry kept_geometry(uint64_t memory) const;
