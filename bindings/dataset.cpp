@@ -13,6 +13,12 @@ using Vector = nb::ndarray<const T, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 
 void bind_options(nb::module_& module) {
   using namespace nb::literals;
+  nb::enum_<FileFormat>(module, "FileFormat")
+      .value("parquet", FileFormat::kParquet)
+      .value("tfrecord", FileFormat::kTFRecord)
+      .value("webdataset", FileFormat::kWebDataset)
+      .value("images", FileFormat::kImages)
+      .value("arrow", FileFormat::kArrow);
   nb::class_<DatasetOptions>(module, "DatasetOptions")
       .def(
           "__init__",
@@ -31,16 +37,7 @@ void bind_options(nb::module_& module) {
           "split"_a.none(), "classes"_a.none(), "types"_a, "ignore_log"_a);
 }
 
-}  // namespace
-
-void bind_dataset(nb::module_& module) {
-  nb::enum_<FileFormat>(module, "FileFormat")
-      .value("parquet", FileFormat::kParquet)
-      .value("tfrecord", FileFormat::kTFRecord)
-      .value("webdataset", FileFormat::kWebDataset)
-      .value("images", FileFormat::kImages)
-      .value("arrow", FileFormat::kArrow);
-  bind_options(module);
+void bind_arrow_table(nb::module_& module) {
   nb::class_<ArrowTable>(module, "ArrowTable")
       .def(nb::init<>())
       .def("read", &ArrowTable::read)
@@ -48,6 +45,13 @@ void bind_dataset(nb::module_& module) {
           "__arrow_c_stream__",
           [](const ArrowTable& self, nb::handle /*schema*/) { return self.replay(); },
           nb::arg("requested_schema") = nb::none());
+}
+
+}  // namespace
+
+void bind_dataset(nb::module_& module) {
+  bind_options(module);
+  bind_arrow_table(module);
   nb::class_<Dataset>(module, "Dataset")
       .def_static("open",
                   [](const nb::list& sources, DatasetOptions options) {

@@ -37,6 +37,7 @@ List item(const Batch& batch, size_t tensor, int64_t i) {
 /// Calls `check(batch, i, row)` for each row of each file, in order and shuffled.
 template <class Check>
 void for_each_row(std::vector<Feature> features, Check check) {
+  features.reserve(features.size() + 1);  // GCC 12 warns of an overflow without it.
   features.emplace_back(RowIndex{});
   for (const std::string& path : Dataset({fixture("lists")}).files()) {
     SCOPED_TRACE(path);
