@@ -91,6 +91,12 @@ void JoinedSelection::find(const Draw& draw, std::span<uint64_t> places) const {
   });
 }
 
+uint64_t JoinedSelection::scratch_bytes() const {
+  uint64_t most = 0;
+  for (const JoinedPart& part : parts_) most = std::max(most, part.selection->scratch_bytes());
+  return most;
+}
+
 uint64_t JoinedSelection::most_copies() const {
   uint64_t most = 1;
   for (const JoinedPart& part : parts_) {

@@ -40,6 +40,7 @@ class JoinedSelection final : public Selection {
   Kind kind() const override { return kind_; }
   uint64_t most_copies() const override;
   void find(const Draw& draw, std::span<uint64_t> places) const override;
+  uint64_t scratch_bytes() const override;
   std::vector<double> expected_copies() const override;
   SelectionPtr restricted(const RowSet& kept) const override;
   uint64_t hash(uint64_t seed) const override;

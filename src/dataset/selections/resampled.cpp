@@ -1,6 +1,7 @@
 #include "dataset/selections/resampled.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numeric>
 
@@ -100,6 +101,12 @@ class ResampledSelection final : public Selection {
     for (size_t i = 0; i < rows.size(); ++i) rows[i] = entries[i].first;
     find_sorted(draw, rows);
     for (size_t i = 0; i < rows.size(); ++i) places[entries[i].second] = rows[i];
+  }
+
+  // A block's copies and order, and the classes' counts at each level of halving and in the block.
+  uint64_t scratch_bytes() const override {
+    const auto levels = static_cast<uint64_t>(std::bit_width(blocks_));
+    return 12 * std::min(block_rows_, rows_.size()) + 8 * classes_ * (levels + 6);
   }
 
   std::vector<double> expected_copies() const override {

@@ -36,6 +36,8 @@ class Selection {
 
   /// Replaces each place by its row. It is quickest if they are in order.
   virtual void find(const Draw& draw, std::span<uint64_t> places) const = 0;
+  /// What `find` takes, however few the places.
+  virtual uint64_t scratch_bytes() const { return 0; }
   /// The same rows, listed so that close places have close rows, and a row's copies lie far apart.
   virtual const Selection& for_streaming() const { return *this; }
   /// For each of `rows()`, how often it comes in an epoch on average.

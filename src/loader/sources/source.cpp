@@ -37,7 +37,9 @@ void Source::charge_order(Layout& layout, uint64_t segments) const {
   const uint64_t stretches = row_bytes > 0 ? std::min(planned, layout.windows * segments)
                                            : proportion(segments, planned, rows_ + 1);
   layout.charge_unmetered(Part::kOther, segments * kSegmentBytes + stretches * 2 * sizeof(Stretch));
-  layout.charge_unmetered(Part::kWindows, planned * row_bytes);
+  layout.charge_unmetered(Part::kWindows,
+                          planned * row_bytes + std::min(layout.windows, layout.sizes.workers) *
+                                                    selection().scratch_bytes());
 }
 
 uint64_t Source::sources_in_order() const {
