@@ -9,6 +9,7 @@
 #include "kernels/lists.h"
 #include "kernels/resample.h"
 #include "kernels/whole_pages.h"
+#include "kernels/zstd_pages.h"
 
 namespace stoker::gpu {
 

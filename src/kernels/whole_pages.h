@@ -1,7 +1,6 @@
 #pragma once
 
 #include "kernels/pages/page_indexer.h"
-#include "kernels/pages/zstd_page.h"
 #include "kernels/uploads.h"
 
 // The kernels that take Parquet pages as they are stored.
@@ -28,26 +27,6 @@ struct FoundPage {
   uint8_t* stored;
   uint8_t* work;
   const PickWord* picks;
-};
-
-struct InflateZstdPages {
-  static constexpr uint32_t kThreads = pages::zstd::kThreads;
-  static constexpr uint32_t kResidentBlocks = 2;
-  using Shared = pages::zstd::Inflater::Memory;
-
-  Grid grid() const {
-    return {uploads.total(&Staged::zstd_pages) > 0 ? uploads.total(&Staged::page_tasks) : 0};
-  }
-
-  STOKER_SHARED void operator()(const Team& /*team*/, const ThreadBlock& block,
-                                Shared& shared) const {
-    const FoundPage found(uploads, block.x);
-    const WholePage& page = found.task.rows.page;
-    if (found.is_new() && page.codec == WholePage::Codec::kZstd)
-      pages::inflate_zstd_page(page, found.stored, found.work, shared);
-  }
-
-  Uploads uploads;
 };
 
 /// The first `snappy_blocks` thread blocks decompress the uploads' `SnappyBlocks` instead.
