@@ -70,13 +70,14 @@ def make(
     layout: str,
     write_part: Callable[[Path, int, int, str], int] = _write_part,
     distinct: int | None = None,
+    suffix: str = ".parquet",
 ) -> list[Part]:
     """Writes the files, unless the folder has these already. `write_part` gives a checksum.
 
     Those after the first `distinct` are hard links, which saves time and disk.
     """
     written = min(distinct or files, files)
-    paths = [folder / f"part_{i:03}.parquet" for i in range(files)]
+    paths = [folder / f"part_{i:03}{suffix}" for i in range(files)]
     counts = [rows // files + (i % written < rows % files) for i in range(files)]
     manifest = folder / _MANIFEST
     recipe = {"rows": rows, "files": [files, written], "layout": layout, "pyarrow": pa.__version__}

@@ -9,13 +9,14 @@ import argparse
 import functools
 import io
 import json
-import struct
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
+
+import tfrecord
 
 CLASSES = {"fixed": 10, "imagenet": 1000, "outliers": 1000}
 SHARD_IMAGES = 4096
@@ -29,30 +30,6 @@ class Shard:
     label_sum: int
     #: For each record: where its JPEG starts in the file, the JPEG's length, and its label.
     images: list[tuple[int, int, int]]
-
-
-@functools.cache
-def _crc_table() -> list[int]:
-    table = list(range(256))
-    for _ in range(8):
-        table = [(crc >> 1) ^ (0x82F63B78 * (crc & 1)) for crc in table]
-    return table
-
-
-def _with_checksum(data: bytes) -> bytes:
-    table, crc = _crc_table(), 0xFFFFFFFF
-    for byte in data:
-        crc = table[(crc ^ byte) & 255] ^ (crc >> 8)
-    crc ^= 0xFFFFFFFF
-    return data + struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) % 2**32)
-
-
-def _varint(value: int) -> bytes:
-    return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + _varint(value >> 7)
-
-
-def _field(number: int, payload: bytes) -> bytes:
-    return _varint(number << 3 | 2) + _varint(len(payload)) + payload
 
 
 def _crop(photo: Path, workload: str, number: int) -> bytes:
@@ -82,13 +59,7 @@ def _crop(photo: Path, workload: str, number: int) -> bytes:
 def _make_record(photos: list[Path], workload: str, number: int) -> tuple[bytes, int, int, int]:
     jpeg = _crop(photos[number % len(photos)], workload, number)
     label = number % len(photos) % CLASSES[workload]
-    features = {
-        b"image": _field(1, _field(1, jpeg)),
-        b"label": _field(3, _field(1, _varint(label))),
-    }
-    entries = (_field(1, _field(1, name) + _field(2, value)) for name, value in features.items())
-    example = _field(1, b"".join(entries))
-    record = _with_checksum(struct.pack("<Q", len(example))) + _with_checksum(example)
+    record = tfrecord.encode({"image": jpeg, "label": label})
     return record, record.index(jpeg), len(jpeg), label
 
 

@@ -7,12 +7,10 @@ import importlib.util
 import os
 import re
 import sys
-from pathlib import Path
 from typing import Any
 
 import contenders
 import criteo
-import plot
 import trial
 from gauges import MIB
 from trial import Case, Result
@@ -81,12 +79,6 @@ def is_runnable(case: Case) -> bool:
     return True
 
 
-def is_plotted(case: Case) -> bool:
-    """The baselines, and Stoker with nothing changed but its budget."""
-    varies_budget = case.name.split(", ")[-1].endswith(("MiB", "batch 8,192", "shuffled"))
-    return case.layout == "default" and (case.is_baseline or varies_budget)
-
-
 def print_table(results: list[tuple[Case, Result]]) -> None:
     """A case is compared with the best baseline on its layout."""
     print(
@@ -121,7 +113,6 @@ def main() -> None:
     parser.add_argument("--files", type=int, help="each has 1/24 of a day, unless --rows is given")
     parser.add_argument("--rows", type=int)
     parser.add_argument("--layout", choices=criteo.LAYOUTS, help="runs every case on this one")
-    parser.add_argument("--plot", type=Path, metavar="SVG", help="draws rows/s against memory")
     options = parser.parse_args()
 
     on_gpu = options.device == "cuda" if options.device else trial.has_gpu()
@@ -141,8 +132,6 @@ def main() -> None:
         f"\n{'GPU' if on_gpu else 'CPU'}, {len(os.sched_getaffinity(0))} cores; checksums match\n"
     )
     print_table(results)
-    if options.plot:
-        plot.draw([each for each in results if is_plotted(each[0])], options.plot)
 
 
 if __name__ == "__main__":

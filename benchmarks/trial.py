@@ -129,11 +129,15 @@ def _measure(case: Case, parts: list[Part], on_gpu: bool, passes: int) -> Result
     return Result(rows, rates, first_batch, growth.device, growth.host, later)
 
 
-def in_own_process(function: Callable[..., _Returned], *arguments: Any) -> _Returned:
-    """It is forked from one that has only imported PyTorch, which takes seconds."""
+def torch_context() -> multiprocessing.context.BaseContext:
+    """Its processes are forked from one that has only imported PyTorch, which takes seconds."""
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["torch"])
-    with ProcessPoolExecutor(1, context) as process:
+    return context
+
+
+def in_own_process(function: Callable[..., _Returned], *arguments: Any) -> _Returned:
+    with ProcessPoolExecutor(1, torch_context()) as process:
         return process.submit(function, *arguments).result()
 
 
