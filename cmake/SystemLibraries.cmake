@@ -24,7 +24,7 @@ endmacro()
 
 stoker_require(zstd.h zstd libzstd-dev libzstd-devel)
 stoker_require(lz4.h lz4 liblz4-dev lz4-devel)
-stoker_require(zlib.h z zlib1g-dev zlib-devel)
+stoker_require(isa-l/igzip_lib.h isal libisal-dev isa-l-devel)
 stoker_require(brotli/decode.h brotlidec libbrotli-dev brotli-devel)
 stoker_require(jpeglib.h jpeg libjpeg-dev libjpeg-turbo-devel)
 stoker_require(png.h png libpng-dev libpng-devel)

@@ -2,7 +2,14 @@
 
 #include <algorithm>
 
+#include "io/decompressors.h"
+
 namespace stoker {
+namespace {
+
+constexpr uint64_t kStoredBytes = 40 * kKiB;
+
+}  // namespace
 
 // RFC 1952 and RFC 1950.
 bool looks_compressed(uint8_t first, uint8_t second) {
@@ -19,7 +26,8 @@ void ByteStream::open(const File& file, Packing packing) {
   position_ = stored_offset_ = 0;
   read_size_ = kSmallestRead;
   inflater_ = packing == Packing::kCompressed ? make_decompressor(Codec::kGzip) : nullptr;
-  if (inflater_) stored_.resize(kBufferBytes);
+  static_assert(kBufferBytes + kStoredBytes + kGzipBytes <= kMemoryBytes);
+  if (inflater_) stored_.resize(kStoredBytes);
 }
 
 void ByteStream::jump(uint64_t offset) {
@@ -71,7 +79,7 @@ uint64_t ByteStream::inflate() {
       return 0;
     }
     stop_if(cancelled_);
-    const uint64_t count = std::min(kBufferBytes, file_size_ - stored_offset_);
+    const uint64_t count = std::min(kStoredBytes, file_size_ - stored_offset_);
     file_->read(stored_offset_, {stored_.data(), count});
     stored_left_ = {stored_.data(), count};
     stored_offset_ += count;

@@ -23,7 +23,7 @@ bool looks_compressed(uint8_t first, uint8_t second);
 /// Reads a plain, gzip or zlib file from front to back. Throws `Malformed`.
 class ByteStream {
  public:
-  /// The most memory that one takes, zlib's included.
+  /// The most memory that one takes, with its decompressor.
   static constexpr uint64_t kMemoryBytes = 192 * kKiB;
 
   explicit ByteStream(const CancelFlag& cancelled) : cancelled_(cancelled) {}

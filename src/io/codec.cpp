@@ -53,7 +53,7 @@ uint64_t history_bytes(Codec codec) {
 uint64_t decompressor_bytes(Codec codec, Bytes head, uint64_t size, bool in_pieces) {
   switch (codec) {
     case Codec::kGzip:
-      return 48 * kKiB;
+      return kGzipBytes;
     case Codec::kZstd:
       // The context; then the window, and a block each of input, output and literals.
       return 160 * kKiB + (in_pieces ? zstd_window(head, size) + 384 * kKiB : 0);

@@ -1,9 +1,6 @@
 #include <brotli/decode.h>
 #include <zstd.h>
 
-#define ZLIB_CONST
-#include <zlib.h>
-
 #include <new>
 
 #include "base/text.h"
@@ -11,54 +8,6 @@
 
 namespace stoker {
 namespace {
-
-class Gzip final : public Decompressor {
- public:
-  Gzip() {
-    constexpr int kGzipOrZlibHeader = 32;
-    if (inflateInit2(&stream_, MAX_WBITS + kGzipOrZlibHeader) != Z_OK) throw std::bad_alloc();
-  }
-  Gzip(const Gzip&) = delete;
-  Gzip& operator=(const Gzip&) = delete;
-  ~Gzip() override { inflateEnd(&stream_); }
-
-  void reset(uint64_t /*stored*/, uint64_t /*size*/) override {
-    inflateReset(&stream_);
-    ended_ = is_padded_ = false;
-  }
-
-  void run(Bytes& input, Output& output) override {
-    stream_.next_in = input.data();
-    stream_.avail_in = static_cast<uInt>(input.size());
-    stream_.next_out = output.at;
-    stream_.avail_out = static_cast<uInt>(output.end - output.at);
-    // A page may hold several members, one after another.
-    while (!ended_ || stream_.avail_in > 0) {
-      // Zeros may follow the last, as when bsdtar writes to a pipe.
-      if (ended_ && *stream_.next_in == 0) {
-        ++stream_.next_in;
-        --stream_.avail_in;
-        is_padded_ = true;
-        continue;
-      }
-      if (is_padded_) throw Malformed("gzip: there are zeros between two members");
-      if (ended_) inflateReset(&stream_);
-      const int status = inflate(&stream_, Z_NO_FLUSH);
-      ended_ = status == Z_STREAM_END;
-      if (status == Z_OK || status == Z_BUF_ERROR) break;
-      if (!ended_) throw Malformed(concat("gzip: ", stream_.msg ? stream_.msg : zError(status)));
-    }
-    input = input.last(stream_.avail_in);
-    output.at = stream_.next_out;
-  }
-
-  bool at_boundary() const override { return ended_; }
-
- private:
-  z_stream stream_{};
-  bool ended_ = false;
-  bool is_padded_ = false;
-};
 
 class Zstd final : public Decompressor {
  public:
@@ -133,7 +82,6 @@ class Brotli final : public Decompressor {
 
 }  // namespace
 
-std::unique_ptr<Decompressor> make_gzip_decompressor() { return std::make_unique<Gzip>(); }
 std::unique_ptr<Decompressor> make_zstd_decompressor() { return std::make_unique<Zstd>(); }
 std::unique_ptr<Decompressor> make_brotli_decompressor() { return std::make_unique<Brotli>(); }
 

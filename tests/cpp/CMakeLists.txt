@@ -1,7 +1,9 @@
 find_package(GTest QUIET)
 find_library(snappy_library snappy)
-if(NOT GTest_FOUND OR NOT snappy_library)
-  message(FATAL_ERROR "The tests need more libraries: sudo apt-get install libgtest-dev libsnappy-dev")
+find_library(zlib_library z)
+if(NOT GTest_FOUND OR NOT snappy_library OR NOT zlib_library)
+  message(FATAL_ERROR "The tests need more libraries:\n"
+                      "  sudo apt-get install libgtest-dev libsnappy-dev zlib1g-dev")
 endif()
 find_package(Python REQUIRED COMPONENTS Interpreter)
 
@@ -15,7 +17,7 @@ add_executable(stoker_tests ${sources})
 target_include_directories(stoker_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(stoker_tests PRIVATE STOKER_FIXTURES="${fixtures}")
 target_link_libraries(stoker_tests PRIVATE stoker stoker_system_libraries GTest::gtest_main
-                                           ${snappy_library})
+                                           ${snappy_library} ${zlib_library})
 stoker_warnings(stoker_tests)
 if(STOKER_SANITIZE)
   target_precompile_headers(stoker_tests PRIVATE <gtest/gtest.h> <filesystem> <random>)

@@ -1,6 +1,6 @@
 #include "formats/parquet/page_bytes.h"
 
-#include <zlib.h>
+#include <isa-l/crc.h>
 
 #include "base/ranges.h"
 #include "formats/snappy_blocks.h"
@@ -8,7 +8,7 @@
 namespace stoker::parquet {
 namespace {
 
-void check_crc(uLong found, uint32_t stored) {
+void check_crc(uint32_t found, uint32_t stored) {
   if (found != stored) throw Malformed("the page's CRC checksum does not match its data");
 }
 
@@ -19,7 +19,7 @@ void check_crc(uLong found, uint32_t stored) {
 }  // namespace
 
 void verify_crc(const PageHeader& page, Bytes body) {
-  if (page.crc) check_crc(crc32_z(0, body.data(), body.size()), *page.crc);
+  if (page.crc) check_crc(crc32_gzip_refl(0, body.data(), body.size()), *page.crc);
 }
 
 PageFetcher::PageFetcher(MemoryLimit& memory_limit, Meters& meters, StageClock& clock,
@@ -55,10 +55,10 @@ Bytes PageFetcher::read_input(const File& file, uint64_t offset, uint64_t count)
 
 void PageFetcher::verify_crc(const File& file, const PageHeader& page) {
   if (!page.crc) return;
-  uLong crc = 0;
+  uint32_t crc = 0;
   for (uint64_t offset = page.body_begin; offset < page.body_end; offset += kInputBytes) {
     const Bytes bytes = read_input(file, offset, page.body_end - offset);
-    crc = crc32_z(crc, bytes.data(), bytes.size());
+    crc = crc32_gzip_refl(crc, bytes.data(), bytes.size());
   }
   check_crc(crc, *page.crc);
 }
