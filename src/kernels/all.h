@@ -27,6 +27,7 @@ struct KernelList {
 /// Each runtime instantiates all of these.
 using AllKernels = KernelList<  //
     CopyUploads,                //
+    PrepareZstdBlocks,          //
     InflateZstdPages,           //
     IndexPages,                 //
     DecodePageRows,             //

@@ -189,6 +189,15 @@ class Team {
 #endif
   }
 
+  /// In words that threads share.
+  STOKER_SHARED static void set_bit(uint32_t* words, uint32_t bit) {
+#ifdef __CUDA_ARCH__
+    atomicOr(words + bit / 32, 1U << bit % 32);
+#else
+    words[bit / 32] |= 1U << bit % 32;
+#endif
+  }
+
  private:
 #ifdef __CUDA_ARCH__
   template <class Value>

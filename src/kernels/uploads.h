@@ -80,7 +80,8 @@ struct Staged {
   uint32_t page_tasks;
   uint32_t dictionary_tasks;
   uint32_t row_tasks;
-  uint32_t zstd_pages;
+  /// The most that a new page in Zstandard needs.
+  uint32_t zstd_teams;
   /// Its rows all go to this.
   uint32_t window;
   PhaseSet phases;

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <array>
 #include <random>
 
 namespace stoker::testing {
@@ -105,6 +106,71 @@ TEST(ZstdStages, CarryTablesAndOffsetsAcrossBlocks) {
       expect_read(with_zstd(text, settings, 1100), text);
     }
   }
+}
+
+/// Adds up the blocks that repeat each kind of table, and then those that repeat a tree.
+void count_repeats(const std::string& stored, uint32_t size, std::array<int, 4>& counts) {
+  namespace zstd = pages::zstd;
+  const std::string padded = stored + std::string(2 * sizeof(Granule), 0);
+  const auto* const input = reinterpret_cast<const uint8_t*>(padded.data());
+  std::vector<uint8_t> scratch(zstd::Frame::scratch_bytes(size));
+  const zstd::Frame frame(input, {0, static_cast<uint32_t>(stored.size())}, nullptr, size,
+                          scratch.data());
+  EXPECT_EQ(frame.teams(), 3U);
+  EXPECT_TRUE(frame.all_blocks([&](const zstd::Block& block) {
+    for (uint32_t kind = 0; kind < zstd::kKinds && block.checkpoint_count() > 0; ++kind) {
+      if (zstd::mode_of(input[block.sequences.begin], kind) == zstd::kRepeated) ++counts.at(kind);
+    }
+    if (block.literals.type == zstd::kTreeless) ++counts.back();
+    return true;
+  }));
+}
+
+TEST(ZstdStages, TakeTreesAndTablesFromOtherTeams) {
+  constexpr uint32_t kSize = 300'000;
+  std::mt19937 random(6);
+  const std::string text = sample_text(random, kSize, 30);
+  std::array<int, 4> repeats{};
+  for (const size_t step : {700, 1200, 9000}) {
+    const std::string sound = with_zstd(text, level(7), step);
+    count_repeats(sound, kSize, repeats);
+    expect_read(sound, text);
+    for (int i = 0; i < 10; ++i) {
+      std::string stored = sound;
+      char& damaged = stored[random() % stored.size()];
+      damaged = static_cast<char>(damaged ^ 1 << random() % 8);
+      const auto ours = inflate_zstd(stored, kSize);
+      EXPECT_TRUE(!ours || ours == with_libzstd(stored, kSize)) << step << " " << i;
+    }
+  }
+  EXPECT_GT(std::ranges::min(repeats), 0);
+}
+
+TEST(ZstdStages, RefuseTreesAndTablesThatNoBlockGave) {
+  const std::string start = block(0, 4, "abcd", false);
+  const std::string described = "\0\x20\x54\0\0\0\1"s;
+  const std::string repeated = compressed("\0\x20\xfc\1"s);
+  EXPECT_TRUE(
+      inflate_zstd(frame(start + block(2, described.size(), described, false) + repeated), 196));
+  EXPECT_FALSE(inflate_zstd(frame(start + repeated), 100));
+  EXPECT_FALSE(inflate_zstd(frame(compressed("\x13\x40\0\2\0"s)), 1));
+}
+
+TEST(ZstdStages, ReadFullBlocksOfShortSequences) {
+  std::mt19937 random(7);
+  const std::string values = noise(random, 4000);
+  std::string text;
+  while (text.size() < 1100 * kKiB) text += values.substr(random() % 1000 * 4, 4);
+  for (const int number : {1, 3}) expect_read(with_zstd(text, level(number), 2 * kMiB), text);
+}
+
+TEST(ZstdStages, ReadSequencesOfOverSixtyBits) {
+  std::mt19937 random(8);
+  std::string text;
+  std::generate_n(std::back_inserter(text), 640 * kKiB + 40'000, [&] { return random(); });
+  text += text.substr(0, 70'000);
+  text += sample_text(random, 9000, 256);
+  expect_read(with_zstd(text, level(9)), text);
 }
 
 TEST(ZstdStages, ReadLengthsOfEveryCode) {

@@ -9,6 +9,7 @@
 #include "kernels/pages/zstd_page.h"
 #include "loader/feeders/slice_decoder.h"
 #include "stoker/error.h"
+#include "zstd_stages.h"
 
 // The bodies of the kernels that take whole pages, run on the host. Each buffer has just the size
 // that it is promised, so that a sanitizer sees any stray.
@@ -89,6 +90,7 @@ class DecodingSink final : public LevelsSink, public PageSink {
     PageBuffer stored = stored_;
     PageBuffer work(IndexedPage::work_bytes(rows.page), 0xf6);
     if (rows.page.codec == WholePage::Codec::kZstd) {
+      prepare_zstd(pages::frame_of(rows.page, stored.data(), work.data()));
       pages::inflate_zstd_page(rows.page, stored.data(), work.data(),
                                *std::make_unique<pages::zstd::Inflater::Memory>());
     }

@@ -71,6 +71,7 @@ void DeviceStaging::copy_in(Stream& stream) {
   stream.launch(CopyUploads{uploads_});
   if (uploads_.total(&Staged::work_bytes) == 0) return;
   index_timer_.time(stream, [&] {
+    stream.launch(PrepareZstdBlocks{uploads_});
     stream.launch(InflateZstdPages{uploads_});
     stream.launch(IndexPages{uploads_});
   });

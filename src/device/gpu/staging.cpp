@@ -45,7 +45,7 @@ void Staging::reset(uint8_t* pinned, uint64_t capacity) {
   pinned_ = pinned;
   capacity_ = capacity;
   used_ = kHeadBytes;
-  follows_ = work_bytes_ = zstd_pages_ = 0;
+  follows_ = work_bytes_ = zstd_teams_ = 0;
   phases_ = {};
   run_ = {};
   block_tasks_.clear();
@@ -139,7 +139,8 @@ void Staging::add(PageTask task) {
   const WholePage& page = task.rows.page;
   if (task.rows.origin != PageRows::Origin::kKept) {
     run_ = {};
-    if (page.codec == WholePage::Codec::kZstd) ++zstd_pages_;
+    if (page.codec == WholePage::Codec::kZstd)
+      zstd_teams_ = std::max(zstd_teams_, pages::zstd::Frame::teams_for(page.content_bytes));
     task.stored_at = std::exchange(used_, used_ + IndexedPage::padded(page.stored_bytes));
     task.work_at = std::exchange(work_bytes_, work_bytes_ + IndexedPage::work_bytes(page));
   }
@@ -189,7 +190,7 @@ Staged Staging::seal(uint32_t window) {
           static_cast<uint32_t>(page_tasks_.size()),
           static_cast<uint32_t>(dictionary_tasks_.size()),
           static_cast<uint32_t>(row_tasks_.size()),
-          zstd_pages_,
+          zstd_teams_,
           window,
           phases_,
           follows_};

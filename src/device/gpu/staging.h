@@ -55,7 +55,7 @@ class Staging {
   uint64_t capacity_ = 0;
   uint32_t used_ = 0;
   uint32_t work_bytes_ = 0;
-  uint32_t zstd_pages_ = 0;
+  uint32_t zstd_teams_ = 0;
   uint64_t follows_ = 0;
   PhaseSet phases_;
   BlockRun run_;

@@ -17,7 +17,7 @@ struct ChainMemory {
   static constexpr uint32_t kStarts = kThreads / kGroups;
   /// This much of an element's bytes are in the tile, wherever it begins.
   static constexpr uint32_t kAtHand = 64;
-  static constexpr uint32_t kSpareBytes = 30 * 1024;
+  static constexpr uint32_t kSpareBytes = 28 * 1024;
 
   alignas(Granule) uint8_t tile[kTile + kAtHand];
   /// For each slice: where in it the first element begins, and the length up to its end.
@@ -32,7 +32,7 @@ struct ChainMemory {
     } hops;
     uint32_t sums[kThreads];
     /// The caller's, until the next tile.
-    uint16_t spare[kSpareBytes / 2];
+    uint32_t spare[kSpareBytes / 4];
   };
 };
 
@@ -74,11 +74,16 @@ class Chain {
   STOKER_SHARED uint32_t next() const { return next_; }
   STOKER_SHARED uint32_t end_at_hand() const { return base_ + sizeof memory_.tile; }
 
+  /// Of the elements that begin before a slice, which may be one past the last.
+  STOKER_SHARED uint32_t length_before(uint32_t slice) const {
+    return slice > 0 ? memory_.ends[slice - 1] : 0;
+  }
+
   /// Calls `visit(element, bytes, at, before)` for each element that begins in the thread's slice.
   /// `before` is the length of those before it in the tile.
   template <class Visit>
   STOKER_SHARED void for_each(uint32_t thread, Visit visit) const {
-    uint32_t before = thread > 0 ? memory_.ends[thread - 1] : 0;
+    uint32_t before = length_before(thread);
     for (uint32_t at = entry(thread); at < slice_end(thread);) {
       const auto element = element_at(at);
       visit(element, memory_.tile + at, base_ + at, before);

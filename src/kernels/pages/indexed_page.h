@@ -4,6 +4,7 @@
 #include "kernels/pages/hybrid.h"
 #include "kernels/slice_values.h"
 #include "kernels/team.h"
+#include "kernels/zstd/frame.h"
 
 namespace stoker::pages {
 
@@ -37,11 +38,11 @@ class IndexedPage {
     return static_cast<uint32_t>(round_up(bytes, sizeof(Granule)) + sizeof(Granule));
   }
 
-  /// What indexing a new page writes. Zstandard needs room for its literals too.
+  /// What indexing a new page writes. Zstandard needs scratch memory too.
   static uint32_t work_bytes(const WholePage& page) {
-    const uint32_t literals =
-        page.codec == WholePage::Codec::kZstd ? padded(content_bytes(page)) : 0;
-    return index_bytes(page) + (page.is_compressed() ? content_bytes(page) : 0) + literals;
+    const uint32_t scratch =
+        page.codec == WholePage::Codec::kZstd ? zstd::Frame::scratch_bytes(page.content_bytes) : 0;
+    return index_bytes(page) + (page.is_compressed() ? content_bytes(page) : 0) + scratch;
   }
   static uint32_t kept_bytes(const WholePage& page) {
     return index_bytes(page) + content_bytes(page);

@@ -1,9 +1,10 @@
 #pragma once
 
+#include "kernels/pages/cells.h"
 #include "kernels/pages/chain.h"
+#include "kernels/pages/words.h"
 
-// Snappy for a team. Nothing in it waits for the element before: each output byte is first a known
-// value or the distance to an earlier one, and distances are followed by doubling.
+// Snappy for a team. Nothing in it waits for the element before.
 namespace stoker::pages {
 
 struct SnappyElement {
@@ -42,21 +43,14 @@ struct SnappyElement {
 };
 
 class Inflater {
-  /// The output is made a portion of cells at a time, of which each thread has this many.
-  static constexpr uint32_t kPortion = ChainMemory::kSpareBytes / 2;
-  static constexpr uint32_t kShare = kPortion / kThreads;
-  /// A cell is a byte, or this plus the distance to an earlier byte that it equals.
-  static constexpr uint32_t kLink = 256;
-  /// Literals of this length are left to many threads.
-  static constexpr uint32_t kLong = ChainMemory::kAtHand - 4;
-  static constexpr uint32_t kWarp = 32;
+  static constexpr uint32_t kPortion = ChainMemory::kSpareBytes / 4;
+  using Cells = OwnCells<kPortion / kThreads>;
 
  public:
   struct Memory {
     ChainMemory chain;
-    /// The slices that end in a long literal.
-    uint16_t long_slices[ChainMemory::kTile / kLong + 1];
-    uint32_t long_count;
+    /// A bit for each byte of the portion that begins an element.
+    uint32_t beginnings[kPortion / kRow];
   };
 
   /// The elements are bytes [begin, end) of `input`, which is read as a `Chain` does.
@@ -71,15 +65,19 @@ class Inflater {
 
   /// Returns whether they make exactly `size` bytes.
   STOKER_SHARED bool run() {
-    team_.share(1, [&](uint32_t) { memory_.long_count = 0; });
+    team_.each_unsynced([&](uint32_t thread) { clear_beginnings(thread); });
     for (; chain_.take_tile(); written_ += chain_.length()) {
       if (chain_.next() > end_ || chain_.length() > size_ - written_) return false;
-      for (first_ = 0; first_ < chain_.length(); first_ += kPortion) {
-        count_ = std::min(chain_.length() - first_, uint32_t{kPortion});
-        if (!team_.all([&](uint32_t thread) { return fill_cells(thread); })) return false;
-        fill_long_literals();
-        write_portion();
+      // What the last literal has beyond the tile.
+      const uint32_t rest = chain_.next() - std::min(chain_.next(), chain_.end_at_hand());
+      const uint32_t length = chain_.length() - rest;
+      for (uint32_t first = 0; first < length; first += kPortion) {
+        const uint32_t count = std::min(length - first, uint32_t{kPortion});
+        if (!team_.all([&](uint32_t thread) { return mark(thread, first, count); })) return false;
+        write_portion(written_ + first, count);
       }
+      if (rest > 0)
+        copy_bytes(team_, input_, chain_.end_at_hand(), rest, output_ + written_ + length);
     }
     return written_ == size_;
   }
@@ -91,102 +89,51 @@ class Inflater {
     }
   };
 
-  /// The bytes of an element that lie in the portion.
-  struct Part {
-    uint32_t begin;
-    uint32_t end;
-  };
-
-  STOKER_SHARED Part part_of(uint32_t before, uint32_t length) const {
-    return {std::max(before, first_) - before,
-            std::max(std::min(before + length, first_ + count_), before) - before};
+  STOKER_SHARED void clear_beginnings(uint32_t thread) const {
+    if (thread < kPortion / kRow) memory_.beginnings[thread] = 1;
   }
 
-  STOKER_SHARED uint16_t& cell(uint32_t index) const { return memory_.chain.spare[index]; }
-
-  /// Returns false if a copy reaches outside the output.
-  STOKER_SHARED bool fill_cells(uint32_t thread) const {
+  /// The portion is `count` bytes of the tile's output, from `first`. An element leaves a mark in
+  /// its first cell of each row: twice the distance from a byte's place to its source, plus one if
+  /// that is in the input. Returns false if a copy reaches outside the output.
+  STOKER_SHARED bool mark(uint32_t thread, uint32_t first, uint32_t count) const {
+    if (chain_.length_before(thread) >= first + count || chain_.length_before(thread + 1) <= first)
+      return true;
     bool is_sound = true;
-    chain_.for_each(thread, [&](auto element, const uint8_t* bytes, uint32_t, uint32_t before) {
-      const Part part = part_of(before, element.length);
-      if (part.begin >= part.end) return;
-      if (element.is_literal && element.length >= kLong) {
-        memory_.long_slices[Team::take_number(memory_.long_count)] = static_cast<uint16_t>(thread);
-        return;
-      }
-      const uint32_t offset = element.is_literal ? 0 : element.offset(bytes);
-      const uint32_t place = before - first_;
-      if (!element.is_literal && offset - 1 >= written_ + before) {
-        is_sound = false;
-      } else if (offset > UINT16_MAX - kLink) {
-        for (uint32_t i = part.begin; i < part.end; ++i)
-          cell(place + i) = output_[written_ + before + i - offset];
-      } else {
-        for (uint32_t i = part.begin; i < part.end; ++i)
-          cell(place + i) = element.is_literal ? bytes[element.header + i] : kLink + offset;
-      }
+    chain_.for_each(thread, [&](auto element, const uint8_t* bytes, uint32_t at, uint32_t before) {
+      const uint32_t begin = std::max(before, first) - first;
+      const uint32_t end = std::min(std::max(before + element.length, first) - first, count);
+      if (begin >= end) return;
+      const uint32_t offset = element.offset(bytes);
+      is_sound &= element.is_literal || offset - 1 < written_ + before;
+      const uint32_t mark =
+          element.is_literal ? 2 * (at + element.header + first - before) + 1 : 2 * (0 - offset);
+      Team::set_bit(memory_.beginnings, begin);
+      for (uint32_t place = begin; place < end; place = (place | (kRow - 1)) + 1)
+        memory_.chain.spare[place] = mark;
     });
     return is_sound;
   }
 
-  /// A warp takes what the tile has of each, and the whole team the rest of the last.
-  STOKER_SHARED void fill_long_literals() const {
-    if (memory_.long_count == 0) return;
-    team_.share(memory_.long_count * kWarp, [&](uint32_t number) {
-      chain_.for_each(memory_.long_slices[number / kWarp], [&](auto element, const uint8_t* bytes,
-                                                               uint32_t at, uint32_t before) {
-        if (!element.is_literal || element.length < kLong) return;
-        const Part part =
-            part_of(before, std::min(element.length, chain_.end_at_hand() - at - element.header));
-        for (uint32_t i = part.begin + number % kWarp; i < part.end; i += kWarp)
-          cell(before + i - first_) = bytes[element.header + i];
+  STOKER_SHARED void write_portion(uint32_t start, uint32_t count) const {
+    uint32_t* const cells = memory_.chain.spare;
+    PerThread<Cells, kThreads> own;
+    team_.each([&](uint32_t thread) {
+      own[thread].fill(thread, count, [&](uint32_t k, uint32_t place) {
+        const uint32_t row = Cells::row_of(thread, k);
+        const uint32_t up_to_own = memory_.beginnings[row] & ((2U << thread % kRow) - 1);
+        const uint32_t mark = cells[row * kRow + highest_bit(up_to_own)];
+        const uint32_t from = place + (static_cast<int32_t>(mark) >> 1);
+        const bool is_literal = mark % 2 != 0;
+        return ByteSource{is_literal ? input_ : output_, is_literal ? from : start + from,
+                          is_literal ? place : from};
       });
     });
-    const uint32_t rest = chain_.next() - std::min(chain_.next(), chain_.end_at_hand());
-    const uint32_t before = chain_.length() - rest;
-    const Part part = part_of(before, rest);
-    team_.share(part.end - std::min(part.begin, part.end), [&](uint32_t i) {
-      cell(before + part.begin + i - first_) = input_[chain_.end_at_hand() + part.begin + i];
+    team_.each([&](uint32_t thread) {
+      own[thread].publish(thread, count, cells);
+      clear_beginnings(thread);
     });
-  }
-
-  STOKER_SHARED void write_portion() const {
-    struct Share {
-      uint32_t cells[kShare];
-    };
-    PerThread<Share, kThreads> shares;
-    const uint32_t start = written_ + first_;
-    const auto each_cell = [&](auto step) {
-      return team_.all([&](uint32_t thread) {
-        uint32_t all = 0;
-        STOKER_UNROLL
-        for (uint32_t k = 0; k < kShare; ++k) {
-          step(k * kThreads + thread, shares[thread].cells[k]);
-          all |= shares[thread].cells[k];
-        }
-        return all < kLink;
-      });
-    };
-    bool is_known = each_cell([&](uint32_t i, uint32_t& own) {
-      own = i < count_ ? cell(i) : 0;
-      if (own > kLink + i) own = output_[start + i - (own - kLink)];
-    });
-    while (!is_known) {
-      each_cell([&](uint32_t i, uint32_t& own) { cell(i) = static_cast<uint16_t>(own); });
-      is_known = each_cell([&](uint32_t i, uint32_t& own) {
-        const auto hop = [&] {
-          if (own < kLink) return;
-          const uint32_t found = cell(i - (own - kLink));
-          own = found < kLink ? found : own + found - kLink;
-        };
-        hop();
-        hop();
-      });
-    }
-    each_cell([&](uint32_t i, uint32_t& own) {
-      if (i < count_) output_[start + i] = static_cast<uint8_t>(own);
-      if (i == 0) memory_.long_count = 0;
-    });
+    team_.each([&](uint32_t thread) { own[thread].write(thread, count, cells, output_ + start); });
   }
 
   const Team team_{kThreads};
@@ -198,9 +145,6 @@ class Inflater {
   Memory& memory_;
   /// Before this tile.
   uint32_t written_ = 0;
-  /// The portion, in the tile's output.
-  uint32_t first_ = 0;
-  uint32_t count_ = 0;
 };
 
 }  // namespace stoker::pages

@@ -2,19 +2,28 @@
 
 #include "kernels/pages/indexed_page.h"
 #include "kernels/zstd/inflater.h"
+#include "kernels/zstd/literals.h"
+#include "kernels/zstd/state_walker.h"
 
 namespace stoker::pages {
 
-/// A team decompresses a new page, and leaves in its head whether that went well. It takes the same
-/// buffers as the `PageIndexer` that follows.
+/// The frame of a new page. It takes the same buffers as the `PageIndexer` that follows.
+STOKER_SHARED zstd::Frame frame_of(const WholePage& page, uint8_t* stored, uint8_t* work) {
+  uint8_t* const content = IndexedPage::uploaded(page, stored, work).content();
+  return {stored,
+          {page.content_start, page.stored_bytes},
+          content,
+          page.content_bytes,
+          content + IndexedPage::content_bytes(page)};
+}
+
+/// The last stage. It leaves in the page's head whether all went well.
 STOKER_SHARED void inflate_zstd_page(const WholePage& page, uint8_t* stored, uint8_t* work,
                                      zstd::Inflater::Memory& memory) {
-  const IndexedPage uploaded = IndexedPage::uploaded(page, stored, work);
-  uint8_t* const literals = uploaded.content() + IndexedPage::content_bytes(page);
-  const bool is_sound = zstd::Inflater(stored, page.content_start, page.stored_bytes,
-                                       uploaded.content(), page.content_bytes, literals, memory)
-                            .run();
-  Team(zstd::kThreads).share(1, [&](uint32_t) { uploaded.head().is_sound = is_sound; });
+  const bool is_sound = zstd::Inflater(frame_of(page, stored, work), memory).run();
+  Team(zstd::kFrameThreads).once_unsynced([&] {
+    IndexedPage::uploaded(page, stored, work).head().is_sound = is_sound;
+  });
 }
 
 }  // namespace stoker::pages

@@ -1,13 +1,13 @@
 #pragma once
 
-#include <algorithm>
-
-#include "kernels/team.h"
+#include "kernels/pages/words.h"
 
 // Every `bytes` and `input` here is word-aligned, and is read in whole words.
 namespace stoker::pages::zstd {
 
-constexpr uint32_t kThreads = 512;
+/// Of a team that works on single blocks, and of one that makes a frame's output.
+constexpr uint32_t kBlockThreads = 512;
+constexpr uint32_t kFrameThreads = 512;
 
 /// Bytes [begin, end) of the input.
 struct Extent {
@@ -15,42 +15,9 @@ struct Extent {
   uint32_t end;
 };
 
-/// For bits that are not all zero.
-STOKER_SHARED uint32_t highest_bit(uint32_t bits) {
-#ifdef __CUDA_ARCH__
-  return 31 - __clz(bits);
-#else
-  return std::bit_width(bits) - 1;
-#endif
-}
-
-/// The low word of a pair that is shifted down by `by % 32`.
-STOKER_SHARED uint32_t shift_down(uint32_t low, uint32_t high, uint32_t by) {
-#ifdef __CUDA_ARCH__
-  return __funnelshift_r(low, high, by);
-#else
-  return static_cast<uint32_t>((uint64_t{high} << 32 | low) >> by % 32);
-#endif
-}
-
-/// The high word of a pair that is shifted up by `by % 32`.
-STOKER_SHARED uint32_t shift_up(uint32_t low, uint32_t high, uint32_t by) {
-#ifdef __CUDA_ARCH__
-  return __funnelshift_l(low, high, by);
-#else
-  return static_cast<uint32_t>((uint64_t{high} << 32 | low) << by % 32 >> 32);
-#endif
-}
-
-STOKER_SHARED uint32_t low_bits(uint32_t bits, uint32_t count) { return bits & ~(~0U << count); }
-
-STOKER_SHARED uint32_t word_at(const uint8_t* bytes, uint32_t index) {
-  return load<uint32_t>(bytes + size_t{4} * index);
-}
-
-/// The 32 bits from this one up.
-STOKER_SHARED uint32_t bits_at(const uint8_t* bytes, uint32_t bit) {
-  return shift_down(word_at(bytes, bit / 32), word_at(bytes, bit / 32 + 1), bit);
+/// The 32 bits under this one. They are arbitrary if the input has none such.
+STOKER_SHARED uint32_t bits_below(const uint8_t* bytes, int32_t bit) {
+  return bits_at(bytes, std::max(bit - 32, 0));
 }
 
 /// Bits [bottom, top) of the input, which are read from the top.
@@ -106,19 +73,13 @@ class BackwardReader {
   uint32_t next_;
 };
 
-/// Numbers below `kThreads`, which threads add at once and can then rank.
+/// Numbers below 512, which threads add at once and can then rank.
 struct NumberSet {
   STOKER_SHARED static void clear(const Team& team, NumberSet* sets, uint32_t count) {
     team.share(count * kWords, [&](uint32_t i) { sets[i / kWords].words[i % kWords] = 0; });
   }
 
-  STOKER_SHARED void add(uint32_t number) {
-#ifdef __CUDA_ARCH__
-    atomicOr(&words[number / 32], 1U << number % 32);
-#else
-    words[number / 32] |= 1U << number % 32;
-#endif
-  }
+  STOKER_SHARED void add(uint32_t number) { Team::set_bit(words, number); }
 
   STOKER_SHARED uint32_t count_below(uint32_t number) const {
     uint32_t count = count_ones(low_bits(words[number / 32], number % 32));
@@ -126,7 +87,7 @@ struct NumberSet {
     return count;
   }
 
-  static constexpr uint32_t kWords = kThreads / 32;
+  static constexpr uint32_t kWords = 512 / 32;
   /// One more, so that the sets of an array start in different banks.
   uint32_t words[kWords + 1];
 };

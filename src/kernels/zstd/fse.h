@@ -5,22 +5,11 @@
 // Decoding tables for finite state entropy (RFC 8878, section 4.1).
 namespace stoker::pages::zstd {
 
-struct alignas(8) State {
-  /// How many bits choose the next state.
-  STOKER_SHARED uint32_t width() const { return fields % 32; }
-  /// Takes them from the top of `bits`.
-  STOKER_SHARED uint32_t next(uint32_t bits) const { return shift_up(bits, prefix, fields); }
-
-  /// The width in the low byte, and above it what the table's user makes of the symbol.
-  uint32_t fields;
-  uint32_t prefix;
-};
-
 /// Lives in shared memory. One thread gives it a distribution, and the team then builds the table.
 class FseBuilder {
  public:
   static constexpr uint32_t kMostStates = 512;
-  static_assert(kMostStates <= kThreads);
+  static_assert(kMostStates <= 32 * NumberSet::kWords);
 
   STOKER_SHARED bool read(const uint8_t* input, Extent extent, uint32_t symbols,
                           uint32_t most_log) {
@@ -65,9 +54,9 @@ class FseBuilder {
   /// The byte after those that `read` took.
   STOKER_SHARED uint32_t end() const { return end_; }
 
-  /// `describe(symbol)` gives a state's fields, less the width.
-  template <class Describe>
-  STOKER_SHARED void build(const Team& team, State* table, Describe describe) {
+  /// Calls `put(state, symbol, width, prefix)`. The next state is the prefix and so many more bits.
+  template <class Put>
+  STOKER_SHARED void build(const Team& team, Put put) {
     const uint32_t size = 1 << log_;
     const uint32_t common = firsts_[symbol_count_];
     const auto visited = [&](uint32_t visit) {
@@ -92,7 +81,7 @@ class FseBuilder {
       const uint32_t probability = std::max(firsts_[symbol + 1] - firsts_[symbol], 1);
       const uint32_t number = probability + states_of_[symbol].count_below(state);
       const uint32_t top = highest_bit(number);
-      table[state] = {describe(symbol) | (log_ - top), low_bits(number, top)};
+      put(state, symbol, log_ - top, low_bits(number, top));
     });
   }
 

@@ -31,7 +31,7 @@ class HuffmanStreams {
 
  private:
   static constexpr uint32_t kStreams = 4;
-  static constexpr uint32_t kSlices = kThreads / kStreams;
+  static constexpr uint32_t kSlices = kBlockThreads / kStreams;
 
   STOKER_SHARED bool open(const uint8_t* input, Extent extent, bool is_split, uint32_t stream) {
     streams_[stream] = {};
@@ -133,10 +133,10 @@ class HuffmanStreams {
 
   Stream streams_[kStreams];
   /// For each slice: see `find_exits`, the top of its first code, and the symbols up to its end.
-  uint64_t exits_[kThreads];
-  int32_t starts_[kThreads];
-  uint32_t ends_[kThreads];
-  uint32_t spare_[kThreads];
+  uint64_t exits_[kBlockThreads];
+  int32_t starts_[kBlockThreads];
+  uint32_t ends_[kBlockThreads];
+  uint32_t spare_[kBlockThreads];
 };
 
 }  // namespace stoker::pages::zstd

@@ -43,6 +43,18 @@ class HuffmanBuilder {
   static constexpr uint32_t kSymbols = 256;
   static constexpr uint32_t kWeights = HuffmanTable::kDeepest + 1;
   static constexpr uint32_t kMostLog = 6;
+  static_assert(kSymbols <= kBlockThreads);
+
+  struct alignas(8) State {
+    /// How many bits choose the next state.
+    STOKER_SHARED uint32_t width() const { return fields % 32; }
+    /// Takes them from the top of `bits`.
+    STOKER_SHARED uint32_t next(uint32_t bits) const { return shift_up(bits, prefix, fields); }
+
+    /// The width in the low byte, and the weight above it.
+    uint32_t fields;
+    uint32_t prefix;
+  };
 
   STOKER_SHARED bool inflate_weights(const Team& team, const uint8_t* input, Extent extent) {
     if (!team.all([&](uint32_t thread) {
@@ -50,7 +62,9 @@ class HuffmanBuilder {
         })) {
       return false;
     }
-    fse_.build(team, states_, [](uint32_t weight) { return weight << 8; });
+    fse_.build(team, [&](uint32_t state, uint32_t weight, uint32_t width, uint32_t prefix) {
+      states_[state] = {weight << 8 | width, prefix};
+    });
     return team.all([&](uint32_t thread) {
       return thread > 0 || walk_weights(input, {fse_.end(), extent.end});
     });
