@@ -1,9 +1,10 @@
 #include "base/crc32c.h"
 
 #ifdef __x86_64__
-#include <nmmintrin.h>
+#include <immintrin.h>
 #endif
 
+#include <algorithm>
 #include <array>
 
 #include "base/portable.h"
@@ -30,44 +31,60 @@ constexpr uint32_t add_byte(uint32_t crc, uint8_t byte) {
 
 #ifdef __x86_64__
 
-constexpr size_t kStrand = 256;
+/// In words of 8 bytes.
+constexpr size_t kLongestStrand = 128;
 
-/// What `kStrand` zero bytes make of each byte of a CRC. It is linear, so the four can be XORed.
-constexpr std::array<Table, 4> kSkipTables = [] {
-  std::array<Table, 4> tables{};
-  for (uint32_t bit = 0; bit < 32; ++bit) {
-    uint32_t crc = 1U << bit;
-    for (size_t i = 0; i < kStrand; ++i) crc = add_byte(crc, 0);
-    for (uint32_t byte = 0; byte < 256; ++byte) {
-      if ((byte >> bit % 8 & 1) != 0) tables[bit / 8][byte] ^= crc;
-    }
+/// To multiply a CRC by one of these, and take the CRC of the product, is to add `i` zero words.
+constexpr auto kSkipFactors = [] {
+  std::array<uint32_t, 2 * kLongestStrand + 1> factors{0, 1};
+  for (size_t i = 2; i < factors.size(); ++i) {
+    factors[i] = factors[i - 1];
+    for (int byte = 0; byte < 8; ++byte) factors[i] = add_byte(factors[i], 0);
   }
-  return tables;
+  return factors;
 }();
 
-uint32_t skip_strand(uint64_t crc) {
-  return kSkipTables[0][crc & 0xff] ^ kSkipTables[1][crc >> 8 & 0xff] ^
-         kSkipTables[2][crc >> 16 & 0xff] ^ kSkipTables[3][crc >> 24 & 0xff];
+/// The states that `i` zero bytes turn into the first one.
+constexpr auto kEarlierStarts = [] {
+  std::array<uint32_t, 8> starts{UINT32_MAX};
+  for (size_t i = 1; i < starts.size(); ++i) {
+    starts[i] = starts[i - 1];
+    for (int bit = 0; bit < 8; ++bit) starts[i] = starts[i] << 1 ^ (starts[i] >> 31) * 0x05ec76f1;
+  }
+  return starts;
+}();
+
+__attribute__((target("sse4.2,pclmul"))) __m128i skip(uint64_t crc, size_t words) {
+  return _mm_clmulepi64_si128(_mm_cvtsi64_si128(static_cast<int64_t>(crc)),
+                              _mm_cvtsi64_si128(kSkipFactors[words]), 0);
 }
 
-__attribute__((target("sse4.2"))) uint32_t sse_crc32c(Bytes bytes) {
-  const uint8_t* at = bytes.data();
-  size_t left = bytes.size();
-  uint64_t crc = UINT32_MAX;
+/// For 8 bytes or more. Records differ in size, so the odd bytes and words take no branches.
+__attribute__((target("sse4.2,pclmul"))) uint32_t sse_crc32c(Bytes bytes) {
+  const size_t zeros = (0 - bytes.size()) % 8;
+  uint64_t crc = _mm_crc32_u64(kEarlierStarts[zeros], load<uint64_t>(bytes.data()) << 8 * zeros);
+  const uint8_t* at = bytes.data() + 8 - zeros;
+  size_t words = (bytes.size() - 1) / 8;
+  if (words == 0) return ~static_cast<uint32_t>(crc);
   // The instruction takes three cycles, but a new one can start in each.
-  for (; left >= 3 * kStrand; at += 3 * kStrand, left -= 3 * kStrand) {
+  while (words >= 3) {
+    const size_t strand = std::min(words / 3, kLongestStrand);
     uint64_t second = 0;
     uint64_t third = 0;
-    for (size_t i = 0; i < kStrand; i += 8) {
-      crc = _mm_crc32_u64(crc, load<uint64_t>(at + i));
-      second = _mm_crc32_u64(second, load<uint64_t>(at + kStrand + i));
-      third = _mm_crc32_u64(third, load<uint64_t>(at + 2 * kStrand + i));
+    for (const uint8_t* const end = at + 8 * strand; at != end; at += 8) {
+      crc = _mm_crc32_u64(crc, load<uint64_t>(at));
+      second = _mm_crc32_u64(second, load<uint64_t>(at + 8 * strand));
+      third = _mm_crc32_u64(third, load<uint64_t>(at + 16 * strand));
     }
-    crc = skip_strand(skip_strand(crc) ^ second) ^ third;
+    const __m128i skipped = _mm_xor_si128(skip(crc, 2 * strand), skip(second, strand));
+    crc = _mm_crc32_u64(0, static_cast<uint64_t>(_mm_cvtsi128_si64(skipped))) ^ third;
+    at += 16 * strand;
+    words -= 3 * strand;
   }
-  for (; left >= 8; at += 8, left -= 8) crc = _mm_crc32_u64(crc, load<uint64_t>(at));
-  for (; left > 0; ++at, --left) crc = _mm_crc32_u8(static_cast<uint32_t>(crc), *at);
-  return ~static_cast<uint32_t>(crc);
+  const uint8_t* const last = bytes.data() + bytes.size() - 8;
+  std::array<uint64_t, 3> after{crc, _mm_crc32_u64(crc, load<uint64_t>(std::min(at, last)))};
+  after[2] = _mm_crc32_u64(after[1], load<uint64_t>(last));
+  return ~static_cast<uint32_t>(after[words]);
 }
 
 #endif
@@ -82,7 +99,8 @@ uint32_t portable_crc32c(Bytes bytes) {
 
 uint32_t crc32c(Bytes bytes) {
 #ifdef __x86_64__
-  if (__builtin_cpu_supports("sse4.2")) return sse_crc32c(bytes);
+  if (bytes.size() >= 8 && __builtin_cpu_supports("sse4.2") && __builtin_cpu_supports("pclmul"))
+    return sse_crc32c(bytes);
 #endif
   return portable_crc32c(bytes);
 }

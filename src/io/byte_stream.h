@@ -33,6 +33,9 @@ class ByteStream {
   /// In the decompressed file.
   uint64_t position() const { return position_; }
 
+  /// What follows the position and is in memory already. Jumps within it leave it in place.
+  Bytes buffered() const { return buffered_; }
+
   /// A compressed file can only go forward. Throws `CutOff` if it ends first.
   void jump(uint64_t offset);
   /// Copies `count` bytes, or as many as there are, and returns their number.

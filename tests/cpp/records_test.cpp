@@ -48,7 +48,7 @@ std::vector<int64_t> checked_ids(Iterator batches) {
 TEST(Crc32c, TheInstructionAgreesWithTheTable) {
   const std::string digits = "123456789";
   EXPECT_EQ(crc32c({reinterpret_cast<const uint8_t*>(digits.data()), digits.size()}), 0xe3069283);
-  std::vector<uint8_t> bytes(2500);
+  std::vector<uint8_t> bytes(7000);
   std::ranges::generate(bytes, std::mt19937());
   for (size_t skip = 0; skip <= bytes.size(); ++skip) {
     ASSERT_EQ(crc32c(Bytes(bytes).subspan(skip)), portable_crc32c(Bytes(bytes).subspan(skip)));

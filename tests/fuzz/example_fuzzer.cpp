@@ -1,49 +1,35 @@
-// A `tf.train.Example` or `SequenceExample`.
-#include "formats/tfrecord/example_cells.h"
+// A `tf.train.Example` or `SequenceExample`. Predicting its layout must change nothing.
+#include "../cpp/example_comparison.h"
+#include "base/hash.h"
+#include "base/random.h"
 #include "support.h"
 
 using namespace stoker;
 using namespace stoker::testing;
 
-namespace {
-
-ParsedColumn parsed_column_for(size_t column, const tfrecord::FeatureInfo& feature) {
-  ParsedColumn parsed{column, {.name = feature.name}};
-  if (feature.kind == tfrecord::Kind::kBytes) parsed.type.hold_strings("binary");
-  if (feature.kind == tfrecord::Kind::kFloat) parsed.type.hold(DType::kFloat32);
-  if (feature.kind == tfrecord::Kind::kInt64) parsed.type.hold(DType::kInt64);
-  parsed.type.lists.resize(feature.list_depth());
-  return parsed;
-}
-
-}  // namespace
-
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  // The first two teach the predictors what to expect of the others, which differ from them a
+  // little.
+  std::vector<Example> records(8, Example(data, data + size));
+  const uint64_t key = hash_bytes(records[0], 0);
+  for (size_t i = 3; i < records.size() && size > 0; ++i) {
+    const uint64_t random = random_at(key, i);
+    records[i][(random >> 8) % size] ^= 1 << random % 8;
+  }
+
+  tfrecord::Schema plain;
+  tfrecord::Schema predicted;
+  require(scan_examples(records, false, plain) == scan_examples(records, true, predicted),
+          "both scans find the same");
+
   tfrecord::Schema schema;
-  try {
-    schema.add_record({data, size}, nullptr);
-    schema.finish({});
-    std::vector<ParsedColumn> parsed_columns;
-    uint64_t scratch_bytes = 0;
-    for (const tfrecord::FeatureInfo& feature : schema.features()) {
-      parsed_columns.push_back(parsed_column_for(parsed_columns.size(), feature));
-      scratch_bytes += tfrecord::ExampleCells::scratch_bytes(feature, parsed_columns.back());
-    }
-    // Of the exact size, which the schema promises to be enough.
-    Buffer memory(scratch_bytes);
-    Arena scratch(CapacityKind::kParsing, memory);
-    std::vector<Cell> cells(parsed_columns.size());
-    tfrecord::ExampleCells(schema, parsed_columns).parse({data, size}, cells.data(), 1, scratch);
-    for (size_t i = 0; i < parsed_columns.size(); ++i) {
-      const ColumnType& type = parsed_columns[i].type;
-      const auto depth = static_cast<uint32_t>(type.lists.size()) + (type.is_string ? 1 : 0);
-      if (cells[i].is_null != 0 || depth == 0) continue;
-      CellLevel level(cells[i]);
-      level.descend(depth - 1);
-      touch(level.data, level.count * size_of(type.dtype.value_or(DType::kInt64)));
-    }
-  } catch (const Malformed&) {
-    return 0;
+  scan_examples(std::span(records).first(1), false, schema);
+  const std::vector<ParsedColumn> columns = all_columns(schema);
+  const std::vector<std::string> lines = parse_examples(records, Parsing::kPlain, schema, columns);
+  require(schema.records() == 0 || lines[0] != "full", "the schema bounds the scratch space");
+  for (const Parsing parsing : {Parsing::kPredicted, Parsing::kPredictedPortably}) {
+    require(parse_examples(records, parsing, schema, columns) == lines,
+            "both parsers find the same");
   }
   return 0;
 }

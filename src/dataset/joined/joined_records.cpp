@@ -27,6 +27,8 @@ class JoinedCursor final : public RecordCursor {
     return record;
   }
 
+  RecordRun read_on(std::span<uint32_t> sizes) override { return own_->read_on(sizes); }
+
   void settle() override {
     if (own_) own_->settle();
   }
@@ -110,6 +112,12 @@ class JoinedRecords final : public JoinedCatalog<RecordCatalog> {
       most = std::max(most, copies * member.records->scratch_bytes(own));
     }
     return most;
+  }
+
+  uint64_t parser_bytes() const override {
+    uint64_t bytes = 0;
+    for (const Member& member : sources_.members()) bytes += member.records->parser_bytes();
+    return bytes;
   }
 
   Range file_around(uint64_t row) const override {

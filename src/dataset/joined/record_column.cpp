@@ -149,7 +149,6 @@ class ColumnCursor final : public TableCursor {
         column_(std::move(column)),
         stored_(stored_column(column_.type)),
         origin_(origin),
-        parser_(catalog.make_parser({&column_, 1})),
         scratch_bytes_(catalog.scratch_bytes(column_)),
         memory_limit_(UINT64_MAX, ledger) {
     stream_.set(ByteStream::kMemoryBytes);
@@ -164,10 +163,14 @@ class ColumnCursor final : public TableCursor {
       records_ = catalog_.make_cursor(workspace.meters, workspace.cancelled, origin_.reader);
     HostBuffer bytes(workspace.memory_limit);
     HostBuffer scratch(workspace.memory_limit);
+    // A parser grows with the records' features, so cursors do not each keep one.
+    Charge parsing(workspace.memory_limit);
+    parsing.set(catalog_.parser_bytes());
+    const RecordParser parser = catalog_.make_parser({&column_, 1});
     CellShredder shredder(stored_, picks.rows.begin, workspace.scratch, sink);
     picks.for_each([&](uint64_t row) {
       bytes.reserve(records_->seek(row - origin_.first_row));
-      shredder.add(parse(records_->read(bytes.data()), scratch));
+      shredder.add(parse(parser, records_->read(bytes.data()), scratch));
     });
     shredder.flush(true);
     records_->settle();
@@ -176,13 +179,13 @@ class ColumnCursor final : public TableCursor {
   void release() override { records_.reset(); }
 
  private:
-  Cell parse(const Record& record, HostBuffer& scratch) {
+  Cell parse(const RecordParser& parser, const Record& record, HostBuffer& scratch) {
     while (true) {
       if (!column_.type.lists.empty()) scratch.reserve(scratch_bytes_);
       Arena arena(CapacityKind::kParsing, {scratch.data(), scratch_bytes_});
       try {
         Cell cell;
-        parser_(record, &cell, 1, arena);
+        parser(record, &cell, 1, arena);
         return cell;
       } catch (const CapacityRequest& request) {
         scratch_bytes_ = request.wanted;
@@ -200,7 +203,6 @@ class ColumnCursor final : public TableCursor {
   ParsedColumn column_;
   StoredColumn stored_;
   ColumnRead::Origin origin_;
-  RecordParser parser_;
   uint64_t scratch_bytes_;
   MemoryLimit memory_limit_;
   Charge stream_{memory_limit_};
@@ -213,7 +215,8 @@ ColumnEstimate estimate_column(const RecordCatalog& catalog, const ParsedColumn&
   ColumnEstimate estimate;
   estimate.read_capacity = {.pages = ByteStream::kMemoryBytes,
                             .thread = HostBuffer::cost(catalog.largest_record()) +
-                                      HostBuffer::cost(catalog.scratch_bytes(column))};
+                                      HostBuffer::cost(catalog.scratch_bytes(column)) +
+                                      catalog.parser_bytes()};
   estimate.stored_bytes_per_row = static_cast<double>(catalog.mean_record());
   estimate.mean = catalog.extent(column.column).mean;
   estimate.mean.values = std::max(estimate.mean.values, 1.0);

@@ -14,6 +14,13 @@ struct Record {
   Bytes bytes;
 };
 
+/// Whole records that lie end to end, in their file and in memory.
+struct RecordRun {
+  const uint8_t* data = nullptr;
+  uint64_t offset = 0;
+  size_t count = 0;
+};
+
 /// Reads records. Going on from the last is free; any other row is a seek, which in a compressed
 /// file means decompressing all that comes before it. Everything throws `DataError`.
 class RecordCursor {
@@ -23,6 +30,9 @@ class RecordCursor {
   /// Moves to a record, and returns its size.
   virtual uint64_t seek(uint64_t row) = 0;
   virtual Record read(uint8_t* out) = 0;
+  /// After `read`, passes some of the next records, if they are in memory already, and gives their
+  /// `sizes`. They stay there until the next `seek`.
+  virtual RecordRun read_on(std::span<uint32_t> /*sizes*/) { return {}; }
   /// To be called before the records that were read are used.
   virtual void settle() = 0;
 };
@@ -49,6 +59,8 @@ class RecordCatalog : public Catalog {
   virtual ColumnExtent extent(size_t column) const = 0;
   /// The most scratch space that a parser is known to take for a record.
   virtual uint64_t scratch_bytes(const ParsedColumn& /*parsed*/) const { return 0; }
+  /// What a parser itself takes.
+  virtual uint64_t parser_bytes() const { return 0; }
 
   /// The rows of the file that holds `row`.
   virtual Range file_around(uint64_t row) const { return files()[file_of(row)].rows; }

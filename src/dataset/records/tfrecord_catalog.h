@@ -16,6 +16,7 @@ class TFRecordCatalog final : public RecordCatalog {
   std::string caveat() const override { return schema_.caveat(); }
   ColumnExtent extent(size_t column) const override;
   uint64_t scratch_bytes(const ParsedColumn& parsed) const override;
+  uint64_t parser_bytes() const override;
 
   Range bytes_of(size_t file, uint64_t record) const override;
   void check_placed(const Record& record) const override;

@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include "base/text.h"
 #include "dataset/records/tfrecord_catalog.h"
 #include "formats/tfrecord/example_cells.h"
@@ -48,6 +50,23 @@ class TFRecordCatalog::Cursor final : public RecordCursor {
     return {{next_row_ - 1, stream_.offset()}, {out, size_}};
   }
 
+  // It stops before a record that is marked, the last or faulty, and leaves those to `seek`.
+  RecordRun read_on(std::span<uint32_t> sizes) override {
+    const tfrecord::RecordIndex& index = catalog_.shards_[number_].index;
+    if (next_row_ == file_rows_.end) return {};
+    const uint64_t next = next_row_ - file_rows_.begin;
+    uint64_t stop = index.records() - 1;
+    if (index.packing() == Packing::kPlain) stop = std::min(stop, index.after(next).record);
+    const uint64_t offset = stream_.offset() + size_;
+    Bytes bytes = stream_.buffered();
+    bytes = bytes.first(std::min<uint64_t>(bytes.size(), index.bytes() - offset - 1));
+    sizes = sizes.first(std::min<uint64_t>(sizes.size(), stop - next));
+    sizes = sizes.first(tfrecord::find_records(bytes, index.largest(), sizes));
+    stream_.jump(std::accumulate(sizes.begin(), sizes.end(), offset));
+    next_row_ += sizes.size();
+    return {bytes.data(), offset, sizes.size()};
+  }
+
   void settle() override {
     meters_.bytes_read += stream_.take_bytes_read();
     if (file_) file_->check();
@@ -92,6 +111,10 @@ uint64_t TFRecordCatalog::scratch_bytes(const ParsedColumn& parsed) const {
   return tfrecord::ExampleCells::scratch_bytes(schema_.features()[parsed.column], parsed);
 }
 
+uint64_t TFRecordCatalog::parser_bytes() const {
+  return schema_.features().size() * tfrecord::EntryPredictor::kBytesPerName;
+}
+
 std::unique_ptr<RecordCursor> TFRecordCatalog::make_cursor(Meters& meters,
                                                            const CancelFlag& cancelled,
                                                            RemoteReader* reader) const {
@@ -99,10 +122,10 @@ std::unique_ptr<RecordCursor> TFRecordCatalog::make_cursor(Meters& meters,
 }
 
 RecordParser TFRecordCatalog::make_parser(std::span<const ParsedColumn> parsed_columns) const {
-  tfrecord::ExampleCells example(schema_, parsed_columns);
-  return [example](const Record& record, Cell* cells, uint64_t stride, Arena& scratch) mutable {
+  const auto example = std::make_shared<tfrecord::ExampleCells>(schema_, parsed_columns);
+  return [example](const Record& record, Cell* cells, uint64_t stride, Arena& scratch) {
     tfrecord::verify_data(record.bytes);
-    example.parse(tfrecord::data_of(record.bytes), cells, stride, scratch);
+    example->parse(tfrecord::data_of(record.bytes), cells, stride, scratch);
   };
 }
 

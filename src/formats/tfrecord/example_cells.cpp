@@ -17,12 +17,65 @@ uint8_t* write_length(uint8_t* out, uint64_t length) {
 
 }  // namespace
 
-ExampleCells::ExampleCells(const Schema& schema, std::span<const ParsedColumn> parsed_columns)
+/// A role's number is its feature's place. It takes single values unless its message is kept.
+class ExampleCells::Writer {
+ public:
+  Writer(ExampleCells& parser, Cell* cells, uint64_t stride)
+      : parser_(parser), cells_(cells), stride_(stride) {}
+
+  std::optional<Role> role_of(std::string_view name) const {
+    std::optional<Role> role = parser_.schema_.find(name, false);
+    if (!role) return role;
+    role->number = parser_.places_[role->number];
+    role->takes_single =
+        role->number != kUnread && !std::ranges::binary_search(parser_.kept_, role->number);
+    return role;
+  }
+
+  void take_single(const Role& role, uint64_t bits) const {
+    Cell& cell = cells_[role.number * stride_];
+    cell.bits = bits;
+    cell.is_null = 0;
+  }
+
+  void take_single(const Role& role, Bytes string) const {
+    cells_[role.number * stride_] = Cell::string(string);
+  }
+
+  void take(const Role& role, Bytes message) const {
+    if (role.takes_single) {
+      cells_[role.number * stride_] =
+          message.empty() ? Cell{} : parser_.single(Values(message), role.number);
+    } else if (role.number != kUnread) {
+      parser_.messages_[role.number] = message;
+    }
+  }
+
+  void take_other(const Entry& entry) const { parser_.keep(entry); }
+
+ private:
+  ExampleCells& parser_;
+  Cell* cells_;
+  uint64_t stride_;
+};
+
+ExampleCells::ExampleCells(const Schema& schema, std::span<const ParsedColumn> parsed_columns,
+                           bool may_use_pext)
     : schema_(schema),
       parsed_columns_(parsed_columns),
+      predictor_(may_use_pext),
       places_(schema.features().size(), kUnread),
       messages_(parsed_columns.size()) {
-  for (uint32_t i = 0; i < parsed_columns.size(); ++i) places_[parsed_columns[i].column] = i;
+  std::vector<bool> is_shared(places_.size());
+  for (uint32_t i = 0; i < parsed_columns.size(); ++i) {
+    const size_t column = parsed_columns[i].column;
+    is_shared[column] = std::exchange(places_[column], i) != kUnread;
+  }
+  for (uint32_t i = 0; i < parsed_columns.size(); ++i) {
+    const auto& [column, type] = parsed_columns[i];
+    if (is_shared[column] || !type.lists.empty() || schema.features()[column].is_sequence)
+      kept_.push_back(i);
+  }
   refuses_unseen_ = schema.refuses_unseen() && std::ranges::count(places_, kUnread) == 0;
 }
 
@@ -33,22 +86,40 @@ uint64_t ExampleCells::scratch_bytes(const FeatureInfo& feature, const ParsedCol
 }
 
 void ExampleCells::parse(Bytes data, Cell* cells, uint64_t stride, Arena& scratch) {
-  std::ranges::fill(messages_, Bytes{});
-  size_t ordinal = 0;
-  for_each_entry(data, nullptr, [&](const Entry& entry) {
-    const std::optional<uint32_t> column = finder_.find(schema_, entry, ordinal++);
-    if (column && places_[*column] != kUnread) messages_[places_[*column]] = entry.message;
-    if (!column && refuses_unseen_) {
-      throw Malformed(
-          concat("its feature ", quote(entry.name), " is not in the schema", schema_.caveat()));
-    }
-  });
-  for (size_t i = 0; i < parsed_columns_.size(); ++i) {
-    const Bytes message = messages_[places_[parsed_columns_[i].column]];
-    cells[i * stride] = parsed_columns_[i].type.lists.empty()
-                            ? single(checked(Values(message), i), i)
-                            : lists(message, i, scratch);
+  // As bytes, which makes it one store.
+  static constexpr Cell kNull;
+  for (size_t i = 0, count = parsed_columns_.size(); i < count; ++i)
+    std::memcpy(cells + i * stride, &kNull, sizeof(Cell));
+  for (const uint32_t i : kept_) messages_[i] = {};
+  try {
+    predictor_.walk(data, Writer(*this, cells, stride));
+  } catch (const Malformed&) {
+    // A later feature of the same name may replace the bad one, or another fault may come first.
+    return parse_slowly(data, cells, stride, scratch);
   }
+  for (const uint32_t i : kept_) cells[i * stride] = from_kept(i, scratch);
+}
+
+void ExampleCells::parse_slowly(Bytes data, Cell* cells, uint64_t stride, Arena& scratch) {
+  std::ranges::fill(messages_, Bytes{});
+  for_each_entry(data, nullptr, [this](const Entry& entry) { keep(entry); });
+  for (size_t i = 0; i < parsed_columns_.size(); ++i) cells[i * stride] = from_kept(i, scratch);
+}
+
+void ExampleCells::keep(const Entry& entry) {
+  const std::optional<Role> known = schema_.find(entry.name, entry.is_sequence);
+  if (known && places_[known->number] != kUnread) messages_[places_[known->number]] = entry.message;
+  if (!known && refuses_unseen_) {
+    throw Malformed(
+        concat("its feature ", quote(entry.name), " is not in the schema", schema_.caveat()));
+  }
+}
+
+Cell ExampleCells::from_kept(size_t parsed_index, Arena& scratch) const {
+  const ParsedColumn& parsed = parsed_columns_[parsed_index];
+  const Bytes message = messages_[places_[parsed.column]];
+  return parsed.type.lists.empty() ? single(Values(message), parsed_index)
+                                   : lists(message, parsed_index, scratch);
 }
 
 Values ExampleCells::checked(const Values& values, size_t parsed_index) const {
@@ -61,6 +132,7 @@ Values ExampleCells::checked(const Values& values, size_t parsed_index) const {
 }
 
 Cell ExampleCells::single(const Values& values, size_t parsed_index) const {
+  checked(values, parsed_index);
   Cell cell;
   const auto take = [&](const Cell& found) {
     if (std::exchange(cell, found).is_null != 0) return;

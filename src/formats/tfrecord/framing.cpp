@@ -35,6 +35,21 @@ uint64_t framed_size(const uint8_t* header) {
   return length + kFramingBytes;
 }
 
+size_t find_records(Bytes bytes, uint64_t largest, std::span<uint32_t> sizes) {
+  size_t count = 0;
+  for (; count < sizes.size() && bytes.size() >= kFramingBytes; ++count) {
+    const auto length = load<uint64_t>(bytes.data());
+    const uint64_t size = length + kFramingBytes;
+    if (length > bytes.size() - kFramingBytes || size > largest ||
+        !matches(bytes.first(8), &bytes[8])) {
+      break;
+    }
+    sizes[count] = static_cast<uint32_t>(size);
+    bytes = bytes.subspan(size);
+  }
+  return count;
+}
+
 void verify_data(Bytes record) {
   if (!matches(data_of(record), record.last(4).data())) {
     throw Malformed("the CRC checksum does not match its data");

@@ -18,6 +18,10 @@ std::optional<Packing> detect(const File& file);
 /// The size, framing included, of the record that has this header. Throws `Malformed`.
 uint64_t framed_size(const uint8_t* header);
 
+/// Puts in `sizes` those of the whole records that `bytes` start with, and returns their number. It
+/// stops before any that has a damaged header, or a size of over `largest`.
+size_t find_records(Bytes bytes, uint64_t largest, std::span<uint32_t> sizes);
+
 /// The data of a whole record, unchecked.
 inline Bytes data_of(Bytes record) {
   return record.subspan(kHeaderBytes, record.size() - kFramingBytes);

@@ -20,6 +20,8 @@ class RecordStream {
   std::optional<uint64_t> next();
   /// Copies the current record, framing and all. May be called once for each.
   void read(uint8_t* record);
+  /// Follows `read`: the bytes after the record that are in memory already, until the next `next`.
+  Bytes buffered() const { return bytes_.buffered(); }
 
   /// Of the current record, in the decompressed file.
   uint64_t offset() const { return record_begin_; }

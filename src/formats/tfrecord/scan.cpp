@@ -22,7 +22,7 @@ class Inspector final : Pager {
 
   RecordStream& stream() { return stream_; }
 
-  /// Inspects the stream's current record.
+  /// Inspects the stream's current record. The schema must always be the same.
   void inspect(uint64_t size, Schema& schema) {
     if (size > capacity_) buffer_ = std::make_unique_for_overwrite<uint8_t[]>(capacity_ = size);
     record_ = {buffer_.get(), size};
@@ -35,7 +35,8 @@ class Inspector final : Pager {
       verify_data(record_);
     };
     try {
-      if (!schema.add_record(data_of(record_), is_paged ? this : nullptr)) return;
+      const Bytes data = data_of(record_);
+      if (!(is_paged ? schema.add_record(data, this) : schema.add_record(data, predictor_))) return;
     } catch (const Malformed& error) {
       verify();
       throw Malformed(concat("not a tf.train.Example or SequenceExample: ", error.what()));
@@ -59,6 +60,7 @@ class Inspector final : Pager {
   const File& file_;
   Packing packing_;
   RecordStream stream_;
+  EntryPredictor predictor_;
   std::unique_ptr<uint8_t[]> buffer_;
   uint64_t capacity_ = 0;
   Bytes record_;

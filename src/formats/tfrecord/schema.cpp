@@ -43,17 +43,68 @@ void observe(FeatureInfo& feature, const Values& values, Pager* pager, Amount& i
 
 }  // namespace
 
-std::optional<uint32_t> Schema::Finder::find(const Schema& schema, const Entry& entry,
-                                             size_t ordinal) {
-  if (schema.features_.empty()) return std::nullopt;
-  guesses_.resize(schema.features_.size());
-  uint32_t& guess = guesses_[std::min(ordinal, guesses_.size() - 1)];
-  const FeatureInfo& guessed = schema.features_[guess];
-  if (guessed.name == entry.name && guessed.is_sequence == entry.is_sequence) return guess;
-  const auto& names = schema.by_name_[entry.is_sequence ? 1 : 0];
-  const auto found = names.find(entry.name);
+/// Adds the features of one record.
+class Schema::Adder {
+ public:
+  Adder(Schema& schema, Pager* pager, bool& is_news)
+      : schema_(schema), pager_(pager), is_news_(is_news) {}
+
+  std::optional<Role> role_of(std::string_view name) {
+    find_or_add(name, false);
+    return schema_.find(name, false);
+  }
+
+  void take_single(const Role& role, uint64_t /*bits*/) {
+    FeatureInfo& feature = schema_.features_[role.number];
+    ++feature.total.leaves;
+    if (feature.most.leaves == 0) feature.most.leaves = 1;
+  }
+
+  void take_single(const Role& role, Bytes string) {
+    FeatureInfo& feature = schema_.features_[role.number];
+    feature.total = {feature.total.leaves + string.size(), feature.total.inner_lists + 1};
+    raise(feature.most, {string.size(), 1});
+    if (!feature.has_images && image::detect(string)) is_news_ = feature.has_images = true;
+  }
+
+  void take(const Role& role, Bytes message) { add(schema_.features_[role.number], message); }
+  void take_other(const Entry& entry) {
+    add(find_or_add(entry.name, entry.is_sequence), entry.message);
+  }
+
+ private:
+  FeatureInfo& find_or_add(std::string_view name, bool is_sequence) {
+    if (const auto known = schema_.find(name, is_sequence)) return schema_.features_[known->number];
+    is_news_ = true;
+    return schema_.find_or_add(name, is_sequence);
+  }
+
+  void add(FeatureInfo& feature, Bytes message) {
+    const auto traits = [&] {
+      return std::tuple(feature.kind, feature.is_list, feature.has_images);
+    };
+    const auto before = traits();
+    Amount in_record;
+    if (feature.is_sequence) {
+      for_each_step(message, pager_,
+                    [&](const Values& step) { observe(feature, step, pager_, in_record); });
+    } else {
+      observe(feature, Values(message, pager_), pager_, in_record);
+    }
+    is_news_ |= traits() != before;
+    raise(feature.most, in_record);
+  }
+
+  Schema& schema_;
+  Pager* pager_;
+  bool& is_news_;
+};
+
+std::optional<Role> Schema::find(std::string_view name, bool is_sequence) const {
+  const auto& names = by_name_[is_sequence ? 1 : 0];
+  const auto found = names.find(name);
   if (found == names.end()) return std::nullopt;
-  return guess = found->second;
+  return Role{found->first, found->second, features_[found->second].kind, true};
 }
 
 bool Schema::has_images() const { return std::ranges::any_of(features_, &FeatureInfo::has_images); }
@@ -93,24 +144,15 @@ FeatureInfo& Schema::find_or_add(std::string_view name, bool is_sequence) {
 
 bool Schema::add_record(Bytes data, Pager* pager) {
   bool is_news = false;
-  size_t ordinal = 0;
-  for_each_entry(data, pager, [&](const Entry& entry) {
-    const std::optional<uint32_t> known = finder_.find(*this, entry, ordinal++);
-    FeatureInfo& feature = known ? features_[*known] : find_or_add(entry.name, entry.is_sequence);
-    const auto traits = [&] {
-      return std::tuple(feature.kind, feature.is_list, feature.has_images);
-    };
-    const auto before = traits();
-    Amount in_record;
-    if (entry.is_sequence) {
-      for_each_step(entry.message, pager,
-                    [&](const Values& step) { observe(feature, step, pager, in_record); });
-    } else {
-      observe(feature, Values(entry.message, pager), pager, in_record);
-    }
-    is_news |= !known || traits() != before;
-    raise(feature.most, in_record);
-  });
+  Adder adder(*this, pager, is_news);
+  for_each_entry(data, pager, [&](const Entry& entry) { adder.take_other(entry); });
+  ++records_;
+  return is_news;
+}
+
+bool Schema::add_record(Bytes data, EntryPredictor& predictor) {
+  bool is_news = false;
+  predictor.walk(data, Adder(*this, nullptr, is_news));
   ++records_;
   return is_news;
 }

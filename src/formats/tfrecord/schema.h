@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/tfrecord/example.h"
+#include "formats/tfrecord/entry_predictor.h"
 
 namespace stoker {
 class Archive;
@@ -45,17 +45,9 @@ class Schema {
  public:
   static constexpr size_t kMostFeatures = 1 << 16;
 
-  /// Finds a record's features quickly if they come in the same order as the last one's.
-  class Finder {
-   public:
-    /// `ordinal` counts the entries of the record.
-    std::optional<uint32_t> find(const Schema& schema, const Entry& entry, size_t ordinal);
-
-   private:
-    std::vector<uint32_t> guesses_;
-  };
-
   const std::vector<FeatureInfo>& features() const { return features_; }
+  /// The feature's place, and the schema's own copy of the name as it is spelt here.
+  std::optional<Role> find(std::string_view name, bool is_sequence) const;
   uint64_t records() const { return records_; }
   bool has_images() const;
   bool is_sampled() const { return is_sampled_; }
@@ -70,6 +62,8 @@ class Schema {
 
   /// Returns whether the record showed anything new. Throws `Malformed`.
   bool add_record(Bytes data, Pager* pager);
+  /// The same, for one that is all in memory. The predictor serves only this, until `finish`.
+  bool add_record(Bytes data, EntryPredictor& predictor);
   void pass_over_record() { is_sampled_ = refuses_unseen_ = true; }
   void merge(const Schema& other);
   /// Makes one feature of those whose names differ only in case, unless they are `distinct`. Then
@@ -78,6 +72,8 @@ class Schema {
   void transfer(Archive& archive);
 
  private:
+  class Adder;
+
   FeatureInfo& find_or_add(std::string_view name, bool is_sequence);
 
   std::vector<FeatureInfo> features_;
@@ -85,7 +81,6 @@ class Schema {
   uint64_t records_ = 0;
   bool is_sampled_ = false;
   bool refuses_unseen_ = false;
-  Finder finder_;
 };
 
 }  // namespace stoker::tfrecord

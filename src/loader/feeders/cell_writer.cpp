@@ -111,11 +111,17 @@ void CellWriter::write_scalars(const Input& input, std::span<const Cell> cells) 
   const auto size = static_cast<uint8_t>(size_of(input.dtype));
   const auto collect = [&](auto value_of) {
     cpu::with_size(size, [&]<class T>(T) {
-      auto* out = reinterpret_cast<uint8_t*>(buffers().values);
+      Buffers& made = buffers();
+      auto* const values = reinterpret_cast<uint8_t*>(made.values);
+      uint8_t* level = made.levels;
+      size_t count = 0;
+#pragma GCC unroll 4
       for (const Cell& cell : cells) {
-        store(out, static_cast<T>(value_of(cell)));
-        out += cell.is_null != 0 ? 0 : sizeof(T);
+        const uint8_t is_defined = cell.is_null ^ 1;
+        store(values + count * sizeof(T), static_cast<T>(value_of(cell)));
+        count += * level++ = is_defined;
       }
+      add_rows(cells.size(), static_cast<uint32_t>(count), size);
     });
   };
   if (input.view == View::kLength) {
@@ -129,7 +135,6 @@ void CellWriter::write_scalars(const Input& input, std::span<const Cell> cells) 
     const DType type = input.type.item_dtype();
     collect([&](const Cell& cell) { return ids.of_integer(IdMap::integer_for(type, cell.bits)); });
   }
-  add_rows(cells, size);
 }
 
 void CellWriter::write_level(const Input& input, uint32_t level, std::span<const Cell> cells,
@@ -154,7 +159,7 @@ void CellWriter::write_level(const Input& input, uint32_t level, std::span<const
     }
   }
   stream.flush();
-  add_rows(cells, OffsetLength::kFormat.size);
+  add_lists(cells);
 }
 
 void CellWriter::write_lists(std::span<const Cell> cells, Bytes items, uint32_t size, Bytes nulls,
@@ -173,15 +178,20 @@ void CellWriter::write_lists(std::span<const Cell> cells, Bytes items, uint32_t 
     *offset_length++ = OffsetLength{start, cell.count}.pack();
     start += uint64_t{cell.count} * size;
   }
-  add_rows(cells, OffsetLength::kFormat.size);
+  add_lists(cells);
 }
 
-void CellWriter::add_rows(std::span<const Cell> cells, uint8_t size) {
-  static constexpr PackedRun kBytes{0, 0, 0, 8};
-  Buffers& made = buffers();
-  const auto rows = static_cast<uint32_t>(cells.size());
+void CellWriter::add_lists(std::span<const Cell> cells) {
+  uint8_t* level = buffers().levels;
   uint32_t count = 0;
-  for (uint32_t i = 0; i < rows; ++i) count += made.levels[i] = cells[i].is_null != 0 ? 0 : 1;
+  for (const Cell& cell : cells) count += * level++ = cell.is_null != 0 ? 0 : 1;
+  add_rows(cells.size(), count, OffsetLength::kFormat.size);
+}
+
+void CellWriter::add_rows(size_t cells, uint32_t count, uint8_t size) {
+  static constexpr PackedRun kBytes{0, 0, 0, 8};
+  const Buffers& made = buffers();
+  const auto rows = static_cast<uint32_t>(cells);
   worker_.add_rows(
       {.values = {reinterpret_cast<const uint8_t*>(made.values), nullptr, count * size},
        .levels = count < rows ? Encoded{made.levels, &kBytes, rows, 1} : Encoded{},

@@ -40,8 +40,10 @@ class CellWriter {
   void write_scalars(const Input& input, std::span<const Cell> cells);
   void write_level(const Input& input, uint32_t level, std::span<const Cell> cells,
                    ChildBuffer& child_buffer);
-  /// The buffers have a value of `size` bytes for each cell that is not null.
-  void add_rows(std::span<const Cell> cells, uint8_t size);
+  /// The buffers have an offset and length for each cell that is not null.
+  void add_lists(std::span<const Cell> cells);
+  /// The buffers have the cells' levels, and `count` values of `size` bytes.
+  void add_rows(size_t cells, uint32_t count, uint8_t size);
 
   BackendWorker& worker_;
   HostBuffer memory_;

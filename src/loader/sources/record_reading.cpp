@@ -3,13 +3,21 @@
 #include "base/text.h"
 #include "loader/feeders/cell_writer.h"
 #include "loader/sources/record_prefetch.h"
+#include "loader/sources/record_window.h"
 #include "stoker/error.h"
 
 namespace stoker {
 namespace {
 
-uint64_t table_bytes(const Program& program, uint64_t rows) {
-  return rows * ((program.inputs.size() + 1) * sizeof(Cell) + sizeof(RowPlace));
+/// An odd number of cache lines, which keeps a row's cells out of each other's cache sets.
+uint64_t cell_stride(uint64_t rows) {
+  constexpr uint64_t kLine = 64 / sizeof(Cell);
+  return rows < 4 * kLine ? rows : (divide_up(rows, kLine) | 1) * kLine;
+}
+
+uint64_t table_bytes(const Program& program, uint64_t window_rows) {
+  const uint64_t stride = cell_stride(tile_rows(program, window_rows));
+  return stride * (program.inputs.size() + 1) * sizeof(Cell) + window_rows * sizeof(RowPlace);
 }
 
 class OpenRecords final : public OpenSource {
@@ -75,16 +83,21 @@ class RecordReader final : public Reader {
         parser_(catalog_.make_parser(reading.parsed_columns_)),
         memory_limit_(UINT64_MAX, setup_.meters.host),
         memory_(memory_limit_),
+        parser_charge_(memory_limit_),
         writer_(worker, memory_limit_),
         capacity_(static_cast<uint32_t>(setup_.layout.window.rows)),
+        tile_rows_(static_cast<uint32_t>(tile_rows(program_, capacity_))),
+        stride_(cell_stride(tile_rows_)),
         scratch_(CapacityKind::kParsing, reserve()),
         cells_(reinterpret_cast<Cell*>(memory_.data())),
-        places_(reinterpret_cast<RowPlace*>(cells_ + (program_.inputs.size() + 1) * capacity_)) {
+        places_(reinterpret_cast<RowPlace*>(cells_ + (program_.inputs.size() + 1) * stride_)) {
+    parser_charge_.set(catalog_.parser_bytes());
     size_t parsed_index = 0;
     for (uint32_t i = 0; i < program_.inputs.size(); ++i) {
       const Input& input = program_.inputs[i];
       columns_.push_back(cells_ + (input.column ? parsed_index++ : reading.parsed_columns_.size()) *
-                                      capacity_);
+                                      stride_);
+      numbers_rows_ |= !input.column;
       if (input.is_on_host()) images_.push_back(i);
       if (!input.is_on_host() && input.depth > 0) lists_.push_back(i);
       keeps_strings_ |= !input.is_on_host() && input.type.is_string;
@@ -98,42 +111,29 @@ class RecordReader final : public Reader {
   void fill(const Window& window, std::span<const uint32_t> cursors) override {
     const StageClock::Scope reading(
         clock_, catalog_.compressed_files() > 0 ? Stage::kDecompress : Stage::kRead);
-    HostWindow& host = setup_.host_windows[window.buffer];
-    for (const uint32_t read_stream : cursors) {
-      RecordCursor& cursor = *reading_.cursors_[read_stream];
-      for (const Stretch& stretch : window.plan.read_stream(read_stream)) {
-        RecordHandle* handle = host.table<RecordHandle>() + stretch.offset;
-        stretch.picks.for_each([&](uint64_t row) {
-          const uint64_t size = cursor.seek(row);
-          uint8_t* const record =
-              host.data + host.child_buffer.allocate(RecordHandle::kPrefixBytes + size, 1);
-          store(record, static_cast<uint32_t>(size));
-          *handle++ = {record, cursor.read(record + RecordHandle::kPrefixBytes).place.offset};
-        });
-      }
-      cursor.settle();
+    for (const uint32_t stream : cursors) {
+      fill_window(window.plan, stream, *reading_.cursors_[stream],
+                  setup_.host_windows[window.buffer]);
     }
   }
 
   void take(const Window& window, RowSelection rows, RowConsumer& consumer) override {
     consumer_ = &consumer;
     selection_ = rows;
-    first_ = count_ = 0;
+    first_ = written_ = count_ = 0;
     buffered_ = item_bytes_ = 0;
     scratch_.clear();
-    bool may_announce = !window.plan.is_in_order() && !reading_.prefetch_;
-    for (uint32_t i = 0; i < (rows.is_padding ? 1 : rows.rows); ++i) {
-      if (has_met_disk_ && std::exchange(may_announce, false)) announce(window, i + 1);
-      const uint32_t index = window.plan.index_at(rows.entry(i));
-      const uint64_t row = window.plan.row_at(index);
-      if (catalog_.is_random_access()) {
-        add(pick(window, rows.entry(i), row));
-      } else {
-        const RecordHandle& handle =
-            setup_.host_windows[window.buffer].table<RecordHandle>()[index];
-        add({{row, handle.offset},
-             {handle.record + RecordHandle::kPrefixBytes, load<uint32_t>(handle.record)}});
+    const uint32_t count = rows.is_padding ? 1 : rows.rows;
+    if (catalog_.is_random_access()) {
+      bool may_announce = !window.plan.is_in_order() && !reading_.prefetch_;
+      for (uint32_t i = 0; i < count; ++i) {
+        if (has_met_disk_ && std::exchange(may_announce, false)) announce(window, i + 1);
+        add(pick(window, rows.entry(i), window.plan.row_at(window.plan.index_at(rows.entry(i)))));
       }
+    } else {
+      WindowRecords records(window.plan, setup_.host_windows[window.buffer],
+                            {rows.entry(0), rows.entry(0) + count});
+      for (uint32_t i = 0; i < count; ++i) add(records.next());
     }
     hand_over();
   }
@@ -159,7 +159,7 @@ class RecordReader final : public Reader {
   Record pick(const Window& window, uint32_t entry, uint64_t row) {
     const auto [number, bytes] = catalog_.find(row);
     if (buffered_ + bytes.size() > buffer_.size()) {
-      if (keeps_strings_) hand_over();
+      if (keeps_strings_) write_tile();
       consumer_->release_images();
       buffered_ = 0;
     }
@@ -180,13 +180,10 @@ class RecordReader final : public Reader {
     return record;
   }
 
-  /// Returns false if the row does not fit beside those before it.
+  /// Returns false if there is no scratch space for the row beside those before it.
   bool parse(const Record& record) try {
-    parser_(record, cells_ + count_, capacity_, scratch_);
-    for (const uint32_t i : lists_)
-      item_bytes_ += CellWriter::item_bytes(program_.inputs[i], columns_[i][count_]);
-    const uint64_t rounding = program_.columns.size() * ChildBuffer::kAlignment;
-    return count_ == 0 || lists_.empty() || item_bytes_ + rounding <= child_buffer().size();
+    parser_(record, cells_ + count_, stride_, scratch_);
+    return true;
   } catch (const CapacityRequest&) {
     if (count_ == 0) throw;
     return false;
@@ -197,48 +194,76 @@ class RecordReader final : public Reader {
     throw DataError(concat(catalog_.locate(record.place, column), ": ", error.what()));
   }
 
+  /// Counts the items of the row that was just parsed, and returns whether the window has room.
+  bool count_items() {
+    if (lists_.empty()) return true;
+    if (count_ == 0) item_bytes_ += program_.columns.size() * ChildBuffer::kAlignment;
+    for (const uint32_t i : lists_)
+      item_bytes_ += CellWriter::item_bytes(program_.inputs[i], columns_[i][count_]);
+    return written_ + count_ == 0 || item_bytes_ <= child_buffer().size();
+  }
+
   void add(const Record& record) {
-    if (count_ == capacity_) hand_over();
-    while (!parse(record)) hand_over();
-    cells_[reading_.parsed_columns_.size() * capacity_ + count_] =
-        Cell::number(catalog_.row_number(record.place.row));
-    places_[count_] = record.place;
+    if (written_ + count_ == capacity_) hand_over();
+    if (count_ == tile_rows_) write_tile();
+    while (true) {
+      while (!parse(record)) write_tile();
+      if (count_items()) break;
+      hand_over();
+    }
+    if (numbers_rows_) {
+      cells_[reading_.parsed_columns_.size() * stride_ + count_] =
+          Cell::number(catalog_.row_number(record.place.row));
+    }
+    const uint32_t row = written_ + count_;
+    places_[row] = record.place;
     // Images are looked at while they are still in the core's cache.
     for (const uint32_t input : images_) {
       for (uint32_t copy = 0; copy < (selection_.is_padding ? selection_.rows : 1); ++copy)
-        consumer_->take_image(first_ + count_ + copy, input, record.place, columns_[input][count_]);
+        consumer_->take_image(first_ + row + copy, input, record.place, columns_[input][count_]);
     }
     ++count_;
   }
 
   ChildBuffer& child_buffer() const { return reading_.child_buffers_[own_window_]; }
 
+  void write_tile() {
+    if (count_ > 0 && !program_.columns.empty()) {
+      if (written_ == 0) {
+        child_buffer().clear();
+        worker_.open_window(own_window_, capacity_, {});
+      }
+      for (uint32_t i = 0; i < program_.inputs.size(); ++i) write(i);
+    }
+    written_ += std::exchange(count_, 0);
+    scratch_.clear();
+  }
+
   /// The back end does its work in order, so the window can be filled again at once.
   void hand_over() {
-    if (count_ > 0 && !program_.columns.empty()) {
-      child_buffer().clear();
-      worker_.open_window(own_window_, count_, {});
-      for (uint32_t i = 0; i < program_.inputs.size(); ++i) write(i);
+    write_tile();
+    if (written_ > 0 && !program_.columns.empty()) {
       worker_.flush();
       consumer_->take_columns(
           first_, own_window_,
-          {0, selection_.is_padding ? selection_.rows : count_, selection_.is_padding},
-          {places_, count_});
+          {0, selection_.is_padding ? selection_.rows : written_, selection_.is_padding},
+          {places_, written_});
     }
-    first_ += std::exchange(count_, 0);
+    first_ += std::exchange(written_, 0);
     item_bytes_ = 0;
-    scratch_.clear();
   }
 
   void write(uint32_t number) try {
     const Input& input = program_.inputs[number];
     if (input.is_on_host()) return;
-    writer_.write(
-        input, {columns_[number], count_},
-        {.window = own_window_, .column = input.first_column, .last_upload = &last_upload_},
-        child_buffer());
+    writer_.write(input, {columns_[number], count_},
+                  {.window = own_window_,
+                   .column = input.first_column,
+                   .offset = written_,
+                   .last_upload = &last_upload_},
+                  child_buffer());
   } catch (const Malformed& error) {
-    throw DataError(concat(catalog_.locate(places_[0], program_.inputs[number].column),
+    throw DataError(concat(catalog_.locate(places_[written_], program_.inputs[number].column),
                            " or one after it: ", error.what()));
   }
 
@@ -253,8 +278,12 @@ class RecordReader final : public Reader {
   RecordParser parser_;
   MemoryLimit memory_limit_;
   HostBuffer memory_;
+  Charge parser_charge_;
   CellWriter writer_;
+  /// The rows of the thread's window, and of its cells.
   uint32_t capacity_;
+  uint32_t tile_rows_;
+  uint64_t stride_;
   Arena scratch_;
   /// One parsed column after another, and then the row numbers.
   Cell* cells_;
@@ -265,13 +294,16 @@ class RecordReader final : public Reader {
   std::vector<uint32_t> lists_;
   /// Whether cells may point into their records.
   bool keeps_strings_ = false;
+  bool numbers_rows_ = false;
   bool has_met_disk_ = false;
   uint64_t last_upload_ = 0;
 
-  // Of the selection that is being taken. So many rows were handed over, and so many are parsed.
+  // Of the selection that is being taken. So many rows were handed over, so many more are in the
+  // window, and so many are cells.
   RowConsumer* consumer_ = nullptr;
   RowSelection selection_;
   uint32_t first_ = 0;
+  uint32_t written_ = 0;
   uint32_t count_ = 0;
   uint64_t buffered_ = 0;
   uint64_t item_bytes_ = 0;
@@ -284,9 +316,14 @@ std::unique_ptr<Reader> OpenRecords::make_reader(uint32_t index, BackendWorker& 
 
 }  // namespace
 
-uint64_t parsing_bytes(const Program& program, uint64_t rows, const Capacities& capacities) {
-  return HostBuffer::cost(table_bytes(program, rows) + capacities.parsing) +
-         CellWriter::memory_bytes();
+uint64_t tile_rows(const Program& program, uint64_t window_rows) {
+  const uint64_t cached = kCachedBytes / sizeof(Cell) / (program.inputs.size() + 1);
+  return even_part(window_rows, std::clamp<uint64_t>(cached, 1, kSliceRows));
+}
+
+uint64_t parsing_bytes(const RecordCatalog& catalog, const Program& program, const Layout& layout) {
+  return HostBuffer::cost(table_bytes(program, layout.window.rows) + layout.capacities->parsing) +
+         catalog.parser_bytes() + CellWriter::memory_bytes();
 }
 
 std::unique_ptr<OpenSource> read_records(const RecordCatalog& catalog, const Program& program,

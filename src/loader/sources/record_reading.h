@@ -5,17 +5,13 @@
 
 namespace stoker {
 
-/// A record in a window on the host. Its size comes first, in 32 bits.
-struct RecordHandle {
-  static constexpr uint64_t kPrefixBytes = sizeof(uint32_t);
+/// How much of the records, or of their cells, stays in a core's cache.
+constexpr uint64_t kCachedBytes = 256 * kKiB;
 
-  const uint8_t* record;
-  /// In its file.
-  uint64_t offset;
-};
-
-/// What a thread takes to parse so many rows at a time.
-uint64_t parsing_bytes(const Program& program, uint64_t rows, const Capacities& capacities);
+/// The rows that a thread parses before it writes them to its window.
+uint64_t tile_rows(const Program& program, uint64_t window_rows);
+/// What it takes for that.
+uint64_t parsing_bytes(const RecordCatalog& catalog, const Program& program, const Layout& layout);
 
 /// Keeps records in windows on the host as they are stored, or reads them one by one. As they are
 /// taken, each thread parses them into a small window of its own on the device. Each input that has

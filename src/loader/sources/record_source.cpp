@@ -1,6 +1,7 @@
 #include "base/ranges.h"
 #include "base/text.h"
 #include "loader/sources/record_reading.h"
+#include "loader/sources/record_window.h"
 
 namespace stoker {
 namespace {
@@ -16,11 +17,10 @@ class RecordSource final : public Source {
       files_ += std::exchange(file_end, end) != end ? 1 : 0;
       ++segments_;
     });
-    constexpr uint64_t kPrefix = RecordHandle::kPrefixBytes;
     // Each read stream may bring a row twice.
     const uint64_t copies = std::min(selection().most_copies(), 2 * kMostReadStreams);
-    host_rows = {catalog_.mean_record(), catalog_.largest_record() + kPrefix,
-                 (catalog_.bytes() + catalog_.rows() * kPrefix) * copies, true};
+    host_rows = {catalog_.mean_record(), catalog_.largest_record(), catalog_.bytes() * copies,
+                 true};
     for (const Input& input : program.inputs) {
       const ColumnExtent& extent =
           extents.emplace_back(input.column ? catalog_.extent(*input.column) : ColumnExtent{});
@@ -98,7 +98,7 @@ class RecordSource final : public Source {
                           ChildBufferCapacity::likely(host_rows)};
     uint64_t record = 0;
     for (const ParsedColumn& parsed : parsed_columns_) record += catalog_.scratch_bytes(parsed);
-    capacities.parsing = record > 0 ? record + kTaskBytes : 0;
+    capacities.parsing = record > 0 ? record + kCachedBytes : 0;
     return capacities;
   }
 
@@ -130,6 +130,15 @@ class RecordSource final : public Source {
   bool waits_for_requests() const override { return is_remote_ && !reads_rows_singly(); }
 
   void claim(const Layout& least, uint64_t threads, std::vector<Claim>& claims) const override {
+    if (program_.images.empty()) {
+      claims.emplace_back(Priority::kOverlap, &Sizes::buffering, [this](const Sizes& sizes) {
+        const uint64_t most = is_on_gpu() ? BackendShape::kUsualBuffering : 1;
+        const uint64_t useful = std::min(program_.batch_rows, rows_ / sizes.workers);
+        uint64_t level = 0;
+        while (level < most && task_rows(level) < useful) ++level;
+        return level;
+      });
+    }
     if (reads_rows_singly()) return;
     const Geometry& geometry = least.geometry;
     uint64_t streams = least.is_shuffled() ? geometry.places : sources_in_order();
@@ -151,26 +160,41 @@ class RecordSource final : public Source {
     claims.emplace_back(Priority::kFirstRows, &Sizes::window_rows, rows(8));
     claims.emplace_back(Priority::kSecondWindow, &Sizes::windows, up_to_windows(2));
     claims.emplace_back(Priority::kOverlap, &Sizes::window_rows, rows(1));
+    if (least.is_shuffled() || !program_.images.empty()) return;
+    // Parsing is so quick that one read stream could feed only a thread or two. Each of several has
+    // to find its place in every window, which is cheap only in a plain file that is at hand.
+    const bool shares_reading = !is_remote_ && catalog_.compressed_files() == 0 && streams == 1;
+    if (!shares_reading) return;
+    claims.emplace_back(Priority::kLargerBuffers, &Sizes::window_rows, [this](const Sizes& sizes) {
+      return std::min(rows_, sizes.workers * task_rows(sizes.buffering));
+    });
+    claims.emplace_back(Priority::kLargerBuffers, &Sizes::read_streams, [this](const Sizes& sizes) {
+      return std::min(sizes.workers / 2, sizes.window_rows * host_rows.mean / (2 * kMiB));
+    });
   }
 
   void measure(Layout& layout) const override {
     const Sizes& sizes = layout.sizes;
     const Capacities& capacities = *layout.capacities;
-    if (program_.images.empty())
-      layout.task_rows = even_part(program_.batch_rows, 1 + kTaskBytes / host_rows.mean);
-    // As many rows as keep their cells in a core's cache.
-    const uint64_t cached = std::clamp<uint64_t>(
-        kTaskBytes / sizeof(Cell) / (parsed_columns_.size() + 1), 1, kSliceRows);
-    const uint64_t rows = even_part(layout.task_rows, cached);
+    if (program_.images.empty()) {
+      // Every thread should find work in each window.
+      const uint64_t share = reads_rows_singly() ? UINT64_MAX : sizes.window_rows / sizes.workers;
+      layout.task_rows = even_part(program_.batch_rows,
+                                   std::clamp(share, task_rows(0), task_rows(sizes.buffering)));
+    }
+    // The CPU gathers each tile while that is in its cache.
+    const uint64_t rows = is_on_gpu() && sizes.buffering > 0
+                              ? layout.task_rows
+                              : tile_rows(program_, layout.task_rows);
     layout.shape.windows = static_cast<uint32_t>(sizes.workers);
     layout.window = {program_, rows, capacities.window.bytes(rows, device_rows), 0};
-    layout.charge(Part::kReading, 0, sizes.workers * parsing_bytes(program_, rows, capacities));
+    layout.charge(Part::kReading, 0, sizes.workers * parsing_bytes(catalog_, program_, layout));
     // Where rows are read singly, a window is only a plan.
     layout.windows = reads_rows_singly() ? sizes.workers + 1 : sizes.windows;
     charge_order(layout, segments_);
     if (reads_rows_singly()) {
       layout.read_bytes +=
-          round_up(std::max(host_rows.large, program_.images.empty() ? kTaskBytes : 0), 256);
+          round_up(std::max(host_rows.large, program_.images.empty() ? kCachedBytes : 0), 256);
       return;
     }
     layout.host_table_bytes = sizes.window_rows * sizeof(RecordHandle);
@@ -204,8 +228,14 @@ class RecordSource final : public Source {
   }
 
  private:
-  /// How much of the records is worth a task for a thread.
-  static constexpr uint64_t kTaskBytes = 256 * kKiB;
+  bool is_on_gpu() const { return options_.device != DeviceKind::kCpu; }
+
+  /// How many records are worth a task for a thread. Each task costs a GPU several launches, so
+  /// tasks grow with its transfer buffers.
+  uint64_t task_rows(uint64_t buffering) const {
+    constexpr uint64_t kMostRows = 16 * kKiB;
+    return 1 + std::min((kCachedBytes << 2 * buffering) / host_rows.mean, kMostRows);
+  }
 
   /// Calls `take` with the dataset's rows, cut wherever a file ends, and with that file's end.
   template <class Take>
@@ -219,9 +249,10 @@ class RecordSource final : public Source {
     }
   }
 
-  /// In one of several windows with that geometry.
+  /// In one of several windows with that geometry. The order depends on it.
   uint64_t row_bytes(const Geometry& geometry) const {
-    return host_rows.mean + sizeof(RecordHandle) +
+    constexpr uint64_t kNominalHandleBytes = 16;
+    return host_rows.mean + kNominalHandleBytes +
            EpochOrder::bytes_per_row(selection(), geometry, 0);
   }
   static uint64_t streams_kept(uint64_t memory) { return memory / 8 / ByteStream::kMemoryBytes; }
