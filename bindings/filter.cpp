@@ -48,6 +48,7 @@ void bind_filter(nb::module_& module) {
           nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
   nb::enum_<Time::Kind>(module, "TimeKind")
       .value("instant", Time::Kind::kInstant)
+      .value("local", Time::Kind::kLocal)
       .value("time_of_day", Time::Kind::kTimeOfDay)
       .value("duration", Time::Kind::kDuration);
   using Kind = Condition::Kind;

@@ -17,8 +17,9 @@ struct Decimal {
 };
 
 struct Time {
-  /// An instant counts from the start of 1970 in UTC, and a time of day from midnight.
-  enum class Kind : uint8_t { kInstant, kTimeOfDay, kDuration };
+  /// An instant counts from the start of 1970 in UTC, and a time of day from midnight. A
+  /// local time has no zone, and counts from the start of 1970 in that of the column.
+  enum class Kind : uint8_t { kInstant, kTimeOfDay, kDuration, kLocal };
 
   Kind kind = Kind::kInstant;
   int64_t seconds = 0;

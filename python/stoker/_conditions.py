@@ -138,7 +138,8 @@ def col(name: str) -> Operand:
     Strings are compared byte by byte, in UTF-8.
 
     Dates and times take ISO 8601 text, or the objects of Python, NumPy or pandas. A date stands for
-    its midnight. A time with no zone, in the condition or in the column, is taken to be in UTC.
+    its midnight. A time with no zone is in the column's, which must then be UTC or a fixed offset.
+    A column with no zone is taken to be in UTC.
     """
     return Operand(_arguments.column_name(name), False)
 

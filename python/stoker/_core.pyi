@@ -364,6 +364,7 @@ class CaptureScope: ...
 
 class TimeKind(enum.Enum):
     instant = 0
+    local = 3
     time_of_day = 1
     duration = 2
 

@@ -52,7 +52,7 @@ def _from_numpy_time(value: Any) -> Literal:
     unit, step = np.datetime_data(value.dtype)
     if unit not in _NANOSECONDS:
         raise ValueError(f"{value!r} needs a unit from weeks to nanoseconds")
-    kind = TimeKind.instant if is_instant else TimeKind.duration
+    kind = TimeKind.local if is_instant else TimeKind.duration
     return _time(kind, int(value.astype(np.int64)) * step * _NANOSECONDS[unit])
 
 
@@ -66,7 +66,8 @@ def _from_datetime(value: datetime.date | datetime.time) -> Literal:
         value = datetime.datetime.combine(value, datetime.time())
     local = datetime.datetime.combine(value.date(), value.time()) - _EPOCH
     since_epoch = _nanoseconds(local - (value.utcoffset() or datetime.timedelta()))
-    return _time(TimeKind.instant, since_epoch + getattr(value, "nanosecond", 0))
+    kind = TimeKind.local if value.utcoffset() is None else TimeKind.instant
+    return _time(kind, since_epoch + getattr(value, "nanosecond", 0))
 
 
 def plain(value: Any) -> Any:

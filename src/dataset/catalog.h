@@ -40,7 +40,10 @@ class Catalog {
     bool is_shuffled = false;
   };
 
-  /// What is fetched for a part of a row group.
+  /// Rows of one row group or file, in order, with long gaps between them.
+  using Runs = std::vector<Range>;
+
+  /// What is fetched for some runs of a row group.
   struct Excerpt {
     /// What an index says of a page, to be checked against the start of its header.
     struct Claim {
@@ -48,12 +51,17 @@ class Catalog {
       std::function<bool(Bytes)> is_true;
     };
 
+    struct Pages {
+      Range bytes{};
+      /// About where the first row is.
+      uint64_t rushed_end = 0;
+    };
+
     struct Part {
       /// Empty if it is not needed, or `pages` begin with it.
       Range dictionary{};
-      Range pages{};
-      /// About where the first row is.
-      uint64_t rushed_end = 0;
+      /// At most one for each run.
+      std::vector<Pages> pages{};
       /// What must be true of earlier pages, if the offset index is to lead to the right rows.
       std::vector<Claim> claims{};
     };
@@ -107,7 +115,7 @@ class Catalog {
 
   /// About the bytes of their file that reading some rows of one group or file takes.
   virtual Range stored_bytes(Range /*rows*/, size_t /*column*/) const { return {}; }
-  /// Whether a reader gets from some rows to the next by passing over what is between.
+  /// Whether a reader gets from some rows to the next without starting again.
   virtual bool reads_through(Range /*before*/, Range /*after*/) const { return false; }
   /// The parts of a file that are worth fetching as one, in order. They cover the columns.
   virtual std::vector<Range> spans(size_t file, const Projection& /*projection*/,
@@ -116,11 +124,13 @@ class Catalog {
   }
 
   /// Whether so much of the rows' group is unwanted that they get an excerpt in place of all that.
-  virtual bool is_excerpt(Range /*rows*/) const { return false; }
+  virtual bool is_excerpt(const Runs& /*runs*/) const { return false; }
   /// The bytes of their file that tell where the rows' pages are, if any are worth fetching.
-  virtual Range index_for(Range /*rows*/, const Projection& /*projection*/) const { return {}; }
+  virtual Range index_for(const Runs& /*runs*/, const Projection& /*projection*/) const {
+    return {};
+  }
   /// Takes those bytes. `seeks` supplies what readers have found, and is given where they enter.
-  virtual Excerpt excerpt(Range /*rows*/, const Projection& /*projection*/, Bytes /*index*/,
+  virtual Excerpt excerpt(const Runs& /*runs*/, const Projection& /*projection*/, Bytes /*index*/,
                           uint64_t /*block_bytes*/, SeekIndex& /*seeks*/) const {
     return {};
   }

@@ -31,7 +31,8 @@ std::shared_ptr<Catalog> blank_catalog(FileFormat format) {
 static void transfer(Archive& archive, ColumnType& type) {
   archive(type.name, type.item, type.dtype, type.is_string, type.lists, type.is_loose);
   if (archive.version >= 4)
-    archive(type.recast, type.is_inferred, type.has_integers, type.ignores_case, type.fault);
+    archive(type.recast, type.is_inferred, type.has_integers, type.ignores_case, type.fault,
+            type.zone);
 }
 
 static void transfer(Archive& archive, RemoteObject& object) {

@@ -22,33 +22,40 @@ RemoteReading::RemoteReading(const Catalog& catalog, std::vector<std::vector<Ran
       projection_(std::move(projection)),
       pages_(pages),
       fetcher_(plan, std::move(meters), cancelled) {
-  // A reader that stays in its row group or file goes on from where it is.
   for (size_t read_stream = 0; read_stream < read_streams.size(); ++read_stream) {
-    std::vector<Range>& joined = read_streams_[read_stream];
-    for (const Range& rows : read_streams[read_stream]) {
-      if (!joined.empty() && catalog.reads_through(joined.back(), rows)) {
-        joined.back().end = rows.end;
-      } else {
-        joined.push_back(rows);
-      }
+    const std::vector<Range>& all = read_streams[read_stream];
+    for (size_t i = 0; i < all.size();) {
+      // A reader that stays in its row group or file goes on from where it is.
+      Catalog::Runs runs{all[i++]};
+      while (i < all.size() && catalog.reads_through(runs.back(), all[i])) runs.push_back(all[i++]);
+      read_streams_[read_stream].push_back({{runs.front().begin, runs.back().end}});
+      if (catalog.is_excerpt(runs)) runs_.emplace(runs.front().begin, runs);
     }
-    for (const Range& rows : joined) {
-      if (catalog.is_excerpt(rows)) excerpt_ends_.emplace(rows.begin, rows.end);
-    }
+  }
+  for (std::vector<Piece>& pieces : read_streams_) {
+    for (size_t i = 1; i < pieces.size(); ++i)
+      pieces[i].first_leg = pieces[i - 1].first_leg + legs_of(pieces[i - 1].rows);
   }
 }
 
+size_t RemoteReading::legs_of(Range rows) const {
+  const auto found = runs_.find(rows.begin);
+  return found == runs_.end() ? 1 : 1 + found->second.size();
+}
+
 std::unique_ptr<RemoteReader> RemoteReading::follow(uint32_t read_stream, size_t column) {
-  return std::make_unique<ReadAhead>(
-      fetcher_, 2 * read_streams_[read_stream].size(), [this, read_stream, column](size_t i) {
-        return leg(read_streams_[read_stream][i / 2], column, i % 2 == 0);
-      });
+  const std::vector<Piece>& pieces = read_streams_[read_stream];
+  const size_t legs = pieces.empty() ? 0 : pieces.back().first_leg + legs_of(pieces.back().rows);
+  return std::make_unique<ReadAhead>(fetcher_, legs, [this, &pieces, column](size_t i) {
+    const Piece& piece = *(std::ranges::upper_bound(pieces, i, {}, &Piece::first_leg) - 1);
+    return leg(piece.rows, column, i - piece.first_leg);
+  });
 }
 
 void RemoteReading::prepare(uint64_t row) {
-  const auto found = excerpt_ends_.find(row);
-  if (found == excerpt_ends_.end()) return;
-  const Range rows{row, found->second};
+  const auto found = runs_.find(row);
+  if (found == runs_.end()) return;
+  const Range rows{row, found->second.back().end};
   Lock lock(mutex_);
   Pending* piece = &pending(rows);
   if (!piece->excerpt) {
@@ -78,7 +85,7 @@ void RemoteReading::prepare(uint64_t row) {
 RemoteReading::Pending& RemoteReading::pending(Range rows) {
   if (!excerpts_.contains(rows.begin)) {
     if (excerpts_.size() > kMostKept) excerpts_.clear();
-    excerpts_.emplace(rows.begin, Pending{catalog_.index_for(rows, projection_)});
+    excerpts_.emplace(rows.begin, Pending{catalog_.index_for(runs_.at(rows.begin), projection_)});
   }
   Pending& piece = excerpts_.at(rows.begin);
   if (piece.index.size() == 0) resolve(piece, rows, {});
@@ -91,7 +98,8 @@ RemoteReading::Pending& RemoteReading::pending(Range rows) {
 
 void RemoteReading::resolve(Pending& piece, Range rows, Bytes index) {
   if (piece.excerpt) return;
-  piece.excerpt = catalog_.excerpt(rows, projection_, index, fetcher_.plan().block_bytes, pages_);
+  piece.excerpt = catalog_.excerpt(runs_.at(rows.begin), projection_, index,
+                                   fetcher_.plan().block_bytes, pages_);
   piece.is_shared = is_worth_sharing(rows.begin, *piece.excerpt);
   piece.ticket = nullptr;
   const RemoteReader::Object& object = catalog_.files()[catalog_.file_of(rows.begin)].remote;
@@ -114,20 +122,21 @@ std::vector<uint8_t> RemoteReading::await_bytes(Range rows, Range range,
   return bytes;
 }
 
-std::optional<ReadAhead::Leg> RemoteReading::leg(Range rows, size_t column, bool is_first) {
+std::optional<ReadAhead::Leg> RemoteReading::leg(Range rows, size_t column, size_t number) {
   const size_t file = catalog_.file_of(rows.begin);
   if (file == catalog_.files().size() || !catalog_.files()[file].remote) return ReadAhead::Leg{};
-  if (excerpt_ends_.contains(rows.begin)) {
+  if (runs_.contains(rows.begin)) {
     const Lock lock(mutex_);
     Pending& piece = pending(rows);
     if (piece.ticket && Fetcher::has_arrived(piece.ticket))
       resolve(piece, rows, await_bytes(rows, piece.index, piece.ticket));
     if (!piece.excerpt) return std::nullopt;
     const Catalog::Excerpt::Part& part = piece.excerpt->columns[column];
+    if (part.pages.empty() || number > part.pages.size()) return ReadAhead::Leg{};
+    const Catalog::Excerpt::Pages& pages = part.pages[number > 0 ? number - 1 : 0];
     return leg_within(piece.is_shared ? shared_spans(file) : piece.excerpt->spans, file,
-                      is_first ? part.dictionary : part.pages, part.rushed_end);
+                      number > 0 ? pages.bytes : part.dictionary, pages.rushed_end);
   }
-  if (is_first) return ReadAhead::Leg{};
 
   const Range bytes = catalog_.stored_bytes(rows, column);
   // A reader passes over what comes before its first row, and takes any dictionary whole.
@@ -137,9 +146,9 @@ std::optional<ReadAhead::Leg> RemoteReading::leg(Range rows, size_t column, bool
 }
 
 bool RemoteReading::is_worth_sharing(uint64_t row, const Catalog::Excerpt& excerpt) const {
-  const auto begins_there = [&](const std::vector<Range>& read_stream) {
+  const auto begins_there = [&](const std::vector<Piece>& read_stream) {
     if (read_stream.empty()) return false;
-    const auto [low, high] = std::minmax(row, read_stream.front().begin);
+    const auto [low, high] = std::minmax(row, read_stream.front().rows.begin);
     return catalog_.reads_through({low, low}, {high, high + 1});
   };
   const auto read_streams =

@@ -11,7 +11,7 @@ namespace stoker {
 /// What one pipeline will read of a catalog with remote files, so that it can be fetched ahead.
 class RemoteReading {
  public:
-  /// For each read stream, its rows in the order that they are read, in pieces that each lie in one
+  /// For each read stream, its rows in the order that they are read, in runs that each lie in one
   /// row group or file.
   RemoteReading(const Catalog& catalog, std::vector<std::vector<Range>> read_streams,
                 Catalog::Projection projection, SeekIndex& pages, const FetchPlan& plan,
@@ -39,8 +39,17 @@ class RemoteReading {
     std::vector<Check> checks{};
   };
 
-  /// Each piece has two legs, of which the first is for a dictionary that lies apart.
-  std::optional<ReadAhead::Leg> leg(Range rows, size_t column, bool is_first);
+  /// Rows that a reader gets through without starting again.
+  struct Piece {
+    Range rows;
+    /// Those of its read stream that come before it.
+    size_t first_leg = 0;
+  };
+
+  /// An excerpt has a leg for a dictionary that lies apart, and then one for each run. Any other
+  /// piece has one.
+  size_t legs_of(Range rows) const;
+  std::optional<ReadAhead::Leg> leg(Range rows, size_t column, size_t number);
   ReadAhead::Leg leg_within(const std::vector<Range>& spans, size_t file, Range bytes,
                             uint64_t rushed_end) const;
   /// Read streams that begin in one group read it at the same time, but share only the blocks of
@@ -52,12 +61,12 @@ class RemoteReading {
   std::vector<uint8_t> await_bytes(Range rows, Range range, const Fetcher::Ticket& ticket);
 
   const Catalog& catalog_;
-  std::vector<std::vector<Range>> read_streams_;
+  std::vector<std::vector<Piece>> read_streams_;
   Catalog::Projection projection_;
   SeekIndex& pages_;
   Fetcher fetcher_;
-  /// Where each piece that is an excerpt ends, by where it begins.
-  std::map<uint64_t, uint64_t> excerpt_ends_;
+  /// Of each piece that is an excerpt, by where it begins.
+  std::map<uint64_t, Catalog::Runs> runs_;
 
   Mutex mutex_;
   std::map<size_t, std::vector<Range>> spans_ STOKER_GUARDED_BY(mutex_);  // By file.

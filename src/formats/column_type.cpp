@@ -1,6 +1,7 @@
 #include "formats/column_type.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/text.h"
 
@@ -37,6 +38,7 @@ std::optional<ColumnType> common_item(const ColumnType& first, const ColumnType&
   const int64_t second_unit = nanoseconds_in_unit(second);
   ColumnType common = second_unit < first_unit ? second : first;
   common.recast = std::max(first.recast, second.recast);
+  if (first.zone != second.zone) common.zone = ColumnType::kManyZones;
   if (first.item == second.item && first.dtype == second.dtype) return common;
   if (!first.dtype || !second.dtype) return std::nullopt;
 
@@ -61,6 +63,12 @@ std::optional<ColumnType> common_item(const ColumnType& first, const ColumnType&
 }
 
 }  // namespace
+
+void ColumnType::set_zone(std::string_view name) {
+  constexpr std::array<std::string_view, 8> kUtc{"UTC",     "utc", "Etc/UTC", "GMT",
+                                                 "Etc/GMT", "Z",   "+00:00",  "-00:00"};
+  zone = std::ranges::count(kUtc, name) > 0 ? "" : name;
+}
 
 void ColumnType::hold_strings(std::string kind) {
   item = std::move(kind);

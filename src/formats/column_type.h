@@ -39,8 +39,13 @@ struct ColumnType {
   bool ignores_case = false;
   /// If not empty, the message of the `DataError` that a feature gets for naming it.
   std::string fault{};
+  /// Of timestamps: a name, an offset such as "+01:00", or `kManyZones`. Empty for UTC, or none.
+  std::string zone{};
+
+  static constexpr const char* kManyZones = "not the same in all files";
 
   void hold(DType type) { item = name_of(*(dtype = type)); }
+  void set_zone(std::string_view name);
   void hold_strings(std::string kind);
   /// For decimals that are stored in `bytes` each. Whole ones are integers.
   void hold_decimals(int64_t precision, int64_t scale, uint64_t bytes);

@@ -168,7 +168,8 @@ std::string describe(const std::optional<Literal>& value) {
       return held.text;
     } else if constexpr (std::is_same_v<Value, Time>) {
       using namespace std::chrono;
-      if (held.kind != Time::Kind::kInstant) return concat(held.seconds, " s");
+      if (held.kind == Time::Kind::kTimeOfDay || held.kind == Time::Kind::kDuration)
+        return concat(held.seconds, " s");
       const year_month_day date(floor<days>(sys_seconds(seconds(held.seconds))));
       return concat(int{date.year()}, "-", unsigned{date.month()}, "-", unsigned{date.day()});
     } else {

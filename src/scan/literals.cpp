@@ -37,7 +37,8 @@ std::optional<std::string> digits_of(const Literal& literal) {
 }
 
 [[noreturn]] void refuse(const ColumnType& column, const Literal& literal, const char* wanted) {
-  constexpr std::array kTimes{"a date or timestamp", "a time of day", "a duration"};
+  constexpr std::array kTimes{"a date or timestamp", "a time of day", "a duration",
+                              "a date or timestamp"};
   std::string given = "the number " + digits_of(literal).value_or("");
   if (const auto* flag = std::get_if<bool>(&literal)) given = *flag ? "True" : "False";
   if (const auto* text = std::get_if<std::string>(&literal)) given = "the string " + quote(*text);
@@ -136,8 +137,17 @@ class TimeParser {
       if (!take('T') && !take(' ')) return text_.empty() ? std::optional(time) : std::nullopt;
     }
     time += clock();
+    has_zone_ = !text_.empty();
     if (kind == Time::Kind::kInstant && !take('Z')) time -= zone();
     return is_sound_ && text_.empty() ? std::optional(time) : std::nullopt;
+  }
+
+  bool has_zone() const { return has_zone_; }
+
+  /// For a text that is only a zone.
+  std::optional<int64_t> parse_offset() {
+    const int64_t offset = zone();
+    return is_sound_ && text_.empty() ? std::optional(offset) : std::nullopt;
   }
 
  private:
@@ -181,6 +191,7 @@ class TimeParser {
 
   std::string_view text_;
   bool is_sound_ = true;
+  bool has_zone_ = false;
 };
 
 std::optional<Time::Kind> time_kind(const ColumnType& column) {
@@ -190,18 +201,39 @@ std::optional<Time::Kind> time_kind(const ColumnType& column) {
   return std::nullopt;
 }
 
+/// How far the column's clock is ahead of UTC. A named zone would take a database of their rules.
+int64_t offset_of(const ColumnType& column) {
+  const std::optional<int64_t> offset = TimeParser(column.zone).parse_offset();
+  if (!offset) {
+    refuse_column(column.name,
+                  concat("its time zone is ",
+                         column.zone == ColumnType::kManyZones ? column.zone : quote(column.zone),
+                         ", so compare it with a time that has an offset, such as "
+                         "'2024-03-01T00:00+01:00' or '2024-03-01T00:00Z', or with a datetime that "
+                         "has a tzinfo"));
+  }
+  return offset.value_or(0);
+}
+
 Floor floor_of_time(const ColumnType& column, Time::Kind kind, const Literal& literal) {
   constexpr std::array kWanted{
       "a date, a datetime or ISO text such as '2024-03-01' or '2024-03-01T12:30:00+01:00'",
       "a datetime.time or text such as '12:30:00'", "a timedelta"};
   std::optional<__int128> given;
-  if (const auto* time = std::get_if<Time>(&literal); time != nullptr && time->kind == kind)
-    given = __int128{time->seconds} * kSecond + time->nanoseconds;
+  bool is_local = false;
+  if (const auto* time = std::get_if<Time>(&literal)) {
+    is_local = time->kind == Time::Kind::kLocal;
+    if ((is_local ? Time::Kind::kInstant : time->kind) == kind)
+      given = __int128{time->seconds} * kSecond + time->nanoseconds;
+  }
   if (const auto* text = std::get_if<std::string>(&literal);
-      text != nullptr && kind != Time::Kind::kDuration)
-    given = TimeParser(*text).parse(kind);
+      text != nullptr && kind != Time::Kind::kDuration) {
+    TimeParser parser(*text);
+    given = parser.parse(kind);
+    is_local = !parser.has_zone();
+  }
   if (!given) refuse(column, literal, kWanted.at(static_cast<size_t>(kind)));
-  const __int128 nanoseconds = given.value_or(0);
+  const __int128 nanoseconds = given.value_or(0) - (is_local ? offset_of(column) : 0);
   const int64_t unit = column.item == "date" ? kDay : nanoseconds_in_unit(column);
   const __int128 rest = nanoseconds % unit;
   return {nanoseconds / unit - (rest < 0 ? 1 : 0), rest == 0};

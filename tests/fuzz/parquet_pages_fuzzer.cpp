@@ -49,11 +49,16 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     const parquet::Footer footer = parquet::read_footer(file);
     for (const parquet::RowGroup& group : footer.groups) {
       parquet::read_offset_indexes({data + group.offset_indexes.begin, group.offset_indexes.size()},
-                                   group.chunks, footer.leaves);
+                                   group.chunks, group.rows);
       for (size_t i = 0; i < footer.leaves.size(); ++i) {
         if (!footer.leaves[i].type.dtype || group.chunks[i].entries > kMostEntries) continue;
-        read_chunk({&file, &footer.leaves[i], &group.chunks[i], {0, group.rows}}, *workspace,
-                   meters.host);
+        read_chunk({&file,
+                    &footer.leaves[i],
+                    &group.chunks[i],
+                    {0, group.rows},
+                    {},
+                    {group.offset_indexes, &group.chunks, &footer.leaves}},
+                   *workspace, meters.host);
       }
     }
   } catch (const DataError&) {

@@ -103,7 +103,7 @@ def test_tests_of_one_column_of_strings_combine(forms, device):
 NOON = dt.datetime(2024, 3, 1, 12)
 
 
-@pytest.mark.parametrize("kind", [pa.timestamp("ms"), pa.timestamp("ns", "Asia/Tokyo")])
+@pytest.mark.parametrize("kind", [pa.timestamp("ms"), pa.timestamp("ns", "UTC")])
 def test_an_instant_may_be_given_in_many_ways(forms, kind):
     step = dt.timedelta(milliseconds=1)
     datasets = forms([dt.datetime(1969, 1, 1), NOON - step, NOON, NOON + step], kind)
@@ -124,6 +124,37 @@ def test_an_instant_may_be_given_in_many_ways(forms, kind):
         assert kept(dataset, col("x") > "1968-12-31T23:59:59.999999999") == [0, 1, 2, 3]
         assert kept(dataset, col("x").between(np.datetime64("2024"), dt.date.max)) == [1, 2, 3]
         assert kept(dataset, col("x").isin(np.array([NOON, "1969"], "M8[ns]"))) == [0, 2]
+
+
+WITH_NO_ZONE = [NOON, NOON.date(), "2024-03-01", "2024-03-01 12:00", np.datetime64(NOON)]
+
+
+@pytest.mark.parametrize("zone", ["+05:30", "-08:00"])
+def test_a_time_with_no_zone_is_in_the_columns(forms, zone):
+    times = pd.date_range("2024-02-29", periods=144, freq="30min", tz=zone)
+    for dataset in forms(list(times), pa.timestamp("us", zone)):
+        for literal in WITH_NO_ZONE:
+            wanted = np.flatnonzero(times.tz_localize(None) >= pd.Timestamp(literal))
+            assert kept(dataset, col("x") >= literal) == list(wanted), literal
+
+
+def test_a_column_in_a_named_zone_needs_an_offset(forms):
+    for dataset in forms([NOON - dt.timedelta(hours=9), NOON], pa.timestamp("us", "Asia/Tokyo")):
+        for literal in WITH_NO_ZONE:
+            with pytest.raises(ValueError, match=r"'x'.*'Asia/Tokyo'.*an offset"):
+                kept(dataset, col("x") >= literal)
+        assert kept(dataset, col("x") == "2024-03-01T12:00+09:00") == [0]
+        assert kept(dataset, col("x") == "2024-03-01T12:00Z") == [1]
+        assert kept(dataset, col("x") == pd.Timestamp(NOON, tz="Asia/Tokyo")) == [0]
+
+
+def test_files_in_different_zones_need_an_offset(write, tmp_path):
+    for number, zone in enumerate(["UTC", "+01:00"]):
+        write({"x": pa.array([NOON], pa.timestamp("us", zone))}, f"zones/{number}.parquet")
+    dataset = pickle.loads(pickle.dumps(stoker.Dataset(tmp_path / "zones")))
+    assert kept(dataset, col("x") == "2024-03-01T12:00Z") == [0, 1]
+    with pytest.raises(ValueError, match="not the same in all files"):
+        kept(dataset, col("x") == NOON)
 
 
 def test_dates_times_and_durations(forms):

@@ -159,22 +159,22 @@ class JoinedTables final : public JoinedCatalog<TableCatalog> {
     return member.catalog->spans(file - member.first_file, own(member, projection), block_bytes);
   }
 
-  bool is_excerpt(Range rows) const override {
-    const Part& part = sources_.part_of(rows.begin);
-    return part.member->catalog->is_excerpt(part.own(rows));
+  bool is_excerpt(const Runs& runs) const override {
+    const Part& part = sources_.part_of(runs[0].begin);
+    return part.member->catalog->is_excerpt(own_runs(part, runs));
   }
 
-  Range index_for(Range rows, const Projection& projection) const override {
-    const Part& part = sources_.part_of(rows.begin);
-    return part.member->catalog->index_for(part.own(rows), own(*part.member, projection));
+  Range index_for(const Runs& runs, const Projection& projection) const override {
+    const Part& part = sources_.part_of(runs[0].begin);
+    return part.member->catalog->index_for(own_runs(part, runs), own(*part.member, projection));
   }
 
-  Excerpt excerpt(Range rows, const Projection& projection, Bytes index, uint64_t block_bytes,
+  Excerpt excerpt(const Runs& runs, const Projection& projection, Bytes index, uint64_t block_bytes,
                   SeekIndex& seeks) const override {
-    const Part& part = sources_.part_of(rows.begin);
+    const Part& part = sources_.part_of(runs[0].begin);
     const Member& member = *part.member;
-    Excerpt found =
-        member.catalog->excerpt(part.own(rows), own(member, projection), index, block_bytes, seeks);
+    Excerpt found = member.catalog->excerpt(own_runs(part, runs), own(member, projection), index,
+                                            block_bytes, seeks);
     const std::map<size_t, Excerpt::Part> by_own_number = std::exchange(found.columns, {});
     for (const size_t column : projection.columns) {
       const auto stored = by_own_number.find(member.columns[column]);
@@ -184,6 +184,11 @@ class JoinedTables final : public JoinedCatalog<TableCatalog> {
   }
 
  private:
+  static Runs own_runs(const Part& part, Runs runs) {
+    for (Range& rows : runs) rows = part.own(rows);
+    return runs;
+  }
+
   static Projection own(const Member& member, const Projection& projection) {
     return {member.own(projection.columns), projection.is_shuffled};
   }

@@ -38,9 +38,9 @@ class ParquetCatalog final : public TableCatalog {
   bool reads_through(Range before, Range after) const override;
   std::vector<Range> spans(size_t file, const Projection& projection,
                            uint64_t block_bytes) const override;
-  bool is_excerpt(Range rows) const override;
-  Range index_for(Range rows, const Projection& projection) const override;
-  Excerpt excerpt(Range rows, const Projection& projection, Bytes index, uint64_t block_bytes,
+  bool is_excerpt(const Runs& runs) const override;
+  Range index_for(const Runs& runs, const Projection& projection) const override;
+  Excerpt excerpt(const Runs& runs, const Projection& projection, Bytes index, uint64_t block_bytes,
                   SeekIndex& seeks) const override;
   void index_pages(const std::function<void()>& poll) override;
   std::vector<Verdict> prune(const RowSet& rows, const std::vector<size_t>& columns,

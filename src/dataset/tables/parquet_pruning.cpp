@@ -147,10 +147,10 @@ class ParquetCatalog::Pruner {
     summarize_group(group.rows, chunks);
     std::vector<parquet::PageTable> used;
     for (size_t i = 0; i < chunks.size(); ++i) {
-      if (chunks[i].column_index.size() == 0) continue;
       const parquet::Leaf& leaf = schema_.leaves[places_[i]];
+      if (chunks[i].column_index.size() == 0 || !leaf.item_levels.empty()) continue;
       parquet::PageTable pages = parquet::read_offset_indexes(
-          parts[chunks[i].offset_index], {group.chunks[places_[i]]}, {leaf})[0];
+          parts[chunks[i].offset_index], {group.chunks[places_[i]]}, group.rows.size())[0];
       std::vector<ValueSummary> runs =
           parquet::summarize_pages(parts[chunks[i].column_index], pages, leaf, group.rows.begin);
       if (runs.empty()) continue;

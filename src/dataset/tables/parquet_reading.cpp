@@ -70,7 +70,13 @@ class ParquetCatalog::Cursor final : public TableCursor {
     try {
       const Range group{origin_.first_row + stored.group->rows.begin,
                         origin_.first_row + stored.group->rows.end};
-      const parquet::ChunkSource source{&file_->file(), stored.leaf, stored.chunk, group, reach_};
+      const parquet::ChunkSource source{&file_->file(),
+                                        stored.leaf,
+                                        stored.chunk,
+                                        group,
+                                        reach_,
+                                        {stored.group->offset_indexes, &stored.group->chunks,
+                                         &catalog_.file_schemas_[file]->leaves}};
       if (stored.shared_lists == 0) {
         pages_.read(source, picks, workspace, sink);
       } else {

@@ -61,22 +61,58 @@ bool is_worth_checking(const std::vector<parquet::PageClaim>& claims) {
          claims.size() * kBytesForARequest <= claims.back().header.begin - claims[0].header.begin;
 }
 
-/// `rows` count from the group's first.
-Catalog::Excerpt::Part part_of(const parquet::Chunk& chunk, uint64_t group_rows, Range rows,
-                               const parquet::PageTable* table, parquet::PageIndex& index) {
-  const bool is_exact = table != nullptr && !table->pages.empty();
-  if (is_exact) index.keep(chunk, table->find(rows.begin).first);
+/// The pages that a reader of some rows takes, from the one that it enters at.
+struct Passage {
+  Range bytes;
+  bool is_past_dictionary = false;
+};
+
+/// `rows` count from the group's first. A `table` is exact, and is not one of lists.
+Passage passage_of(const parquet::Chunk& chunk, uint64_t group_rows, Range rows,
+                   const parquet::PageTable* table, parquet::PageIndex& index) {
+  // A reader of lists looks at the next page too, if its last row may go on there.
+  const auto first = index.list_page(chunk, rows.begin);
+  const auto last = index.list_page(chunk, std::min(rows.end, group_rows - 1));
+  if (first && last) {
+    return {{first->rows.begin > 0 ? first->bytes.begin : chunk.begin, last->bytes.end},
+            first->is_past_dictionary};
+  }
+  if (table != nullptr) index.keep(chunk, table->find(rows.begin).first);
   const parquet::PageMark entrance = index.before(chunk, rows.begin);
-  const uint64_t end = is_exact ? table->find(rows.end - 1).second
-                                : guess_offset(chunk, group_rows, rows.end + kUsualPageRows, index);
-  const uint64_t front_end = (is_exact ? table->begin : dictionary_end(chunk)) + kOverrun;
+  const uint64_t end =
+      table != nullptr ? table->find(rows.end - 1).second
+                       : std::min(guess_offset(chunk, group_rows, rows.end + kUsualPageRows, index),
+                                  index.after(chunk, rows.end)
+                                      .value_or(parquet::PageMark{.offset = chunk.end})
+                                      .offset);
+  return {{entrance.entries > 0 ? entrance.offset : chunk.begin, std::max(end, entrance.offset)},
+          entrance.is_past_dictionary};
+}
+
+Catalog::Excerpt::Part part_of(const parquet::Chunk& chunk, Range group, const Catalog::Runs& runs,
+                               const parquet::PageTable* table, parquet::PageIndex& index) {
+  const auto first_list = index.list_page(chunk, 0);
+  uint64_t front_end = table != nullptr ? table->begin : dictionary_end(chunk);
+  if (first_list) front_end = first_list->bytes.begin;
+  front_end += kOverrun;
 
   Catalog::Excerpt::Part part;
-  part.pages = {chunk.begin, std::min(std::max(end, entrance.offset) + kOverrun, chunk.end)};
-  part.rushed_end = guess_offset(chunk, group_rows, rows.begin, index);
-  if (entrance.entries > 0 && (entrance.is_past_dictionary || entrance.offset > front_end)) {
-    part.pages.begin = entrance.offset;
-    if (!entrance.is_past_dictionary) part.dictionary = {chunk.begin, front_end};
+  for (const Range& run : runs) {
+    const Range rows{run.begin - group.begin, run.end - group.begin};
+    auto [bytes, is_past_dictionary] = passage_of(chunk, group.size(), rows, table, index);
+    bytes.end = std::min(bytes.end + kOverrun, chunk.end);
+    if (part.pages.empty() && !is_past_dictionary) {
+      if (bytes.begin > front_end) {
+        part.dictionary = {chunk.begin, front_end};
+      } else {
+        bytes.begin = chunk.begin;
+      }
+    }
+    if (part.pages.empty() || bytes.begin >= part.pages.back().bytes.end + FetchPlan::kWorthAGap) {
+      part.pages.push_back({bytes, guess_offset(chunk, group.size(), rows.begin, index)});
+    } else {
+      part.pages.back().bytes.end = std::max(part.pages.back().bytes.end, bytes.end);
+    }
   }
   return part;
 }
@@ -118,27 +154,31 @@ std::vector<Range> ParquetCatalog::spans(size_t file, const Projection& projecti
   return spans;
 }
 
-bool ParquetCatalog::is_excerpt(Range rows) const {
-  const Group& group = group_of(rows.begin);
-  return rows != group.rows && files()[group.file].remote && group.is_worth_cutting();
+bool ParquetCatalog::is_excerpt(const Runs& runs) const {
+  const Group& group = group_of(runs[0].begin);
+  return runs[0] != group.rows && files()[group.file].remote && group.is_worth_cutting();
 }
 
-Range ParquetCatalog::index_for(Range rows, const Projection& projection) const {
+Range ParquetCatalog::index_for(const Runs& runs, const Projection& projection) const {
   constexpr uint64_t kWorthARequest = 128 * kKiB;
-  const Group& group = group_of(rows.begin);
+  const Group& group = group_of(runs[0].begin);
   const uint64_t unwanted = proportion(total_size(chunks_of(group, projection)),
-                                       group.rows.size() - rows.size(), group.rows.size());
+                                       group.rows.size() - total_size(runs), group.rows.size());
   return unwanted > kWorthARequest + 2 * group.offset_indexes.size() ? group.offset_indexes
                                                                      : Range{};
 }
 
-Catalog::Excerpt ParquetCatalog::excerpt(Range rows, const Projection& projection, Bytes index,
-                                         uint64_t block_bytes, SeekIndex& seeks) const {
+Catalog::Excerpt ParquetCatalog::excerpt(const Runs& runs, const Projection& projection,
+                                         Bytes index, uint64_t block_bytes,
+                                         SeekIndex& seeks) const {
   auto& pages = static_cast<parquet::PageIndex&>(seeks);
-  const Group& group = group_of(rows.begin);
+  const Group& group = group_of(runs[0].begin);
+  const std::vector<parquet::Leaf>& leaves = file_schemas_[group.file]->leaves;
   std::vector<parquet::PageTable> stated;
-  if (!index.empty())
-    stated = parquet::read_offset_indexes(index, group.chunks, file_schemas_[group.file]->leaves);
+  if (!index.empty()) {
+    stated = parquet::read_offset_indexes(index, group.chunks, group.rows.size());
+    pages.keep_lists(group.chunks, leaves, stated);
+  }
   const std::vector<parquet::PageTable>& tables = index.empty() ? group.pages : stated;
 
   Excerpt excerpt;
@@ -147,24 +187,24 @@ Catalog::Excerpt ParquetCatalog::excerpt(Range rows, const Projection& projectio
   for (const size_t column : projection.columns) {
     const parquet::Chunk* const chunk = find(group, column).chunk;
     if (chunk == nullptr || excerpt.columns.contains(column)) continue;
-    const Range within{rows.begin - group.rows.begin, rows.end - group.rows.begin};
-    const parquet::PageTable* table =
-        tables.empty() ? nullptr : &tables.at(chunk - group.chunks.data());
+    const auto place = static_cast<size_t>(chunk - group.chunks.data());
+    const bool has_table =
+        !tables.empty() && !tables.at(place).pages.empty() && leaves[place].item_levels.empty();
+    const parquet::PageTable* table = has_table ? &tables[place] : nullptr;
     std::vector<parquet::PageClaim> claims;
-    if (!stated.empty() && !table->pages.empty()) {
-      claims = table->unusual_pages(within.begin);
+    if (!stated.empty() && has_table) {
+      claims = table->unusual_pages(runs.back().begin - group.rows.begin);
       if (!is_worth_checking(claims)) {
         claims.clear();
         table = nullptr;
       }
     }
-    Excerpt::Part& part = excerpt.columns[column] =
-        part_of(*chunk, group.rows.size(), within, table, pages);
+    Excerpt::Part& part = excerpt.columns[column] = part_of(*chunk, group.rows, runs, table, pages);
     for (const parquet::PageClaim& claim : claims)
       part.claims.push_back(
           {claim.header, [claim](Bytes header) { return claim.is_true(header); }});
     if (part.dictionary.size() > 0) wanted.push_back(part.dictionary);
-    wanted.push_back(part.pages);
+    for (const Excerpt::Pages& run : part.pages) wanted.push_back(run.bytes);
     excerpt.whole_bytes += chunk->end - chunk->begin;
   }
   join(std::move(wanted), block_bytes, 0, excerpt.spans);

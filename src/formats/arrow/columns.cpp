@@ -62,6 +62,7 @@ Step describe_time(Column& column, std::string_view format) {
   const Step step = hold(column, is_narrow ? DType::kInt32 : DType::kInt64);
   const char* const name = kind == 't' ? "time" : kind == 's' ? "timestamp" : "duration";
   column.type.item = concat(name, "[", unit == 's' ? "" : format.substr(2, 1), "s]");
+  if (kind == 's' && format.size() > 4) column.type.set_zone(format.substr(4));
   return step;
 }
 

@@ -12,6 +12,7 @@ struct ArrowLeaf {
   std::vector<uint32_t> lists;
   /// Empty unless it is a duration.
   std::string_view unit;
+  std::string zone;
 };
 
 constexpr uint8_t kNoDigit = 64;
@@ -62,6 +63,14 @@ class FlatBuffer {
     return position == 0 ? 0 : follow(position);
   }
 
+  std::string text(uint64_t table, uint32_t field) const {
+    constexpr uint32_t kLongest = 256;
+    const uint64_t position = child(table, field);
+    std::string letters(position == 0 ? 0 : std::min(at<uint32_t>(position), kLongest), ' ');
+    for (size_t i = 0; i < letters.size(); ++i) letters[i] = at<char>(position + 4 + i);
+    return letters;
+  }
+
  private:
   uint64_t find(uint64_t table, uint32_t field) const {
     if (table == 0) return 0;
@@ -96,6 +105,7 @@ class Walker {
 
   void visit(uint64_t field, uint32_t depth) {
     enum : uint8_t { kList = 12, kFixed = 16, kMap = 17, kLarge = 21, kView = 25, kLargeView = 26 };
+    constexpr uint8_t kTimestamp = 10;
     constexpr uint8_t kDuration = 18;
     constexpr uint32_t kKind = 2;
     constexpr uint32_t kType = 3;
@@ -111,8 +121,10 @@ class Walker {
     if (kind == kList || kind == kMap || kind == kLarge || kind == kView || kind == kLargeView) {
       lists_.push_back(0);
     }
-    if (visit_all(buffer_.child(field, kChildren), depth) == 0)
-      leaves_.push_back({lists_, kind == kDuration ? unit_of(buffer_.child(field, kType)) : ""});
+    if (visit_all(buffer_.child(field, kChildren), depth) == 0) {
+      leaves_.push_back({lists_, kind == kDuration ? unit_of(buffer_.child(field, kType)) : "",
+                         kind == kTimestamp ? buffer_.text(buffer_.child(field, kType), 1) : ""});
+    }
     lists_.resize(outer);
   }
 
@@ -134,8 +146,11 @@ class Walker {
 
 void add_arrow_types(std::string_view encoded_schema, std::vector<Leaf>& leaves) {
   const auto is_int64 = [](const Leaf& leaf) { return leaf.type.item == "int64"; };
+  const auto is_timestamp = [](const Leaf& leaf) {
+    return leaf.type.item.starts_with("timestamp");
+  };
   const auto may_differ = [&](const Leaf& leaf) {
-    return is_int64(leaf) || !leaf.type.lists.empty();
+    return is_int64(leaf) || is_timestamp(leaf) || !leaf.type.lists.empty();
   };
   if (std::ranges::none_of(leaves, may_differ)) return;
   std::vector<ArrowLeaf> noted;
@@ -152,6 +167,7 @@ void add_arrow_types(std::string_view encoded_schema, std::vector<Leaf>& leaves)
   for (size_t i = 0; i < leaves.size(); ++i) {
     ColumnType& type = leaves[i].type;
     if (noted[i].lists.size() == type.lists.size()) type.lists = noted[i].lists;
+    if (is_timestamp(leaves[i])) type.set_zone(noted[i].zone);
     if (!noted[i].unit.empty() && is_int64(leaves[i]))
       type.item = concat("duration[", noted[i].unit, "]");
   }

@@ -2,6 +2,7 @@
 
 #include "base/ranges.h"
 #include "base/text.h"
+#include "formats/parquet/page_table.h"
 #include "formats/slice_picks.h"
 #include "stoker/error.h"
 
@@ -90,10 +91,12 @@ void ColumnCursor::enter(const ChunkSource& source, uint64_t row, LevelsSink& si
   lookahead_ = Lookahead(source.reach, source.chunk->begin, source.chunk->end);
   dictionary_page_.reset();
   dictionary_size_.reset();
+  trusts_headers_.reset();
   is_streaming_ = false;
   rewind();
   // Coming back for a remote dictionary would fetch it again.
   if (!source.file->remote() || index_.before(*source.chunk, row).is_past_dictionary) return;
+  if (index_.list_page(*source.chunk, row).value_or(ListPage{}).is_past_dictionary) return;
   find_dictionary();
   if (dictionary_page_) load_dictionary(sink);
   rewind();
@@ -115,6 +118,7 @@ void ColumnCursor::close_page() {
 void ColumnCursor::rewind() {
   close_page();
   row_ = entries_before_next_page_ = expected_entries_ = 0;
+  last_end_.reset();
   next_page_offset_ = dictionary_page_ ? dictionary_page_->body_end : source_.chunk->begin;
 }
 
@@ -126,16 +130,96 @@ PageHeader ColumnCursor::read_next_header() {
 void ColumnCursor::jump_towards(uint64_t row) {
   if (row < row_) rewind();
   const PageMark mark = index_.before(*source_.chunk, row);
-  if (mark.entries <= entries_before_next_page_) return;
+  if (mark.entries > 0 && mark.offset > next_page_offset_) {
+    close_page();
+    row_ = mark.row;
+    entries_before_next_page_ = mark.entries;
+    last_end_.reset();
+    next_page_offset_ = mark.offset;
+    expected_entries_ = mark.page_entries;
+  }
+  if (!source_.leaf->item_levels.empty() && row > row_) jump_by_offset_index(row);
+}
+
+bool ColumnCursor::is_past_last_page() const {
+  return last_end_ ? next_page_offset_ >= *last_end_
+                   : entries_before_next_page_ == source_.chunk->entries;
+}
+
+void ColumnCursor::jump_by_offset_index(uint64_t row) {
+  read_offset_indexes();
+  const std::optional<ListPage> stated = index_.list_page(*source_.chunk, row);
+  if (!stated || stated->rows.begin <= row_ || stated->bytes.begin <= next_page_offset_) return;
+  // An index has no checksum, so the page that it leads to must bear it out.
   close_page();
-  row_ = mark.row;
-  entries_before_next_page_ = mark.entries;
-  next_page_offset_ = mark.offset;
-  expected_entries_ = mark.page_entries;
+  bool is_true = false;
+  try {
+    const PageHeader page = context_.fetcher->read_header(*source_.file, *source_.chunk,
+                                                          stated->bytes.begin, header_guess_);
+    if (page.holds_rows() && page.body_end == stated->bytes.end) {
+      const RowCount found =
+          page_.count_rows(page, *source_.leaf, page.values, workspace_->scratch);
+      is_true = found.begins_with_row && found.rows_begun == stated->rows.size();
+    }
+  } catch (const Malformed&) {  // NOLINT(bugprone-empty-catch)
+    // If the fault is the page's, it is met again on the way.
+  }
+  if (!is_true) {
+    index_.distrust_lists(*source_.chunk);
+    return rewind();
+  }
+  row_ = stated->rows.begin;
+  next_page_offset_ = stated->bytes.begin;
+  last_end_ = stated->last_end;
+  expected_entries_ = 0;
+}
+
+// Those of a remote file are fetched ahead, with the pages that they lead to.
+void ColumnCursor::read_offset_indexes() {
+  constexpr uint64_t kLargest = kMiB;
+  const auto& [range, chunks, leaves] = source_.indexes;
+  const uint64_t most = std::min(kLargest, (source_.chunk->end - source_.chunk->begin) / 2);
+  if (range.size() == 0 || range.size() > most || source_.file->remote() ||
+      index_.has_lists(*source_.chunk))
+    return;
+  std::vector<uint8_t> bytes(range.size());
+  context_.fetcher->read(*source_.file, range.begin, bytes);
+  index_.keep_lists(*chunks, *leaves,
+                    parquet::read_offset_indexes(bytes, *chunks, source_.rows.size()));
+}
+
+bool ColumnCursor::is_worth_counting(const PageHeader& page, uint64_t rows) const {
+  return page.holds_rows() && page.values > 0 &&
+         2 * rows >= proportion(page.values, source_.rows.size(),
+                                std::max(source_.chunk->entries, source_.rows.size()));
+}
+
+std::optional<uint64_t> ColumnCursor::rows_in(const PageHeader& page, uint64_t first_wanted) {
+  // Arrow before 12.0 stated a page's entries as its rows.
+  const bool is_stated = page.rows > 0 && page.rows < page.values;
+  if (is_stated && row_ > 0 && trusts_headers_.value_or(false)) return page.rows;
+  if (first_wanted <= row_ || !is_worth_counting(page, first_wanted - row_)) return std::nullopt;
+  context_.fetcher->verify_crc(*source_.file, page);
+  const RowCount found = page_.count_rows(page, *source_.leaf, page.values, workspace_->scratch);
+  if (row_ == 0 && !found.begins_with_row) throw_no_first_row();
+  if (is_stated && !trusts_headers_) trusts_headers_ = found.rows_begun == page.rows;
+  return found.rows_begun;
+}
+
+// Whatever the format asks, some writers have split rows between pages that they indexed.
+bool ColumnCursor::can_stop_between_pages() {
+  if (is_past_last_page() || row_ == source_.rows.size()) return false;
+  const uint64_t row = source_.rows.begin + row_;
+  const uint64_t next = row < picks_.rows.end ? picks_.first_from(row) : source_.rows.end;
+  if (next == row) return false;
+  const PageHeader page = read_next_header();
+  if (!is_worth_counting(page, next - row)) return false;
+  context_.fetcher->verify_crc(*source_.file, page);
+  return page_.count_rows(page, *source_.leaf, 1, workspace_->scratch).begins_with_row;
 }
 
 bool ColumnCursor::open_next_page(uint64_t first_wanted) {
-  if (entries_before_next_page_ == source_.chunk->entries) return false;
+  if (is_past_last_page()) return false;
   const PageHeader page = read_next_header();
   if (expected_entries_ != 0 && std::exchange(expected_entries_, 0) != page.values) {
     throw Malformed("the page does not have the rows that the file's offset index gives it");
@@ -146,17 +230,20 @@ bool ColumnCursor::open_next_page(uint64_t first_wanted) {
     dictionary_page_ = page;
     return true;
   }
-  index_.note(*source_.chunk,
-              {row_, entries_before_next_page_, page_offset_, static_cast<uint32_t>(page.values),
-               page.holds_rows() && !is_dictionary(page.encoding)},
-              source_.file->remote() != nullptr);
+  if (!last_end_) {
+    index_.note(*source_.chunk,
+                {row_, entries_before_next_page_, page_offset_, static_cast<uint32_t>(page.values),
+                 page.holds_rows() && !is_dictionary(page.encoding)},
+                source_.file->remote() != nullptr);
+  }
   entries_before_next_page_ += page.values;
   if (entries_before_next_page_ > source_.chunk->entries) {
     throw Malformed("the column has more values than the footer says");
   }
-  // Only its levels show how many rows a page of lists begins.
-  if (source_.leaf->item_levels.empty() && row_ + page.values <= first_wanted) {
-    row_ += page.values;
+  const std::optional<uint64_t> rows =
+      source_.leaf->item_levels.empty() ? page.values : rows_in(page, first_wanted);
+  if (rows && row_ + *rows <= first_wanted) {
+    row_ += *rows;
   } else if (page.values > 0 && !(may_relay_ && relay_.open(page, *source_.leaf))) {
     page_.open(page, *source_.leaf);
   }
@@ -203,6 +290,7 @@ void ColumnCursor::advance(uint64_t row, LevelsSink* sink) {
     if (page_.entries_left() == 0) {
       // Other cursors may have marked the way meanwhile.
       if (has_lists && sink == nullptr) jump_towards(row);
+      if (row_ == row && sink != nullptr && can_stop_between_pages()) return;
       if (open_next_page(sink != nullptr ? 0 : row)) continue;
       if (row_ < source_.rows.size()) throw Malformed("the column ends before its row group does");
       return;

@@ -26,6 +26,13 @@ class PageWorkspace final : public Workspace {
   PageReader dictionary_reader_;
 };
 
+/// Where a row group's offset indexes are, and what they describe.
+struct OffsetIndexes {
+  Range bytes{};
+  const std::vector<Chunk>* chunks = nullptr;
+  const std::vector<Leaf>* leaves = nullptr;
+};
+
 /// A chunk, and what is needed to read it.
 struct ChunkSource {
   const File* file = nullptr;
@@ -33,6 +40,7 @@ struct ChunkSource {
   const Chunk* chunk = nullptr;
   Range rows;  // Of the row group, in the dataset.
   Lookahead::Reach reach = Lookahead::Reach::kNone;
+  OffsetIndexes indexes{};
 };
 
 /// Reads one column as levels and values. Going on from the last row read is free; any other row is
@@ -55,6 +63,18 @@ class ColumnCursor final : StreamedDictionary {
   void rewind();
   PageHeader read_next_header();
   void jump_towards(uint64_t row);
+  bool is_past_last_page() const;
+
+  // For lists, whose pages' headers count entries.
+  void jump_by_offset_index(uint64_t row);
+  void read_offset_indexes();
+  /// Whether the page probably ends within twice so many rows, going by the chunk's mean.
+  bool is_worth_counting(const PageHeader& page, uint64_t rows) const;
+  /// The rows that begin in the next page; nothing if it probably holds `first_wanted` anyway.
+  std::optional<uint64_t> rows_in(const PageHeader& page, uint64_t first_wanted);
+  /// Whether it is worth finding out that the last row given ends with its page, and it does.
+  bool can_stop_between_pages();
+
   /// Gives the chosen rows, from the first of which it starts.
   void give_picks(LevelsSink& sink);
   /// The group's row at which to stop giving, and to skip to the next chosen one.
@@ -93,7 +113,11 @@ class ColumnCursor final : StreamedDictionary {
   uint64_t skips_left_ = 0;  // Of the streamed dictionary's entries.
   uint64_t row_ = 0;         // The rows of the group that have begun.
   uint64_t entries_before_next_page_ = 0;
+  /// Where the pages end, if an offset index has led past some, so that their entries are unknown.
+  std::optional<uint64_t> last_end_;
   uint64_t next_page_offset_ = 0;
+  /// Whether the chunk's headers are right about their rows, once one has been checked.
+  std::optional<bool> trusts_headers_;
   uint32_t expected_entries_ = 0;  // Of that page, if a mark led to it.
   HeaderGuess header_guess_;
   Lookahead lookahead_;

@@ -98,7 +98,7 @@ void PageBytes::start(const Stream& stream) {
   buffer_.reserve(capacity_);
   position_ = 0;
   limit_ = stream.size;
-  ends_in_checksum_ = false;
+  ends_in_checksum_ = stops_early_ = false;
   rewind();
 }
 
@@ -110,6 +110,18 @@ void PageBytes::rewind() {
 void PageBytes::open(const Stream& stream) {
   start(stream);
   if (stream.size > 0 && fits_whole(stream)) fill(stream.size, stream.size);
+}
+
+void PageBytes::open_front(const Stream& stream) {
+  constexpr uint64_t kFirstBytes = 256;
+  start(stream);
+  stops_early_ = history_bytes(stream.codec) > 0;
+  if (!stops_early_ && stream.codec != Codec::kNone) verify_ahead();
+  limit_ = std::min(stream.size, kFirstBytes);
+  const uint64_t length = load<uint32_t>(peek(4));
+  position_ = 4;
+  if (length > stream.size - position_) throw Truncated();
+  limit_ = position_ + length;
 }
 
 void PageBytes::open_section(PageBytes& page, uint64_t length) {
@@ -164,6 +176,7 @@ void PageBytes::fill(uint64_t count, uint64_t enough) {
       // Legal in Snappy, though no common writer reaches past the history. The whole page must then
       // be kept.
       if (!std::exchange(trusts_blocks_, false)) capacity_ = stream_.size;
+      stops_early_ = false;
       buffer_.reserve(capacity_);
       rewind();
     }
@@ -172,7 +185,8 @@ void PageBytes::fill(uint64_t count, uint64_t enough) {
 
 void PageBytes::decompress_more(uint64_t enough) {
   const uint64_t block_end = round_up(filled_ + 1, SnappyBlocks::kBytes);
-  const uint64_t end = is_by_blocks() ? std::min({block_end, enough, stream_.size}) : stream_.size;
+  uint64_t end = stops_early_ ? std::min(enough, stream_.size) : stream_.size;
+  if (is_by_blocks()) end = std::min({block_end, enough, end});
   const uint64_t history = is_by_blocks() ? filled_ % SnappyBlocks::kBytes
                                           : std::min(history_bytes(stream_.codec), filled_ - base_);
   const uint64_t keep_from = std::min(position_, filled_ - history);
@@ -232,7 +246,8 @@ void PageBytes::decompress_into(Output& output) {
         (is_glance ? 0 : proportion(capacity, stream_.stored, stream_.size)) + kReadMargin;
     Bytes input = context_.fetcher->read_input(*context_.file, stream_.offset + consumed_,
                                                std::min(wanted, stream_.stored - consumed_));
-    if (decompressor == nullptr) decompressor = &begin_stream(input, fits_whole(stream_));
+    if (decompressor == nullptr)
+      decompressor = &begin_stream(input, fits_whole(stream_) && !stops_early_);
     const size_t offered = input.size();
     const uint8_t* const before = output.at;
     decompressor->run(input, output);

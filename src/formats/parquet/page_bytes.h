@@ -75,6 +75,9 @@ class PageBytes {
   explicit PageBytes(const ReadContext& context);
 
   void open(const Stream& stream);
+  /// Opens only the section that `stream` begins with, after its length. No more is read than
+  /// that takes, unless the codec cannot stop early.
+  void open_front(const Stream& stream);
   /// Reads the next `length` bytes of `page`, which moves past them and must stay open.
   void open_section(PageBytes& page, uint64_t length);
   /// Reads the rest of `page`, which stays where it is and must stay open.
@@ -94,7 +97,7 @@ class PageBytes {
   }
 
   /// The next `count` bytes or more, up to `kSliceBytes`. Valid until the next call.
-  const uint8_t* peek(uint64_t count) { return peek(count, stream_.size); }
+  const uint8_t* peek(uint64_t count) { return peek(count, limit_); }
 
   void skip(uint64_t count) {
     if (count > remaining()) throw Truncated();
@@ -130,6 +133,7 @@ class PageBytes {
   Codec decompressor_codec_ = Codec::kNone;
   Stream stream_;
   bool ends_in_checksum_ = false;
+  bool stops_early_ = false;
   /// Snappy is taken to be in independent blocks, and so to need no history, until it is not.
   bool trusts_blocks_ = true;
   uint64_t capacity_ = 0;

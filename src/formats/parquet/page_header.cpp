@@ -41,6 +41,7 @@ PageHeader parse(Bytes bytes, uint64_t offset, const Chunk& chunk) {
       if (id == (v2 ? 4 : 2)) page.encoding = read_encoding(reader);
       if (id == 3 && of == PageKind::kData) page.level_encoding = read_encoding(reader);
       if (id == 4 && of == PageKind::kData) page.repetition_encoding = read_encoding(reader);
+      if (id == 3 && v2) page.rows = static_cast<uint64_t>(reader.integer());
       if (id == 5 && v2) definition_bytes = reader.count(INT32_MAX);
       if (id == 6 && v2) repetition_bytes = reader.count(INT32_MAX);
       if (id == 7 && v2) compressed = reader.boolean();

@@ -52,6 +52,8 @@ struct PageHeader {
   Encoding repetition_encoding = Encoding::kRle;
   /// Entries, of the column or of a dictionary.
   uint64_t values = 0;
+  /// What a header of version 2 states, which not every writer got right; otherwise 0.
+  uint64_t rows = 0;
   std::optional<uint32_t> crc;
   /// All of the page after its header.
   uint64_t body_begin = 0;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/portable.h"
+#include "formats/parquet/page_table.h"
 
 namespace stoker::parquet {
 namespace {
@@ -11,6 +12,8 @@ constexpr uint64_t kEntriesApart = 512 * 1024;
 constexpr uint64_t kRemoteBytesApart = 128 * kKiB;
 /// 4 MiB of marks, for 16 GiB of pages. After that, remote ones are as sparse as local ones.
 constexpr size_t kMostCloseMarks = 128 * 1024;
+/// 2 MiB of them. An offset index can be read again.
+constexpr size_t kMostListPages = 128 * 1024;
 
 }  // namespace
 
@@ -55,6 +58,51 @@ std::optional<PageMark> PageIndex::after(const Chunk& chunk, uint64_t row) const
   if (found == marks_.end()) return std::nullopt;
   const auto next = std::ranges::upper_bound(found->second, row, {}, &PageMark::row);
   return next == found->second.end() ? std::nullopt : std::optional(*next);
+}
+
+void PageIndex::keep_lists(const std::vector<Chunk>& chunks, const std::vector<Leaf>& leaves,
+                           const std::vector<PageTable>& tables) {
+  constexpr size_t kPagesInAnEntry = 4;
+  const Lock lock(mutex_);
+  if (list_pages_ > kMostListPages) {
+    lists_.clear();
+    list_pages_ = 0;
+  }
+  for (size_t i = 0; i < chunks.size(); ++i) {
+    if (leaves[i].item_levels.empty() || lists_.contains(&chunks[i])) continue;
+    Lists& lists = lists_[&chunks[i]];
+    lists.dictionary_pages = tables[i].dictionary_pages;
+    lists.starts.reserve(tables[i].pages.size() + 1);
+    lists.starts.push_back({0, tables[i].begin});
+    for (const PageTable::Page& page : tables[i].pages)
+      lists.starts.push_back(
+          {lists.starts.back().row + page.rows, lists.starts.back().offset + page.bytes});
+    list_pages_ += lists.starts.size() + kPagesInAnEntry;
+  }
+}
+
+bool PageIndex::has_lists(const Chunk& chunk) const {
+  const Lock lock(mutex_);
+  return lists_.contains(&chunk);
+}
+
+std::optional<ListPage> PageIndex::list_page(const Chunk& chunk, uint64_t row) const {
+  const Lock lock(mutex_);
+  const auto found = lists_.find(&chunk);
+  if (found == lists_.end()) return std::nullopt;
+  const auto& [starts, dictionary_pages] = found->second;
+  const auto next = std::ranges::upper_bound(starts, row, {}, &ListStart::row);
+  if (next == starts.end()) return std::nullopt;
+  const auto page = next - 1;
+  return ListPage{{page->row, next->row},
+                  {page->offset, next->offset},
+                  starts.back().offset,
+                  static_cast<uint64_t>(page - starts.begin()) >= dictionary_pages};
+}
+
+void PageIndex::distrust_lists(const Chunk& chunk) {
+  const Lock lock(mutex_);
+  lists_[&chunk] = {};
 }
 
 }  // namespace stoker::parquet

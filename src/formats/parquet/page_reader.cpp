@@ -38,6 +38,18 @@ void PageReader::open(const PageHeader& page, const Leaf& leaf, bool read_whole)
   }
 }
 
+RowCount PageReader::count_rows(const PageHeader& page, const Leaf& leaf, uint64_t entries,
+                                SliceScratch& scratch) {
+  if (!repetitions_) repetitions_ = std::make_unique<Repetitions>(context_);
+  const bool is_at_front =
+      page.kind == PageKind::kData && page.repetition_encoding == Encoding::kRle;
+  PageBytes& bytes = is_at_front ? content_ : repetitions_->bytes();
+  is_at_front ? bytes.open_front(page.content)
+              : open_levels(page, page.repetitions, page.repetition_encoding, bytes);
+  return parquet::count_rows(bytes, entries, static_cast<uint32_t>(leaf.item_levels.size()),
+                             scratch.level_runs);
+}
+
 void PageReader::open_levels(const PageHeader& page, const Stream& apart, Encoding encoding,
                              PageBytes& out) {
   if (page.kind == PageKind::kDataV2) return out.open(apart);

@@ -17,6 +17,10 @@ class PageReader {
   /// Takes a dictionary page too, as plain values with no nulls. Unless a page will be
   /// `read_whole` before any of it is used, its checksum is verified now.
   void open(const PageHeader& page, const Leaf& leaf, bool read_whole = false);
+  /// Counts among the first `entries` of a page of lists, from its repetition levels alone. No page
+  /// may be open.
+  RowCount count_rows(const PageHeader& page, const Leaf& leaf, uint64_t entries,
+                      SliceScratch& scratch);
   void close() { entries_left_ = 0; }
 
   uint64_t entries_left() const { return entries_left_; }

@@ -31,7 +31,7 @@ std::vector<PageLocation> read_locations(ThriftReader& reader) {
   return locations;
 }
 
-PageTable table_of(const std::vector<PageLocation>& locations, const Chunk& chunk) {
+PageTable table_of(const std::vector<PageLocation>& locations, const Chunk& chunk, uint64_t rows) {
   if (locations.empty() || locations[0].first_row != 0 || locations[0].offset < chunk.begin)
     return {};
   const bool is_counted = chunk.dictionary_pages != Chunk::kUncounted;
@@ -40,7 +40,7 @@ PageTable table_of(const std::vector<PageLocation>& locations, const Chunk& chun
   uint64_t offset = table.begin;
   for (size_t i = 0; i < locations.size(); ++i) {
     const PageLocation& page = locations[i];
-    const uint64_t end_row = i + 1 < locations.size() ? locations[i + 1].first_row : chunk.entries;
+    const uint64_t end_row = i + 1 < locations.size() ? locations[i + 1].first_row : rows;
     if (page.offset != offset || page.bytes == 0 || end_row < page.first_row ||
         end_row - page.first_row > INT32_MAX)
       return {};
@@ -84,15 +84,14 @@ std::vector<PageClaim> PageTable::unusual_pages(uint64_t row) const {
 }
 
 std::vector<PageTable> read_offset_indexes(Bytes bytes, const std::vector<Chunk>& chunks,
-                                           const std::vector<Leaf>& leaves) {
+                                           uint64_t rows) {
   std::vector<PageTable> tables(chunks.size());
   try {
     for (size_t i = 0; i < chunks.size(); ++i) {
       ThriftReader reader(bytes);
       const std::vector<PageLocation> locations = read_locations(reader);
       bytes = bytes.subspan(reader.position());
-      // A list's header counts entries and the index rows, so neither could check the other.
-      if (leaves[i].item_levels.empty()) tables[i] = table_of(locations, chunks[i]);
+      tables[i] = table_of(locations, chunks[i], rows);
     }
   } catch (const Malformed&) {
     return std::vector<PageTable>(chunks.size());

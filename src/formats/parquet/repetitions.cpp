@@ -18,6 +18,23 @@ void unpack_bits(const uint8_t* bytes, uint32_t bit_offset, uint32_t count, uint
 
 }  // namespace
 
+RowCount count_rows(PageBytes& bytes, uint64_t entries, uint32_t deepest, RunTable& table) {
+  HybridRuns runs;
+  runs.reset(static_cast<uint32_t>(std::bit_width(deepest)));
+  RowCount found;
+  for (uint64_t done = 0; done < entries; done += kSliceRows) {
+    const auto count = static_cast<uint32_t>(std::min<uint64_t>(entries - done, kSliceRows));
+    const Encoded levels = runs.take(bytes, count, table);
+    if (done == 0) found.begins_with_row = unpack(levels.bytes, levels.runs[0], 0) == 0;
+    if (deepest == 1) found.rows_begun += count - count_defined(levels, count, 1);
+    for (uint32_t r = 0; r < levels.run_count && deepest > 1; ++r) {
+      for (uint32_t i = levels.runs[r].first; i < end_of_run(levels, r, count); ++i)
+        found.rows_begun += unpack(levels.bytes, levels.runs[r], i) == 0 ? 1 : 0;
+    }
+  }
+  return found;
+}
+
 void Repetitions::reset(uint64_t entries, uint32_t deepest, bool needs_levels) {
   runs_.reset(static_cast<uint32_t>(std::bit_width(deepest)));
   deepest_ = deepest;

@@ -4,6 +4,14 @@
 
 namespace stoker::parquet {
 
+struct RowCount {
+  uint64_t rows_begun = 0;
+  bool begins_with_row = false;
+};
+
+/// From the first `entries` repetition levels in `bytes`.
+RowCount count_rows(PageBytes& bytes, uint64_t entries, uint32_t deepest, RunTable& table);
+
 /// A page's repetition levels, read ahead of its values so that its slices can end where rows do.
 class Repetitions {
  public:

@@ -20,6 +20,8 @@ struct FetchDemand {
 /// How a capacity is spent on a demand.
 struct FetchPlan {
   static constexpr uint64_t kBestBlock = kMiB;
+  /// Unwanted bytes that are worth a new request to avoid.
+  static constexpr uint64_t kWorthAGap = kBestBlock / 2;
 
   FetchPlan() = default;
   FetchPlan(const FetchDemand& demand, uint64_t capacity);

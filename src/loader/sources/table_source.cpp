@@ -173,13 +173,13 @@ void TableSource::sample_rows(uint32_t input, Range rows, const Sampler& sampler
   }
 }
 
-// A gap is worth new requests once it is some blocks long in each column.
+// The largest column is the first in which a gap is worth new requests.
 Segments TableSource::segments(const Layout& /*layout*/) const {
   if (!estimate_.is_remote) return {estimate_.segments};
   uint64_t bytes = 1;
   for (const ColumnEstimate& column : estimate_.columns) bytes = std::max(bytes, column.file_bytes);
-  return {
-      estimate_.segments, {}, 1 + proportion(rows_passed_, 4 * kMiB, std::max(bytes, 4 * kMiB))};
+  const uint64_t gap = FetchPlan::kWorthAGap;
+  return {estimate_.segments, {}, 1 + proportion(rows_passed_, gap, std::max(bytes, gap))};
 }
 
 Capacities TableSource::first_capacities() const {
