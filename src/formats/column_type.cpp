@@ -64,10 +64,10 @@ std::optional<ColumnType> common_item(const ColumnType& first, const ColumnType&
 
 }  // namespace
 
-void ColumnType::set_zone(std::string_view name) {
+void ColumnType::set_zone(std::string_view zone_name) {
   constexpr std::array<std::string_view, 8> kUtc{"UTC",     "utc", "Etc/UTC", "GMT",
                                                  "Etc/GMT", "Z",   "+00:00",  "-00:00"};
-  zone = std::ranges::count(kUtc, name) > 0 ? "" : name;
+  zone = std::ranges::count(kUtc, zone_name) > 0 ? "" : zone_name;
 }
 
 void ColumnType::hold_strings(std::string kind) {
