@@ -126,6 +126,23 @@ struct Avx2Isa : PortableIsa {
     PortableIsa::look_up(dictionary, size, indices + i, count - i, out + i);
   }
 
+  template <class T>
+  STOKER_AVX2 static void spread(const T* values, const uint8_t* nulls, uint32_t rows, T* out) {
+    size_t row = 0;
+    if constexpr (sizeof(T) == 4) {
+      constexpr uint64_t kOnes = 0x0101010101010101;
+      for (; row + 8 <= rows; row += 8) {
+        // Each byte counts the values up to its row.
+        const uint64_t counts = (load<uint64_t>(nulls + row) ^ kOnes) * kOnes;
+        const __m256i order =
+            _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(static_cast<int64_t>(counts << 8)));
+        store_vector(out + row, _mm256_permutevar8x32_epi32(load_vector(values), order));
+        values += counts >> 56;
+      }
+    }
+    PortableIsa::spread(values, nulls + row, rows - row, out + row);
+  }
+
   STOKER_AVX2 static void stream(const uint8_t* from, size_t bytes, uint8_t* to) {
     size_t i = std::min(bytes, (0 - reinterpret_cast<uintptr_t>(to)) % 32);
     std::memcpy(to, from, i);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <span>
 
 #include "base/portable.h"
 #include "device/cpu/portable_isa.h"
@@ -12,17 +11,11 @@ namespace stoker::cpu {
 /// A list of numbers may be read this many bytes past its end.
 constexpr uint32_t kListOverread = 32;
 
-/// Lists of items of one size, wherever they lie. There is at least one.
-struct ScatteredLists {
-  bool are_adjacent() const {
-    bool adjacent = true;
-    for (uint32_t i = 1; i < rows; ++i) adjacent &= starts[i] == starts[i - 1] + bytes(i - 1);
-    return adjacent;
-  }
-
+/// Stretches of memory that are to be laid end to end.
+struct ScatteredBytes {
   void prefetch() const {
     constexpr uint64_t kMostPrefetched = 512;
-    for (uint32_t i = 0; i < rows; ++i) {
+    for (uint32_t i = 0; i < count; ++i) {
       const uint64_t wanted = std::min(bytes(i), kMostPrefetched);
       cpu::prefetch(starts[i], wanted);
       cpu::prefetch(starts[i] + wanted + kListOverread / 2, 1);
@@ -30,17 +23,13 @@ struct ScatteredLists {
   }
 
   /// Most are short, so they go in blocks that may reach past their ends.
-  void concatenate(std::span<uint8_t> out) const {
-    uint8_t* to = out.data();
-    if (are_adjacent()) {
-      std::copy_n(starts[0], out.size(), to);
-      return;
-    }
-    prefetch();
-    for (uint32_t i = 0; i < rows; ++i) {
+  void concatenate(uint8_t* out) const {
+    const uint64_t total = places[count];
+    for (uint32_t i = 0; i < count; ++i) {
       const uint8_t* const from = starts[i];
+      uint8_t* const to = out + places[i];
       const uint64_t wanted = bytes(i);
-      if (wanted > 16 * kListOverread || to + wanted + kListOverread > out.data() + out.size()) {
+      if (wanted > 16 * kListOverread || places[i + 1] + kListOverread > total) {
         std::copy_n(from, wanted, to);
       } else {
         uint64_t done = 0;
@@ -48,16 +37,15 @@ struct ScatteredLists {
           std::memcpy(to + done, from + done, kListOverread);
         } while ((done += kListOverread) < wanted);
       }
-      to += wanted;
     }
   }
 
-  uint64_t bytes(uint32_t row) const { return counts[row] * size; }
+  uint64_t bytes(uint32_t i) const { return places[i + 1] - places[i]; }
 
   const uint8_t* const* starts;
-  const uint32_t* counts;
-  uint32_t rows;
-  uint64_t size;
+  /// Where each goes, and then where the last ends.
+  const uint64_t* places;
+  uint32_t count;
 };
 
 /// If the sizes differ, from int32 to int64. Returns the end of what it wrote.

@@ -38,6 +38,19 @@ void sum_deltas(const PageSlice& slice, T* out) {
   }
 }
 
+inline uint32_t highest_in(const uint32_t* values, size_t count) {
+  // Four quarters at once, so that no step waits for the one before.
+  const size_t quarter = count / 4;
+  uint32_t highest = 0;
+  for (size_t i = 0; i < quarter; ++i) {
+    highest =
+        std::max(highest, std::max(std::max(values[i], values[i + quarter]),
+                                   std::max(values[i + 2 * quarter], values[i + 3 * quarter])));
+  }
+  for (size_t i = 4 * quarter; i < count; ++i) highest = std::max(highest, values[i]);
+  return highest;
+}
+
 /// The vectorised cases. Returns false for any other, and for a page slice with a fault in it.
 template <class Isa, class T>
 bool decode_quickly(const DecodeJob& job, uint32_t* indices, T* out) {
@@ -47,10 +60,7 @@ bool decode_quickly(const DecodeJob& job, uint32_t* indices, T* out) {
   const bool as_stored = slice.format.conversion == Conversion::kTruncate;
   if (slice.coding == Coding::kDictionary) {
     unpack_runs<Isa>(slice.values, count, indices);
-    uint32_t highest = 0;
-#pragma GCC unroll 4
-    for (uint32_t i = 0; i < count; ++i) highest = std::max(highest, indices[i]);
-    if (highest >= slice.dictionary_size) return false;
+    if (highest_in(indices, count) >= slice.dictionary_size) return false;
     Isa::look_up(reinterpret_cast<const T*>(job.dictionary), slice.dictionary_size, indices, count,
                  out);
   } else if (slice.coding == Coding::kPacked) {
@@ -137,7 +147,7 @@ Fault decode_as(const DecodeJob& job, DecodeScratch& scratch) {
       }
     } else {
       for (size_t row = 0; row < rows; ++row) nulls[row] = levels[row] != defined_level;
-      for (size_t row = 0, next = 0; row < rows; next += 1 - nulls[row++]) out[row] = dense[next];
+      Isa::spread(dense, nulls, rows, out);
     }
     if (fault.kind != FaultKind::kNone) fault.row = row_of_value(slice, levels, fault.row);
   } else if (places) {

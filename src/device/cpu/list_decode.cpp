@@ -1,5 +1,8 @@
 #include "device/cpu/list_decode.h"
 
+#include <array>
+#include <bit>
+
 namespace stoker::cpu {
 namespace {
 
@@ -8,7 +11,7 @@ struct RowScratch {
   uint64_t offset_lengths[kSliceRows + kOverrun];
   uint8_t is_defined[kSliceRows + 4 * kOverrun];
   uint8_t null_entries[kSliceRows];
-  uint32_t starts[32 * ListSlice::kMostWords];
+  uint16_t starts[32 * ListSlice::kMostWords + 8];
 };
 static_assert(sizeof(RowScratch) <= sizeof(Scratch::rows));
 
@@ -18,13 +21,31 @@ uint64_t row_of(const PageSlice& slice, const ListSlice& lists, uint64_t entry) 
   return begun - 1;
 }
 
-/// The entries that begin the whole rows, and then the one after those.
-void find_starts(const ListSlice& lists, uint32_t* starts) {
-  const uint32_t* const last = starts + lists.whole_rows;
+using Positions = std::array<uint16_t, 8>;
+
+/// For each byte, where its bits are set.
+constexpr auto kSetBits = [] {
+  std::array<Positions, 256> table{};
+  for (uint32_t byte = 0; byte < 256; ++byte) {
+    for (uint16_t bit = 0, found = 0; bit < 8; ++bit) {
+      if ((byte >> bit & 1) != 0) table[byte][found++] = bit;
+    }
+  }
+  return table;
+}();
+
+/// The entries that begin the whole rows, and then the one after those. It goes by table, since a
+/// loop over the set bits would end where no processor can predict.
+void find_starts(const ListSlice& lists, uint16_t* starts) {
+  using Vector = uint16_t __attribute__((vector_size(sizeof(Positions))));
+  const uint16_t* const last = starts + lists.whole_rows;
   const uint32_t* word = lists.row_starts;
-  for (uint32_t first = 0; starts <= last; first += 32) {
-    for (uint32_t bits = *word++; bits != 0; bits &= bits - 1)
-      *starts++ = first + count_trailing_zeros(bits);
+  for (Vector first{}; starts <= last;) {
+    for (uint32_t bits = *word++, i = 0; i < 4; ++i, bits >>= 8, first += 8) {
+      const Vector found = std::bit_cast<Vector>(kSetBits[bits & 255]) + first;
+      std::memcpy(starts, &found, sizeof found);
+      starts += std::popcount(bits & 255);
+    }
   }
 }
 
@@ -36,15 +57,20 @@ struct RowCounts {
 
 /// With no `levels`, every entry is an item, and `is_defined` is left alone. `lists` is a copy, so
 /// that no store can be thought to change it.
-RowCounts find_offset_lengths(ListSlice lists, const uint32_t* levels, uint64_t size,
+RowCounts find_offset_lengths(ListSlice lists, const uint32_t* levels, uint32_t size,
                               RowScratch& rows) {
   find_starts(lists, rows.starts);
-  const auto entries = [&](uint32_t row) { return rows.starts[row + 1] - rows.starts[row]; };
-  const auto offset_length = [&](uint32_t row, uint32_t length) {
-    return OffsetLength{lists.start + rows.starts[row] * size, length}.pack();
+  const auto entries = [&](size_t row) -> uint32_t {
+    return rows.starts[row + 1] - rows.starts[row];
+  };
+  // No list of one page slice is long, so the fields of its word can simply be added.
+  static_assert(kSliceRows < kLongList);
+  const uint64_t first = OffsetLength{lists.start, 0}.pack();
+  const auto offset_length = [&](size_t row, uint32_t length) {
+    return first + (uint64_t{rows.starts[row] * size} << kListLengthBits) + length;
   };
   if (levels == nullptr) {
-    for (uint32_t row = 0; row < lists.whole_rows; ++row)
+    for (size_t row = 0; row < lists.whole_rows; ++row)
       rows.offset_lengths[row] = offset_length(row, entries(row));
     return {lists.whole_rows};
   }

@@ -19,12 +19,12 @@ FaultWord find_fault(const GatherJob& job, uint32_t element, Range rows, Check c
 
 }  // namespace
 
-void ListGatherer::add_items(const uint8_t* window, const Element& element, OffsetLength items) {
+void ListGatherer::add_items(const uint8_t* window, const Element& element, uint64_t start,
+                             uint64_t count) {
   if (window[program_.columns[element.column].has_null_items] == 0)
-    return writer_.add(window + items.offset, items.length);
+    return writer_.add(window + start, count);
   const NullItems nulls{program_.child_buffer};
-  for (uint64_t i = 0, start = items.offset; i < items.length;
-       ++i, start += size_of(element.source))
+  for (uint64_t i = 0; i < count; ++i, start += size_of(element.source))
     nulls.has(window, start) ? writer_.add_nulls(1) : writer_.add(window + start, 1);
 }
 
@@ -43,7 +43,7 @@ bool ListGatherer::pad_rows(const GatherJob& job, const TensorPlan& tensor, uint
     }
     has_right_lengths &= !tensor.is_exact || lists.offset_length(row).length == tensor.width;
     const OffsetLength items = lists.kept(row, tensor);
-    add_items(job.window, element, items);
+    add_items(job.window, element, items.offset, items.length);
     if (items.length == tensor.width) continue;
     for (uint64_t place = items.length; place < tensor.width; ++place)
       store_sized(out + place * size, size, tensor.padding);
@@ -74,23 +74,37 @@ bool ListGatherer::stage_tile(const GatherJob& job, uint32_t key, Range rows,
   const Element& element = program_.elements[program_.keys[key].element];
   const ListReader lists(program_, job.window, element);
   const auto count = static_cast<uint32_t>(rows.size());
-  std::array<const uint8_t*, kTileRows> starts;
+  const uint64_t item_size = size_of(element.source);
   std::array<uint32_t, kTileRows> lengths;
-  const RowFinder window_row = job.rows_in(element);
-  uint64_t items = 0;
+  // Lists that lie end to end in the window, as most do if it is in order, make one run.
+  std::array<const uint8_t*, kTileRows> starts;
+  std::array<uint64_t, kTileRows + 1> places;
+  uint32_t run_count = 0;
+  uint64_t bytes = 0;
   const auto find_lists = [&, window = job.window](auto row_of) {
-    for (uint32_t i = 0; i < count; ++i) {
+    for (uint64_t i = 0, end = UINT64_MAX; i < count; ++i) {
       const OffsetLength list = lists.offset_length(row_of(rows.begin + i));
-      starts[i] = window + list.offset;
-      items += lengths[i] = list.length;
+      lengths[i] = list.length;
+      starts[run_count] = window + list.offset;
+      places[run_count] = bytes;
+      // An empty list has no place to speak of, so the next one begins a run.
+      run_count += (list.offset != end ? 1U : 0U) & (list.length > 0 ? 1U : 0U);
+      end = (list.offset + list.length * item_size) | (list.length > 0 ? 0 : UINT64_MAX);
+      bytes += list.length * item_size;
     }
   };
-  if (window_row.indices == nullptr && !job.is_padding) {
+  const RowFinder window_row = job.rows_in(element);
+  const bool is_in_order = window_row.indices == nullptr && !job.is_padding;
+  if (is_in_order) {
+    const uint8_t* const words = job.window + program_.columns[element.column].values;
+    prefetch(words + 8 * (job.first + rows.end), 8 * count);
     find_lists([first = uint64_t{job.first}](uint64_t row) { return first + row; });
   } else {
     find_lists(window_row);
   }
+  places[run_count] = bytes;
 
+  const uint64_t items = bytes / item_size;
   const uint64_t size = size_of(element.result);
   const uint64_t base = staged_bytes.fetch_add(round_up(items * size, RaggedStaging::kAlignment));
   uint64_t* const offset_lengths = staging.offset_lengths_of(key) + job.buffer_row + rows.begin;
@@ -98,15 +112,16 @@ bool ListGatherer::stage_tile(const GatherJob& job, uint32_t key, Range rows,
     offset_lengths[i] = OffsetLength{start, lengths[i]}.pack();
   if (base + items * size > staging.capacity) return true;
 
-  const ScatteredLists tile{starts.data(), lengths.data(), count, size_of(element.source)};
+  const ScatteredBytes runs{starts.data(), places.data(), run_count};
+  if (!is_in_order) runs.prefetch();
   if (element.only_copies() && !lists.has_null_items()) {
-    tile.concatenate({staging.items + base, items * size});
+    runs.concatenate(staging.items + base);
     return true;
   }
   writer_.begin(element, staging.items + base);
-  tile.prefetch();
-  for (uint32_t i = 0; i < count; ++i)
-    add_items(job.window, element, {static_cast<uint64_t>(starts[i] - job.window), lengths[i]});
+  for (uint32_t i = 0; i < run_count; ++i)
+    add_items(job.window, element, static_cast<uint64_t>(starts[i] - job.window),
+              runs.bytes(i) / item_size);
   return writer_.finish();
 }
 

@@ -22,7 +22,7 @@ class ListGatherer {
   bool pad_rows(const GatherJob& job, const TensorPlan& tensor, uint8_t* out);
   bool stage_tile(const GatherJob& job, uint32_t key, Range rows, const RaggedStaging& staging,
                   std::atomic<uint64_t>& staged_bytes);
-  void add_items(const uint8_t* window, const Element& element, OffsetLength items);
+  void add_items(const uint8_t* window, const Element& element, uint64_t start, uint64_t count);
 
   ProgramView program_;
   ValueWriter writer_;

@@ -35,6 +35,12 @@ struct PortableIsa {
     for (uint32_t i = 0; i < count; ++i) out[i] = dictionary[indices[i]];
   }
 
+  /// Gives each row that is not null the next of `values`, of which it may read 8 too many.
+  template <class T>
+  static void spread(const T* values, const uint8_t* nulls, uint32_t rows, T* out) {
+    for (size_t row = 0, next = 0; row < rows; next += 1 - nulls[row++]) out[row] = values[next];
+  }
+
   /// Copies to memory that will not be read soon.
   static void stream(const uint8_t* from, size_t bytes, uint8_t* to) {
     std::memcpy(to, from, bytes);
