@@ -159,6 +159,11 @@ Encoded HybridRuns::walk(PageBytes& bytes, uint32_t count, uint32_t width, Add a
 }
 
 Encoded HybridRuns::take(PageBytes& bytes, uint32_t count, RunTable& table) {
+  // Each run's header leads to the next, so a page that has left the cache would come back a line
+  // at a time. The next page slice's bytes are asked for too.
+  const uint8_t* const data = bytes.peek(0);
+  const uint64_t likely = std::min(bytes.available(), uint64_t{count} * width_ / 4);
+  for (uint64_t i = 0; i < likely; i += 64) __builtin_prefetch(data + i, 0, 2);
   PackedRun* next = table.data();
   Encoded runs = walk(bytes, count, width_,
                       [&](const uint8_t*, const PackedRun& run, uint32_t) { *next++ = run; });
