@@ -159,6 +159,8 @@ std::pair<Discovery, std::optional<FileFormat>> FileChooser::discover(
 
 Contents FileChooser::choose(const Catalog* cached) {
   auto [found, format] = discover(cached != nullptr ? cached->format() : options_.format);
+  // A catalog is about to be made, which can use the memory.
+  if (cached == nullptr) found_.clear();
   std::vector<Match>& files = found.files;
   std::unordered_set<std::string_view> cached_paths;
   const Detector detect = [&](const Match& file) -> std::optional<FileFormat> {

@@ -6,7 +6,8 @@
 namespace stoker {
 
 /// Calls `scan(file, data_file, cancelled)` on many threads, and `add(data_file, result)` in order.
-/// It goes in rounds, so that only a few files' own copies of the schema exist at once.
+/// It goes in rounds, so that only a few files' own copies of the schema exist at once. No `scan`
+/// runs during an `add`.
 template <class Scan, class Add>
 void scan_files(const std::vector<FoundFile>& found, const std::function<void()>& poll, Scan scan,
                 Add add) {

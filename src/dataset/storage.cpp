@@ -25,7 +25,7 @@ void add_footer(const parquet::Footer& footer, Storage& storage,
     storage.indexed_row_groups += group.offset_indexes.size() > 0 ? 1 : 0;
     for (size_t i = 0; i < group.chunks.size(); ++i) {
       const parquet::Chunk& chunk = group.chunks[i];
-      const std::string& name = footer.leaves.at(i).type.name;
+      const std::string& name = footer.leaves().at(i).type.name;
       const auto [place, is_new] = places.try_emplace(name, storage.columns.size());
       if (is_new) storage.columns.push_back({name});
       ColumnStorage& column = storage.columns[place->second];

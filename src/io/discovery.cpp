@@ -111,7 +111,9 @@ class Search {
         entries.push_back(entry);
     }
     // Sorted, so that which of two links to one folder is followed does not vary.
-    std::sort(entries.begin(), entries.end());
+    std::ranges::sort(entries, {}, [](const fs::directory_entry& entry) -> const std::string& {
+      return entry.path().native();
+    });
     return entries;
   }
 
@@ -221,12 +223,11 @@ void resolve_links(std::vector<Match>& files, const std::function<void()>& poll)
 }  // namespace
 
 void keep(std::vector<Match>& files, const std::vector<bool>& is_kept) {
-  std::vector<Match> kept;
-  kept.reserve(files.size());
+  size_t kept = 0;
   for (size_t i = 0; i < files.size(); ++i) {
-    if (is_kept[i]) kept.push_back(std::move(files[i]));
+    if (is_kept[i] && kept++ != i) files[kept - 1] = std::move(files[i]);
   }
-  files = std::move(kept);
+  files.resize(kept);
 }
 
 bool is_searched(std::string_view name, bool is_folder, Underscores underscores, Discovery& found) {

@@ -28,9 +28,9 @@ void for_each_chunk(const std::string& path, Take take) {
   const File file(path);
   const parquet::Footer footer = parquet::read_footer(file);
   for (const parquet::RowGroup& group : footer.groups) {
-    for (size_t i = 0; i < footer.leaves.size(); ++i) {
-      if (is_of_numbers(footer.leaves[i]))
-        take(parquet::ChunkSource{&file, &footer.leaves[i], &group.chunks[i], {0, group.rows}});
+    for (size_t i = 0; i < footer.leaves().size(); ++i) {
+      if (is_of_numbers(footer.leaves()[i]))
+        take(parquet::ChunkSource{&file, &footer.leaves()[i], &group.chunks[i], {0, group.rows}});
     }
   }
 }
@@ -86,7 +86,7 @@ TEST(PageStages, AcceptNoDamageThatTheHostRefuses) {
       bytes[chunk.begin + random() % (chunk.end - chunk.begin)] ^= 1U << random() % 8;
       const File file(write_scratch("page", bytes));
       const Range rows{0, footer.groups[0].rows};
-      const parquet::ChunkSource source{&file, &footer.leaves[column], &chunk, rows};
+      const parquet::ChunkSource source{&file, &footer.leaves()[column], &chunk, rows};
       const DecodedRanges whole = decode_ranges(source, {rows}, kMiB);
       ++(whole.values ? accepted : refused);
       EXPECT_TRUE(!whole.values ||

@@ -17,12 +17,12 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   try {
     const File opened(write_scratch("file", file));
     const parquet::Footer footer = parquet::read_footer(opened);
-    if (!footer.leaves.empty()) parquet::read_statistics(opened, footer.leaves, {0});
-    for (const parquet::Leaf& leaf : footer.leaves) {
+    if (!footer.leaves().empty()) parquet::read_statistics(opened, footer.leaves(), {0});
+    for (const parquet::Leaf& leaf : footer.leaves()) {
       require(leaf.type.lists.size() == leaf.item_levels.size(), "each list has a level");
     }
     for (const parquet::RowGroup& group : footer.groups) {
-      require(group.chunks.size() == footer.leaves.size(), "each column has a chunk");
+      require(group.chunks.size() == footer.leaves().size(), "each column has a chunk");
       for (const parquet::Chunk& chunk : group.chunks) {
         require(chunk.begin <= chunk.end && chunk.end <= kDataEnd, "chunks lie in the file");
       }

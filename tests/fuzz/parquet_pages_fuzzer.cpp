@@ -50,14 +50,14 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     for (const parquet::RowGroup& group : footer.groups) {
       parquet::read_offset_indexes({data + group.offset_indexes.begin, group.offset_indexes.size()},
                                    group.chunks, group.rows);
-      for (size_t i = 0; i < footer.leaves.size(); ++i) {
-        if (!footer.leaves[i].type.dtype || group.chunks[i].entries > kMostEntries) continue;
+      for (size_t i = 0; i < footer.leaves().size(); ++i) {
+        if (!footer.leaves()[i].type.dtype || group.chunks[i].entries > kMostEntries) continue;
         read_chunk({&file,
-                    &footer.leaves[i],
+                    &footer.leaves()[i],
                     &group.chunks[i],
                     {0, group.rows},
                     {},
-                    {group.offset_indexes, &group.chunks, &footer.leaves}},
+                    {group.offset_indexes, &group.chunks, &footer.leaves()}},
                    *workspace, meters.host);
       }
     }

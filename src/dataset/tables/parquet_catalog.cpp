@@ -11,15 +11,18 @@ namespace stoker {
 
 ParquetCatalog::ParquetCatalog(const std::vector<FoundFile>& found,
                                const std::function<void()>& poll) {
-  std::vector<parquet::Leaf> first_leaves;
-  const auto scan = [](const File& file, DataFile& /*known*/, const CancelFlag& /*cancelled*/) {
-    return parquet::read_footer(file);
+  std::shared_ptr<const parquet::Schema> first;
+  std::shared_ptr<const parquet::Schema> latest;
+  groups_.reserve(found.size());
+  const auto scan = [&](const File& file, DataFile& /*known*/, const CancelFlag& /*cancelled*/) {
+    return parquet::read_footer(file, latest);
   };
   scan_files(found, poll, scan, [&](DataFile file, parquet::Footer footer) {
-    if (files().empty()) first_leaves = footer.leaves;
+    if (!first) first = footer.schema;
+    latest = footer.schema;
     add(std::move(file), footer);
   });
-  if (schemas_.empty()) file_schemas_[0] = &adopt(std::move(first_leaves), 0);
+  if (schemas_.empty()) file_schemas_[0] = &adopt(first->leaves, 0);
   match_columns();
 }
 
@@ -32,20 +35,19 @@ void ParquetCatalog::add(DataFile file, parquet::Footer& footer) {
     end += group.rows;
   }
   // With no values to go by, writers guess at types: pandas would turn int64 ids into floats.
-  file_schemas_.push_back(end > rows() ? &adopt(std::move(footer.leaves), files().size())
-                                       : nullptr);
+  file_schemas_.push_back(end > rows() ? &adopt(footer.leaves(), files().size()) : nullptr);
   file.hash = footer.hash;
   add_file(std::move(file), end - rows());
 }
 
-const ParquetCatalog::FileSchema& ParquetCatalog::adopt(std::vector<parquet::Leaf> leaves,
+const ParquetCatalog::FileSchema& ParquetCatalog::adopt(const std::vector<parquet::Leaf>& leaves,
                                                         size_t file) {
   constexpr size_t kMostCompared = 64;
   for (size_t i = 1; i <= std::min(kMostCompared, schemas_.size()); ++i) {
     const FileSchema& known = schemas_[schemas_.size() - i];
     if (known.leaves == leaves) return known;
   }
-  return schemas_.emplace_back(FileSchema{std::move(leaves), {}, {}, file});
+  return schemas_.emplace_back(FileSchema{leaves, {}, {}, file});
 }
 
 const ParquetCatalog::Group& ParquetCatalog::group_of(uint64_t row) const {

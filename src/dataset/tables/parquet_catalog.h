@@ -95,7 +95,7 @@ class ParquetCatalog final : public TableCatalog {
   }
 
   void add(DataFile file, parquet::Footer& footer);
-  const FileSchema& adopt(std::vector<parquet::Leaf> leaves, size_t file);
+  const FileSchema& adopt(const std::vector<parquet::Leaf>& leaves, size_t file);
 
   void match_columns();
   void name_columns(const NameMatcher& names);

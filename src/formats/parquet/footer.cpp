@@ -92,6 +92,7 @@ void read_column_metadata(ThriftReader& reader, StatedChunk& stated) {
 
 StatedGroup read_row_group(ThriftReader& reader) {
   StatedGroup group;
+  group.chunks.reserve(16);
   const auto read_chunk = [&] {
     StatedChunk& stated = group.chunks.emplace_back();
     reader.fields([&](int64_t id) {
@@ -161,13 +162,24 @@ std::string read_arrow_schema(ThriftReader& reader) {
   return schema;
 }
 
-Footer parse_footer(Bytes bytes, uint64_t data_end) {
-  std::optional<std::vector<Leaf>> leaves;
+std::shared_ptr<const Schema> make_schema(Bytes elements, std::string arrow_schema) {
+  ThriftReader reader = ThriftReader::of_list(elements);
+  Schema schema{read_schema(reader), {elements.begin(), elements.end()}, std::move(arrow_schema)};
+  if (!schema.arrow_schema.empty()) add_arrow_types(schema.arrow_schema, schema.leaves);
+  return std::make_shared<const Schema>(std::move(schema));
+}
+
+Footer parse_footer(Bytes bytes, uint64_t data_end, const std::shared_ptr<const Schema>& likely) {
+  Bytes elements;
   std::optional<std::vector<StatedGroup>> groups;
   std::string arrow_schema;
   ThriftReader reader(bytes);
   reader.fields([&](int64_t id) {
-    if (id == 2) leaves = read_schema(reader);
+    if (id == 2) {
+      const size_t begin = reader.position();
+      reader.items([] {});
+      elements = bytes.subspan(begin, reader.position() - begin);
+    }
     if (id == 4) {
       groups.emplace();
       reader.items([&] {
@@ -180,12 +192,15 @@ Footer parse_footer(Bytes bytes, uint64_t data_end) {
     if (id == 5) arrow_schema = read_arrow_schema(reader);
     if (id == 8) throw Encrypted();
   });
-  if (!leaves || !groups) throw Malformed("it lacks the schema or the row groups");
-  if (!arrow_schema.empty()) add_arrow_types(arrow_schema, *leaves);
+  if (elements.empty() || !groups) throw Malformed("it lacks the schema or the row groups");
 
-  Footer footer{std::move(*leaves), {}, hash_bytes(bytes, data_end)};
+  const bool is_likely = likely && std::ranges::equal(elements, likely->elements) &&
+                         arrow_schema == likely->arrow_schema;
+  Footer footer{is_likely ? likely : make_schema(elements, std::move(arrow_schema)),
+                {},
+                hash_bytes(bytes, data_end)};
   for (const StatedGroup& stated : *groups) {
-    if (!stated.rows || stated.chunks.size() != footer.leaves.size()) {
+    if (!stated.rows || stated.chunks.size() != footer.leaves().size()) {
       throw Malformed("a row group does not match the schema");
     }
     RowGroup& group = footer.groups.emplace_back();
@@ -193,29 +208,43 @@ Footer parse_footer(Bytes bytes, uint64_t data_end) {
     group.offset_indexes = offset_indexes_of(stated, data_end);
     group.chunks.reserve(stated.chunks.size());
     for (size_t i = 0; i < stated.chunks.size(); ++i) {
-      group.chunks.push_back(check_chunk(stated.chunks[i], footer.leaves[i], group.rows, data_end));
+      group.chunks.push_back(
+          check_chunk(stated.chunks[i], footer.leaves()[i], group.rows, data_end));
     }
   }
   return footer;
 }
 
-std::string read_magic(const File& file, uint64_t offset) {
-  std::array<uint8_t, kMagic.size()> magic{};
-  file.read(offset, magic);
-  return {magic.begin(), magic.end()};
-}
-
-void check_magic(const File& file, uint64_t size) {
+/// Returns the footer's stated length, if the file starts and ends as it should.
+uint64_t read_ends(const File& file) {
   const auto fail = [&](const char* cause) {
     throw DataError(concat(quote_path(file.path()), ": ", cause));
   };
+  const uint64_t size = file.stamp_at_open().size;
   if (size == 0) fail("not a Parquet file: it is empty");
-  const std::string head = size < kMagic.size() ? "" : read_magic(file, 0);
-  if (head == kEncryptedMagic) throw Encrypted();
-  if (head != kMagic) fail("not a Parquet file: it does not start with 'PAR1'");
-  if (size < kMagic.size() + kTrailerBytes || read_magic(file, size - kMagic.size()) != kMagic) {
+  std::array<uint8_t, kMagic.size()> head{};
+  if (size >= head.size()) file.read(0, head);
+  if (std::ranges::equal(head, kEncryptedMagic)) throw Encrypted();
+  if (!std::ranges::equal(head, kMagic)) fail("not a Parquet file: it does not start with 'PAR1'");
+  std::array<uint8_t, kTrailerBytes> trailer{};
+  if (size >= head.size() + trailer.size()) file.read(size - trailer.size(), trailer);
+  if (!std::ranges::equal(std::span(trailer).last<kMagic.size()>(), kMagic))
     fail("the Parquet file is cut off, or still being written: it does not end with 'PAR1'");
+  return load<uint32_t>(trailer.data());
+}
+
+std::vector<uint8_t> read_thrift(const File& file, uint64_t length) {
+  const uint64_t size = file.stamp_at_open().size;
+  if (length > size - kTrailerBytes - kMagic.size()) {
+    throw Malformed(concat("its length of ", length, " bytes is impossible"));
   }
+  if (length > kLargestFooter) {
+    throw Malformed(
+        concat("its ", length, " bytes are above the limit of ", format_bytes(kLargestFooter)));
+  }
+  std::vector<uint8_t> bytes(length);
+  file.read(size - kTrailerBytes - length, bytes);
+  return bytes;
 }
 
 }  // namespace
@@ -239,28 +268,15 @@ uint64_t most_decompressed(Codec codec, uint64_t stored) {
 }
 
 std::vector<uint8_t> read_footer_bytes(const File& file) {
-  const uint64_t size = file.stamp().size;
-  std::array<uint8_t, 4> length_bytes{};
-  file.read(size - kTrailerBytes, length_bytes);
-  const uint64_t length = load<uint32_t>(length_bytes.data());
-  if (length > size - kTrailerBytes - kMagic.size()) {
-    throw Malformed(concat("its length of ", length, " bytes is impossible"));
-  }
-  if (length > kLargestFooter) {
-    throw Malformed(
-        concat("its ", length, " bytes are above the limit of ", format_bytes(kLargestFooter)));
-  }
-  std::vector<uint8_t> bytes(length);
-  file.read(size - kTrailerBytes - length, bytes);
-  return bytes;
+  std::array<uint8_t, 4> length{};
+  file.read(file.stamp_at_open().size - kTrailerBytes, length);
+  return read_thrift(file, load<uint32_t>(length.data()));
 }
 
-Footer read_footer(const File& file) {
+Footer read_footer(const File& file, const std::shared_ptr<const Schema>& likely) {
   try {
-    const uint64_t size = file.stamp().size;
-    check_magic(file, size);
-    const std::vector<uint8_t> bytes = read_footer_bytes(file);
-    return parse_footer(bytes, size - kTrailerBytes - bytes.size());
+    const std::vector<uint8_t> bytes = read_thrift(file, read_ends(file));
+    return parse_footer(bytes, file.stamp_at_open().size - kTrailerBytes - bytes.size(), likely);
   } catch (const Encrypted& error) {
     throw DataError(concat(quote_path(file.path()), ": ", error.what()));
   } catch (const Malformed& error) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+#include <string>
 #include <vector>
 
 #include "formats/parquet/schema.h"
@@ -31,8 +33,17 @@ struct RowGroup {
   Range offset_indexes{};
 };
 
-struct Footer {
+struct Schema {
   std::vector<Leaf> leaves;
+  /// The parts of a footer that they were made from.
+  std::vector<uint8_t> elements;
+  std::string arrow_schema;
+};
+
+struct Footer {
+  const std::vector<Leaf>& leaves() const { return schema->leaves; }
+
+  std::shared_ptr<const Schema> schema;
   /// Those that have rows.
   std::vector<RowGroup> groups;
   /// Of the footer's bytes and the file's size.
@@ -42,8 +53,9 @@ struct Footer {
 /// The most that the codec's format lets so many bytes stand for.
 uint64_t most_decompressed(Codec codec, uint64_t stored);
 
-/// Throws a `DataError` if the file is not sound, unencrypted Parquet.
-Footer read_footer(const File& file);
+/// Throws a `DataError` if the file is not sound, unencrypted Parquet. If it has the `likely`
+/// schema, it shares that one.
+Footer read_footer(const File& file, const std::shared_ptr<const Schema>& likely = nullptr);
 /// Its Thrift alone, for a file that has been found sound. Throws `Malformed` if it is no longer.
 std::vector<uint8_t> read_footer_bytes(const File& file);
 

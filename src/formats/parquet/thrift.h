@@ -11,6 +11,12 @@ namespace stoker::parquet {
 class ThriftReader {
  public:
   explicit ThriftReader(Bytes bytes) : cursor_(bytes) {}
+  /// For the bytes of a list, in place of a struct's.
+  static ThriftReader of_list(Bytes bytes) {
+    ThriftReader reader(bytes);
+    reader.type_ = kList;
+    return reader;
+  }
 
   size_t position() const { return cursor_.position(); }
 
