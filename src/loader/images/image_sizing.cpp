@@ -66,6 +66,8 @@ void ImageSizing::sample(ImagePlan& plan, const CancelFlag& cancelled,
     if (!std::exchange(is_sized, true)) plan.size = upright_size(plan, header);
     const ImageJob job{encoded, header, plan_sampling(plan, header, samples.size()),
                        plan.format.channels == 1};
+    most_pixel_bytes_ =
+        std::max(most_pixel_bytes_, uint64_t{3} * header.width * header.height + plan.row_bytes());
     const uint32_t side = std::max(header.width, header.height);
     const bool is_for_host = plan.feature.decoder == Decoder::kHost ||
                              (plan.feature.decoder == Decoder::kAuto && side > kLongestUnaskedSide);
@@ -133,9 +135,10 @@ void ImageSizing::set_least(Sizes& sizes) const {
 
 uint64_t ImageSizing::best_task_images(const Sizes& sizes, uint64_t threads) const {
   constexpr uint64_t kImagesOnHost = 8;
+  // More of tiny images go to a task, since gathering the other columns for a few rows is slow.
+  const uint64_t on_host = std::clamp<uint64_t>(512 * kKiB / most_pixel_bytes_, kImagesOnHost, 256);
   const uint64_t rows = program_->batch_rows;
-  if (sizes.decoders == 0)
-    return even_part(rows, std::clamp<uint64_t>(rows / threads, 1, kImagesOnHost));
+  if (sizes.decoders == 0) return even_part(rows, std::clamp<uint64_t>(rows / threads, 1, on_host));
   // One thread decodes those of its task's images that the GPU does not.
   const auto most = static_cast<uint64_t>(2 * kImagesOnHost / std::max(1 - typical_.share, 1e-3));
   const Feeding feeding = feeding_of(is_on_engines());

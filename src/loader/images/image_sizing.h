@@ -57,6 +57,8 @@ class ImageSizing {
   Typical typical_;
   std::vector<double> gpu_shares_;
   uint64_t decode_capacity_ = 0;
+  /// Of a sampled image, as it is decoded and as it is delivered.
+  uint64_t most_pixel_bytes_ = 1;
 };
 
 }  // namespace stoker
