@@ -3,15 +3,22 @@
 #include <deque>
 
 #include "base/meters.h"
+#include "base/mutex.h"
 #include "device/gpu/runtime.h"
 
 namespace stoker::gpu {
 
-/// Adds the time that a stage's kernels take on the GPU to the meters. Not thread-safe.
+/// Adds the time that a stage's kernels take on the GPU to the meters. One thread at a time may
+/// launch.
 class KernelTimer {
  public:
-  KernelTimer(Runtime& runtime, Stage stage, Meters& meters)
-      : runtime_(runtime), stage_(stage), meters_(meters) {}
+  KernelTimer(Runtime& runtime, Stage stage, Meters& meters);
+  KernelTimer(const KernelTimer&) = delete;
+  KernelTimer& operator=(const KernelTimer&) = delete;
+  ~KernelTimer();
+
+  /// Waits for the samples of every timer that adds to these meters, and counts them.
+  static void finish_all(const Meters& meters);
 
   template <class Launch>
   void time(Stream& stream, Launch launch) {
@@ -19,6 +26,7 @@ class KernelTimer {
     const uint32_t weight = ++launches_ <= kTimedInFull ? 1 : kSampleEvery;
     if (launches_ % weight != 0) return launch();
     collect();
+    const Lock lock(mutex_);
     Sample sample{runtime_.make_event(Event::Use::kTiming),
                   runtime_.make_event(Event::Use::kTiming), weight};
     stream.record(*sample.start);
@@ -27,14 +35,8 @@ class KernelTimer {
     pending_.push_back(std::move(sample));
   }
 
-  /// Counts the samples that have finished.
-  void collect() noexcept {
-    while (!pending_.empty() && pending_.front().stop->has_passed()) {
-      const Sample& sample = pending_.front();
-      meters_.add(stage_, sample.stop->time_since(*sample.start) * sample.weight);
-      pending_.pop_front();
-    }
-  }
+  /// Counts the samples that have finished. Returns whether that is all of them.
+  bool collect() noexcept;
 
  private:
   static constexpr uint64_t kTimedInFull = 16;
@@ -50,7 +52,8 @@ class KernelTimer {
   Stage stage_;
   Meters& meters_;
   uint64_t launches_ = 0;
-  std::deque<Sample> pending_;
+  Mutex mutex_;
+  std::deque<Sample> pending_ STOKER_GUARDED_BY(mutex_);
 };
 
 }  // namespace stoker::gpu
