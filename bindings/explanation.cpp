@@ -41,6 +41,7 @@ void bind_explanation(nb::module_& module) {
       .def_ro("stretches", &Explanation::stretches)
       .def_ro("uniform_memory", &Explanation::uniform_memory)
       .def_ro("passes", &Explanation::passes)
+      .def_ro("keeps_rows", &Explanation::keeps_rows)
       .def_prop_ro("advice", [](const Explanation& self) { return to_texts(self.advice); });
 }
 

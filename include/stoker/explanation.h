@@ -57,6 +57,8 @@ struct Explanation {
   uint64_t uniform_memory = 0;
   /// About how many times an epoch reads the parts of the files that have its rows, at the most.
   double passes = 1;
+  /// Whether the decoded rows stay in memory, so that later epochs read nothing.
+  bool keeps_rows = false;
 
   /// What would make it faster, in whole sentences.
   std::vector<std::string> advice{};

@@ -57,6 +57,9 @@ struct LoaderOptions {
   std::optional<uint64_t> augmentation_seed{};
   /// With `shuffle`, permutes all the rows at any size, by reading the data once for each window.
   bool full_shuffle = false;
+  /// Whether a table that fits in `memory` stays there for later epochs. If not, one pass takes
+  /// less.
+  bool keeps_rows = true;
 };
 
 /// Called on the thread that asks for a batch, with no lock held.

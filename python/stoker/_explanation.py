@@ -67,6 +67,7 @@ class Explanation:
         uniform_memory: If the shuffle is partial, the `memory` with which the default one would be
             complete. Otherwise 0.
         passes: About how many times an epoch reads the data, at the most.
+        keeps_rows: Whether the decoded rows stay in memory, so that later epochs read nothing.
         advice: What would make it faster.
     """
 
@@ -87,6 +88,7 @@ class Explanation:
     stretches: int
     uniform_memory: int
     passes: float
+    keeps_rows: bool
     advice: tuple[str, ...]
 
     @property
@@ -159,6 +161,11 @@ def _memory_text(plan: Explanation) -> str:
         f"It runs {_counted(plan.threads, 'thread')}, and makes up to {plan.batches_ahead:,} "
         f"batches ahead. {_least_memory_text(plan)}"
     )
+    if plan.keeps_rows:
+        summary += (
+            f" The rows stay {'in memory' if on_cpu else 'on the GPU'} between epochs, until the "
+            "loader is idle, so only the first epoch reads them."
+        )
     return f"{table}\n{_paragraph(summary)}"
 
 

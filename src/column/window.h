@@ -15,6 +15,27 @@ struct WindowColumn {
   uint64_t has_null_items = 0;
   /// Its values are `OffsetLength`s.
   bool is_list = false;
+  /// The bytes of a value.
+  uint8_t size = 0;
+  /// It is number `place` in a group of so many like columns, whose planes are equally far apart.
+  /// One that a `ListReader` reads is alone in its group.
+  uint8_t group = 1;
+  uint8_t place = 0;
+  uint64_t value_pitch = 0;
+  uint64_t null_pitch = 0;
+
+  /// A GPU that shuffles a window again first *interleaves* it, so that a row takes one read of
+  /// memory for each group, and not each column. A group's values are transposed in squares of
+  /// `group` rows. Each then lies this many planes on, and as many rows back.
+  STOKER_SHARED int64_t turn(uint64_t row) const {
+    return static_cast<int64_t>(row & (group - 1U)) - place;
+  }
+  STOKER_SHARED uint64_t value_at(uint64_t row, int64_t turn) const {
+    return values + row * size + static_cast<uint64_t>(turn) * (value_pitch - size);
+  }
+  STOKER_SHARED uint64_t null_at(uint64_t row, int64_t turn) const {
+    return nulls + row + static_cast<uint64_t>(turn) * (null_pitch - 1);
+  }
 };
 
 /// Where a window has the items of all its lists, and the flags of those that are null.
@@ -30,26 +51,7 @@ struct ChildBufferLayout {
 struct WindowLayout {
   WindowLayout() = default;
   WindowLayout(const Program& program, uint64_t row_capacity, uint64_t child_bytes,
-               uint64_t index_capacity)
-      : rows(row_capacity) {
-    const uint64_t count = program.columns.size();
-    header_bytes = round_up(sizeof(FaultWord) + 2 * count, 256);
-    // The extra line keeps columns out of each other's cache sets, and lets lists be read in
-    // blocks.
-    const auto plane = [&](uint64_t plane_bytes) { return round_up(plane_bytes, 64) + 64; };
-    child_buffer.bytes = round_up(child_bytes, 512);
-    child_buffer.null_items = header_bytes + count * plane(rows);
-    bytes = flag_bytes = child_buffer.null_items + child_buffer.bytes / 8;
-    for (uint64_t i = 0; i < count; ++i) {
-      const ColumnPlan& column = program.columns[i];
-      columns.push_back({bytes, header_bytes + i * plane(rows), sizeof(FaultWord) + i,
-                         sizeof(FaultWord) + count + i, column.is_list});
-      bytes += plane(rows * column.row_size());
-    }
-    child_buffer.begin = bytes;
-    indices = bytes + plane(child_buffer.bytes);
-    bytes = round_up(indices + plane(index_capacity * sizeof(uint32_t)), 256);
-  }
+               uint64_t index_capacity);
 
   uint64_t rows = 0;
   std::vector<WindowColumn> columns;

@@ -7,6 +7,7 @@
 #include "base/random.h"
 #include "formats/whole_page.h"
 #include "kernels/ragged_staging.h"
+#include "plan/row_shuffle.h"
 #include "stoker/batch.h"
 
 namespace stoker {
@@ -63,6 +64,8 @@ struct BackendShape {
   /// Whether one worker is given all of a window's page slices of a column that has no lists, one
   /// after another. Only for the CPU, shuffling.
   bool whole_columns = false;
+  /// Whether full windows may be shuffled again.
+  bool keeps_rows = false;
 
   /// Each level up to this one doubles the buffers. Those above add a little to the device's alone.
   static constexpr uint32_t kUsualBuffering = 2;
@@ -119,6 +122,12 @@ class BackendWorker : public SliceSink {
   /// Gives a full window other indices, so that its rows can be taken again. They may repeat rows
   /// and leave them out. The window must have been opened with the identity.
   virtual void select_rows(uint32_t window, std::span<const uint32_t> indices) = 0;
+  /// Gives a window that was opened with the identity new indices, which take each row once. That
+  /// is done before it is filled, and again whenever it `is_full`.
+  virtual void shuffle_rows(uint32_t window, std::span<const RowShuffle> shuffles,
+                            bool is_full) = 0;
+  /// With `whole_columns`, must follow the shuffling of a full window for each of its columns.
+  virtual void reorder_column(uint32_t /*window*/, uint32_t /*column*/) {}
   virtual void aim(const DecodeTarget& target) = 0;
   /// Whether the input's page slices may have an `id_size`.
   virtual bool makes_ids(const Input& input) const = 0;

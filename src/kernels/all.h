@@ -6,6 +6,7 @@
 #include "kernels/decode.h"
 #include "kernels/gather.h"
 #include "kernels/jpeg/stages.h"
+#include "kernels/kept_window.h"
 #include "kernels/lists.h"
 #include "kernels/resample.h"
 #include "kernels/whole_pages.h"
@@ -36,6 +37,8 @@ using AllKernels = KernelList<  //
     DecodeSlices<true>,         //
     MoveItems,                  //
     OpenWindow,                 //
+    ShuffleRows,                //
+    InterleaveColumns,          //
     GatherRows,                 //
     StageLists,                 //
     ReplaceRow,                 //

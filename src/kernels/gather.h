@@ -121,9 +121,9 @@ struct GatherRows {
   STOKER_SHARED uint64_t scalar_at(const Element& element, uint64_t row, FaultKind& fault) const {
     const uint8_t* const window = read_only;
     const WindowColumn& column = program.columns[element.column];
-    const uint32_t size = size_of(element.source);
-    const bool is_null = window[column.has_nulls] != 0 && window[column.nulls + row] != 0;
-    return evaluate(element, load_sized(window + column.values + row * size, size), is_null,
+    const int64_t turn = job.is_interleaved ? column.turn(row) : 0;
+    const bool is_null = window[column.has_nulls] != 0 && window[column.null_at(row, turn)] != 0;
+    return evaluate(element, load_sized(window + column.value_at(row, turn), column.size), is_null,
                     job.is_padding, fault);
   }
 

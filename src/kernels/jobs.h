@@ -26,6 +26,8 @@ struct Gather : RowSelection {
   uint32_t batch_rows = 0;
   /// What all the gathers of the batch buffer add up to.
   uint32_t buffer_rows = 0;
+  /// Of the window. A GPU's back end sets it.
+  bool is_interleaved = false;
 };
 
 /// A batch buffer whose rows have all been gathered.

@@ -138,12 +138,13 @@ bool BatchBufferStore::await_work(EagerLock& lock, bool& has_spun) {
   const Clock::duration waited = now - *cooling_since_;
   const Clock::duration more =
       std::clamp<Clock::duration>(waited / 16, microseconds(20), microseconds(20'000));
+  is_polling_briefly_ = more < microseconds(50);
   if (work_ready.may_spin() && waited < Signal::kUsualSpin) {
     work_ready.spin(lock, more);
   } else {
     work_ready.sleep_until(lock, now + more);
   }
-  is_polling_ = false;
+  is_polling_ = is_polling_briefly_ = false;
   return true;
 }
 
@@ -152,7 +153,7 @@ void BatchBufferStore::count_as_held() {
   ++held_;
   has_failed_to_add_ = false;
   ledger_->remove(counted_bytes_);
-  if (is_wanted_) work_ready.notify_one();
+  if (is_wanted_ && owned_ + 1 < limit_) work_ready.notify_one();
 }
 
 void BatchBufferStore::close() {
@@ -170,7 +171,7 @@ void BatchBufferStore::take_back(Block buffer) noexcept {
       ++owned_;
       ledger_->add(counted_bytes_);
       spare_.push_back(std::move(buffer));
-      if (is_wanted_) work_ready.notify_one();
+      if (is_wanted_ && !is_polling_briefly_) work_ready.notify_one();
       return;
     }
   }

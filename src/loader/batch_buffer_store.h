@@ -95,6 +95,8 @@ class BatchBufferStore {
   /// It is not worth trying again until a batch buffer has been delivered.
   bool has_failed_to_add_ STOKER_GUARDED_BY(mutex) = false;
   bool is_polling_ STOKER_GUARDED_BY(mutex) = false;
+  /// That thread will look again about as soon as another could be woken.
+  bool is_polling_briefly_ STOKER_GUARDED_BY(mutex) = false;
   std::optional<Clock::time_point> cooling_since_ STOKER_GUARDED_BY(mutex);
   bool closed_ STOKER_GUARDED_BY(mutex) = false;
 };

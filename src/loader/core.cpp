@@ -72,6 +72,7 @@ void LoaderCore::place(const Placement& placement) {
   check_placement(placement, options_.device);
   Progress progress(workload_.rows, batching_of(options_, placement), options_.repeat);
   progress.set_epoch(progress_.shown(0).epoch);
+  planner_.set_ranks(placement.world_size);
   progress_ = std::move(progress);
   options_.placement = placement;
 }
@@ -89,6 +90,9 @@ Geometry LoaderCore::geometry_of(uint64_t epoch) const {
 
 void LoaderCore::start_pipeline(const Position& position, uint32_t shrink_steps) {
   if (old_epoch_) planner_.adopt(geometry_of(position.epoch));
+  Pipeline* const old = engine_->pipeline();
+  if (old != nullptr && old->move_to(position, planner_.geometry())) return;
+  engine_->stop();
   const PipelineSetup setup{position,
                             progress_.batching(),
                             options_.placement.rank,
@@ -115,10 +119,11 @@ std::optional<Delivery> LoaderCore::try_fetch(const Position& position, Relief& 
   is_in_use_ = true;
   try {
     // Only here is a capture unlikely: batches are dropped, and threads run, at any time.
-    if (options_.device != DeviceKind::kCpu) record_fences_outside_captures(device());
-    if (engine_->pipeline() == nullptr || engine_->pipeline()->position() != position) {
+    Pipeline* const old = engine_->pipeline();
+    if (options_.device != DeviceKind::kCpu && (old == nullptr || old->takes_turn_at_fences()))
+      record_fences_outside_captures(device());
+    if (old == nullptr || old->position() != position)
       start_pipeline(position, relief.shrink_steps);
-    }
     if (auto delivery = engine_->pipeline()->take(Clock::now() + kWaitSlice)) return delivery;
   } catch (const ReplanRequest& request) {
     engine_->stop();
@@ -232,8 +237,10 @@ Uncounted LoaderCore::admit(Delivery& delivery, const Position& position) {
 }
 
 void LoaderCore::end_epoch(uint64_t epoch) {
-  engine_->stop();
-  if (!options_.repeat) return;
+  // After two epochs, a third is likely.
+  const bool expects_more = options_.repeat || engine_->pipeline()->is_resident();
+  if (!engine_->pipeline()->become_resident()) engine_->stop();
+  if (!expects_more) return;
   try {
     start_pipeline(start_of_epoch(epoch + 1, workload_.rows), 0);
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
@@ -266,7 +273,7 @@ std::optional<Batch> LoaderCore::peek(const WaitHooks& hooks) {
     if (!progress_.has_batch(position)) return std::nullopt;
     if (auto delivery = try_fetch(position, relief, held, hooks)) {
       // The batch is the caller's to change, so it is made again when its turn comes.
-      engine_->stop();
+      engine_->pause();
       return std::move(delivery->batch);
     }
   }
@@ -276,7 +283,7 @@ void LoaderCore::drop(const Pass& pass) {
   const Lock held(mutex());
   if (pass.number == 0 || pass.number != latest_pass_ || !pass_is_live_) return;
   pass_is_live_ = false;
-  engine_->stop();
+  engine_->pause();
 }
 
 uint64_t LoaderCore::steps() {

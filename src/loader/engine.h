@@ -40,6 +40,10 @@ class Engine final : public Tenant {
   void start(PipelineSetup setup, Layout layout) STOKER_REQUIRES(mutex);
   /// The memory goes to the pool.
   void stop() STOKER_REQUIRES(mutex) { pipeline_.reset(); }
+  /// The same, unless the pipeline is resident.
+  void pause() STOKER_REQUIRES(mutex) {
+    if (pipeline_ && !pipeline_->is_resident()) stop();
+  }
   /// The memory goes to the driver and the system.
   void close() STOKER_REQUIRES(mutex);
 

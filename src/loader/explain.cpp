@@ -124,10 +124,10 @@ std::optional<std::string> advise_on_memory(const Workload& workload, const Plan
        {&Sizes::batch_buffers, "more batches made ahead"}}};
   constexpr uint64_t kEnoughBatchBuffers = 4;
   const Sizes has = planner.layout(0).sizes;
-  const Layout best = planner.layout_within({UINT64_MAX, UINT64_MAX});
+  const Layout best = planner.best_layout();
   std::string gains;
   for (const auto& [size, gain] : kGains) {
-    if (best.sizes.*size <= has.*size ||
+    if (best.sizes.*size <= has.*size || (size == &Sizes::windows && has.keeps_rows) ||
         (size == &Sizes::batch_buffers && has.batch_buffers >= kEnoughBatchBuffers))
       continue;
     gains += concat(gains.empty() ? "" : ", ", gain);
@@ -161,6 +161,7 @@ Explanation explain_plan(const Workload& workload, const Planner& planner) {
   plan.threads = layout.sizes.workers;
   plan.batches_ahead = layout.sizes.batch_buffers * layout.sizes.batches_per_buffer;
   plan.rows = workload.rows;
+  plan.keeps_rows = layout.sizes.keeps_rows;
   if (workload.rows > 0) {
     describe_order(workload, layout, plan);
     advise_on_reading(workload, layout, plan);

@@ -2,8 +2,15 @@
 
 #include "base/start_thread.h"
 #include "base/threads.h"
+#include "device/gpu/kernel_timer.h"
 
 namespace stoker {
+namespace {
+
+/// So many batch buffers keep a GPU busy for as long as the shortest sleep lasts.
+constexpr size_t kLongQueue = 8;
+
+}  // namespace
 
 Pipeline::Pipeline(PipelineSetup setup, const Workload& workload, Layout layout)
     : setup_(std::move(setup)),
@@ -62,9 +69,15 @@ WindowQueue Pipeline::make_window_queue() {
   // Bytes say less about what lists will cost, so a window that is mostly those has more bundles.
   const bool has_lists = 2 * layout_.window.child_buffer.bytes > layout_.window.bytes;
   const WindowQueue::Shape shape{layout_.windows, uint64_t{threads()} * (has_lists ? 4 : 2),
-                                 layout_.shape.whole_columns ? layout_.read_streams() : 1};
-  return {shape, order_, positions_,
-          [this](const Window& window) { return reading_->estimate(window); }};
+                                 layout_.shape.whole_columns ? layout_.read_streams() : 1,
+                                 layout_.sizes.keeps_rows};
+  return {shape, order_, positions_, [this](const Window& window) {
+            if (!window.is_kept) return reading_->estimate(window);
+            // In place of cursors, there are the columns that have to be reordered.
+            const bool reorders = layout_.shape.whole_columns && order_.has_shuffles();
+            return std::vector<uint64_t>(reorders ? layout_.window.columns.size() : 0,
+                                         window.plan.rows * sizeof(uint32_t));
+          }};
 }
 
 void Pipeline::stop() noexcept {
@@ -124,7 +137,8 @@ void Pipeline::serve(const Worker& worker) {
     has_spun = false;
     lock.unlock();
     // Each thread that finds work wakes another, so as many wake as there is work for.
-    store_->work_ready.notify_one();
+    const bool is_alone = is_coasting_;
+    if (!is_alone) store_->work_ready.notify_one();
     try {
       const StageClock::Scope parsing(worker.clock, Stage::kParse);
       run(*task, worker);
@@ -132,7 +146,7 @@ void Pipeline::serve(const Worker& worker) {
       task->failure = std::current_exception();
     }
     worker.clock.report(*setup_.meters);
-    device_.poll_fences();
+    if (!is_alone) device_.poll_fences();
     lock.lock();
     const bool finishes_batch_buffer = task->kind == Task::Kind::kFinishBatchBuffer;
     task = scheduler_.complete(std::move(*task), *store_);
@@ -140,7 +154,7 @@ void Pipeline::serve(const Worker& worker) {
     if (task || workload_.is_on_cpu()) continue;
     // Launching is slow, so other threads are first let go on to what the task has made ready.
     lock.unlock();
-    store_->work_ready.notify_one();
+    if (!is_alone) store_->work_ready.notify_one();
     worker.backend.launch();
     worker.clock.report(*setup_.meters);
     lock.lock();
@@ -150,10 +164,12 @@ void Pipeline::serve(const Worker& worker) {
 void Pipeline::run(Task& task, const Worker& worker) {
   switch (task.kind) {
     case Task::Kind::kOpenWindow:
-      task.window->plan = order_.plan(task.window->positions);
-      return worker.reader.open(*task.window);
+      return open_window(*task.window, worker);
     case Task::Kind::kFill:
-      return worker.reader.fill(*task.window, task.cursors);
+      if (!task.window->is_kept) return worker.reader.fill(*task.window, task.cursors);
+      for (const uint32_t column : task.cursors)
+        worker.backend.reorder_column(task.window->buffer, column);
+      return;
     case Task::Kind::kAddBatchBuffer:
       task.added = store_->allocate();
       return;
@@ -171,6 +187,81 @@ void Pipeline::run(Task& task, const Worker& worker) {
   }
 }
 
+void Pipeline::open_window(Window& window, const Worker& worker) {
+  if (!window.is_kept || !order_.has_shuffles()) {
+    window.plan = {};  // The budget has room for only one.
+    window.plan = order_.plan(window.positions);
+  }
+  if (!window.is_kept) worker.reader.open(window);
+  if (order_.has_shuffles()) {
+    worker.backend.shuffle_rows(window.buffer, order_.shuffles(), window.is_kept);
+  } else if (window.is_kept) {
+    std::vector<uint32_t>& indices = window.plan.indices;
+    for (auto i = static_cast<uint32_t>(indices.size()); i < window.positions.size(); ++i)
+      indices.push_back(i);
+    worker.backend.select_rows(window.buffer, indices);
+  }
+}
+
+bool Pipeline::become_resident() {
+  if (is_resident_) return true;
+  // The epoch's statistics must be complete, as they are once a pipeline has stopped.
+  if (layout_.sizes.keeps_rows) gpu::KernelTimer::finish_all(*setup_.meters);
+  const Lock lock(store_->mutex);
+  is_resident_ = scheduler_.windows().keeps_rows() && scheduler_.windows().is_full();
+  // Laying out a variable-length buffer waits for the GPU, which several threads do better.
+  is_coasting_ = is_resident_ && !workload_.is_on_cpu() && layout_.varlen_bytes == 0;
+  if (is_coasting_) store_->work_ready.allow_spinning(false);
+  return is_resident_;
+}
+
+bool Pipeline::settle() try {
+  constexpr std::chrono::milliseconds kBetweenChecks(30);
+  constexpr std::chrono::microseconds kNap(100);
+  EagerLock lock(store_->mutex);
+  scheduler_.wind_down();
+  while (open_ || !scheduler_.batch_buffers().empty()) {
+    lock.unlock();
+    if (open_ || await_batch_buffer(Clock::now() + kBetweenChecks)) close_batch_buffer();
+    lock.lock();
+  }
+  while (!scheduler_.windows().is_full()) {
+    if (failure_ || scheduler_.windows().has_failed()) return false;
+    batch_buffer_ready_.sleep_until(lock, Clock::now() + kNap);
+  }
+  return !scheduler_.obstacle();
+} catch (const std::exception&) {
+  return false;  // The next pipeline meets it again, if it comes to that batch.
+}
+
+bool Pipeline::move_to(const Position& position, const Geometry& geometry) {
+  if (!is_resident_ || geometry != layout_.geometry || !settle()) return false;
+  const EagerLock lock(store_->mutex);
+  ranges_ = RangeSequence(position.ranges);
+  const Share share(ranges_, setup_.batching, setup_.rank);
+  if (!scheduler_.windows().holds(share.needed_from(position.step))) return false;
+  std::construct_at(&share_, share);  // It holds a reference, and so cannot be assigned.
+  if (order_.is_shuffled() && position.epoch != setup_.position.epoch) {
+    order_.set_epoch(position.epoch);
+    scheduler_.windows().reopen();
+  }
+  setup_.position = position;
+  scheduler_.restart(position.step);
+  store_->work_ready.notify_one();
+  return true;
+}
+
+bool Pipeline::takes_turn_at_fences() {
+  constexpr std::chrono::microseconds kBetweenRecordings(100);
+  if (!is_coasting_ || layout_.shape.batch_buffers < 2 * kLongQueue) return true;
+  const Clock::time_point now = Clock::now();
+  // A quick caller could otherwise take every batch, and then wait for fences that no one records.
+  if (now < fences_due_ && ++turns_passed_ < layout_.shape.batch_buffers / 4) return false;
+  fences_due_ = now + kBetweenRecordings;
+  turns_passed_ = 0;
+  return true;
+}
+
 bool Pipeline::await_batch_buffer(Clock::time_point deadline) {
   EagerLock lock(store_->mutex);
   std::deque<BatchBufferWork>& batch_buffers = scheduler_.batch_buffers();
@@ -182,6 +273,7 @@ bool Pipeline::await_batch_buffer(Clock::time_point deadline) {
     has_spun = has_spun || !batch_buffer_ready_.spin(lock, Signal::kUsualSpin);
   }
   BatchBufferWork& buffer = batch_buffers.front();
+  const bool may_nap = is_coasting_ && batch_buffers.size() >= kLongQueue;
   lock.unlock();
 
   // The device is polled, since a blocking wait could not be interrupted. A short wait spins; a
@@ -194,7 +286,8 @@ bool Pipeline::await_batch_buffer(Clock::time_point deadline) {
       windows_.backend().check_health();
       return false;
     }
-    if (now - start > Signal::kUsualSpin) std::this_thread::sleep_for((now - start) / 32);
+    if (may_nap || now - start > Signal::kUsualSpin)
+      std::this_thread::sleep_for(std::chrono::microseconds(1) + (now - start) / 32);
   }
   lock.lock();
   open_.emplace(workload_, layout_, std::move(buffer), std::move(*outcome), store_);
@@ -213,12 +306,16 @@ std::optional<Delivery> Pipeline::take(Clock::time_point deadline) {
   const uint64_t step = setup_.position.step;
   Delivery delivery = buffer.deliver(step, share_.batch_rows(step), locate);
   delivery.batch.device = setup_.device;
-  if (++setup_.position.step == buffer.end_step()) {
-    open_.reset();
+  if (++setup_.position.step == buffer.end_step()) close_batch_buffer();
+  return delivery;
+}
+
+void Pipeline::close_batch_buffer() {
+  {
     const EagerLock lock(store_->mutex);
     store_->count_as_held();
   }
-  return delivery;
+  open_.reset();
 }
 
 }  // namespace stoker

@@ -33,7 +33,7 @@ std::optional<Task> Scheduler::next_reading() {
 }
 
 uint64_t Scheduler::position() const {
-  return step_ < share_.steps() ? share_.span_at(step_, row_).position : UINT64_MAX;
+  return step_ < end_step_ ? share_.span_at(step_, row_).position : UINT64_MAX;
 }
 
 std::optional<Task> Scheduler::next_gather(BatchBufferStore& store) {
@@ -58,12 +58,13 @@ BatchBufferWork Scheduler::plan_batch_buffer(Block block) {
   const uint64_t rows = share_.batch_rows(step_);
   const bool is_full = step_ < share_.full_steps();
   // A kept batch must not pin much more than its size, so a short one may get a batch buffer of its
-  // own.
+  // own. Epochs of kept rows are too quick to allocate for that.
   const uint64_t bytes =
       round_up(std::max<uint64_t>(program_.dense_bytes(rows) + shape.list_capacity, 1), 2 * kMiB);
   const bool shares_short = shape.batches_per_buffer > 1 && program_.keys.empty() &&
                             layout_.batch_buffer_bytes <= kMostPinnedBeyondBatch;
-  const bool is_short = !shares_short && !is_full && bytes < layout_.batch_buffer_bytes;
+  const bool is_short =
+      !shares_short && !is_full && !has_restarted_ && bytes < layout_.batch_buffer_bytes;
   const uint64_t last = shares_short ? share_.steps() : is_full ? share_.full_steps() : step_ + 1;
   const uint64_t end = std::min(last, step_ + shape.batches_per_buffer);
 
@@ -141,6 +142,19 @@ std::optional<Task> Scheduler::complete(Task task, BatchBufferStore& store) {
   if (buffer.is_finished) return std::nullopt;
   ++buffer.tasks_running;
   return Task{Kind::kFinishBatchBuffer, nullptr, &buffer};
+}
+
+void Scheduler::wind_down() {
+  end_step_ = batch_buffers_.empty()
+                  ? step_
+                  : batch_buffers_.back().first_step + batch_buffers_.back().job.batches;
+}
+
+void Scheduler::restart(uint64_t step) {
+  has_restarted_ = true;
+  end_step_ = share_.steps();
+  step_ = step;
+  row_ = 0;
 }
 
 std::exception_ptr Scheduler::obstacle() {

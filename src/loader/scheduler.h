@@ -69,6 +69,12 @@ class Scheduler {
   /// What keeps the front batch buffer from ever being finished, if anything.
   std::exception_ptr obstacle();
 
+  WindowQueue& windows() { return windows_; }
+  /// It completes the batch buffers that it has begun, and begins no more.
+  void wind_down();
+  /// Goes on from a step of what the share now is, in kept windows. No batch buffer may be left.
+  void restart(uint64_t step);
+
  private:
   std::optional<Task> next_reading();
   std::optional<Task> next_gather(BatchBufferStore& store) STOKER_REQUIRES(store.mutex);
@@ -85,6 +91,8 @@ class Scheduler {
   uint64_t batch_buffers_begun_ = 0;
   bool has_failed_ = false;
   std::exception_ptr lack_of_memory_;
+  bool has_restarted_ = false;
+  uint64_t end_step_ = share_.steps();
   // The next row to gather.
   uint64_t step_;
   uint64_t row_ = 0;

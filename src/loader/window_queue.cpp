@@ -10,9 +10,15 @@ WindowQueue::WindowQueue(const Shape& shape, const EpochOrder& order,
     : shape_(shape),
       order_(order),
       estimate_(std::move(estimate)),
-      unplanned_(positions.begin(), positions.end()) {}
+      unplanned_(positions.begin(), positions.end()) {
+  std::deque<Range> left = unplanned_;
+  for (uint64_t i = 0; shape.keeps_rows && i < shape.buffers && !left.empty(); ++i)
+    take_window(order, left);
+  shape_.keeps_rows &= left.empty();
+}
 
 WindowWork* WindowQueue::next_to_open() {
+  if (std::exchange(is_reopening_, false)) return &windows_.front();
   if (unplanned_.empty() || windows_.size() == shape_.buffers) return nullptr;
   WindowWork& window = windows_.emplace_back();
   window.number = planned_++;
@@ -70,10 +76,35 @@ WindowWork* WindowQueue::holding(uint64_t position) {
 }
 
 void WindowQueue::retire_before(uint64_t position) {
-  while (!windows_.empty() && windows_.front().positions.end <= position &&
+  while (!shape_.keeps_rows && !windows_.empty() && windows_.front().positions.end <= position &&
          windows_.front().users == 0) {
     windows_.pop_front();
   }
+}
+
+bool WindowQueue::is_full() const {
+  return unplanned_.empty() && std::ranges::all_of(windows_, &WindowWork::is_full);
+}
+
+bool WindowQueue::has_failed() const {
+  return std::ranges::any_of(windows_,
+                             [](const WindowWork& window) { return window.failure != nullptr; });
+}
+
+bool WindowQueue::holds(const std::vector<Range>& positions) const {
+  return std::ranges::all_of(positions, [&](Range left) {
+    for (const WindowWork& window : windows_) {
+      if (window.positions.begin <= left.begin)
+        left.begin = std::max(left.begin, window.positions.end);
+    }
+    return left.begin >= left.end;
+  });
+}
+
+void WindowQueue::reopen() {
+  windows_.front().is_open = false;
+  windows_.front().is_kept = is_reopening_ = true;
+  next_windows_.clear();
 }
 
 }  // namespace stoker

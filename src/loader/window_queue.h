@@ -34,6 +34,8 @@ class WindowQueue {
     uint64_t bundles = 1;
     /// A bundle has a multiple of so many consecutive cursors.
     uint32_t together = 1;
+    /// Whether no window is retired, provided that there are buffers for all.
+    bool keeps_rows = false;
   };
   using Estimate = std::function<std::vector<uint64_t>(const Window&)>;
 
@@ -52,6 +54,15 @@ class WindowQueue {
   /// Frees the buffers of the unused windows that end before a position.
   void retire_before(uint64_t position);
 
+  bool keeps_rows() const { return shape_.keeps_rows; }
+  /// Whether all the windows are there, and full.
+  bool is_full() const;
+  bool has_failed() const;
+  /// Whether the windows have all of some positions.
+  bool holds(const std::vector<Range>& positions) const;
+  /// Has the one full window opened and filled again, as a kept one.
+  void reopen();
+
  private:
   Shape shape_;
   const EpochOrder& order_;
@@ -59,6 +70,7 @@ class WindowQueue {
   std::deque<Range> unplanned_;
   std::deque<WindowWork> windows_;
   uint64_t planned_ = 0;
+  bool is_reopening_ = false;
   /// The number of the window that each cursor reads next.
   std::vector<uint64_t> next_windows_;
 };

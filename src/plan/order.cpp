@@ -97,8 +97,14 @@ EpochOrder::EpochOrder(const Selection& selection, Segments segments, Geometry g
       capacity_(capacity),
       root_(make_node(selection, 0, 1)) {
   if (!is_shuffled() || geometry.order == Order::kUniform) return;
-  capacity_.window_rows -= capacity_.window_rows % geometry.window_rows;
+  if (!capacity.keeps_rows) capacity_.window_rows -= capacity_.window_rows % geometry.window_rows;
   share_out_streams();
+}
+
+void EpochOrder::set_epoch(uint64_t epoch) {
+  const Lock lock(mutex_);
+  kept_.clear();
+  draw_.epoch = epoch;
 }
 
 EpochOrder::Node EpochOrder::make_node(const Selection& selection, uint64_t first_row,
@@ -183,7 +189,7 @@ void EpochOrder::deal(const Node& node, const Draw& draw, Range positions,
 }
 
 bool EpochOrder::is_aligned() const {
-  return is_shuffled() && (geometry_.order != Order::kUniform ||
+  return is_shuffled() && (geometry_.order != Order::kUniform || capacity_.keeps_rows ||
                            (is_set(selection_) && capacity_.window_rows >= selection_.size()));
 }
 
@@ -201,10 +207,46 @@ Permutation EpochOrder::permutation_of(Range positions) const {
 
 WindowPlan EpochOrder::plan(Range positions) const {
   if (!is_shuffled() && is_set(selection_)) return plan_set(positions, {});
-  if (!is_aligned()) return plan_list(positions);
+  if (has_shuffles() && positions.size() == selection_.size()) return plan_set(positions, {});
+  if (!is_aligned() || (capacity_.keeps_rows && !is_set(selection_))) return plan_list(positions);
   if (geometry_.order == Order::kUniform) return plan_set(positions, permutation_of(positions));
   return positions.size() > geometry_.window_rows ? plan_list(positions)
                                                   : plan_streams(positions, capacity_.read_streams);
+}
+
+bool EpochOrder::has_shuffles() const {
+  return capacity_.keeps_rows && is_shuffled() && is_set(selection_);
+}
+
+std::vector<RowShuffle> EpochOrder::shuffles() const {
+  std::vector<RowShuffle> all;
+  for (uint64_t first = 0; first < selection_.size(); first += geometry_.window_rows)
+    all.push_back(shuffle_around(first));
+  return all;
+}
+
+// A set's places are its rows' offsets in the window.
+RowShuffle EpochOrder::shuffle_around(uint64_t position) const {
+  const uint64_t first = position - position % geometry_.window_rows;
+  const Range positions{first, std::min(first + geometry_.window_rows, selection_.size())};
+  RowShuffle shuffle{static_cast<uint32_t>(first),
+                     static_cast<uint32_t>(positions.size()),
+                     permutation_of(positions),
+                     {}};
+  std::vector<std::vector<Run>> streams(streams_);
+  if (geometry_.order == Order::kUniform) {
+    streams = {{{&root_, draw_, positions}}};
+  } else {
+    deal(root_, draw_, positions, streams);
+  }
+  uint32_t number = 0;
+  for (const std::vector<Run>& runs : streams) {
+    for (const Run& run : runs) {
+      shuffle.runs.push_back({number, static_cast<uint32_t>(run.places.begin)});
+      number += static_cast<uint32_t>(run.places.size());
+    }
+  }
+  return shuffle;
 }
 
 WindowPlan EpochOrder::plan_set(Range places, const Permutation& permutation) const {
@@ -319,6 +361,11 @@ std::vector<std::vector<Range>> EpochOrder::read_streams_for(
 }
 
 uint64_t EpochOrder::row_at(uint64_t position) const {
+  if (has_shuffles()) {
+    const RowShuffle shuffle = shuffle_around(position);
+    return selection_.rows().at(
+        shuffle.row_with(shuffle.permutation(static_cast<uint32_t>(position - shuffle.first))));
+  }
   const WindowPlan window = plan(window_around({position, position + 1}));
   return window.row_at(window.index_at(static_cast<uint32_t>(position - window.positions.begin)));
 }

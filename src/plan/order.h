@@ -6,6 +6,7 @@
 #include "base/mutex.h"
 #include "base/ranges.h"
 #include "dataset/selections/selection.h"
+#include "plan/row_shuffle.h"
 #include "plan/window_plan.h"
 #include "stoker/state.h"
 
@@ -35,6 +36,9 @@ class EpochOrder {
     uint64_t window_rows = 1;
     /// If they are fewer than the geometry's, each reads several of those.
     uint32_t read_streams = 1;
+    /// Whether windows outlast the epoch. With a shuffle there is then just one, of the same rows
+    /// in every epoch.
+    bool keeps_rows = false;
   };
 
   /// The host memory that each row of a window takes while the window is planned or in use.
@@ -49,6 +53,9 @@ class EpochOrder {
   EpochOrder(const Selection& selection, Segments segments, Geometry geometry, Draw draw,
              Capacity capacity);
 
+  /// No other call may be under way.
+  void set_epoch(uint64_t epoch);
+
   bool is_shuffled() const { return geometry_.window_rows > 0; }
 
   /// The positions of the window that holds `wanted.begin`. Only a shuffled one goes outside
@@ -56,6 +63,10 @@ class EpochOrder {
   Range window_around(Range wanted) const;
   /// For positions that `window_around` gave. It can take a while.
   WindowPlan plan(Range positions) const;
+
+  /// Whether the one window is planned in the dataset's own order, and `shuffles` give its indices.
+  bool has_shuffles() const;
+  std::vector<RowShuffle> shuffles() const;
 
   /// For each read stream, the rows that it reads for the windows that hold these positions.
   std::vector<std::vector<Range>> read_streams_for(const std::vector<Range>& positions) const;
@@ -92,6 +103,7 @@ class EpochOrder {
   WindowPlan plan_streams(Range positions, uint32_t read_streams) const;
   WindowPlan plan_set(Range places, const Permutation& permutation) const;
   WindowPlan plan_list(Range positions) const;
+  RowShuffle shuffle_around(uint64_t position) const;
   Permutation permutation_of(Range positions) const;
 
   const Selection& selection_;

@@ -66,7 +66,8 @@ void scan(const Dataset& dataset, const RowSet& rows, const std::vector<Feature>
                               .device = options.device.kind,
                               .placement = {options.device.index},
                               .memory = options.memory,
-                              .idle_timeout = std::nullopt};
+                              .idle_timeout = std::nullopt,
+                              .keeps_rows = false};
   if (rows.size() == 0) return;
 
   uint64_t done = 0;

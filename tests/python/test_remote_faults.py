@@ -250,6 +250,7 @@ def test_no_secret_is_shown_or_stored(store, url, table, tmp_path, fault, capfd)
         assert store.options or SIGNATURE in request.target
     shown = [repr(dataset), repr(loader), repr(loader.stats()), json.dumps(loader.state_dict())]
     shown += [*dataset.files, cache.read_bytes().decode("latin-1")]
+    loader.load_state_dict(loader.state_dict())  # This drops the rows that it has kept.
 
     if isinstance(fault, int):
         store.fault = lambda request: fault

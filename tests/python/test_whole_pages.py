@@ -95,6 +95,7 @@ def assert_only_one_chunk_goes_to_the_host(folder, rows, pages_in_a_chunk):
     with stoker.Loader(folder, len(rows), device="cuda", idle_timeout=None) as loader:
         assert "refused" not in path_of(loader, "x").note
         for _ in range(2):
+            loader.load_state_dict(loader.state_dict())  # This drops the rows that it has kept.
             before = loader.stats().pages_on_gpu
             for column in join([to_numpy(batch) for batch in loader]).values():
                 assert_same(column, np.tile(rows, 3))

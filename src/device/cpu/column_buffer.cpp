@@ -28,6 +28,14 @@ DecodeJob ColumnBuffer::place(const PageSlice& slice, const DecodeTarget& target
           nulls_ + target.offset, nullptr};
 }
 
+void ColumnBuffer::copy_from(const uint8_t* window, const WindowColumn& column, uint32_t size,
+                             uint32_t rows) {
+  rows_ = rows;
+  has_nulls_ = window[column.has_nulls] != 0;
+  std::copy_n(window + column.values, uint64_t{rows} * size, values_);
+  if (has_nulls_) std::copy_n(window + column.nulls, rows, nulls_);
+}
+
 void ColumnBuffer::move_to(uint8_t* window, const WindowColumn& column, uint32_t size,
                            const uint32_t* order, const Kernels& kernels) {
   kernels.pick(values_, size, order, rows_, window + column.values);

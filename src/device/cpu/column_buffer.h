@@ -14,6 +14,8 @@ class ColumnBuffer {
 
   /// Where the page slice is to be decoded. A column's slices must not be mixed with another's.
   DecodeJob place(const PageSlice& slice, const DecodeTarget& target);
+  /// Takes a copy of a full window's column.
+  void copy_from(const uint8_t* window, const WindowColumn& column, uint32_t size, uint32_t rows);
   uint32_t rows() const { return rows_; }
   /// Row `i` of the column becomes row `order[i]` of the buffer, which is then empty.
   void move_to(uint8_t* window, const WindowColumn& column, uint32_t size, const uint32_t* order,

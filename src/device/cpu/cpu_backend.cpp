@@ -17,12 +17,19 @@ uint64_t worker_bytes(const Program& program, const WindowLayout& window,
   return sizeof(Scratch) + (shape.whole_columns ? ColumnBuffer::bytes(program, window.rows) : 0);
 }
 
+/// Of each of the two tables by which a kept window's columns are reordered.
+uint64_t move_table_bytes(const WindowLayout& window, const BackendShape& shape) {
+  return shape.keeps_rows && shape.whole_columns ? round_up(window.rows + 1, 64) * sizeof(uint32_t)
+                                                 : 0;
+}
+
 /// Does all work at once, on the calling thread.
 ///
 /// A column is put in the order of a window's first indices as it is decoded, while it is in cache,
 /// so that gathering reads in sequence. With whole columns, its rows are picked by those indices,
 /// and lists are left for gathers to find. Otherwise rows are scattered, and the window has the
-/// inverse of its indices.
+/// inverse of its indices. A window that is shuffled again has its whole columns reordered, or else
+/// is gathered through its indices.
 class CpuBackend final : public Backend {
  public:
   explicit CpuBackend(const BackendSetup& setup)
@@ -57,8 +64,12 @@ class CpuBackend final : public Backend {
   uint32_t* indices(uint32_t index) const {
     return reinterpret_cast<uint32_t*>(window(index) + setup_.window.indices);
   }
+  uint32_t* move_table(uint32_t number) const {
+    return reinterpret_cast<uint32_t*>(setup_.device_scratch +
+                                       number * move_table_bytes(setup_.window, setup_.shape));
+  }
   uint8_t* scratch(uint32_t worker) const {
-    return setup_.device_scratch +
+    return setup_.device_scratch + 2 * move_table_bytes(setup_.window, setup_.shape) +
            worker * worker_bytes(setup_.program, setup_.window, setup_.shape);
   }
   RaggedStaging staging(uint32_t buffer_index) const {
@@ -103,6 +114,33 @@ class CpuWorker final : public BackendWorker {
   void select_rows(uint32_t window, std::span<const uint32_t> indices) override {
     std::ranges::copy(indices, backend_.indices(window));
     backend_.windows_[window].is_reselected = true;
+  }
+
+  void shuffle_rows(uint32_t window, std::span<const RowShuffle> shuffles, bool is_full) override {
+    const StageClock::Scope gathering(clock_, Stage::kGather);
+    CpuBackend::WindowState& state = backend_.windows_[window];
+    (column_ ? state.is_permuted : state.is_reselected) = true;
+    const uint32_t moved = column_ && is_full ? state.rows : 0;
+    uint32_t* const indices = backend_.indices(window);
+    uint32_t* const moves = backend_.move_table(0);
+    uint32_t* const places = backend_.move_table(1);
+    for (uint32_t i = 0; i < moved; ++i) places[indices[i]] = i;
+    for (const RowShuffle& shuffle : shuffles) {
+      const std::span own(indices + shuffle.first, shuffle.rows);
+      backend_.kernels_.tabulate(shuffle.permutation, false, shuffle.rows, own.data(), scratch_);
+      for (uint32_t& index : own) index = shuffle.row_with(index);
+    }
+    for (uint32_t i = 0; i < moved; ++i) moves[i] = places[indices[i]];
+  }
+
+  void reorder_column(uint32_t window, uint32_t number) override {
+    const WindowColumn& column = setup_.window.columns[number];
+    if (!column_ || column.is_list) return;
+    const StageClock::Scope gathering(clock_, Stage::kGather);
+    const uint32_t size = setup_.program.columns[number].row_size();
+    column_->copy_from(backend_.window(window), column, size, backend_.windows_[window].rows);
+    column_->move_to(backend_.window(window), column, size, backend_.move_table(0),
+                     backend_.kernels_);
   }
 
   void aim(const DecodeTarget& target) override { target_ = target; }
@@ -279,7 +317,8 @@ std::unique_ptr<Backend> make_backend(const BackendSetup& setup) {
 BackendMemory cpu_backend_memory(const Program& program, const WindowLayout& window,
                                  const BackendShape& shape) {
   return {
-      .device_bytes = shape.workers * cpu::worker_bytes(program, window, shape) +
+      .device_bytes = 2 * cpu::move_table_bytes(window, shape) +
+                      shape.workers * cpu::worker_bytes(program, window, shape) +
                       shape.batch_buffers * RaggedStaging::bytes(program, shape.batches_per_buffer,
                                                                  shape.ragged_staging_capacity),
       .granularity = 4 * kKiB};

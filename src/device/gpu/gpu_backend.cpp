@@ -161,6 +161,8 @@ class GpuBackend final : public Backend {
   ProgramView program_;
   /// Each window's, or null while they are the identity.
   std::vector<const uint32_t*> indices_;
+  /// Only a lone window is ever shuffled again.
+  bool is_interleaved_ = false;
   /// For each worker's staging buffers, whose uploads may outlast it.
   std::vector<std::vector<uint64_t>> uploads_;
   std::unique_ptr<LaunchQueue> queue_;
@@ -192,6 +194,17 @@ class GpuWorker final : public BackendWorker {
     add_items(backend_.setup_.window.indices,
               {reinterpret_cast<const uint8_t*>(indices.data()), indices.size_bytes()}, nullptr);
     flush();
+  }
+
+  void shuffle_rows(uint32_t window, std::span<const RowShuffle> shuffles, bool is_full) override {
+    backend_.indices_[window] = backend_.indices(window);
+    if (is_full && !backend_.is_interleaved_) {
+      queue_.interleave({backend_.window(window), backend_.program_.columns,
+                         static_cast<uint32_t>(backend_.setup_.window.columns.size()),
+                         shuffles.back().first + shuffles.back().rows});
+    }
+    backend_.is_interleaved_ = is_full;
+    for (const RowShuffle& shuffle : shuffles) queue_.shuffle(backend_.indices(window), shuffle);
   }
 
   void aim(const DecodeTarget& target) override {
@@ -237,7 +250,9 @@ class GpuWorker final : public BackendWorker {
   void flush() override { uploader_.finish(); }
 
   void gather(const Gather& job) override {
-    queue_.gather(backend_.window(job.window), backend_.indices_[job.window], job,
+    Gather told = job;
+    told.is_interleaved = backend_.is_interleaved_;
+    queue_.gather(backend_.window(job.window), backend_.indices_[job.window], told,
                   backend_.lists_of(job.buffer_index));
   }
 

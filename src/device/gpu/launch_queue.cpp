@@ -78,6 +78,18 @@ void LaunchQueue::launch(Flush flush) {
   if (flush.upload > device_staging_.launched()) device_staging_.launch();
 }
 
+void LaunchQueue::launch(const Shuffle& shuffle) {
+  const auto& [first, rows, permutation, runs] = shuffle.rows;
+  for (size_t done = 0; done < runs.size(); done += ShuffleRows::kMostRuns) {
+    const size_t end = std::min(done + ShuffleRows::kMostRuns, runs.size());
+    ShuffleRows kernel{shuffle.indices + first, rows, permutation,
+                       end < runs.size() ? runs[end].number : rows,
+                       static_cast<uint32_t>(end - done)};
+    std::copy_n(&runs[done], kernel.count, kernel.runs);
+    stream_->launch(kernel);
+  }
+}
+
 void LaunchQueue::launch(const Move& move) {
   device_staging_.complete(move.number);
   stream_->launch(MoveItems{move.window, {program_.child_buffer}, move.move});

@@ -32,6 +32,9 @@ class LaunchQueue {
   void clear(void* device, uint64_t bytes) { stream_->clear(device, bytes); }
 
   void open(const OpenWindow& window) { submit(window); }
+  void shuffle(uint32_t* indices, const RowShuffle& shuffle) { submit(Shuffle{indices, shuffle}); }
+  /// Only once rows have been gathered from the window.
+  void interleave(const InterleaveColumns& window) { submit(window); }
   void move(uint32_t number, uint8_t* window, const ListMove& move) {
     submit(Move{number, window, move});
   }
@@ -57,19 +60,26 @@ class LaunchQueue {
     uint8_t* window;
     ListMove move;
   };
+  struct Shuffle {
+    uint32_t* indices;
+    RowShuffle rows;
+  };
   struct TakeRows {
     const uint8_t* window;
     const uint32_t* indices;
     Gather job;
     DeviceLists lists;
   };
-  using Command = std::variant<Staged, Flush, OpenWindow, Move, TakeRows, ReplaceRow, ListLayout>;
+  using Command = std::variant<Staged, Flush, OpenWindow, Shuffle, InterleaveColumns, Move,
+                               TakeRows, ReplaceRow, ListLayout>;
 
   /// Returns the number of uploads up to and including the command.
   uint64_t submit(const Command& command);
   void launch(const Staged& staged);
   void launch(Flush flush);
   void launch(const OpenWindow& window) { stream_->launch(window); }
+  void launch(const Shuffle& shuffle);
+  void launch(const InterleaveColumns& window) { stream_->launch(window); }
   void launch(const Move& move);
   void launch(const TakeRows& gather);
   void launch(const ReplaceRow& row) { stream_->launch(row); }

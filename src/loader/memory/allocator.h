@@ -27,6 +27,8 @@ struct Sizes {
   uint64_t most_subranges = 1;
   /// The inputs that have a dictionary and a page in memory at once.
   uint64_t open_columns = 1;
+  /// Whether the windows hold all of a rank's rows at once, and so serve later epochs too.
+  bool keeps_rows = false;
 
   // For images.
   /// The most that a thread takes at a time.

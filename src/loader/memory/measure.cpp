@@ -100,7 +100,8 @@ Layout measure(const Workload& workload, const Layout& least, const Sizes& sizes
                   .vocabulary_capacity = sizes.vocabulary_capacity,
                   .takes_pages = sizes.takes_pages != 0,
                   .overlaps = sizes.overlaps != 0,
-                  .whole_columns = sizes.whole_columns != 0};
+                  .whole_columns = sizes.whole_columns != 0,
+                  .keeps_rows = sizes.keeps_rows};
   measure_batches(workload, layout);
   workload.images.measure(layout);
   workload.source->measure(layout);
@@ -169,6 +170,11 @@ void claim_common(const Workload& workload, const Layout& least, const Limits& l
                       on_cpu ? 0 : batches_in(largest_batch_buffer));
   claims.emplace_back(kFourthBatch, &Sizes::batch_buffers, 4);
   claims.emplace_back(kSpare, &Sizes::batch_buffers, on_cpu ? 4 : 8);
+  if (on_cpu || !least.sizes.keeps_rows) return;
+  // A GPU gathers a batch sooner than a thread wakes, and a fence waits for all that is queued.
+  claims.emplace_back(kSpare, &Sizes::batch_buffers, [steps](const Sizes& sizes) {
+    return std::min<uint64_t>(32, steps / sizes.batches_per_buffer);
+  });
 }
 
 std::vector<Claim> claims_of(const Workload& workload, const Layout& least, const Limits& limits) {
@@ -176,7 +182,33 @@ std::vector<Claim> claims_of(const Workload& workload, const Layout& least, cons
   workload.images.claim(workload.threads, claims);
   workload.source->claim(least, workload.threads, claims);
   claim_common(workload, least, limits, claims);
+  std::erase_if(claims, [&](const Claim& claim) {
+    return least.sizes.keeps_rows &&
+           (claim.size == &Sizes::windows || claim.size == &Sizes::window_rows);
+  });
   return claims;
+}
+
+bool fits(const Workload& workload, const Layout& layout, const Limits& limits) {
+  const Sizes& sizes = layout.sizes;
+  return limits.holds(layout.required_bytes) && offsets_reach(workload, layout) &&
+         sizes.fetch_capacity >= workload.source->demand(sizes.read_streams).least_capacity();
+}
+
+bool may_keep_rows(const Workload& workload, const Layout& least, uint32_t ranks) {
+  const Selection& selection = workload.source->selection();
+  const bool is_held_already = workload.is_on_cpu() && workload.catalog().files().empty();
+  if (!workload.options.keeps_rows || workload.rows == 0 || workload.program.columns.empty() ||
+      workload.is_host_paced() || !selection.is_fixed() || is_held_already || least.pins_windows)
+    return false;
+  if (!least.is_shuffled()) return true;
+  // The host finds a list's indices, and each rank would have to find them all.
+  if (selection.kind() == Selection::Kind::kList && ranks > 1) return false;
+  // A small `shuffle_rows` asks for small windows. Each takes a launch in every epoch.
+  constexpr uint64_t kMostShuffles = 64;
+  return least.geometry.order == Order::kUniform ||
+         (!workload.options.shuffle_rows &&
+          workload.rows <= kMostShuffles * least.geometry.window_rows);
 }
 
 }  // namespace
@@ -205,13 +237,41 @@ Layout usual_layout(const Workload& workload, const Layout& least) {
 }
 
 Layout grown_layout(const Workload& workload, const Layout& least, const Limits& limits) {
-  const auto fits = [&](const Sizes& sizes) {
-    const Layout layout = measure(workload, least, sizes);
-    return limits.holds(layout.required_bytes) && offsets_reach(workload, layout) &&
-           sizes.fetch_capacity >= workload.source->demand(sizes.read_streams).least_capacity();
+  const auto is_within = [&](const Sizes& sizes) {
+    return fits(workload, measure(workload, least, sizes), limits);
   };
   return measure(workload, least,
-                 divide_budget(least.sizes, claims_of(workload, least, limits), fits));
+                 divide_budget(least.sizes, claims_of(workload, least, limits), is_within));
+}
+
+// In order, there are several windows, so that the first batch need not wait for the last row.
+// Any shuffle has one, which is read as that of a uniform shuffle is.
+std::optional<Layout> kept_layout(const Workload& workload, const Layout& least,
+                                  const Layout& usual, const Limits& limits, uint32_t ranks) {
+  constexpr uint64_t kMostWindows = 32;
+  if (!may_keep_rows(workload, least, ranks)) return std::nullopt;
+  const Geometry uniform{workload.rows, 1, Order::kUniform};
+  Layout kept = least_layout(workload, least.is_shuffled() ? uniform : Geometry{}, least.capacities,
+                             false, least.memory);
+  kept.list_capacity = least.list_capacity;
+  const uint64_t rows = least.is_shuffled() ? workload.rows : divide_up(workload.rows, ranks);
+  Sizes sizes = kept.sizes;
+  sizes.keeps_rows = true;
+  if (!least.is_shuffled())
+    sizes.windows = std::min(divide_up(rows, usual.sizes.window_rows), kMostWindows);
+  sizes.window_rows = divide_up(rows, sizes.windows);
+  if (sizes.window_rows > kMostWindowRows) return std::nullopt;
+  kept = measure(workload, kept, sizes);
+  if (!fits(workload, kept, limits)) return std::nullopt;
+
+  // The first epoch may be the only one, so it must not be starved.
+  kept = grown_layout(workload, kept, limits);
+  if (2 * kept.sizes.workers < usual.sizes.workers ||
+      kept.sizes.takes_pages < usual.sizes.takes_pages ||
+      kept.sizes.batch_buffers < std::min<uint64_t>(usual.sizes.batch_buffers, 3))
+    return std::nullopt;
+  kept.geometry = least.geometry;
+  return kept;
 }
 
 bool offsets_reach(const Workload& workload, const Layout& layout) {

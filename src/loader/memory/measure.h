@@ -13,6 +13,10 @@ Layout least_layout(const Workload& workload, const Geometry& geometry,
 /// What a default budget allows for at least: three batches, and images decoded at full speed.
 Layout usual_layout(const Workload& workload, const Layout& least);
 Layout grown_layout(const Workload& workload, const Layout& least, const Limits& limits);
+/// One in which the rows of each of `ranks` stay between epochs, if the limits hold that. `usual`
+/// is what `least` grows to otherwise.
+std::optional<Layout> kept_layout(const Workload& workload, const Layout& least,
+                                  const Layout& usual, const Limits& limits, uint32_t ranks);
 
 /// Whether an `OffsetLength` can reach every byte of the layout's windows.
 bool offsets_reach(const Workload& workload, const Layout& layout);

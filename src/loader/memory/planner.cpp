@@ -26,6 +26,10 @@ void Planner::use_jpeg_engines(uint32_t engines) {
     settle(facts, Occasion::kEstimate);
 }
 
+void Planner::set_ranks(uint32_t ranks) {
+  if (std::exchange(ranks_, ranks) != ranks) settle(facts_, Occasion::kEstimate);
+}
+
 void Planner::cover(const ReplanRequest& request) {
   Facts facts = facts_;
   Capacities& capacities = facts.capacities;
@@ -166,7 +170,8 @@ bool Planner::settles(const Facts& facts) {
                                        format_bytes(OffsetLength::kLargestWindow),
                                        ": pass a smaller shuffle_rows"));
   }
-  layout_ = grown_layout(workload_, smallest, limits);
+  const Layout usual = grown_layout(workload_, smallest, limits);
+  layout_ = kept_layout(workload_, smallest, usual, limits, ranks_).value_or(usual);
   limits_ = limits;
   facts_ = facts;
   return true;
@@ -221,6 +226,14 @@ Layout Planner::layout_within(const Limits& limits) const {
       workload_,
       least_layout(workload_, geometry(), layout_.capacities, layout_.pins_windows, layout_.memory),
       limits);
+}
+
+Layout Planner::best_layout() const {
+  const Limits none{UINT64_MAX, UINT64_MAX};
+  Layout usual = layout_within(none);
+  if (!layout_.sizes.keeps_rows) return usual;
+  return kept_layout(workload_, least(facts_, layout_.memory), usual, none, ranks_)
+      .value_or(layout_);
 }
 
 Layout Planner::layout(uint32_t shrink_steps) const {

@@ -16,8 +16,10 @@ class Planner {
   const Limits& limits() const { return limits_; }
   /// Each shrink step takes a quarter off the device memory, as far as that is possible.
   Layout layout(uint32_t shrink_steps) const;
-  /// What would be used within other limits, with the same geometry.
+  /// What would be used within other limits, with the same geometry, and no rows kept.
   Layout layout_within(const Limits& limits) const;
+  /// What would be used with no limits. It keeps the rows only if the present layout does.
+  Layout best_layout() const;
   /// The least `memory` that holds what is known of the data.
   uint64_t least_memory() const;
 
@@ -26,6 +28,7 @@ class Planner {
   /// Makes room for what a pipeline ran short of.
   void cover(const ReplanRequest& request);
   void use_jpeg_engines(uint32_t engines);
+  void set_ranks(uint32_t ranks);
 
  private:
   struct Facts {
@@ -50,6 +53,7 @@ class Planner {
 
   const Workload& workload_;
   const LoaderOptions& options_;
+  uint32_t ranks_ = options_.placement.world_size;
   Facts facts_;
   Limits limits_;
   Layout layout_;

@@ -15,6 +15,8 @@ struct Window {
   Range positions{};
   /// Made as the window is opened.
   WindowPlan plan{};
+  /// Whether it still has its rows from an earlier epoch, and needs only their new order.
+  bool is_kept = false;
 };
 
 /// Takes selected rows from windows. Rows are numbered from the selection's first.

@@ -17,11 +17,11 @@ EpochOrder Source::order(const Layout& layout, const Draw& draw) const {
           segments(layout),
           layout.geometry,
           draw,
-          {layout.sizes.window_rows, layout.read_streams()}};
+          {layout.sizes.window_rows, layout.read_streams(), layout.sizes.keeps_rows}};
 }
 
 double Source::passes(const Layout& layout) const {
-  if (reads_rows_singly()) return 1;
+  if (reads_rows_singly() || (layout.sizes.keeps_rows && layout.is_shuffled())) return 1;
   const bool is_scattered = layout.is_shuffled() ? layout.geometry.order == Order::kUniform
                                                  : selection().kind() == Selection::Kind::kList;
   if (is_scattered) return static_cast<double>(divide_up(rows_, layout.sizes.window_rows));

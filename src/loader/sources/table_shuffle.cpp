@@ -182,7 +182,7 @@ double TableSource::passes(const Layout& layout) const {
   const Geometry& geometry = layout.geometry;
   if (is_in_memory()) return 1;
   const double windows = Source::passes(layout);
-  if (geometry.order == Order::kUniform || !layout.is_shuffled() ||
+  if (geometry.order == Order::kUniform || !layout.is_shuffled() || layout.sizes.keeps_rows ||
       (layout.read_streams() == geometry.places && !takes_turns(layout.sizes)))
     return windows;
   const uint64_t rows = proportion(rows_passed_, layout.sizes.window_rows, rows_ + 1) + 1;
