@@ -47,6 +47,7 @@ bench:
 	@scripts/build.sh
 	"$(BIN)/python" benchmarks/tables.py $(ARGS)
 	"$(BIN)/python" benchmarks/writers.py
+	"$(BIN)/python" benchmarks/resident.py
 	"$(BIN)/python" benchmarks/cold.py
 	"$(BIN)/python" benchmarks/lists.py
 	"$(BIN)/python" benchmarks/columns.py

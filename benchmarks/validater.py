@@ -32,6 +32,8 @@ def main() -> None:
     columns: Any = {"cat_names": CATS, "cont_names": CONTS, "fill": 0}
     train = KerasSequenceLoader(options.data, 8192, ["label"], **columns)
     valid = KerasSequenceLoader(options.data, 8192, ["label"], shuffle=False, **columns)
+    if valid.explain().keeps_rows:
+        raise SystemExit("these rows fit in the budget, so they would be decoded only once")
     model = make_model()
     marks: list[float] = []
     clock = keras.callbacks.LambdaCallback(

@@ -79,6 +79,8 @@ class Stoker(Contender):
             memory=job.memory,
             threads=min(8, contenders.CORES),
         )
+        if self._loader.explain().keeps_rows:
+            raise AssertionError("these rows fit in the budget, so they would be decoded only once")
 
     @staticmethod
     def start_gpu() -> None:
