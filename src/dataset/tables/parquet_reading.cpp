@@ -178,10 +178,12 @@ ColumnEstimate ParquetCatalog::estimate_size(const std::vector<Range>& segments,
 
   // Partitions' values are seldom longer.
   uint64_t entry_bytes = chunks == 0 ? 32 : 0;
+  bool is_cold = false;
   const auto sample = [&](const Stored& stored, uint32_t pages) {
     const std::shared_ptr<const File> file = open(stored.group->file);
     const parquet::ChunkSample found = parquet::sample_pages(
         *file, *stored.leaf, *stored.chunk, read.use, pages, depth.extrapolates || file->remote());
+    is_cold |= file->is_cold();
     result.read_capacity.cover(found.read_capacity);
     result.pages.add(found.pages);
     entry_bytes = std::max(entry_bytes, found.dictionary_entry_bytes);
@@ -192,6 +194,11 @@ ColumnEstimate ParquetCatalog::estimate_size(const std::vector<Range>& segments,
   };
   for (const auto& [size, stored] : by_size.kept) sample(stored, depth.pages);
   const auto typical_entry = static_cast<double>(entry_bytes);
+  // A disk then fetches these headers together, and not one after another.
+  for (const auto& [size, stored] : by_dictionary.kept) {
+    if (is_cold && !files()[stored.group->file].remote)
+      open(stored.group->file)->announce(stored.chunk->begin, kKiB);
+  }
   for (const auto& [size, stored] : by_dictionary.kept) sample(stored, 1);
   // The largest when stored may not be the largest when decompressed.
   if (chunks > depth.dictionaries)
