@@ -192,13 +192,14 @@ Footer parse_footer(Bytes bytes, uint64_t data_end, const std::shared_ptr<const 
     if (id == 5) arrow_schema = read_arrow_schema(reader);
     if (id == 8) throw Encrypted();
   });
-  if (elements.empty() || !groups) throw Malformed("it lacks the schema or the row groups");
+  if (elements.empty()) throw Malformed("it lacks the schema");
 
   const bool is_likely = likely && std::ranges::equal(elements, likely->elements) &&
                          arrow_schema == likely->arrow_schema;
   Footer footer{is_likely ? likely : make_schema(elements, std::move(arrow_schema)),
                 {},
                 hash_bytes(bytes, data_end)};
+  if (!groups) throw Malformed("it lacks the row groups");
   for (const StatedGroup& stated : *groups) {
     if (!stated.rows || stated.chunks.size() != footer.leaves().size()) {
       throw Malformed("a row group does not match the schema");
