@@ -118,9 +118,7 @@ class ListReader {
         nulls_{program.child_buffer},
         size_(size_of(element.source)) {}
 
-  STOKER_SHARED bool is_null(uint64_t row) const {
-    return window_[column_.has_nulls] != 0 && window_[column_.nulls + row] != 0;
-  }
+  STOKER_SHARED bool is_null(uint64_t row) const { return column_.is_null(window_, row); }
   STOKER_SHARED bool has_null_items() const { return window_[column_.has_null_items] != 0; }
 
   STOKER_SHARED OffsetLength offset_length(uint64_t row) const {

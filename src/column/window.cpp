@@ -40,7 +40,7 @@ void group_columns(const Program& program, std::vector<WindowColumn>& columns) {
 }  // namespace
 
 WindowLayout::WindowLayout(const Program& program, uint64_t row_capacity, uint64_t child_bytes,
-                           uint64_t index_capacity)
+                           uint64_t index_capacity, bool has_null_bits)
     : rows(row_capacity) {
   const uint64_t count = program.columns.size();
   header_bytes = round_up(sizeof(FaultWord) + 2 * count, 256);
@@ -48,14 +48,15 @@ WindowLayout::WindowLayout(const Program& program, uint64_t row_capacity, uint64
   // blocks.
   const auto plane = [&](uint64_t plane_bytes) { return round_up(plane_bytes, 64) + 64; };
   child_buffer.bytes = round_up(child_bytes, 512);
-  child_buffer.null_items = header_bytes + count * plane(rows);
+  const uint64_t null_pitch = plane(has_null_bits ? divide_up(rows, 8) : rows);
+  child_buffer.null_items = header_bytes + count * null_pitch;
   bytes = flag_bytes = child_buffer.null_items + child_buffer.bytes / 8;
   for (uint64_t i = 0; i < count; ++i) {
     const ColumnPlan& column = program.columns[i];
-    columns.push_back({bytes, header_bytes + i * plane(rows), sizeof(FaultWord) + i,
+    columns.push_back({bytes, header_bytes + i * null_pitch, sizeof(FaultWord) + i,
                        sizeof(FaultWord) + count + i, column.is_list});
     columns.back().size = static_cast<uint8_t>(column.row_size());
-    columns.back().null_pitch = plane(rows);
+    columns.back().null_shift = has_null_bits ? 3 : 0;
     bytes += columns.back().value_pitch = plane(rows * column.row_size());
   }
   group_columns(program, columns);

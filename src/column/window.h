@@ -9,7 +9,7 @@ namespace stoker {
 /// Where one column lies in a window, as offsets from the window's start.
 struct WindowColumn {
   uint64_t values = 0;
-  /// A byte for each row, set where it is null. Written and read only if `has_nulls` is set.
+  /// A flag for each row, set where it is null. Written and read only if `has_nulls` is set.
   uint64_t nulls = 0;
   uint64_t has_nulls = 0;
   uint64_t has_null_items = 0;
@@ -21,8 +21,15 @@ struct WindowColumn {
   /// One that a `ListReader` reads is alone in its group.
   uint8_t group = 1;
   uint8_t place = 0;
+  /// A null flag is a byte, or a bit if this is 3.
+  uint8_t null_shift = 0;
   uint64_t value_pitch = 0;
-  uint64_t null_pitch = 0;
+
+  STOKER_SHARED bool is_null(const uint8_t* window, uint64_t row) const {
+    return window[has_nulls] != 0 && (window[nulls + (row >> null_shift)] >> bit_of(row) & 1) != 0;
+  }
+  /// Of a row's null flag, in its byte.
+  STOKER_SHARED uint32_t bit_of(uint64_t row) const { return row & ((1U << null_shift) - 1); }
 
   /// A GPU that shuffles a window again first *interleaves* it, so that a row takes one read of
   /// memory for each group, and not each column. A group's values are transposed in squares of
@@ -32,9 +39,6 @@ struct WindowColumn {
   }
   STOKER_SHARED uint64_t value_at(uint64_t row, int64_t turn) const {
     return values + row * size + static_cast<uint64_t>(turn) * (value_pitch - size);
-  }
-  STOKER_SHARED uint64_t null_at(uint64_t row, int64_t turn) const {
-    return nulls + row + static_cast<uint64_t>(turn) * (null_pitch - 1);
   }
 };
 
@@ -51,7 +55,7 @@ struct ChildBufferLayout {
 struct WindowLayout {
   WindowLayout() = default;
   WindowLayout(const Program& program, uint64_t row_capacity, uint64_t child_bytes,
-               uint64_t index_capacity);
+               uint64_t index_capacity, bool has_null_bits);
 
   uint64_t rows = 0;
   std::vector<WindowColumn> columns;

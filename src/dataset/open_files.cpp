@@ -19,6 +19,17 @@ void WatchedFile::check() const {
   verified_time_ = stamp.modified_ns;
 }
 
+void FileChecks::put_off(const std::shared_ptr<const WatchedFile>& file) {
+  constexpr size_t kMostKeptOpen = 16;
+  if (std::ranges::find(unchecked_, file) != unchecked_.end()) return;
+  if (unchecked_.size() == kMostKeptOpen) finish();
+  unchecked_.push_back(file);
+}
+
+void FileChecks::finish() {
+  for (const auto& file : std::exchange(unchecked_, {})) file->check();
+}
+
 OpenFiles::OpenFiles(const Catalog& catalog, size_t kept) : catalog_(catalog), kept_(kept) {}
 
 size_t OpenFiles::affordable() {

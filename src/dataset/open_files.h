@@ -24,6 +24,18 @@ class WatchedFile {
   mutable std::atomic<int64_t> verified_time_;
 };
 
+/// Makes one check do for several reads of a file, since each takes a system call.
+class FileChecks {
+ public:
+  /// In place of the file's own `check`.
+  void put_off(const std::shared_ptr<const WatchedFile>& file);
+  /// To be called before anything that was read is used.
+  void finish();
+
+ private:
+  std::vector<std::shared_ptr<const WatchedFile>> unchecked_;
+};
+
 /// Lets readers of a catalog share their files. Thread-safe.
 class OpenFiles {
  public:

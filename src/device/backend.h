@@ -49,7 +49,9 @@ struct BackendShape {
   uint32_t batches_per_buffer = 1;
   /// Larger transfer buffers: 0 for the least that works, up to `kMostBuffering`.
   uint32_t buffering = 0;
-  /// What rounding would leave unused of the device's block. A GPU adds it to those buffers.
+  /// What a GPU adds to its device staging: some that was claimed, and what rounding would leave
+  /// unused of the device's block.
+  uint64_t device_staging_bytes = 0;
   uint64_t spare_bytes = 0;
   /// For the ragged tensors that follow each batch in its batch buffer, and for that buffer's
   /// ragged staging.
@@ -67,9 +69,9 @@ struct BackendShape {
   /// Whether full windows may be shuffled again.
   bool keeps_rows = false;
 
-  /// Each level up to this one doubles the buffers. Those above add a little to the device's alone.
+  /// Each level up to this one doubles the buffers. The last gives a thread more of them.
   static constexpr uint32_t kUsualBuffering = 2;
-  static constexpr uint32_t kMostBuffering = 6;
+  static constexpr uint32_t kMostBuffering = 3;
 };
 
 struct BackendMemory {
@@ -100,6 +102,8 @@ struct DecodeTarget {
   uint8_t* dictionary = nullptr;
   std::span<uint8_t> page_memory{};
   uint64_t* last_upload = nullptr;
+  /// As a `PageSink` does.
+  bool jumps = false;
 };
 
 /// What became of a batch buffer.
@@ -139,6 +143,8 @@ class BackendWorker : public SliceSink {
   /// Follows the page slices before it, flushed or not.
   virtual void move_list(const ListMove& move) = 0;
   virtual void flush() = 0;
+  /// Says that all of a window's rows have been flushed, so that nothing is gained by waiting.
+  virtual void close_window(uint32_t /*window*/) {}
   virtual void gather(const Gather& job) = 0;
   /// In a batch buffer with one batch, makes row `to` a padding row that copies row `from`. Follows
   /// the gathers.

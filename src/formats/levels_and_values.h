@@ -13,6 +13,8 @@
 // for each value, and for each null or empty list, with two levels that place it.
 namespace stoker {
 
+class FileChecks;
+
 /// A column as one file stores it.
 struct StoredColumn {
   ColumnType type;
@@ -134,6 +136,8 @@ class Workspace {
   const CancelFlag& cancelled;
   MemoryLimit memory_limit;
   SliceScratch scratch{};
+  /// If null, a file is checked for changes after each read.
+  FileChecks* checks = nullptr;
 };
 
 }  // namespace stoker

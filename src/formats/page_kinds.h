@@ -18,12 +18,10 @@ struct PageKinds {
   }
   bool has_indices() const { return whole_indices || other_indices; }
   /// A column that has no pages at all counts as values.
-  bool has_values() const {
-    return whole_values || values_in_blocks || other_values || !has_indices();
-  }
+  bool has_values() const { return whole_values || other_values || !has_indices(); }
 
-  /// Indices into a dictionary, and values themselves. A GPU can take a small page whole, and
-  /// large ones of plain numbers in Snappy's blocks.
+  /// Indices into a dictionary, and values themselves. A GPU can take most pages whole, and
+  /// large ones of plain numbers in Snappy's blocks too.
   bool whole_indices = false;
   bool other_indices = false;
   bool whole_values = false;

@@ -5,6 +5,7 @@
 #include "kernels/copy.h"
 #include "kernels/decode.h"
 #include "kernels/gather.h"
+#include "kernels/gzip_pages.h"
 #include "kernels/jpeg/stages.h"
 #include "kernels/kept_window.h"
 #include "kernels/lists.h"
@@ -30,6 +31,8 @@ using AllKernels = KernelList<  //
     CopyUploads,                //
     PrepareZstdBlocks,          //
     InflateZstdPages,           //
+    InflateGzipPages,           //
+    MeasureSnappySegments,      //
     IndexPages,                 //
     DecodePageRows,             //
     KeepPages,                  //

@@ -28,6 +28,15 @@ STOKER_SHARED void atomic_max(AtomicWord& word, AtomicWord value) {
 #endif
 }
 
+/// For a word in shared memory.
+STOKER_SHARED void atomic_min(uint32_t& word, uint32_t value) {
+#ifdef __CUDA_ARCH__
+  atomicMin(&word, value);
+#else
+  if (value < word) word = value;
+#endif
+}
+
 /// Other blocks see this thread's earlier writes before its later ones. The host needs nothing for
 /// that, since it runs a kernel's blocks on one thread.
 STOKER_SHARED void fence_device() {

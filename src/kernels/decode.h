@@ -89,7 +89,7 @@ struct DecodeSlices {
           place_entry(task, row, levels[thread], begun, fault);
           in_dataset = slice.first_row + begun - 1;
         } else if (!defined) {
-          task.window[column.nulls + task.offset + place] = 1;
+          task.set_null(column, task.offset + place);
         }
         if (fault != FaultKind::kNone) task.report(in_dataset, fault);
       });
@@ -194,8 +194,9 @@ struct DecodeSlices {
     if (!lists.begins_row(entry) || begun > lists.whole_rows) return;
     const uint64_t row = task.offset + begun - 1;
     store(task.window + column.values + 8 * row, lists.offset_length_at(entry, level, size).pack());
-    if (lists.is_null_list(level))
-      task.window[column.has_nulls] = task.window[column.nulls + row] = 1;
+    if (!lists.is_null_list(level)) return;
+    task.window[column.has_nulls] = 1;
+    task.set_null(column, row);
   }
 
   STOKER_SHARED static uint8_t* destination(const DecodeTask& task, const WindowColumn& column) {

@@ -86,21 +86,39 @@ struct GatherRows {
                                   : tensor_offset(program.tensors, t, job.batch_rows);
       const bool one_hot = program.elements[tensor.first_element].operation == Operation::kOneHot;
       const bool is_padded = tensor.kind == TensorPlan::Kind::kPadded;
-      team.share_unsynced(rows * tensor.width, block.z, block.grid.z, [&](uint32_t i) {
-        const uint32_t row = i / tensor.width;
-        const uint32_t place = i - row * tensor.width;
+      // A thread keeps to one place of the rows. The recipes of a warp's places lie in many cache
+      // lines, and reading them for each value would cost more than the values do.
+      const uint32_t step = std::clamp(block.grid.z * kThreads / tensor.width, 1U, rows);
+      team.share_unsynced(step * tensor.width, block.z, block.grid.z, [&](uint32_t i) {
+        const uint32_t place = i % tensor.width;
+        const Rows own{i / tensor.width, rows, step};
+        uint8_t* const out = job.buffer + offset + size_t{place} * size;
+        const auto target = [&, pitch = tensor.row_bytes()](uint32_t row) {
+          return out + shared.batches[row] * program.batch_bytes + shared.batch_rows[row] * pitch;
+        };
         const uint32_t index = tensor.first_element + (one_hot || is_padded ? 0 : place);
         const Element& element = program.elements[index];
-        const uint32_t source = shared.sources[row];
-        FaultKind fault = FaultKind::kNone;
-        uint64_t bits =
-            is_padded ? ListReader(program, read_only, element).padded(source, tensor, place, fault)
-                      : scalar_at(element, source, fault);
-        if (one_hot) bits = indicator(tensor.dtype, bits == place);
-        if (fault != FaultKind::kNone) state->report(job.buffer_row + first + row, index, fault);
-        uint8_t* const out = job.buffer + shared.batches[row] * program.batch_bytes + offset;
-        store_sized(out + (uint64_t{shared.batch_rows[row]} * tensor.width + place) * size, size,
-                    bits);
+        const WindowColumn& column = program.columns[element.column];
+        if (!one_hot && !is_padded && element.takes_any_value() &&
+            read_only[column.has_nulls] == 0) {
+          if (element.shortcut == Shortcut::kInt32ToInt64)
+            return copy<int32_t, int64_t>(column, shared, own, target);
+          if (element.shortcut == Shortcut::kCopy && size == 4 && column.size == 4)
+            return copy<int32_t, int32_t>(column, shared, own, target);
+          if (element.shortcut == Shortcut::kCopy && size == 8 && column.size == 8)
+            return copy<int64_t, int64_t>(column, shared, own, target);
+        }
+        for (uint32_t row = own.first; row < rows; row += step) {
+          const uint32_t source = shared.sources[row];
+          FaultKind fault = FaultKind::kNone;
+          const uint64_t bits =
+              is_padded
+                  ? ListReader(program, read_only, element).padded(source, tensor, place, fault)
+                  : evaluate(element, load_sized(value_at(column, source), column.size),
+                             column.is_null(read_only, source), job.is_padding, fault);
+          if (fault != FaultKind::kNone) state->report(job.buffer_row + first + row, index, fault);
+          store_sized(target(row), size, one_hot ? indicator(tensor.dtype, bits == place) : bits);
+        }
       });
     }
     if (program.is_only_gathered) count_tile(team, block.grid, rows);
@@ -118,13 +136,35 @@ struct GatherRows {
       (uint64_t{1} << 31) / (program.gathered_row_bytes + 1), 1, kMostTileRows));
 
  private:
-  STOKER_SHARED uint64_t scalar_at(const Element& element, uint64_t row, FaultKind& fault) const {
-    const uint8_t* const window = read_only;
-    const WindowColumn& column = program.columns[element.column];
-    const int64_t turn = job.is_interleaved ? column.turn(row) : 0;
-    const bool is_null = window[column.has_nulls] != 0 && window[column.null_at(row, turn)] != 0;
-    return evaluate(element, load_sized(window + column.value_at(row, turn), column.size), is_null,
-                    job.is_padding, fault);
+  /// Those of a tile that one thread takes.
+  struct Rows {
+    uint32_t first;
+    uint32_t end;
+    uint32_t step;
+  };
+
+  STOKER_SHARED const uint8_t* value_at(const WindowColumn& column, uint64_t row) const {
+    return read_only + column.value_at(row, job.is_interleaved ? column.turn(row) : 0);
+  }
+
+  /// Several loads are in flight at once.
+  template <class From, class To, class Target>
+  STOKER_SHARED void copy(WindowColumn column, const Shared& shared, Rows rows,
+                          Target target) const {
+    constexpr uint32_t kAtOnce = 4;
+    for (uint32_t first = rows.first; first < rows.end; first += kAtOnce * rows.step) {
+      From values[kAtOnce];
+      STOKER_UNROLL
+      for (uint32_t k = 0; k < kAtOnce; ++k) {
+        const uint32_t row = first + k * rows.step;
+        values[k] = row < rows.end ? load<From>(value_at(column, shared.sources[row])) : 0;
+      }
+      STOKER_UNROLL
+      for (uint32_t k = 0; k < kAtOnce; ++k) {
+        const uint32_t row = first + k * rows.step;
+        if (row < rows.end) store(target(row), To{values[k]});
+      }
+    }
   }
 
   STOKER_SHARED void count_tile(const Team& team, const Grid& grid, uint32_t rows) const {

@@ -54,7 +54,6 @@ struct InterleaveColumns {
         const int64_t turn = column.turn(row);
         if (turn <= 0 || row - static_cast<uint64_t>(turn) >= rows) continue;
         swap(column.value_at(row, 0), column.value_at(row, turn), column.size);
-        swap(column.null_at(row, 0), column.null_at(row, turn), 1);
       }
     });
   }

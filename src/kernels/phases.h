@@ -11,7 +11,14 @@
 // for the next phase only if that order would not serve it.
 namespace stoker {
 
-enum class PhaseStep : uint8_t { kDictionaries, kSlices, kPickedSlices, kPageRows, kKeeping };
+enum class PhaseStep : uint8_t {
+  kDictionaryPages,
+  kDictionaries,
+  kSlices,
+  kPickedSlices,
+  kPageRows,
+  kKeeping
+};
 
 /// The steps that have work.
 class PhaseSet {
@@ -40,6 +47,7 @@ class PhaseCounter {
   /// These return whether a new launch is needed.
   bool begin_dictionary() { return use(is_used_); }
   bool add_page_rows(PageRows::Origin origin) {
+    if (origin == PageRows::Origin::kDictionary) return begin_dictionary();
     const bool needs_launch = use(has_kept_ && origin != PageRows::Origin::kNew);
     has_kept_ |= origin == PageRows::Origin::kNewToKeep;
     return needs_launch;

@@ -17,6 +17,15 @@ struct Destination {
     atomic_max(*reinterpret_cast<FaultWord*>(window), Fault{row, column, kind}.pack());
   }
 
+  STOKER_SHARED void set_null(const WindowColumn& place, uint64_t row) const {
+    uint8_t* const flags = window + place.nulls;
+    if (place.null_shift == 0) {
+      flags[row] = 1;
+    } else {
+      Team::set_bit(reinterpret_cast<uint32_t*>(flags) + row / 32, row % 32);
+    }
+  }
+
   uint8_t* dictionary;
   uint8_t* window;
   uint32_t column;
@@ -53,8 +62,12 @@ struct PageTask : Destination {
   PageRows rows;
   uint8_t* page_memory;
   /// A new page's places in its staging buffer, and in the work memory that follows that.
-  uint32_t stored_at;
-  uint32_t work_at;
+  uint32_t stored_at = 0;
+  uint32_t work_at = 0;
+  /// For its `SnappyParts`: the numbers of its first among the staging buffer's, and their counter.
+  uint32_t first_segment = 0;
+  uint32_t first_part = 0;
+  AtomicWord finished = 0;
 };
 
 struct alignas(8) BlockTask {
@@ -77,11 +90,18 @@ struct Staged {
   uint32_t bytes;
   uint32_t work_bytes;
   uint32_t block_tasks;
+  /// The first of these are new, and the first of those are dictionaries.
   uint32_t page_tasks;
+  uint32_t new_pages;
+  uint32_t dictionary_pages;
   uint32_t dictionary_tasks;
   uint32_t row_tasks;
   /// The most that a new page in Zstandard needs.
   uint32_t zstd_teams;
+  /// Of all the new pages.
+  uint32_t snappy_segments;
+  uint32_t snappy_parts;
+  uint32_t gzip_pages;
   /// Its rows all go to this.
   uint32_t window;
   PhaseSet phases;
@@ -94,11 +114,11 @@ struct Upload {
     return reinterpret_cast<const DecodeTask*>(device + staged.bytes) - staged.row_tasks;
   }
   STOKER_SHARED const DecodeTask* dictionaries() const { return rows() - staged.dictionary_tasks; }
-  STOKER_SHARED const PageTask* pages() const {
-    return reinterpret_cast<const PageTask*>(dictionaries()) - staged.page_tasks;
+  STOKER_SHARED PageTask* pages() const {
+    return reinterpret_cast<PageTask*>(const_cast<DecodeTask*>(dictionaries())) - staged.page_tasks;
   }
   STOKER_SHARED BlockTask* blocks() const {
-    return reinterpret_cast<BlockTask*>(const_cast<PageTask*>(pages())) - staged.block_tasks;
+    return reinterpret_cast<BlockTask*>(pages()) - staged.block_tasks;
   }
   STOKER_SHARED const PickWord* picks(const Destination& task) const {
     return reinterpret_cast<const PickWord*>(device + task.picks_at);
@@ -111,7 +131,7 @@ struct Upload {
 
 /// What one launch takes.
 struct Uploads {
-  static constexpr uint32_t kMost = 24;
+  static constexpr uint32_t kMost = 40;
 
   /// The upload that has task number `index` of a kind, which becomes its number there.
   STOKER_SHARED const Upload& find(uint32_t Staged::* kind, uint32_t& index) const {
@@ -129,6 +149,7 @@ struct Uploads {
   Upload items[kMost];
   uint32_t count = 0;
 };
+static_assert(sizeof(Uploads) <= 3584, "all of a kernel's arguments must fit in 4 KiB");
 
 /// What decoding needs beside its tasks. There is an entry for each column.
 struct DecodeContext {

@@ -7,8 +7,8 @@
 // indexed.
 namespace stoker::gpu {
 
-STOKER_SHARED bool is_new_zstd(const FoundPage& found) {
-  return found.is_new() && found.task.rows.page.codec == WholePage::Codec::kZstd;
+STOKER_SHARED bool is_zstd(const FoundPage& found) {
+  return found.task.rows.page.codec == WholePage::Codec::kZstd;
 }
 
 /// What no Zstandard block needs of another. In the grid, `x` is the page and `y` the team of its
@@ -25,13 +25,13 @@ struct PrepareZstdBlocks {
     uint32_t teams = 0;
     for (uint32_t i = 0; i < uploads.count; ++i)
       teams = std::max(teams, uploads.items[i].staged.zstd_teams);
-    return {uploads.total(&Staged::page_tasks), teams, 2};
+    return {uploads.total(&Staged::new_pages), teams, 2};
   }
 
   STOKER_SHARED void operator()(const Team& team, const ThreadBlock& block, Shared& shared) const {
-    const FoundPage found(uploads, block.x);
+    const FoundPage found(uploads, block.x, &Staged::new_pages);
     const WholePage& page = found.task.rows.page;
-    if (!is_new_zstd(found) || block.y >= pages::zstd::Frame::teams_for(page.content_bytes)) return;
+    if (!is_zstd(found) || block.y >= pages::zstd::Frame::teams_for(page.content_bytes)) return;
     const pages::zstd::Frame frame = pages::frame_of(page, found.stored, found.work);
     if (block.z == 0) {
       shared.walker.run(team, frame, block.y);
@@ -49,13 +49,13 @@ struct InflateZstdPages {
   using Shared = pages::zstd::Inflater::Memory;
 
   Grid grid() const {
-    return {uploads.total(&Staged::zstd_teams) > 0 ? uploads.total(&Staged::page_tasks) : 0};
+    return {uploads.total(&Staged::zstd_teams) > 0 ? uploads.total(&Staged::new_pages) : 0};
   }
 
   STOKER_SHARED void operator()(const Team& /*team*/, const ThreadBlock& block,
                                 Shared& shared) const {
-    const FoundPage found(uploads, block.x);
-    if (is_new_zstd(found))
+    const FoundPage found(uploads, block.x, &Staged::new_pages);
+    if (is_zstd(found))
       pages::inflate_zstd_page(found.task.rows.page, found.stored, found.work, shared);
   }
 

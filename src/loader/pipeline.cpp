@@ -32,7 +32,7 @@ Pipeline::Pipeline(PipelineSetup setup, const Workload& workload, Layout layout)
       remote_(make_remote()),
       reading_(workload.source->open({layout_, windows_.device_windows(), windows_.source_memory(),
                                       windows_.host_windows(), *setup_.meters, setup_.seeks,
-                                      stopping_, remote_.get(), positions_})),
+                                      stopping_, remote_.get(), order_, positions_})),
       scheduler_(workload.program, layout_, share_, setup_.position.step, make_window_queue()) {
   const bool may_spin =
       !workload.is_on_cpu() && !workload.is_host_paced() && !remote_ && threads() < usable_cores();

@@ -103,6 +103,38 @@ TEST(Codec, ATeamInflatesSnappyOfAnyShape) {
   EXPECT_EQ(inflate(odd, 9), "abcbcbcbc");
 }
 
+TEST(Codec, TeamsShareALargeSnappyPage) {
+  std::mt19937 random(5);
+  const auto in_parts = [](const std::string& stream, size_t size) {
+    const WholePage page{.stored_bytes = static_cast<uint32_t>(stream.size()),
+                         .content_start = 3,
+                         .content_bytes = static_cast<uint32_t>(size),
+                         .codec = WholePage::Codec::kSnappy};
+    PageBuffer stored(pages::IndexedPage::padded(page.stored_bytes), 0xf6);
+    std::ranges::copy(stream, stored.begin());
+    PageBuffer content(size);
+    const auto scratch = std::make_unique<pages::SnappyParts::Scratch>();
+    return inflate_parts(page, stored.data(), content.data(), reinterpret_cast<uint8_t*>(&*scratch))
+               ? std::optional(std::string(content.begin(), content.end()))
+               : std::nullopt;
+  };
+  for (uint32_t seed = 0; seed < 24; ++seed) {
+    std::string text = sample_text(seed, seed == 0 ? kMiB : 100'000 + random() % 300'000);
+    const auto middle = text.begin() + static_cast<ptrdiff_t>(random() % text.size());
+    if (seed % 3 == 1) std::fill(middle, text.end(), 'a');
+    if (seed % 4 == 1) std::generate(text.begin(), middle, [&] { return random(); });
+    std::string stored = with_snappy(text);
+    EXPECT_TRUE(in_parts(stored, text.size()) == text) << seed;
+    EXPECT_FALSE(in_parts(stored, text.size() - 1) || in_parts(stored, text.size() + 1)) << seed;
+    for (int trial = 0; trial < 4; ++trial) {
+      stored[3 + random() % (stored.size() - 3)] = static_cast<char>(random());
+      const auto ours = in_parts(stored, text.size());
+      EXPECT_TRUE(!ours ||
+                  (snappy::Uncompress(stored.data(), stored.size(), &text) && ours == text));
+    }
+  }
+}
+
 TEST(Codec, SkimmingFindsTheEndsOfSnappysBlocks) {
   constexpr uint32_t kBlock = SnappyBlocks::kBytes;
   for (uint32_t seed = 0; seed < 8; ++seed) {

@@ -61,7 +61,7 @@ for codec in ("none", "snappy", "zstd", "gzip", "lz4", "brotli"):
         write(folder / "small" / name, 500, row_group_size=300, max_rows_per_page=130, **common)
         write(folder / "giant" / name, 70_000, max_rows_per_page=70_000, **common)
 (folder / "pages").mkdir(exist_ok=True)
-for codec in ("none", "snappy", "zstd"):
+for codec in ("none", "snappy", "zstd", "gzip"):
     for version in ("1.0", "2.0"):
         for has_dictionary in (False, True):
             pq.write_table(

@@ -13,6 +13,8 @@
 namespace stoker::testing {
 namespace {
 
+constexpr uint32_t kOnlySmallPages = 20'000;
+
 /// Mostly one after another, with some jumps either way.
 std::vector<Range> random_ranges(uint64_t rows, std::mt19937& random) {
   std::vector<Range> ranges;
@@ -47,12 +49,12 @@ TEST(PageStages, GiveWhatTheHostDoes) {
       EXPECT_TRUE(whole.values == expected.values);
       EXPECT_GT(whole.whole_pages, 0);
       // Pages that cannot be kept are then read by the host, among those that can.
-      EXPECT_TRUE(decode_ranges(source, ranges, 20'000).values == expected.values);
+      EXPECT_TRUE(decode_ranges(source, ranges, kOnlySmallPages).values == expected.values);
     });
   }
 }
 
-TEST(PageStages, LargeSnappyPagesGoInBlocks) {
+TEST(PageStages, SnappyPagesThatCannotGoWholeGoInBlocks) {
   std::mt19937 random(4);
   for (const std::string version : {"1.0", "2.0"}) {
     uint32_t columns_in_blocks = 0;
@@ -60,7 +62,7 @@ TEST(PageStages, LargeSnappyPagesGoInBlocks) {
         fixture("giant/snappy-" + version + ".parquet"), [&](const parquet::ChunkSource& source) {
           SCOPED_TRACE(version + ": " + source.leaf->type.name);
           const std::vector<Range> ranges = random_ranges(source.rows.size(), random);
-          const DecodedRanges in_blocks = decode_ranges(source, ranges, kMiB);
+          const DecodedRanges in_blocks = decode_ranges(source, ranges, kOnlySmallPages);
           ASSERT_TRUE(in_blocks.values);
           EXPECT_TRUE(in_blocks.values == decode_ranges(source, ranges, std::nullopt).values);
           if (source.leaf->type.name == "plain" && in_blocks.blocks > 4) ++columns_in_blocks;
@@ -73,8 +75,9 @@ TEST(PageStages, AcceptNoDamageThatTheHostRefuses) {
   std::mt19937 random(2);
   uint32_t refused = 0;
   uint32_t accepted = 0;
-  for (const std::string name : {"small/none-1.0", "small/snappy-1.0", "small/none-2.0",
-                                 "small/snappy-2.0", "small/zstd-1.0", "giant/snappy-2.0"}) {
+  for (const std::string name :
+       {"small/none-1.0", "small/snappy-1.0", "small/none-2.0", "small/snappy-2.0",
+        "small/zstd-1.0", "small/gzip-2.0", "giant/snappy-2.0"}) {
     const File sound(fixture(name + ".parquet"));
     const bool is_giant = name.starts_with("giant");
     Buffer bytes(sound.stamp().size);
@@ -87,7 +90,8 @@ TEST(PageStages, AcceptNoDamageThatTheHostRefuses) {
       const File file(write_scratch("page", bytes));
       const Range rows{0, footer.groups[0].rows};
       const parquet::ChunkSource source{&file, &footer.leaves()[column], &chunk, rows};
-      const DecodedRanges whole = decode_ranges(source, {rows}, kMiB);
+      const uint32_t capacity = is_giant && trial % 2 == 0 ? kOnlySmallPages : kMiB;
+      const DecodedRanges whole = decode_ranges(source, {rows}, capacity);
       ++(whole.values ? accepted : refused);
       EXPECT_TRUE(!whole.values ||
                   whole.values == decode_ranges(source, {rows}, std::nullopt).values)
@@ -95,6 +99,36 @@ TEST(PageStages, AcceptNoDamageThatTheHostRefuses) {
     }
   }
   EXPECT_GT(std::min(accepted, refused), 100);
+}
+
+TEST(PageStages, StringsBecomeIdsUnlessTheyAreCutOff) {
+  std::mt19937 random(5);
+  const IdTable table{.buckets = 1'000'003};
+  const auto memory = std::make_unique<pages::ChainMemory>();
+  for (uint32_t trial = 0; trial < 60; ++trial) {
+    const uint32_t begin = random() % 9;
+    const uint32_t spread = std::array{1, 12, 40'000}.at(trial % 3);
+    PageBuffer page(begin);
+    std::vector<uint32_t> expected(1 + random() % (spread > 100 ? 9 : 9000));
+    for (uint32_t& id : expected) {
+      const uint32_t letters = trial % 5 + random() % spread;
+      const size_t at = page.size() + 4;
+      page.resize(at + letters);
+      store(&page[at - 4], letters);
+      std::generate_n(page.data() + at, letters, [&] { return random() % 3; });
+      id = static_cast<uint32_t>(table.of_string({page.data() + at, letters}));
+    }
+    const auto end = static_cast<uint32_t>(page.size());
+    page.resize(pages::IndexedPage::padded(end));
+    std::vector<uint32_t> ids(expected.size());
+    const auto write = [&](uint32_t until) {
+      return pages::write_string_ids(page.data(), begin, until, ids.size(), table,
+                                     reinterpret_cast<uint8_t*>(ids.data()), 4, *memory);
+    };
+    EXPECT_FALSE(write(end - 1)) << trial;
+    EXPECT_TRUE(write(end)) << trial;
+    EXPECT_TRUE(ids == expected) << trial;
+  }
 }
 
 TEST(Phases, ReadsSeeTheWritesBeforeThemAndNoOthers) {
@@ -119,8 +153,11 @@ TEST(Phases, ReadsSeeTheWritesBeforeThemAndNoOthers) {
     Time read{-1, 0, {}};
   } dictionary, page_memory;
   for (int i = 0; i < 10'000; ++i) {
-    const auto choice = random() % 5;
+    const auto choice = random() % 6;
     if (choice == 3) {
+      dictionary.write(
+          time(phases.add_page_rows(Origin::kDictionary), PhaseStep::kDictionaryPages));
+    } else if (choice == 5) {
       dictionary.write(time(phases.begin_dictionary(), PhaseStep::kDictionaries));
     } else if (choice == 4) {
       phases.add_slice();

@@ -28,6 +28,7 @@ class Epoch {
                                        *seeks_,
                                        cancelled_,
                                        nullptr,
+                                       order_,
                                        {{0, kWindowRows}}})),
         reader_(source_->make_reader(0, *worker_, windows.read_buffer(0), clock_)) {}
 

@@ -1,5 +1,6 @@
 // A byte for the codec and the step, two for the size, and a stream. Our Snappy and LZ4 must agree
-// with the libraries, wherever they are stopped. So must the GPU's Zstandard, if it accepts.
+// with the libraries, wherever they are stopped. So must the GPU's Zstandard and Deflate, if they
+// accept.
 #include <lz4.h>
 #include <snappy.h>
 
@@ -44,6 +45,10 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const std::string stored(data + 3, data + size);
   if (const auto ours = inflate_zstd(stored, length))
     require(ours == with_libzstd(stored, length), "the GPU's Zstandard is the library's");
+  if (const auto ours = inflate_raw(stored, static_cast<uint32_t>(length))) {
+    require(ours->first == with_ours(Codec::kGzip, ours->second, length, kMiB),
+            "the GPU's Deflate is the host's");
+  }
   const auto in_steps = with_ours(codec, stored, length, 2 + data[0] / 3);
   const auto at_once = with_ours(codec, stored, length, kMiB);
   require(!in_steps || !at_once || in_steps == at_once, "stopping changes nothing");

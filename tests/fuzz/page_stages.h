@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "formats/parquet/column_cursor.h"
+#include "kernels/deflate/gzip.h"
 #include "kernels/pages/page_indexer.h"
 #include "kernels/pages/zstd_page.h"
 #include "loader/feeders/slice_decoder.h"
@@ -22,10 +23,10 @@ inline std::optional<std::string> inflate(const PageBuffer& stored, uint32_t beg
   PageBuffer input(pages::IndexedPage::padded(end), 0xf6);
   std::copy_n(stored.begin(), end, input.begin());
   PageBuffer output(size);
-  const auto memory = std::make_unique<pages::Inflater::Memory>();
-  pages::Inflater inflater(input.data(), begin, end, output.data(), static_cast<uint32_t>(size),
-                           *memory);
-  return inflater.run() ? std::optional(std::string(output.begin(), output.end())) : std::nullopt;
+  if (!pages::inflate_snappy(input.data(), begin, end, output.data(), static_cast<uint32_t>(size),
+                             *std::make_unique<pages::SnappyMemory>()))
+    return std::nullopt;
+  return std::string(output.begin(), output.end());
 }
 
 inline std::optional<std::string> inflate(const std::string& stored, size_t size) {
@@ -38,6 +39,49 @@ inline std::optional<std::string> inflate(const std::string& stored, size_t size
   }
   if (start.is_one_literal) return stored.substr(start.offset);
   return inflate(input, start.offset, static_cast<uint32_t>(stored.size()), size);
+}
+
+/// Returns whether the parts alone made the page.
+inline bool inflate_parts(const WholePage& page, const uint8_t* stored, uint8_t* content,
+                          uint8_t* scratch) {
+  AtomicWord finished = 0;
+  bool is_whole = false;
+  const auto memory = std::make_unique<pages::SnappyMemory>();
+  const pages::SnappyParts parts(page, stored, scratch, finished);
+  for (uint32_t i = pages::SnappyParts::segments(page); i-- > 0;) parts.measure(i, memory->chain);
+  for (uint32_t i = pages::SnappyParts::parts(page); i-- > 0;)
+    parts.write(i, content, *memory, is_whole);
+  return is_whole;
+}
+
+/// If a Deflate stream is accepted: its bytes, and a gzip member that should hold the same.
+inline std::optional<std::pair<std::string, std::string>> inflate_raw(const std::string& stream,
+                                                                      uint32_t size) {
+  const auto end = static_cast<uint32_t>(stream.size());
+  PageBuffer input(pages::IndexedPage::padded(end), 0xf6);
+  std::ranges::copy(stream, input.begin());
+  PageBuffer output(size);
+  const auto memory = std::make_unique<deflate::Inflater::Memory>();
+  if (!deflate::Inflater(input.data(), 0, end, output.data(), size, *memory).run())
+    return std::nullopt;
+  const std::array trailer{deflate::crc32_of(output.data(), size, memory->writer.chain.spare),
+                           size};
+  return {{std::string(output.begin(), output.end()),
+           std::string("\x1f\x8b\x08\0\0\0\0\0\0\3", 10) + stream +
+               std::string(reinterpret_cast<const char*>(trailer.data()), sizeof trailer)}};
+}
+
+/// The member's header must be of ten bytes.
+inline std::optional<std::string> inflate_gzip(const std::string& member, size_t size) {
+  const auto end = static_cast<uint32_t>(member.size());
+  PageBuffer input(pages::IndexedPage::padded(end), 0xf6);
+  std::ranges::copy(member, input.begin());
+  PageBuffer output(size);
+  if (!deflate::inflate_gzip(input.data(), std::min(end, 10U), end, output.data(),
+                             static_cast<uint32_t>(size),
+                             *std::make_unique<deflate::Inflater::Memory>()))
+    return std::nullopt;
+  return std::string(output.begin(), output.end());
 }
 
 /// Decodes a column of numbers, from whole pages and blocks if it has memory to keep a page.
@@ -72,6 +116,9 @@ class DecodingSink final : public LevelsSink, public PageSink {
   BlockUse block_use() const override { return page_capacity_ ? BlockUse::kAll : BlockUse::kNone; }
   std::optional<PageSlice> map_unread(const LevelsAndValues& data) override { return data.slice; }
 
+  bool can_take(const WholePage& page) const override {
+    return page.content_bytes <= page_capacity_;
+  }
   bool can_keep(const WholePage& page) const override {
     return pages::IndexedPage::kept_bytes(page) <= page_capacity_;
   }
@@ -89,17 +136,13 @@ class DecodingSink final : public LevelsSink, public PageSink {
     stored_.resize(IndexedPage::padded(rows.page.stored_bytes));
     PageBuffer stored = stored_;
     PageBuffer work(IndexedPage::work_bytes(rows.page), 0xf6);
-    if (rows.page.codec == WholePage::Codec::kZstd) {
-      prepare_zstd(pages::frame_of(rows.page, stored.data(), work.data()));
-      pages::inflate_zstd_page(rows.page, stored.data(), work.data(),
-                               *std::make_unique<pages::zstd::Inflater::Memory>());
-    }
-    pages::PageIndexer(rows.page, stored.data(), work.data(), *memory_).run();
+    decompress(rows.page, stored.data(), work.data());
+    pages::PageIndexer(rows.page, stored.data(), work.data(), *memory_).run({});
     const IndexedPage page = IndexedPage::uploaded(rows.page, stored.data(), work.data());
     decode(page, rows);
     if (rows.origin != PageRows::Origin::kNewToKeep) return;
     page_memory_ = PageBuffer(IndexedPage::kept_bytes(rows.page));
-    page.keep(Team(pages::kThreads), page_memory_.data());
+    page.keep(Team(pages::kThreads), 0, 1, page_memory_.data());
   }
 
   Values values;
@@ -107,6 +150,21 @@ class DecodingSink final : public LevelsSink, public PageSink {
   uint32_t blocks = 0;
 
  private:
+  static void decompress(const WholePage& page, uint8_t* stored, uint8_t* work) {
+    const auto indexed = pages::IndexedPage::uploaded(page, stored, work);
+    if (page.codec == WholePage::Codec::kZstd) {
+      prepare_zstd(pages::frame_of(page, stored, work));
+      pages::inflate_zstd_page(page, stored, work,
+                               *std::make_unique<pages::zstd::Inflater::Memory>());
+    } else if (page.codec == WholePage::Codec::kGzip) {
+      indexed.head().is_sound =
+          deflate::inflate_gzip(stored, page.content_start, page.stored_bytes, indexed.content(),
+                                page.content_bytes, *std::make_unique<deflate::Inflater::Memory>());
+    } else if (pages::SnappyParts::parts(page) > 0) {
+      indexed.head().is_sound = inflate_parts(page, stored, indexed.content(), indexed.scratch());
+    }
+  }
+
   LevelsAndValues with_bytes(LevelsAndValues data) {
     PageSlice& slice = data.slice;
     if (slice.blocks == nullptr) return data;
@@ -128,6 +186,7 @@ class DecodingSink final : public LevelsSink, public PageSink {
   void decode(const pages::IndexedPage& page, const PageRows& rows) {
     const pages::IndexedPage::Head head = page.head();
     if (!head.is_sound) throw Malformed("it is refused");
+    if (rows.origin == PageRows::Origin::kDictionary) return decode_dictionary(page, rows.slice);
     for (uint32_t row = 0; row < rows.slice.rows; ++row) {
       values.emplace_back();
       uint32_t index = rows.first + row;
@@ -138,6 +197,15 @@ class DecodingSink final : public LevelsSink, public PageSink {
           page.value_at(head, rows.slice, dictionary_.data(), index, fault) << spare >> spare;
       if (fault != FaultKind::kNone) throw Malformed("a value is bad");
     }
+  }
+
+  void decode_dictionary(const pages::IndexedPage& page, const PageSlice& slice) {
+    const size_t size = slice.format.size;
+    dictionary_.resize(slice.rows * size + HostBuffer::kPadding);
+    FaultKind fault = FaultKind::kNone;
+    for (uint32_t i = 0; i < slice.rows; ++i)
+      store_sized(&dictionary_[i * size], size,
+                  page.value_at(page.head(), slice, nullptr, i, fault));
   }
 
   SliceDecoder decoder_;

@@ -55,6 +55,16 @@ def load(source, features=None, batch_size=1000, **options):
         return join([to_numpy(batch) for batch in loader])
 
 
+def load_on_gpu(source, features, decompressed=None, batch_size=1000, **options):
+    """Also returns the pages that the GPU took. `decompressed` is where all columns must be."""
+    with stoker.Loader(
+        source, batch_size, features, device="cuda", idle_timeout=None, **options
+    ) as loader:
+        for column in loader.explain().columns if decompressed else ():
+            assert (column.decompressed, column.pages_on_gpu) == (decompressed, True), column
+        return join([to_numpy(batch) for batch in loader]), loader.stats().pages_on_gpu
+
+
 def lists(batches):
     return [to_numpy(batch).tolist() for batch in batches]
 

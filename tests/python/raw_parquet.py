@@ -9,7 +9,7 @@ INT32, BYTE_ARRAY = 1, 6
 REQUIRED, OPTIONAL, REPEATED = range(3)
 MAP, MAP_KEY_VALUE, LIST = 1, 2, 3
 PLAIN, RLE, BIT_PACKED, RLE_DICTIONARY = 0, 3, 4, 8
-SNAPPY, ZSTD = 1, 6
+SNAPPY, GZIP, ZSTD = 1, 2, 6
 
 
 class I64(int):
@@ -61,6 +61,15 @@ def plain(values):
         struct.pack("<i", len(v)) + v if isinstance(v, bytes) else struct.pack("<i", v)
         for v in values
     )
+
+
+def literal(content):
+    """An element of Snappy, as is a `copy`."""
+    return b"\xf8" + struct.pack("<I", len(content) - 1)[:3] + content
+
+
+def copy(length, offset):
+    return struct.pack("<BI", 4 * length - 1, offset)
 
 
 @dataclass

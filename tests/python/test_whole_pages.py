@@ -1,6 +1,7 @@
 """Pages, and blocks of large ones, that a GPU is given as they are stored."""
 
-import struct
+import gzip
+import zlib
 
 import numpy as np
 import pyarrow as pa
@@ -8,24 +9,14 @@ import pytest
 
 import raw_parquet as raw
 import stoker
-from helpers import assert_matches_arrow, assert_same, join, load, path_of, to_numpy
+from helpers import assert_matches_arrow, assert_same, join, load, load_on_gpu, path_of, to_numpy
 from records import varint
 from specimens import page_shapes
 
 pytestmark = pytest.mark.gpu
 
 
-def load_on_gpu(source, features, decompressed=None, **options):
-    """`decompressed` is where the loader must say that all columns are."""
-    with stoker.Loader(
-        source, 1000, features, device="cuda", idle_timeout=None, **options
-    ) as loader:
-        for column in loader.explain().columns if decompressed else ():
-            assert (column.decompressed, column.pages_on_gpu) == (decompressed, True), column
-        return join([to_numpy(batch) for batch in loader]), loader.stats().pages_on_gpu
-
-
-@pytest.mark.parametrize("compression", ["none", "snappy", "zstd"])
+@pytest.mark.parametrize("compression", ["none", "snappy", "zstd", "gzip"])
 @pytest.mark.parametrize("version", ["1.0", "2.0"])
 @pytest.mark.parametrize("use_dictionary", [False, True])
 def test_every_shape_of_page(write, compression, version, use_dictionary):
@@ -44,12 +35,12 @@ def test_every_shape_of_page(write, compression, version, use_dictionary):
     assert_matches_arrow(path, table, device="cuda", shuffle=True, shuffle_rows=9000)
 
 
-@pytest.mark.parametrize("compression", ["snappy", "zstd"])
+@pytest.mark.parametrize("compression", ["snappy", "zstd", "gzip"])
 def test_one_compressed_page_of_each_shape(write, compression):
     """Small enough for compute-sanitizer's race checker."""
     path = write(page_shapes(9000), compression=compression, use_dictionary=["rare", "some_null"])
     actual, pages = load_on_gpu(path, None, "gpu", fill=0)
-    assert pages == len(actual)
+    assert pages == len(actual) + 2
     for name, expected in load(path, fill=0).items():
         assert_same(actual[name], expected)
 
@@ -73,7 +64,7 @@ def test_ids_and_decimals(write, use_dictionary):
     path = write(table, use_dictionary=use_dictionary, store_decimal_as_integer=True)
     features = (stoker.Column("id", buckets=7), stoker.Column("id", vocabulary=[5, 1]), "price")
     actual, pages = load_on_gpu(path, features, "gpu", fill=0)
-    assert pages == 6
+    assert pages == (9 if use_dictionary else 6)
     for ours, expected in zip(actual, load(path, features, fill=0), strict=True):
         assert_same(ours, expected)
 
@@ -119,7 +110,7 @@ def test_zeros_after_the_indices_are_padding(tmp_path):
     pages = [raw.Page(2, raw.plain([5, 6]), kind=2), data]
     path.write_bytes(raw.parquet(3, [raw.leaf("x", raw.OPTIONAL)], pages))
     values, pages_on_gpu = load_on_gpu(path, "x", fill=-1)
-    assert (values.tolist(), pages_on_gpu) == ([6, -1, 5], 1)
+    assert (values.tolist(), pages_on_gpu) == ([6, -1, 5], 2)
 
 
 def test_the_host_explains_a_damaged_page(tmp_path):
@@ -148,14 +139,6 @@ def test_large_snappy_pages_go_in_blocks(write, version, use_dictionary):
     assert_same(load_on_gpu(path, hashed, "both")[0], load(path, hashed))
 
 
-def literal(content):
-    return b"\xf8" + struct.pack("<I", len(content) - 1)[:3] + content
-
-
-def copy(length, offset):
-    return struct.pack("<BI", 4 * length - 1, offset)
-
-
 def write_compressed(path, values, stream, codec):
     page = raw.Page(len(values), stream, values.nbytes)
     path.write_bytes(raw.parquet(len(values), [raw.leaf("x")], [page], codec=codec))
@@ -168,12 +151,12 @@ def test_odd_snappy_blocks_are_left_to_the_host(tmp_path, oddity):
     values[-1] = 0
     content = values.tobytes()
     blocks = [content[first : first + 2**16] for first in range(0, 2**18, 2**16)]
-    front = b"".join(map(literal, blocks[:3])) + literal(blocks[3][:-4])
+    front = b"".join(map(raw.literal, blocks[:3])) + raw.literal(blocks[3][:-4])
     elements = {
-        "none": front + literal(bytes(4)),
-        "one literal": literal(content),
-        "far copy": front + copy(4, 2**18 - 4),
-        "damaged": front + copy(4, 2**18),
+        "none": front + raw.literal(bytes(4)),
+        "one literal": raw.literal(content),
+        "far copy": front + raw.copy(4, 2**18 - 4),
+        "damaged": front + raw.copy(4, 2**18),
     }[oddity]
     path = write_compressed(tmp_path / "odd.parquet", values, varint(2**18) + elements, raw.SNAPPY)
     if oddity == "damaged":
@@ -187,10 +170,10 @@ def test_odd_snappy_blocks_are_left_to_the_host(tmp_path, oddity):
 
 def test_a_refused_block_sends_only_its_chunk_to_the_host(tmp_path):
     values = np.arange(2**16, dtype=np.int32)
-    blocks = b"".join(literal(part.tobytes()) for part in np.split(values, 4))
+    blocks = b"".join(raw.literal(part.tobytes()) for part in np.split(values, 4))
     usual, odd = (
         [raw.Page(2**16, varint(2**18) + elements, 2**18)]
-        for elements in (blocks, literal(values.tobytes()))
+        for elements in (blocks, raw.literal(values.tobytes()))
     )
     fields = [raw.leaf("x"), raw.leaf("y")]
     for number, x in enumerate([usual, usual, odd]):
@@ -207,3 +190,23 @@ def test_zstd_with_a_checksum_is_refused_if_damaged(tmp_path):
     )
     with pytest.raises(stoker.DataError, match="checksum"):
         load_on_gpu(write_compressed(tmp_path / "b", values, frame[:-1] + b"?", raw.ZSTD), "x")
+
+
+@pytest.mark.parametrize("oddity", ["none", "two members", "zlib", "checksum"])
+def test_odd_gzip_is_left_to_the_host(tmp_path, oddity):
+    values = np.arange(3000, dtype=np.int32) // 7
+    usual = gzip.compress(values.tobytes())
+    stream = {
+        "none": usual,
+        "two members": b"".join(gzip.compress(half.tobytes()) for half in np.split(values, 2)),
+        "zlib": zlib.compress(values.tobytes()),
+        "checksum": usual[:-8] + bytes(4) + usual[-4:],
+    }[oddity]
+    path = write_compressed(tmp_path / "odd.parquet", values, stream, raw.GZIP)
+    if oddity == "checksum":
+        with pytest.raises(stoker.DataError, match=r"odd.parquet: column 'x'.*checksum"):
+            load_on_gpu(path, "x")
+        return
+    with stoker.Loader(path, 3000, "x", device="cuda") as loader:
+        assert_same(to_numpy(*loader), values)
+        assert ("refused" in path_of(loader, "x").note) == (oddity == "two members")

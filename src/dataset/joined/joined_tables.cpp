@@ -15,9 +15,12 @@ void cover(ColumnEstimate& all, const ColumnEstimate& one) {
   all.chunk_bytes = std::max(all.chunk_bytes, one.chunk_bytes);
   all.codecs |= one.codecs;
   all.is_widened |= one.is_widened;
+  const bool may_have_nulls = (all.whole_page && all.whole_page->may_have_nulls) ||
+                              (one.whole_page && one.whole_page->may_have_nulls);
   if (one.whole_page &&
       one.whole_page->stored_bytes > all.whole_page.value_or(WholePage{}).stored_bytes)
     all.whole_page = one.whole_page;
+  if (all.whole_page) all.whole_page->may_have_nulls = may_have_nulls;
   all.pages.add(one.pages);
 }
 

@@ -87,7 +87,7 @@ class ParquetCatalog::Cursor final : public TableCursor {
       file_->check();
       throw;
     }
-    file_->check();
+    scratch.checks != nullptr ? scratch.checks->put_off(file_) : file_->check();
   }
 
   void release() override {
@@ -152,6 +152,7 @@ ColumnEstimate ParquetCatalog::estimate_size(const std::vector<Range>& segments,
   Largest<Stored> by_size(depth.chunks);
   Largest<Stored> by_dictionary(depth.dictionaries);
   uint64_t chunks = 0;
+  bool may_have_nulls = false;
   double rows = 0;
   double entries = 0;
   double bytes = 0;
@@ -166,6 +167,7 @@ ColumnEstimate ParquetCatalog::estimate_size(const std::vector<Range>& segments,
         static_cast<double>(stored.leaf != nullptr ? stored.chunk->entries : group->rows.size());
     if (stored.leaf == nullptr) continue;
     ++chunks;
+    may_have_nulls |= stored.chunk->may_have_nulls;
     result.add_codec(stored.chunk->codec);
     by_size.offer(stored.chunk->decompressed_bytes, stored);
     by_dictionary.offer(stored.chunk->dictionary_bytes, stored);
@@ -190,6 +192,7 @@ ColumnEstimate ParquetCatalog::estimate_size(const std::vector<Range>& segments,
     if (found.whole_page &&
         found.whole_page->stored_bytes > result.whole_page.value_or(WholePage{}).stored_bytes) {
       result.whole_page = found.whole_page;
+      result.whole_page->may_have_nulls = may_have_nulls;
     }
   };
   for (const auto& [size, stored] : by_size.kept) sample(stored, depth.pages);

@@ -73,6 +73,8 @@ struct EstimateDepth {
 struct ColumnEstimate {
   void add_codec(Codec codec) { codecs |= 1U << static_cast<uint32_t>(codec); }
   bool has_codec(Codec codec) const { return (codecs >> static_cast<uint32_t>(codec) & 1U) != 0; }
+  bool has_small_pages() const { return whole_page && whole_page->is_small(); }
+  bool has_large_pages() const { return whole_page && !whole_page->is_small(); }
 
   ReadCapacity read_capacity;
   double stored_bytes_per_row = 0;

@@ -21,13 +21,17 @@ uint32_t tile_rows(const Program& program, const BackendShape& shape) {
 /// Both scratch areas begin alike, with the batch buffers' states or reports, and the program. Then
 /// come the staging buffers, and on the device the lists and vocabularies.
 struct ScratchLayout {
+  /// The driver has eight queues by default, and the caller's streams should not have to share one.
+  static constexpr uint32_t kCopyStreams = 4;
+
   ScratchLayout(const Program& program, const BackendShape& shape)
-      : staging_bytes(kSmallestStaging << std::min(shape.buffering, BackendShape::kUsualBuffering)),
+      : staging_bytes(shape.buffering < BackendShape::kUsualBuffering
+                          ? kSmallestStaging << shape.buffering
+                          : kLargestStaging),
         stagings(shape.buffering > BackendShape::kUsualBuffering && shape.workers <= 4 ? 6 : 3),
-        device_staging_areas(shape.overlaps ? 2 : 1),
-        device_staging_bytes(kMostGrowth * kSmallestStaging *
-                                 std::min(1U << shape.buffering, shape.buffering + 2) +
-                             shape.spare_bytes / device_staging_areas / 256 * 256),
+        copy_streams(shape.overlaps ? kCopyStreams : 0),
+        device_staging_bytes(kMostGrowth * staging_bytes * (shape.overlaps ? 2 : 1) +
+                             shape.device_staging_bytes + shape.spare_bytes / 256 * 256),
         ragged_staging_bytes(
             RaggedStaging::bytes(program, shape.batches_per_buffer, shape.ragged_staging_capacity)),
         vocabulary(program, shape.vocabulary_capacity) {
@@ -43,7 +47,7 @@ struct ScratchLayout {
     keys = take(program.keys.size() * sizeof(ListKey));
     columns = take(program.columns.size() * sizeof(WindowColumn));
     ids = take(program.columns.size() * sizeof(IdTable));
-    buffers = take(device_staging_areas * device_staging_bytes);
+    buffers = take(device_staging_bytes);
     ragged_stagings = take(shape.batch_buffers * ragged_staging_bytes);
     tile_firsts =
         take(8 * uint64_t{shape.batches_per_buffer} *
@@ -56,7 +60,7 @@ struct ScratchLayout {
   uint64_t staging_bytes;
   /// Each thread's. A few threads have more, so that a launch still takes many.
   uint32_t stagings;
-  uint32_t device_staging_areas;
+  uint32_t copy_streams;
   uint64_t device_staging_bytes;
   uint64_t ragged_staging_bytes;
   VocabularyLayout vocabulary;
@@ -85,8 +89,8 @@ class GpuBackend final : public Backend {
         stage(layout_.vocabulary.tables(setup.program, vocabularies), layout_.ids),
         DeviceStaging::Shape{
             setup.device_scratch + layout_.buffers, layout_.device_staging_bytes,
-            layout_.device_staging_areas,
-            std::clamp(setup.shape.workers * (layout_.stagings - 1), 2U, Uploads::kMost)},
+            layout_.copy_streams,
+            std::clamp(setup.shape.workers * (layout_.stagings - 1), 2U, Uploads::kMost / 2)},
         setup.meters);
     queue_->write(setup.device_scratch + layout_.elements, setup.pinned_scratch + layout_.elements,
                   layout_.buffers - layout_.elements);
@@ -248,6 +252,7 @@ class GpuWorker final : public BackendWorker {
   }
 
   void flush() override { uploader_.finish(); }
+  void close_window(uint32_t window) override { queue_.close(window); }
 
   void gather(const Gather& job) override {
     Gather told = job;
@@ -302,7 +307,7 @@ BackendMemory cuda_backend_memory(const Program& program, const WindowLayout& /*
                                   const BackendShape& shape) {
   const gpu::ScratchLayout layout(program, shape);
   return {layout.end, layout.buffers + layout.staging_bytes * layout.stagings * shape.workers,
-          gpu::kGranularity, (layout.device_staging_areas > 1 ? 2 : 1) * gpu::kGranularity};
+          gpu::kGranularity, (shape.overlaps ? 2 : 1) * gpu::kGranularity};
 }
 
 }  // namespace stoker

@@ -28,12 +28,19 @@ void LaunchQueue::await_upload(uint64_t number, uint8_t* pinned) {
   await(word, Staged::kCopied);
 }
 
+// Waking takes longer than most of these waits, so only a long one sleeps.
 void LaunchQueue::await(uint64_t& word, uint64_t least) {
+  using namespace std::chrono_literals;
   launch_waiting();
-  for (uint64_t sleeps = 1; std::atomic_ref(word).load() < least; ++sleeps) {
-    std::this_thread::sleep_for(
-        std::chrono::microseconds(std::min<uint64_t>(sleeps * sleeps, 2000)));
-    if (sleeps % 32 == 0) check_health();
+  const Clock::time_point start = Clock::now();
+  for (uint64_t sleeps = 0; std::atomic_ref(word).load() < least;) {
+    const Clock::duration waited = Clock::now() - start;
+    if (waited < 200us) {
+      std::this_thread::yield();
+      continue;
+    }
+    std::this_thread::sleep_for(std::min<Clock::duration>(waited / 8, 2ms));
+    if (++sleeps % 32 == 0) check_health();
   }
 }
 
@@ -73,10 +80,6 @@ void LaunchQueue::launch_waiting() {
 }
 
 void LaunchQueue::launch(const Staged& staged) { device_staging_.add(staged); }
-
-void LaunchQueue::launch(Flush flush) {
-  if (flush.upload > device_staging_.launched()) device_staging_.launch();
-}
 
 void LaunchQueue::launch(const Shuffle& shuffle) {
   const auto& [first, rows, permutation, runs] = shuffle.rows;

@@ -11,7 +11,7 @@
 namespace stoker::gpu {
 
 /// A pipeline's GPU work. What is done to a window takes effect in the order of the calls. Uploads
-/// collect until a device staging area is full or something needs their rows.
+/// collect until there are enough of them, their window is full, or something needs their rows.
 ///
 /// A driver call takes about 10 us and blocks other threads' calls. So work is only queued, until
 /// `launch_waiting` or a wait for it. Thread-safe; the thread needs a `Runtime::Scope`.
@@ -32,6 +32,7 @@ class LaunchQueue {
   void clear(void* device, uint64_t bytes) { stream_->clear(device, bytes); }
 
   void open(const OpenWindow& window) { submit(window); }
+  void close(uint32_t window) { submit(Close{window}); }
   void shuffle(uint32_t* indices, const RowShuffle& shuffle) { submit(Shuffle{indices, shuffle}); }
   /// Only once rows have been gathered from the window.
   void interleave(const InterleaveColumns& window) { submit(window); }
@@ -44,7 +45,7 @@ class LaunchQueue {
   }
   void replace(const ReplaceRow& row) { submit(row); }
   void finish(const ListLayout& layout) { submit(layout); }
-  /// Sleeps until the GPU has raised a word of pinned memory to `least`.
+  /// Waits until the GPU has raised a word of pinned memory to `least`.
   void await(uint64_t& word, uint64_t least);
   /// Leaves it to any thread that is launching already.
   void launch_waiting();
@@ -54,6 +55,9 @@ class LaunchQueue {
  private:
   struct Flush {
     uint64_t upload;
+  };
+  struct Close {
+    uint32_t window;
   };
   struct Move {
     uint32_t number;
@@ -70,13 +74,14 @@ class LaunchQueue {
     Gather job;
     DeviceLists lists;
   };
-  using Command = std::variant<Staged, Flush, OpenWindow, Shuffle, InterleaveColumns, Move,
+  using Command = std::variant<Staged, Flush, Close, OpenWindow, Shuffle, InterleaveColumns, Move,
                                TakeRows, ReplaceRow, ListLayout>;
 
   /// Returns the number of uploads up to and including the command.
   uint64_t submit(const Command& command);
   void launch(const Staged& staged);
-  void launch(Flush flush);
+  void launch(Flush flush) { device_staging_.launch_through(flush.upload); }
+  void launch(Close close) { device_staging_.launch_window(close.window); }
   void launch(const OpenWindow& window) { stream_->launch(window); }
   void launch(const Shuffle& shuffle);
   void launch(const InterleaveColumns& window) { stream_->launch(window); }

@@ -36,8 +36,12 @@ static_assert(2 * kMostEncoded + kMostBesideBytes <= kSmallestStaging);
 constexpr uint64_t kBlockCapacity = SnappyBlocks::kCapacity + 2 * kAlignment + sizeof(BlockTask);
 static_assert(kSliceBytes <= SnappyBlocks::kBytes);
 static_assert(2 * kBlockCapacity + kMostEncoded + kMostBesideBytes <= kSmallestStaging);
-static_assert(WholePage::kMostBytes + most_pick_bytes(WholePage::kMostRows) + kKiB <=
-              kSmallestStaging);
+static_assert(most_pick_bytes(WholePage::kMostRows) + kKiB <= kSmallestStaging);
+
+uint64_t staged_size(const WholePage& page) {
+  return IndexedPage::padded(page.stored_bytes) + PageSink::kPageSlack +
+         most_pick_bytes(page.rows) + sizeof(PageTask);
+}
 
 }  // namespace
 
@@ -45,17 +49,23 @@ void Staging::reset(uint8_t* pinned, uint64_t capacity) {
   pinned_ = pinned;
   capacity_ = capacity;
   used_ = kHeadBytes;
-  follows_ = work_bytes_ = zstd_teams_ = 0;
+  follows_ = work_bytes_ = 0;
   phases_ = {};
   run_ = {};
   block_tasks_.clear();
-  page_tasks_.clear();
+  for (std::vector<PageTask>& tasks : page_tasks_) tasks.clear();
   dictionary_tasks_.clear();
   row_tasks_.clear();
 }
 
+uint32_t Staging::count_pages(PageList last) const {
+  size_t count = 0;
+  for (size_t list = 0; list <= last; ++list) count += page_tasks_.at(list).size();
+  return static_cast<uint32_t>(count);
+}
+
 uint64_t Staging::task_bytes() const {
-  return block_tasks_.size() * sizeof(BlockTask) + page_tasks_.size() * sizeof(PageTask) +
+  return block_tasks_.size() * sizeof(BlockTask) + count_pages(kKept) * sizeof(PageTask) +
          (dictionary_tasks_.size() + row_tasks_.size()) * sizeof(DecodeTask);
 }
 
@@ -114,9 +124,12 @@ void Staging::add_blocks(DecodeTask& task) {
 }
 
 bool Staging::has_room_for(const WholePage& page) const {
-  return fits(IndexedPage::padded(page.stored_bytes) + PageSink::kPageSlack +
-                  most_pick_bytes(page.rows) + sizeof(PageTask),
-              IndexedPage::work_bytes(page));
+  return fits(staged_size(page), IndexedPage::work_bytes(page));
+}
+
+bool Staging::has_room_when_empty(const WholePage& page) const {
+  return kHeadBytes + staged_size(page) <= capacity_ &&
+         IndexedPage::work_bytes(page) <= (kMostGrowth - 1) * capacity_;
 }
 
 bool Staging::has_room_for_kept_page(const PageSlice& slice) const {
@@ -137,18 +150,20 @@ void Staging::add(DecodeTask task) {
 
 void Staging::add(PageTask task) {
   const WholePage& page = task.rows.page;
-  if (task.rows.origin != PageRows::Origin::kKept) {
+  const PageRows::Origin origin = task.rows.origin;
+  const PageList list = origin == PageRows::Origin::kDictionary ? kDictionaries
+                        : origin == PageRows::Origin::kKept     ? kKept
+                                                                : kNew;
+  if (list != kKept) {
     run_ = {};
-    if (page.codec == WholePage::Codec::kZstd)
-      zstd_teams_ = std::max(zstd_teams_, pages::zstd::Frame::teams_for(page.content_bytes));
     task.stored_at = std::exchange(used_, used_ + IndexedPage::padded(page.stored_bytes));
     task.work_at = std::exchange(work_bytes_, work_bytes_ + IndexedPage::work_bytes(page));
   }
   copy(task.rows.slice.picks, task);
-  phases_.add(task.phase, PhaseStep::kPageRows);
-  if (task.rows.origin == PageRows::Origin::kNewToKeep)
-    phases_.add(task.phase, PhaseStep::kKeeping);
-  page_tasks_.push_back(task);
+  phases_.add(task.phase,
+              list == kDictionaries ? PhaseStep::kDictionaryPages : PhaseStep::kPageRows);
+  if (origin == PageRows::Origin::kNewToKeep) phases_.add(task.phase, PhaseStep::kKeeping);
+  page_tasks_.at(list).push_back(task);
 }
 
 uint8_t* Staging::append(const void* from, uint64_t bytes) {
@@ -173,24 +188,47 @@ void Staging::copy(const SlicePicks* picks, Destination& task) {
                            const PickWord& word) mutable { *out++ = word; });
 }
 
+Staging::Teams Staging::assign_teams() {
+  Teams teams;
+  for (const PageList list : {kDictionaries, kNew}) {
+    for (PageTask& task : page_tasks_.at(list)) {
+      const WholePage& page = task.rows.page;
+      if (page.codec == WholePage::Codec::kZstd)
+        teams.zstd = std::max(teams.zstd, pages::zstd::Frame::teams_for(page.content_bytes));
+      if (page.codec == WholePage::Codec::kGzip) ++teams.gzip;
+      task.first_segment = teams.segments;
+      task.first_part = teams.parts;
+      teams.segments += pages::SnappyParts::segments(page);
+      teams.parts += pages::SnappyParts::parts(page);
+    }
+  }
+  return teams;
+}
+
 Staged Staging::seal(uint32_t window) {
+  const Teams teams = assign_teams();
   std::memset(pinned_, 0, kHeadBytes);
   uint8_t* end = pinned_ + used_;
   const auto write = [&]<class Task>(const std::vector<Task>& tasks) {
     end = reinterpret_cast<uint8_t*>(std::ranges::copy(tasks, reinterpret_cast<Task*>(end)).out);
   };
   write(block_tasks_);
-  write(page_tasks_);
+  for (const std::vector<PageTask>& tasks : page_tasks_) write(tasks);
   write(dictionary_tasks_);
   write(row_tasks_);
   return {pinned_,
           static_cast<uint32_t>(used_ + task_bytes()),
           work_bytes_,
           static_cast<uint32_t>(block_tasks_.size()),
-          static_cast<uint32_t>(page_tasks_.size()),
+          count_pages(kKept),
+          count_pages(kNew),
+          count_pages(kDictionaries),
           static_cast<uint32_t>(dictionary_tasks_.size()),
           static_cast<uint32_t>(row_tasks_.size()),
-          zstd_teams_,
+          teams.zstd,
+          teams.segments,
+          teams.parts,
+          teams.gzip,
           window,
           phases_,
           follows_};

@@ -17,9 +17,10 @@ Uploader::Uploader(LaunchQueue& queue, uint8_t* buffers, uint64_t staging_bytes,
 }
 
 void Uploader::aim(const DecodeTarget& target, uint8_t* window) {
-  if (target.window != target_.window) send();
+  const bool is_new_window = target.window != target_.window;
+  if (is_new_window) send();
   // The phases of the cursor's last window are not known here, so those are launched first.
-  if (target.last_upload != target_.last_upload) {
+  if (is_new_window || target.last_upload != target_.last_upload) {
     phases_ = {};
     follows_ = *target.last_upload;
   }
@@ -61,7 +62,8 @@ void Uploader::add_page_rows(const PageRows& rows) {
   } else {
     ++new_pages_;
   }
-  staging_.add(PageTask{next_task(), rows, target_.page_memory.data(), 0, 0});
+  staging_.add(PageTask{next_task(), rows, target_.page_memory.data()});
+  if (rows.origin == PageRows::Origin::kDictionary) return;
   place_.offset += rows.slice.picks != nullptr ? rows.slice.picks->size() : rows.slice.rows;
 }
 

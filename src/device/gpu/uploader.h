@@ -20,7 +20,9 @@ class Uploader final : public PageSink {
   /// Without any picks, the page slice has `rows` of the window.
   void add_rows(const PageSlice& slice, const ListSlice& lists, uint32_t rows);
   void add_dictionary(const PageSlice& slice, uint32_t first_entry);
+  bool can_take(const WholePage& page) const override { return staging_.has_room_when_empty(page); }
   bool can_keep(const WholePage& page) const override;
+  bool jumps() const override { return target_.jumps; }
   uint8_t* memory_for(const WholePage& page, PageRows::Origin origin) override;
   void add_page_rows(const PageRows& rows) override;
 

@@ -366,21 +366,30 @@ void ColumnCursor::load_dictionary(LevelsSink& sink) {
   if (!is_streaming_ && bytes > dictionary_limit_) throw ReadCapacityRequest({.dictionary = bytes});
 
   skips_left_ = bytes <= largest_reread_ ? INT64_MAX : kFreePasses * page.values;
-  if (is_streaming_ && !streamed_) streamed_ = std::make_unique<PageReader>(context_);
+  if (is_streaming_) {
+    if (!streamed_) streamed_ = std::make_unique<PageReader>(context_);
+    streamed_->open(page, *source_.leaf);
+  } else if (!may_relay_ || !relay_.give_dictionary(page, *source_.leaf, source_.rows.begin,
+                                                    context_, *source_.chunk, sink)) {
+    read_dictionary(page, sink);
+  }
+  dictionary_size_ = static_cast<uint32_t>(page.values);
+  page_offset_ = data_offset;
+}
+
+void ColumnCursor::read_dictionary(const PageHeader& page, LevelsSink& sink) {
   workspace_->context_.file = source_.file;
   workspace_->context_.blocks =
       leaves_in_blocks(BlockUse::kDictionaries, source_, sink) ? &blocks_ : nullptr;
-  PageReader& reader = is_streaming_ ? *streamed_ : workspace_->dictionary_reader_;
+  PageReader& reader = workspace_->dictionary_reader_;
   // The end of a dictionary of strings may never be looked at.
   reader.open(page, *source_.leaf, !source_.leaf->type.is_string);
-  for (uint64_t left = page.values; left > 0 && !is_streaming_;) {
+  for (uint64_t left = page.values; left > 0;) {
     const auto first = static_cast<uint32_t>(page.values - left);
     LevelsAndValues data = reader.take(left, workspace_->scratch);
     data.slice.first_row = source_.rows.begin;
     sink.add_dictionary(data, first);
   }
-  dictionary_size_ = static_cast<uint32_t>(page.values);
-  page_offset_ = data_offset;
 }
 
 // Plain strings use none of the scratch space, which the entries that refer to them still hold.

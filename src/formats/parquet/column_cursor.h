@@ -88,6 +88,7 @@ class ColumnCursor final : StreamedDictionary {
   void relay(uint64_t rows, LevelsSink* sink);
   void close_page();
   void load_dictionary(LevelsSink& sink);
+  void read_dictionary(const PageHeader& page, LevelsSink& sink);
   StringReader& seek(uint32_t entry) override;
 
   ColumnUse use_;

@@ -47,8 +47,8 @@ void PageFetcher::read(const File& file, uint64_t offset, std::span<uint8_t> out
 }
 
 Bytes PageFetcher::read_input(const File& file, uint64_t offset, uint64_t count) {
-  input_.reserve(kInputBytes);
-  const std::span<uint8_t> bytes(input_.data(), std::min(count, kInputBytes));
+  input_.reserve(std::max(count, kInputBytes));
+  const std::span<uint8_t> bytes(input_.data(), count);
   read(file, offset, bytes);
   return bytes;
 }
@@ -57,7 +57,7 @@ void PageFetcher::verify_crc(const File& file, const PageHeader& page) {
   if (!page.crc) return;
   uint32_t crc = 0;
   for (uint64_t offset = page.body_begin; offset < page.body_end; offset += kInputBytes) {
-    const Bytes bytes = read_input(file, offset, page.body_end - offset);
+    const Bytes bytes = read_input(file, offset, std::min(page.body_end - offset, kInputBytes));
     crc = crc32_gzip_refl(crc, bytes.data(), bytes.size());
   }
   check_crc(crc, *page.crc);
@@ -94,7 +94,7 @@ PageBytes::PageBytes(const ReadContext& context)
 
 void PageBytes::start(const Stream& stream) {
   stream_ = stream;
-  capacity_ = std::min(stream.size, kBufferBytes);
+  capacity_ = fits_whole(stream) ? stream.size : std::min(stream.size, kBufferBytes);
   buffer_.reserve(capacity_);
   position_ = 0;
   limit_ = stream.size;
@@ -244,8 +244,10 @@ void PageBytes::decompress_into(Output& output) {
     const bool is_glance = std::exchange(expects_literal, false) && capacity > kLongLiteral;
     const uint64_t wanted =
         (is_glance ? 0 : proportion(capacity, stream_.stored, stream_.size)) + kReadMargin;
-    Bytes input = context_.fetcher->read_input(*context_.file, stream_.offset + consumed_,
-                                               std::min(wanted, stream_.stored - consumed_));
+    const uint64_t most = fits_whole(stream_) ? stream_.stored : PageFetcher::kInputBytes;
+    Bytes input =
+        context_.fetcher->read_input(*context_.file, stream_.offset + consumed_,
+                                     std::min({wanted, most, stream_.stored - consumed_}));
     if (decompressor == nullptr)
       decompressor = &begin_stream(input, fits_whole(stream_) && !stops_early_);
     const size_t offered = input.size();

@@ -8,6 +8,7 @@
 #include "base/host_memory.h"
 #include "base/portable.h"
 #include "formats/parquet/page_header.h"
+#include "formats/whole_page.h"
 #include "io/lookahead.h"
 
 namespace stoker::parquet {
@@ -27,7 +28,7 @@ class PageFetcher {
   void follow(Lookahead& lookahead) { lookahead_ = &lookahead; }
   PageHeader read_header(const File& file, const Chunk& chunk, uint64_t offset, HeaderGuess& guess);
   void read(const File& file, uint64_t offset, std::span<uint8_t> out);
-  /// Reads up to `kInputBytes`. They are valid until the next call.
+  /// The bytes are valid until the next call. Over `kInputBytes` take more memory.
   Bytes read_input(const File& file, uint64_t offset, uint64_t count);
   void verify_crc(const File& file, const PageHeader& page);
   /// For a stream that `fits_whole`. `out` is padded as a `HostBuffer` is.
@@ -69,6 +70,9 @@ class PageBytes {
   static constexpr uint64_t kBufferBytes = 128 * kKiB - HostBuffer::kPadding;
 
   static bool fits_whole(const Stream& stream) {
+    // To stop inside a page, libzstd would keep all of it anyway, and more besides.
+    if (stream.codec == Codec::kZstd)
+      return std::max(stream.size, stream.stored) <= WholePage::kMostBytes;
     return stream.size <= kBufferBytes && stream.stored <= PageFetcher::kInputBytes;
   }
 

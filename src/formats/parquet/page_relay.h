@@ -10,7 +10,7 @@ bool has_plain_words(const Leaf& leaf);
 
 /// The page as a `PageSink` would get it, if it is of a kind and size that one takes.
 std::optional<WholePage> as_whole_page(const PageHeader& page, const Leaf& leaf,
-                                       bool sends_zstd = true);
+                                       bool is_ordinary = true);
 
 /// Passes a cursor's pages on unread. They go from the file straight to where the sink wants them.
 class PageRelay {
@@ -28,17 +28,23 @@ class PageRelay {
   /// none of. What follows the page in `chunk` is left in `next`.
   bool give(const LevelsAndValues& data, const ReadContext& context, const Chunk& chunk,
             HeaderGuess& next, LevelsSink& sink);
+  /// The same for a dictionary. The page that is open stays so.
+  bool give_dictionary(const PageHeader& page, const Leaf& leaf, uint64_t first_row,
+                       const ReadContext& context, const Chunk& chunk, LevelsSink& sink);
 
  private:
   bool read(uint8_t* out, const ReadContext& context, const Chunk& chunk, HeaderGuess& next);
-  void pass_preamble(const uint8_t* stored);
+  /// Returns false if the stream is not ordinary.
+  bool pass_preamble(const uint8_t* stored);
 
   PageHeader header_;
+  /// As its header describes it, and as the sink was given it.
+  WholePage unread_;
   WholePage page_;
   uint32_t passed_ = 0;
   bool is_with_sink_ = false;
-  /// Until a frame has a checksum, which only the host verifies.
-  bool sends_zstd_ = true;
+  /// Until a page has what only the host reads: Zstandard's checksum, or an unusual gzip header.
+  bool is_ordinary_ = true;
 };
 
 }  // namespace stoker::parquet

@@ -16,7 +16,7 @@ uint64_t buffer_for(uint64_t size) {
 
 /// What a `PageBytes` takes to read `stream`.
 uint64_t reader_for(const File& file, const Stream& stream) {
-  if (PageBytes::fits_whole(stream)) return buffer_for(stream.size);
+  if (PageBytes::fits_whole(stream)) return HostBuffer::cost(stream.size);
   std::array<uint8_t, 8> head{};
   file.read(stream.offset, std::span(head).first(std::min(head.size(), stream.stored)));
   return buffer_for(stream.size) + decompressor_bytes(stream.codec, head, stream.size, true);
@@ -75,19 +75,26 @@ bool is_like_the_rest(const PageHeader& page, const Leaf& leaf, uint64_t entries
   return bytes_left <= proportion(size + kHeaderBytes, entries_left, page.values) + size;
 }
 
-/// Later pages have wider indices, or plain values, which show in the chunk's mean.
+/// What is kept of a page. Later ones have wider indices, or plain values, which show in the
+/// chunk's mean.
 std::optional<WholePage> likely_largest(const PageHeader& first, const Leaf& leaf,
-                                        const Chunk& chunk) {
+                                        const Chunk& chunk, ColumnUse use) {
   constexpr uint64_t kHeaderBytes = 256;
   std::optional<WholePage> page = as_whole_page(first, leaf);
-  if (!page) return page;
-  const uint64_t likely =
-      std::min(proportion(chunk.decompressed_bytes / 4 * 5, page->rows, chunk.entries),
-               page->rows * uint64_t{leaf.format.file_size} + page->rows / 4);
-  page->stored_bytes = page->content_bytes = static_cast<uint32_t>(std::min<uint64_t>(
-      std::max<uint64_t>({likely, page->stored_bytes, page->content_bytes}) + kHeaderBytes,
-      WholePage::kMostBytes));
+  if (!page || (page->has_strings && use.keeps_strings)) return std::nullopt;
+  const uint64_t value_bytes = leaf.type.is_string ? use.value_bytes : leaf.format.file_size;
+  const uint64_t plain = page->rows * value_bytes + page->rows / 4;
+  const uint64_t own =
+      page->has_strings ? plain : std::max(page->stored_bytes, page->content_bytes);
+  const uint64_t later =
+      page->rows == chunk.entries
+          ? own / 32 * 33
+          : std::min(proportion(chunk.decompressed_bytes / 4 * 5, page->rows, chunk.entries),
+                     plain);
+  page->stored_bytes = page->content_bytes = static_cast<uint32_t>(
+      std::min<uint64_t>(std::max(own, later) + kHeaderBytes, WholePage::kMostBytes));
   page->value_bytes = 0;
+  page->has_strings = false;
   return page;
 }
 
@@ -99,9 +106,9 @@ PageKinds kind_of(const PageHeader& page, const Leaf& leaf) {
   if (!page.holds_rows() || page.content.size == 0) return {};
   const bool is_whole = as_whole_page(page, leaf).has_value();
   if (is_dictionary(page.encoding)) return {.whole_indices = is_whole, .other_indices = !is_whole};
-  if (is_whole) return {.whole_values = true};
-  const bool is_in_blocks = has_blocks && page.encoding == Encoding::kPlain;
-  return {.values_in_blocks = is_in_blocks, .other_values = !is_in_blocks};
+  return {.whole_values = is_whole,
+          .values_in_blocks = has_blocks && page.encoding == Encoding::kPlain,
+          .other_values = !is_whole};
 }
 
 /// What a cursor needs whatever its pages.
@@ -158,6 +165,12 @@ ChunkSample sample_pages(const File& file, const Leaf& leaf, const Chunk& chunk,
       sample.pages.add(kind_of(page, leaf));
       bytes_left -= std::min(bytes_left, page.content.offset - offset + page.content.size);
       const uint64_t reader = reader_for(file, page.content);
+      // A thread's buffers for input and for dictionaries may both grow to a large page's size.
+      if (PageBytes::fits_whole(page.content)) {
+        const uint64_t size = std::max(page.content.size, page.content.stored);
+        sample.read_capacity.cover(
+            {.thread = least.thread + 2 * (HostBuffer::cost(size) - buffer_for(size))});
+      }
       if (page.kind == PageKind::kDictionary) {
         const uint64_t extra = reader - buffer_for(page.content.size);
         const uint64_t kept = dictionary_bytes(page, leaf, use);
@@ -166,7 +179,7 @@ ChunkSample sample_pages(const File& file, const Leaf& leaf, const Chunk& chunk,
             {.dictionary = streamed > 0 ? 0 : kept, .thread = least.thread + extra});
         sample.dictionary_entry_bytes = page.content.size / std::max<uint64_t>(page.values, 1);
       } else if (page.holds_rows()) {
-        if (entries == 0) sample.whole_page = likely_largest(page, leaf, chunk);
+        if (entries == 0) sample.whole_page = likely_largest(page, leaf, chunk, use);
         content = std::max(content, reader);
         sections = std::max(sections, sections_for(page, leaf, chunk, reader));
         entries += page.values;

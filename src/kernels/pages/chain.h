@@ -8,7 +8,9 @@ namespace stoker::pages {
 
 constexpr uint32_t kThreads = 1024;
 
-struct ChainMemory {
+/// Places in the stream are counted in bytes, or in bits if there are 8 to a byte.
+template <uint32_t kPerByte>
+struct BasicChainMemory {
   static constexpr uint32_t kTile = 12 * 1024;
   static constexpr uint32_t kSlice = kTile / kThreads;
   static constexpr uint32_t kGroups = 32;
@@ -19,7 +21,7 @@ struct ChainMemory {
   static constexpr uint32_t kAtHand = 64;
   static constexpr uint32_t kSpareBytes = 28 * 1024;
 
-  alignas(Granule) uint8_t tile[kTile + kAtHand];
+  alignas(Granule) uint8_t tile[kTile / kPerByte + kAtHand];
   /// For each slice: where in it the first element begins, and the length up to its end.
   uint8_t entries[kThreads];
   uint32_t ends[kThreads];
@@ -35,6 +37,7 @@ struct ChainMemory {
     uint32_t spare[kSpareBytes / 4];
   };
 };
+using ChainMemory = BasicChainMemory<1>;
 
 /// Finds the elements of a stream in which each says where the next begins, as Snappy's and
 /// Parquet's runs do. A lone thread would take hundreds of microseconds over a page.
@@ -45,9 +48,12 @@ struct ChainMemory {
 ///
 /// `parse(bytes, at)` gives the element that would begin at byte `at` of the stream, with the bytes
 /// that are `stored` for it and the `length` of what it holds.
-template <class Parse>
+///
+/// In a stream of bits, all that is said of bytes holds for those, and `bytes` is the word that has
+/// bit `at`.
+template <class Parse, uint32_t kPerByte = 1>
 class Chain {
-  using Memory = ChainMemory;
+  using Memory = BasicChainMemory<kPerByte>;
 
  public:
   /// The stream is bytes [begin, end) of `input`, which is read in aligned granules, to one past
@@ -86,14 +92,17 @@ class Chain {
     uint32_t before = length_before(thread);
     for (uint32_t at = entry(thread); at < slice_end(thread);) {
       const auto element = element_at(at);
-      visit(element, memory_.tile + at, base_ + at, before);
+      visit(element, bytes_at(at), base_ + at, before);
       before += element.length;
       at += element.stored;
     }
   }
 
  private:
-  STOKER_SHARED auto element_at(uint32_t at) const { return parse_(memory_.tile + at, base_ + at); }
+  STOKER_SHARED const uint8_t* bytes_at(uint32_t at) const {
+    return memory_.tile + (kPerByte == 1 ? at : at / 32 * 4);
+  }
+  STOKER_SHARED auto element_at(uint32_t at) const { return parse_(bytes_at(at), base_ + at); }
   STOKER_SHARED uint32_t entry(uint32_t slice) const {
     return slice * Memory::kSlice + memory_.entries[slice];
   }
@@ -117,12 +126,13 @@ class Chain {
   }
 
   STOKER_SHARED void load_tile() {
-    base_ = next_ / sizeof(Granule) * sizeof(Granule);
+    constexpr uint32_t kSize = sizeof(Granule);
+    base_ = next_ - next_ % (kSize * kPerByte);
     tile_bytes_ = std::min(end_ - base_, uint32_t{Memory::kTile});
-    const uint32_t bytes = std::min<uint32_t>(end_ - base_ + sizeof(Granule), sizeof memory_.tile);
-    team_.share((bytes - 1) / sizeof(Granule) + 1, [&](uint32_t i) {
-      store(memory_.tile + i * sizeof(Granule),
-            load<Granule>(input_ + base_ + i * sizeof(Granule)));
+    const uint32_t bytes =
+        std::min<uint32_t>((end_ - base_) / kPerByte + kSize, sizeof memory_.tile);
+    team_.share((bytes - 1) / kSize + 1, [&](uint32_t i) {
+      store(memory_.tile + i * kSize, load<Granule>(input_ + base_ / kPerByte + i * kSize));
     });
   }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "formats/packed.h"
+#include "formats/whole_page.h"
+#include "kernels/atomics.h"
 #include "kernels/pages/chain.h"
 
 // Parquet's hybrid of run-length encoding and bit-packing, on a GPU. A team follows the runs and
@@ -19,8 +21,7 @@ struct alignas(8) RunMark {
 };
 
 struct Run {
-  /// More than any page has.
-  static constexpr uint32_t kLongest = 1 << 18;
+  static constexpr uint32_t kLongest = WholePage::kMostRows;
 
   /// A header that is too long gives no `length`.
   STOKER_SHARED Run(const uint8_t* bytes, uint32_t at, uint32_t width) {
@@ -49,6 +50,10 @@ struct ParseRun {
     uint32_t stored;
     uint32_t length;
     bool is_packed;
+
+    STOKER_SHARED bool is_like(const Element& other) const {
+      return stored == other.stored && length == other.length && is_packed == other.is_packed;
+    }
   };
 
   STOKER_SHARED Element operator()(const uint8_t* bytes, uint32_t at) const {
@@ -69,7 +74,6 @@ struct ParseRun {
 STOKER_SHARED uint32_t mark_runs(const uint8_t* bytes, uint32_t begin, uint32_t end, uint32_t width,
                                  uint32_t most, RunMark* marks, ChainMemory& memory) {
   constexpr uint32_t kEvery = RunMark::kEvery;
-  constexpr uint32_t kFewRuns = 48;
   const Team team(kThreads);
   const ParseRun parse{end, width};
   const uint32_t spare_bits = width % 8 == 0 ? 0 : 0xff << width % 8;
@@ -80,23 +84,32 @@ STOKER_SHARED uint32_t mark_runs(const uint8_t* bytes, uint32_t begin, uint32_t 
     return run.is_packed || first >= most || (stored[run.stored - 1] & spare_bits) == 0;
   };
 
-  // Most pages have few runs, which one thread finds sooner than a chain would.
-  auto* const found = reinterpret_cast<RunMark*>(memory.tile);
-  team.share(1, [&](uint32_t) {
-    RunMark next{begin, 0};
-    for (uint32_t i = 0; i <= kFewRuns; ++i) {
-      found[i] = next;
-      if (next.at >= end || next.first >= most) continue;
-      const ParseRun::Element run = parse(bytes + next.at, next.at);
-      next = {next.at + run.stored, next.first + run.length};
-    }
-  });
-  const RunMark rest = found[kFewRuns];
-  bool is_sound = team.all([&](uint32_t thread) {
-    if (thread >= kFewRuns || found[thread].at == found[thread + 1].at) return true;
-    const auto [at, first] = found[thread];
-    return mark(parse(bytes + at, at), bytes + at, at, first);
-  });
+  // Writers mostly repeat one header, so each thread guesses where its run is, and the guesses up
+  // to the first wrong one are taken. A chain has the rest, once that stops paying.
+  constexpr uint32_t kFreeGuesses = 4;
+  constexpr uint32_t kRunsWorthAGuess = 8;
+  RunMark rest{begin, 0};
+  bool is_sound = true;
+  uint32_t& alike = memory.ends[0];
+  for (uint32_t guesses = 0, runs = 0; is_sound && rest.at < end && rest.first < most &&
+                                       guesses < kFreeGuesses + runs / kRunsWorthAGuess;
+       ++guesses) {
+    const ParseRun::Element run = parse(bytes + rest.at, rest.at);
+    const auto at = [&](uint32_t thread) { return rest.at + thread * run.stored; };
+    const uint32_t most_alike = std::min((end - rest.at) / run.stored, uint32_t{kThreads});
+    team.share(1, [&](uint32_t) { alike = most_alike; });
+    team.each([&](uint32_t thread) {
+      if (thread < most_alike && !parse(bytes + at(thread), at(thread)).is_like(run))
+        atomic_min(alike, thread);
+    });
+    const uint32_t taken = alike;
+    is_sound = team.all([&](uint32_t thread) {
+      return thread >= taken ||
+             mark(run, bytes + at(thread), at(thread), rest.first + thread * run.length);
+    });
+    rest = {at(taken), rest.first + taken * run.length};
+    runs += taken;
+  }
 
   uint32_t count = rest.first;
   for (Chain chain(bytes, rest.at, end, parse, memory);

@@ -1,15 +1,16 @@
 #pragma once
 
 #include "kernels/pages/indexed_page.h"
-#include "kernels/pages/inflate.h"
+#include "kernels/pages/snappy.h"
+#include "kernels/pages/strings.h"
 
 namespace stoker::pages {
 
-/// A team decompresses a whole page, checks it, and makes its index. One in Zstandard must have
-/// been through `inflate_zstd_page`.
+/// A team decompresses a whole page, checks it, and makes its index. One in Zstandard or gzip, or
+/// that has `SnappyParts`, must have been through the kernels for that.
 class PageIndexer {
  public:
-  using Memory = Inflater::Memory;
+  using Memory = SnappyMemory;
 
   /// `stored` is `IndexedPage::padded`, and `work` has its `work_bytes`.
   STOKER_SHARED PageIndexer(const WholePage& page, uint8_t* stored, uint8_t* work, Memory& memory)
@@ -18,17 +19,19 @@ class PageIndexer {
         indexed_(IndexedPage::uploaded(page, stored, work)),
         memory_(memory) {}
 
-  STOKER_SHARED void run() {
-    head_.is_sound = inflate() && find_sections() && follow_runs();
+  /// `ids` is for a page of strings.
+  STOKER_SHARED void run(const IdTable& ids) {
+    head_.is_sound = inflate() && find_sections() && follow_runs(ids);
     team_.share(1, [&](uint32_t) { indexed_.head() = head_; });
   }
 
  private:
   STOKER_SHARED bool inflate() {
-    if (page_.codec == WholePage::Codec::kZstd) return indexed_.head().is_sound;
-    return !page_.is_compressed() || Inflater(stored_, page_.content_start, page_.stored_bytes,
-                                              indexed_.content(), page_.content_bytes, memory_)
-                                         .run();
+    if (!page_.is_compressed()) return true;
+    if (page_.codec != WholePage::Codec::kSnappy) return indexed_.head().is_sound;
+    return (SnappyParts::parts(page_) > 0 && indexed_.head().is_sound) ||
+           inflate_snappy(stored_, page_.content_start, page_.stored_bytes, indexed_.content(),
+                          page_.content_bytes, memory_);
   }
 
   STOKER_SHARED bool find_sections() {
@@ -52,13 +55,18 @@ class PageIndexer {
     return page_.value_bytes > 0 || head_.width <= 32;
   }
 
-  STOKER_SHARED bool follow_runs() {
+  STOKER_SHARED bool follow_runs(const IdTable& ids) {
     uint32_t values = page_.rows;
     if (page_.levels != WholePage::Levels::kNone && !is_one_run_of_values()) {
       if (mark(levels_, levels_start_, levels_end_, 1, page_.rows) < page_.rows) return false;
       values = count_values();
     }
     head_.has_nulls = values < page_.rows;
+    if (head_.has_nulls && !page_.may_have_nulls) return false;
+    if (page_.has_strings) {
+      return write_string_ids(indexed_.content(), head_.values_start, values_end_, values, ids,
+                              indexed_.ids(), page_.value_bytes, memory_.chain);
+    }
     if (page_.value_bytes > 0)
       return values <= (values_end_ - head_.values_start) / page_.value_bytes;
     return values <= mark(indexed_.content(), head_.values_start, values_end_, head_.width, values);
@@ -86,16 +94,17 @@ class PageIndexer {
       for (uint32_t i = thread * share; i < std::min((thread + 1) * share, words); ++i) {
         const uint32_t bits = RunReader(levels_, 1, indexed_.marks()[32 * i / RunMark::kEvery])
                                   .bits(32 * i, std::min(32U, page_.rows - 32 * i));
-        presence[i] = {bits, count};
+        if (page_.may_have_nulls) presence[i] = {bits, count};
         count += count_ones(bits);
       }
       counts[thread] = count;
     });
     team_.sum_up(counts, memory_.chain.sums);
-    team_.share(words, [&](uint32_t i) {
+    const uint32_t values = counts[kThreads - 1];
+    team_.share(page_.may_have_nulls ? words : 0, [&](uint32_t i) {
       if (i >= share) presence[i].before += counts[i / share - 1];
     });
-    return counts[kThreads - 1];
+    return values;
   }
 
   const Team team_{kThreads};

@@ -16,6 +16,16 @@ STOKER_SHARED uint32_t highest_bit(uint32_t bits) {
 #endif
 }
 
+STOKER_SHARED uint32_t reversed(uint32_t bits) {
+#ifdef __CUDA_ARCH__
+  return __brev(bits);
+#else
+  bits = (bits & 0x55555555) << 1 | (bits >> 1 & 0x55555555);
+  bits = (bits & 0x33333333) << 2 | (bits >> 2 & 0x33333333);
+  return __builtin_bswap32((bits & 0x0f0f0f0f) << 4 | (bits >> 4 & 0x0f0f0f0f));
+#endif
+}
+
 /// The low word of a pair that is shifted down by `by % 32`.
 STOKER_SHARED uint32_t shift_down(uint32_t low, uint32_t high, uint32_t by) {
 #ifdef __CUDA_ARCH__

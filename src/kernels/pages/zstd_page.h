@@ -9,12 +9,12 @@ namespace stoker::pages {
 
 /// The frame of a new page. It takes the same buffers as the `PageIndexer` that follows.
 STOKER_SHARED zstd::Frame frame_of(const WholePage& page, uint8_t* stored, uint8_t* work) {
-  uint8_t* const content = IndexedPage::uploaded(page, stored, work).content();
+  const IndexedPage indexed = IndexedPage::uploaded(page, stored, work);
   return {stored,
           {page.content_start, page.stored_bytes},
-          content,
+          indexed.content(),
           page.content_bytes,
-          content + IndexedPage::content_bytes(page)};
+          indexed.scratch()};
 }
 
 /// The last stage. It leaves in the page's head whether all went well.

@@ -19,6 +19,14 @@ PageSlice SliceMapper::map(const LevelsAndValues& data) {
 }
 
 std::optional<PageSlice> SliceMapper::map_unread(const LevelsAndValues& data) {
+  if (input_.type.is_string && data.stored->type.is_string && sink_makes_ids_ &&
+      data.slice.coding == Coding::kPlain && data.slice.count > 0) {
+    PageSlice slice = data.slice;
+    slice.format = plain_format(input_.dtype);
+    slice.id_size = slice.format.size;
+    slice.coding = Coding::kStrings;
+    return slice;
+  }
   const bool goes_untouched = !input_.type.is_string &&
                               SliceDecoder::direct_format(data, input_.type) &&
                               (!input_.ids || sink_makes_ids_);

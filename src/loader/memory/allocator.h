@@ -18,8 +18,10 @@ struct Sizes {
   uint64_t batches_per_buffer = 1;
   uint64_t fetch_capacity = 0;
 
-  // For tables. The first five are as in a `BackendShape`.
+  // For tables. The first six are as in a `BackendShape`.
   uint64_t buffering = 0;
+  uint64_t device_staging_mib = 0;
+  /// 1 for small pages, and 2 for large ones too.
   uint64_t takes_pages = 0;
   uint64_t overlaps = 0;
   uint64_t whole_columns = 0;

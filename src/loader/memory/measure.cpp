@@ -97,6 +97,7 @@ Layout measure(const Workload& workload, const Layout& least, const Sizes& sizes
                   .batch_buffers = static_cast<uint32_t>(sizes.batch_buffers),
                   .batches_per_buffer = static_cast<uint32_t>(sizes.batches_per_buffer),
                   .buffering = static_cast<uint32_t>(sizes.buffering),
+                  .device_staging_bytes = sizes.device_staging_mib * kMiB,
                   .vocabulary_capacity = sizes.vocabulary_capacity,
                   .takes_pages = sizes.takes_pages != 0,
                   .overlaps = sizes.overlaps != 0,

@@ -18,6 +18,7 @@ ColumnReader::ColumnReader(const TableSource& source, const OpenSource::Setup& s
       workspace_(catalog_.make_workspace(source.thread_limit(*setup.layout.capacities),
                                          setup.meters, clock, setup.cancelled)),
       tools_(worker, workspace_->memory_limit) {
+  workspace_->checks = &checks_;
   setup_.meters.host.add(catalog_.workspace_bytes());
 }
 
@@ -62,7 +63,7 @@ void ColumnReader::feed(InputCursor& cursor, const Stretch& stretch, uint32_t bu
 
   const std::span page_memory(cursor.dictionary + layout.dictionary_capacity, layout.page_capacity);
   const DecodeTarget target{buffer,      input.first_column, stretch.offset, cursor.dictionary,
-                            page_memory, cursor.last_upload};
+                            page_memory, cursor.last_upload, layout.jumps};
   worker_.aim(target);
   const RefusedChunks& refused = setup_.layout.capacities->refused;
   const bool is_refused =

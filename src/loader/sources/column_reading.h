@@ -35,6 +35,8 @@ class ColumnReader {
   /// `child_buffer` is that of window buffer `buffer`. Throws `DataError` or a `ReplanRequest`.
   void read(InputCursor& cursor, const Stretch& stretch, uint32_t buffer,
             ChildBuffer& child_buffer);
+  /// Throws a `DataError` if a file that was read has changed.
+  void check_files() { checks_.finish(); }
 
  private:
   void feed(InputCursor& cursor, const Stretch& stretch, uint32_t buffer,
@@ -48,6 +50,7 @@ class ColumnReader {
   BackendWorker& worker_;
   std::unique_ptr<Workspace> workspace_;
   FeedTools tools_;
+  FileChecks checks_;
 };
 
 }  // namespace stoker

@@ -60,7 +60,8 @@ class OpenSource {
     const CancelFlag& cancelled;
     /// Null if no file is remote.
     RemoteReading* remote;
-    /// Those of the epoch's order that will be read.
+    const EpochOrder& order;
+    /// Those of the order that will be read.
     std::vector<Range> positions;
   };
 

@@ -187,7 +187,7 @@ class RecordSource final : public Source {
                               ? layout.task_rows
                               : tile_rows(program_, layout.task_rows);
     layout.shape.windows = static_cast<uint32_t>(sizes.workers);
-    layout.window = {program_, rows, capacities.window.bytes(rows, device_rows), 0};
+    layout.window = {program_, rows, capacities.window.bytes(rows, device_rows), 0, false};
     layout.charge(Part::kReading, 0, sizes.workers * parsing_bytes(catalog_, program_, layout));
     // Where rows are read singly, a window is only a plan.
     layout.windows = reads_rows_singly() ? sizes.workers + 1 : sizes.windows;

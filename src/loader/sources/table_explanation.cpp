@@ -18,12 +18,12 @@ Place place_of(bool on_gpu, bool on_host) {
 }
 
 bool has_gpu_codec(const ColumnEstimate& column) {
-  return column.has_codec(Codec::kSnappy) || column.has_codec(Codec::kZstd);
+  return column.has_codec(Codec::kSnappy) || column.has_codec(Codec::kZstd) ||
+         column.has_codec(Codec::kGzip);
 }
 
 bool has_host_codec(const ColumnEstimate& column) {
-  constexpr std::array kCodecs{Codec::kGzip, Codec::kBrotli, Codec::kLz4, Codec::kLz4Hadoop,
-                               Codec::kLzo};
+  constexpr std::array kCodecs{Codec::kBrotli, Codec::kLz4, Codec::kLz4Hadoop, Codec::kLzo};
   return std::ranges::any_of(kCodecs, [&](Codec codec) { return column.has_codec(codec); });
 }
 
@@ -36,24 +36,25 @@ struct Untouched {
 };
 
 void describe_pages(const ColumnEstimate& column, const CursorLayout& cursors, Untouched untouched,
-                    bool takes_pages, Explanation::Column& report) {
+                    uint64_t takes_pages, Explanation::Column& report) {
   const PageKinds& pages = column.pages;
   const bool could_go_whole =
       (pages.whole_indices && untouched.indices) || (pages.whole_values && untouched.values);
-  const bool goes_whole = could_go_whole && takes_pages;
+  const bool has_room = takes_pages > (column.has_large_pages() ? 1 : 0);
+  const bool goes_whole = could_go_whole && has_room;
   const bool goes_in_blocks =
       untouched.values && ((pages.values_in_blocks && cursors.block_use == BlockUse::kAll) ||
                            (pages.dictionary_in_blocks && cursors.block_use != BlockUse::kNone));
   const bool keeps_values = pages.whole_values && (!untouched.values || untouched.has_exceptions);
-  const bool has_other_pages = pages.other_indices || pages.values_in_blocks || pages.other_values;
+  const bool has_other_pages = pages.other_indices || pages.other_values;
   const bool all_go_whole = goes_whole && !keeps_values && !has_other_pages;
   report.pages_on_gpu = goes_whole || goes_in_blocks;
-  if (could_go_whole && !takes_pages) report.note = "the budget has no room for pages on the GPU";
-  if (has_host_codec(column)) report.note = "the GPU decompresses only Snappy and zstd";
+  if (could_go_whole && !has_room) report.note = "the budget has no room for its pages on the GPU";
+  if (has_host_codec(column)) report.note = "the GPU decompresses only Snappy, zstd and gzip";
   if (!has_gpu_codec(column)) return;
   report.decompressed = place_of(report.pages_on_gpu, !all_go_whole || has_host_codec(column));
   if (!all_go_whole && report.note.empty())
-    report.note = "the GPU takes whole only small pages of single numbers or indices";
+    report.note = "the GPU takes whole only pages of single values or indices, of up to 1 MiB";
 }
 
 /// Up to three of them.
@@ -115,7 +116,7 @@ void TableSource::describe(const Layout& layout, std::span<Explanation::Column> 
       const bool host_makes_values = host_makes_ids || (input.type.is_string && !input.ids);
       const bool host_widens = column.is_widened && !input.type.is_string &&
                                input.type.reading == Reading::kOwn && pages.has_values();
-      untouched = {true, !host_makes_values && !input.type.is_string, host_widens};
+      untouched = {true, !host_makes_values, host_widens};
       report.decoded =
           place_of(pages.has_indices() || !host_makes_values,
                    host_makes_ids || host_widens || (host_makes_values && pages.has_values()));
@@ -123,7 +124,7 @@ void TableSource::describe(const Layout& layout, std::span<Explanation::Column> 
       if (host_makes_ids && !input.ids.parses_strings)
         report.note = "the budget has no room for its vocabulary on the GPU";
     }
-    describe_pages(column, cursors, untouched, layout.shape.takes_pages, report);
+    describe_pages(column, cursors, untouched, layout.sizes.takes_pages, report);
     if (layout.capacities->refused.has(i, {0, UINT64_MAX})) {
       if (report.decompressed == Place::kGpu) report.decompressed = Place::kBoth;
       report.note = "the host reads the column chunks in which the GPU refused a page";

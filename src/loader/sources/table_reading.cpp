@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <atomic>
 
 #include "loader/sources/column_reading.h"
+#include "loader/sources/disk_hints.h"
 
 namespace stoker {
 namespace {
@@ -43,8 +45,10 @@ class OpenTable final : public OpenSource {
         setup_(setup),
         layouts_(source.cursor_layouts(setup.layout)),
         context_(source.catalog(), setup.seeks, setup.meters.host, setup.remote),
+        hints_(source, setup_, context_.files),
         memory_limit_(UINT64_MAX, setup.meters.host),
-        takes_turns_(source.takes_turns(setup.layout.sizes)) {
+        takes_turns_(source.takes_turns(setup.layout.sizes)),
+        groups_left_(setup.layout.shape.windows) {
     const Layout& layout = setup.layout;
     context_.reach =
         source.skips_many_bytes(layout) ? Lookahead::Reach::kOwnPart : Lookahead::Reach::kBeyond;
@@ -60,6 +64,7 @@ class OpenTable final : public OpenSource {
                     number / each.subranges});
       }
     }
+    if (layout.sizes.takes_pages > 1) put_slow_cursors_first();
     last_uploads_.resize(takes_turns_ ? layout.sizes.open_columns : cursors_.size());
     uint8_t* next = setup.device_memory;
     for (uint32_t group = 0; group < last_uploads_.size(); ++group) {
@@ -105,6 +110,15 @@ class OpenTable final : public OpenSource {
     cursors_.push_back(std::move(cursor));
   }
 
+  /// Those whose pages a GPU takes long over come first, so that a window does not wait for them at
+  /// its end, and other pages do not wait beside them.
+  void put_slow_cursors_first() {
+    std::ranges::stable_partition(cursors_, [this](const Cursor& cursor) {
+      const ColumnEstimate& column = source_.size_estimate().columns[cursor.input];
+      return column.has_large_pages() && column.compression < 0.97;
+    });
+  }
+
   void add_host_dictionary(Cursor& cursor) {
     if (TableSource::feeder_of(source_.program().inputs[cursor.input]) <= Feeder::kLists) return;
     cursor.host_dictionary =
@@ -127,7 +141,7 @@ class OpenTable final : public OpenSource {
       cost += kCostOfAChunk + source_.catalog().dictionary_bytes(rows.begin, *column);
     }
     const bool seeks = std::exchange(cursor.estimated_end, rows.end) != rows.begin;
-    if (seeks && !estimate.whole_page)
+    if (seeks && !estimate.has_small_pages())
       cost += std::min(bytes_of(rows.begin - group.begin), TableSource::kCostOfASeek);
     return cost;
   }
@@ -136,11 +150,14 @@ class OpenTable final : public OpenSource {
   Setup setup_;
   std::vector<CursorLayout> layouts_;
   CursorContext context_;
+  DiskHints hints_;
   MemoryLimit memory_limit_;
   bool takes_turns_;
   std::vector<Cursor> cursors_;
   /// One for each group.
   std::vector<uint64_t> last_uploads_;
+  /// For each window: the groups that have yet to fill it.
+  std::vector<std::atomic<size_t>> groups_left_;
   std::deque<ChildBuffer> child_buffers_;
 };
 
@@ -151,10 +168,13 @@ class TableReader final : public Reader {
         setup_(reading.setup_),
         program_(reading.source_.program()),
         worker_(worker),
+        clock_(clock),
         columns_(reading.source_, setup_, worker, clock) {}
 
   void open(const Window& window) override {
+    reading_.hints_.look_past(window);
     reading_.child_buffers_[window.buffer].clear();
+    reading_.groups_left_[window.buffer] = reading_.last_uploads_.size();
     if (program_.host_columns > 0) setup_.host_windows[window.buffer].child_buffer.clear();
     if (program_.columns.empty()) return;
     worker_.open_window(window.buffer, window.plan.rows, window.plan.permutation);
@@ -165,6 +185,11 @@ class TableReader final : public Reader {
     for (const uint32_t group : groups)
       reading_.for_each_cursor(group, [&](Cursor& cursor) { read(window, cursor); });
     worker_.flush();
+    columns_.check_files();
+    if ((reading_.groups_left_[window.buffer] -= groups.size()) == 0)
+      worker_.close_window(window.buffer);
+    const StageClock::Scope reading(clock_, Stage::kRead);
+    reading_.hints_.give();
   }
 
   void take(const Window& window, RowSelection rows, RowConsumer& consumer) override {
@@ -196,6 +221,7 @@ class TableReader final : public Reader {
   const OpenSource::Setup& setup_;
   const Program& program_;
   BackendWorker& worker_;
+  StageClock& clock_;
   ColumnReader columns_;
 };
 

@@ -13,10 +13,28 @@ uint64_t TableSource::stream_bytes() const {
   return bytes;
 }
 
+uint64_t TableSource::paged_stream_bytes() const {
+  uint64_t bytes = 1;
+  for (const ColumnEstimate& column : estimate_.columns) {
+    bytes +=
+        column.read_capacity.dictionary + column.whole_page.value_or(WholePage{}).content_bytes;
+  }
+  return bytes;
+}
+
+bool TableSource::keeps_large_pages(uint64_t memory, uint64_t streams) const {
+  return std::ranges::any_of(estimate_.columns, &ColumnEstimate::has_large_pages) &&
+         streams * paged_stream_bytes() <= memory / 2;
+}
+
 // Most of what small rows take is their read streams' dictionaries and pages. Images take more of
 // a window.
 uint64_t TableSource::streams_kept(uint64_t memory) const {
-  return memory / 8 * (program_.host_columns > 0 ? 3 : 4) / stream_bytes();
+  const uint64_t share = memory / 8 * (program_.host_columns > 0 ? 3 : 4);
+  if (!keeps_large_pages(memory, kFewestReadStreams)) return share / stream_bytes();
+  // Large pages also take more on their way to the GPU.
+  const uint64_t paged = std::max(memory / 8 * 3 / paged_stream_bytes(), kFewestReadStreams);
+  return std::min(paged, share / stream_bytes());
 }
 
 bool TableSource::just_keeps_streams(uint64_t memory) const {
@@ -35,7 +53,7 @@ double TableSource::reread_bytes(uint64_t window_rows, uint64_t streams) const {
   const uint64_t groups = std::min<uint64_t>(streams, estimate_.segments.size());
   double bytes = 0;
   for (const ColumnEstimate& column : estimate_.columns) {
-    const bool has_large_pages = !column.whole_page && column.chunk_bytes > kCostOfASeek;
+    const bool has_large_pages = !column.has_small_pages() && column.chunk_bytes > kCostOfASeek;
     const uint64_t seek = std::max(column.read_capacity.pages, has_large_pages ? kCostOfASeek : 0);
     bytes += column.stored_bytes_per_row * static_cast<double>(window_rows) +
              static_cast<double>(groups * column.read_capacity.dictionary + streams * seek);

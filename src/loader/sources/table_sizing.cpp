@@ -85,39 +85,22 @@ void TableSource::claim(const Layout& least, uint64_t threads, std::vector<Claim
       return most * sixteenths / 16;
     };
   };
-  const bool has_pages = on_gpu && std::ranges::any_of(estimate_.columns, [](const auto& column) {
-                           return column.whole_page.has_value();
-                         });
-  const bool is_large = on_gpu && rows_passed_ * (fixed_row_bytes_ + device_rows.mean) > 16 * kMiB;
-  const auto buffering = [is_large](uint64_t level) { return is_large ? level : 0; };
 
   claim_shuffle(least, threads, claims);
   claims.emplace_back(kFirstRows, &Sizes::window_rows, rows(1));
   claims.emplace_back(kSecondWindow, &Sizes::windows, up_to_windows(2));
-  claims.emplace_back(kSecondWindow, &Sizes::takes_pages, has_pages ? 1 : 0);
   claims.emplace_back(kThreads, &Sizes::window_rows, rows(4));
   claims.emplace_back(kShortcuts, &Sizes::whole_columns, [=, this](const Sizes& sizes) {
     return !on_gpu && suits_whole_columns(sizes) ? 1 : 0;
   });
   claims.emplace_back(kShortcuts, &Sizes::vocabulary_capacity,
                       on_gpu ? VocabularyLayout(program_, UINT64_MAX).bytes() : 0);
-  claims.emplace_back(kShortcuts, &Sizes::buffering, buffering(1));
-  claims.emplace_back(kOverlap, &Sizes::overlaps,
-                      [=](const Sizes& sizes) { return is_large ? sizes.takes_pages : 0; });
-  claims.emplace_back(kOverlap, &Sizes::buffering, buffering(BackendShape::kUsualBuffering));
+  if (on_gpu) claim_transfers(least, claims);
   claims.emplace_back(kOverlap, &Sizes::window_rows, rows(on_gpu ? 12 : 16));
   // Remote files are fetched for only one cursor in each column and read stream.
   claims.emplace_back(kOverlap, &Sizes::most_subranges,
                       estimate_.is_remote || least.capacities->length_scan ? 1 : threads);
-  // Each launch takes about as long however few pages it has, so a little more device staging does
-  // more than a third window that is several times its size.
-  claims.emplace_back(kOverlap, &Sizes::buffering, [=, this](const Sizes& sizes) {
-    const bool is_dear = sizes.window_rows * window_row_bytes() >= 24 * kMiB;
-    return is_dear && is_light(sizes) ? buffering(BackendShape::kUsualBuffering + 2) : 0;
-  });
   claims.emplace_back(kOverlap, &Sizes::windows, up_to_windows(program_.host_columns > 0 ? 2 : 3));
-  claims.emplace_back(kOverlap, &Sizes::overlaps, is_large ? 1 : 0);
-  claims.emplace_back(kLargerBuffers, &Sizes::buffering, buffering(BackendShape::kMostBuffering));
   claims.emplace_back(kLargerBuffers, &Sizes::window_rows, rows(16));
 }
 
@@ -146,6 +129,7 @@ std::vector<CursorLayout> TableSource::cursor_layouts(const Layout& layout) cons
   std::vector<CursorLayout> layouts(program_.inputs.size());
   for (size_t i = 0; i < layouts.size(); ++i) {
     CursorLayout& cursors = layouts[i];
+    cursors.jumps = jumps(sizes, layout.geometry);
     const Input& input = program_.inputs[i];
     const Feeder feeder = feeder_of(input);
     const ColumnEstimate& column = estimate_.columns[i];
@@ -182,7 +166,8 @@ std::vector<CursorLayout> TableSource::cursor_layouts(const Layout& layout) cons
     if (feeder == Feeder::kStrings && dictionary > 0 && dictionary <= kLargestSharedDictionary)
       cursors.dictionary_capacity =
           round_up(std::min(2 * dictionary, StringFeeder::kMostDictionaryBytes), 256);
-    if (sizes.takes_pages != 0 && column.whole_page && cursors.dictionary_capacity > 0)
+    if (column.whole_page && sizes.takes_pages > (column.whole_page->is_small() ? 0 : 1) &&
+        cursors.dictionary_capacity > 0 && !cursors.jumps)
       cursors.page_capacity = round_up(pages::IndexedPage::kept_bytes(*column.whole_page), 256);
   }
   return layouts;
@@ -272,7 +257,8 @@ void TableSource::measure(Layout& layout) const {
 
   layout.windows = layout.shape.windows = static_cast<uint32_t>(sizes.windows);
   layout.window = {program_, sizes.window_rows, child_bytes,
-                   EpochOrder::has_indices(selection(), layout.geometry) ? sizes.window_rows : 0};
+                   EpochOrder::has_indices(selection(), layout.geometry) ? sizes.window_rows : 0,
+                   options_.device != DeviceKind::kCpu && !layout.pins_windows};
   charge_order(layout, segments);
   layout.host_table_bytes = sizeof(uint64_t) * program_.host_columns * sizes.window_rows;
 }

@@ -24,6 +24,8 @@ struct CursorLayout {
   uint64_t host_dictionary = 0;
   uint64_t dictionary_capacity = 0;
   uint64_t page_capacity = 0;
+  /// Whether each goes elsewhere after every stretch, and so keeps no page.
+  bool jumps = false;
   BlockUse block_use = BlockUse::kNone;
 };
 
@@ -79,8 +81,11 @@ class TableSource final : public Source {
   static constexpr uint64_t kLargestSharedDictionary = 256 * kKiB;
 
   bool is_in_memory() const { return catalog_.files().empty(); }
-  /// What one read stream keeps, and how many a budget has room for.
+  /// What one read stream keeps: at least, and if a GPU takes its large pages whole.
   uint64_t stream_bytes() const;
+  uint64_t paged_stream_bytes() const;
+  /// Whether there are large pages, and the budget has room for those of so many read streams.
+  bool keeps_large_pages(uint64_t memory, uint64_t streams) const;
   uint64_t streams_kept(uint64_t memory) const;
   /// Whether the fewest would fit beside a small window.
   bool just_keeps_streams(uint64_t memory) const;
@@ -103,6 +108,11 @@ class TableSource final : public Source {
   /// What a row takes of a window, wherever that is.
   uint64_t window_row_bytes() const { return fixed_row_bytes_ + device_rows.mean + host_rows.mean; }
   bool is_light(const Sizes& sizes) const;
+  /// Whether a cursor goes elsewhere after each stretch, since there are too few to stay.
+  bool jumps(const Sizes& sizes, const Geometry& geometry) const;
+  void claim_transfers(const Layout& least, std::vector<Claim>& claims) const;
+  /// What the pages of a window's rows take of device staging.
+  uint64_t staged_bytes(const Sizes& sizes) const;
   bool suits_whole_columns(const Sizes& sizes) const;
   BlockUse block_use(const Layout& layout, size_t input, uint32_t subranges) const;
   uint64_t measured_child_bytes(const Layout& layout, const Input& input) const;
