@@ -24,12 +24,15 @@ sanitize memcheck nested 'every_shape or fall_back or far_longer or fixed_size'
 sanitize memcheck ids
 sanitize memcheck exact_values
 sanitize memcheck whole_pages 'one_compressed or blocks or damaged or odd or ids'
+sanitize memcheck large_pages 'parts or damaged or 1.0 or True-snappy or True-zstd'
+sanitize memcheck kept_rows
 sanitize memcheck picks
 sanitize memcheck cuda_jpeg
 sanitize racecheck cuda_jpeg mixed
 sanitize synccheck cuda_jpeg 'mixed or damaged'
 sanitize racecheck whole_pages 'one_compressed or ids'
 sanitize synccheck whole_pages 'one_compressed or odd or damaged'
+sanitize synccheck large_pages 'parts or damaged or 1.0'
 sanitize racecheck nested 'every_shape or fixed_size'
 sanitize synccheck nested 'every_shape or fixed_size'
 sanitize racecheck picks 'same_pages or blamed'

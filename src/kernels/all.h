@@ -6,6 +6,7 @@
 #include "kernels/decode.h"
 #include "kernels/gather.h"
 #include "kernels/gzip_pages.h"
+#include "kernels/index_pages.h"
 #include "kernels/jpeg/stages.h"
 #include "kernels/kept_window.h"
 #include "kernels/lists.h"

@@ -51,7 +51,8 @@ def run(source, features, device="cuda", batch_size=4096, **options):
     [
         ("number", "x", {}, "gpu gpu gpu"),
         ("number", "x", {"compression": "zstd", **PLAIN}, "gpu gpu gpu"),
-        ("number", "x", {"compression": "gzip"}, "host gpu gpu"),
+        ("number", "x", {"compression": "gzip"}, "gpu gpu gpu"),
+        ("number", "x", {"compression": "lz4"}, "host gpu gpu"),
         ("number", "x", {"compression": "none"}, "nowhere gpu gpu"),
         ("number", "x", LARGE, "both gpu gpu"),
         ("number", "x", {"compression": "zstd", **LARGE}, "host gpu gpu"),
@@ -65,8 +66,8 @@ def run(source, features, device="cuda", batch_size=4096, **options):
         ("many words", "x", {"row_group_size": 3000}, "host host gpu"),
         ("all words", "x", FALLS_BACK, "both both gpu"),
         ("many words", HASHED, {}, "gpu gpu gpu"),
-        ("many words", HASHED, PLAIN, "host gpu gpu"),
-        ("all words", HASHED, FALLS_BACK, "both gpu gpu"),
+        ("many words", HASHED, PLAIN, "gpu gpu gpu"),
+        ("all words", HASHED, FALLS_BACK, "gpu gpu gpu"),
         ("many words", stoker.Length("x"), {}, "gpu gpu gpu"),
         ("many words", stoker.Length("x"), PLAIN, "host host gpu"),
     ],
@@ -89,9 +90,9 @@ def test_the_host_widens_only_the_files_of_a_narrower_type(write, tmp_path):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("larger", ["gzip", "snappy"])
+@pytest.mark.parametrize("larger", ["brotli", "snappy"])
 def test_every_files_codec_counts(write, tmp_path, larger):
-    for codec in ("gzip", "snappy"):
+    for codec in ("brotli", "snappy"):
         write(
             {"x": NUMBERS[: 2000 if codec == larger else 1000]},
             f"{codec}.parquet",
@@ -99,7 +100,7 @@ def test_every_files_codec_counts(write, tmp_path, larger):
         )
     plan, _ = run(tmp_path, "x")
     assert plan.columns[0].decompressed == "both"
-    assert "only Snappy and zstd" in plan.columns[0].note
+    assert "only Snappy, zstd and gzip" in plan.columns[0].note
     assert "Write Snappy or zstd for 'x'." in plan.advice[0]
 
 

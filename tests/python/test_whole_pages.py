@@ -38,7 +38,7 @@ def test_every_shape_of_page(write, compression, version, use_dictionary):
 @pytest.mark.parametrize("compression", ["snappy", "zstd", "gzip"])
 def test_one_compressed_page_of_each_shape(write, compression):
     """Small enough for compute-sanitizer's race checker."""
-    path = write(page_shapes(9000), compression=compression, use_dictionary=["rare", "some_null"])
+    path = write(page_shapes(13_000), compression=compression, use_dictionary=["rare", "some_null"])
     actual, pages = load_on_gpu(path, None, "gpu", fill=0)
     assert pages == len(actual) + 2
     for name, expected in load(path, fill=0).items():

@@ -87,28 +87,35 @@ bool PageRelay::give(const LevelsAndValues& data, const ReadContext& context, co
   const std::optional<PageSlice> slice = sink.map_unread(data);
   if (!slice) return false;
   PageSink& pages = *sink.pages();
-  Origin origin = Origin::kKept;
+  std::optional<Origin> origin = Origin::kKept;
   if (!is_with_sink_) {
     page_ = unread_;
-    origin = slice->rows < rows_left() ? Origin::kNewToKeep : Origin::kNew;
-    if (header_.kind == PageKind::kDictionary) origin = Origin::kDictionary;
     if (page_.has_strings) page_.value_bytes = slice->id_size;
     page_.may_have_nulls = chunk.may_have_nulls;
-    if (!pages.can_take(page_)) return false;
-    // Snappy may be kept in either form.
-    WholePage as_stored = page_;
-    if (page_.codec == WholePage::Codec::kSnappy) as_stored.codec = WholePage::Codec::kNone;
-    if (origin == Origin::kNewToKeep && !(pages.can_keep(page_) && pages.can_keep(as_stored))) {
-      // Sending a small page a few times costs less than the host's decoding it once.
-      if (!page_.is_small() || !(pages.jumps() || 4 * slice->rows >= page_.rows)) return false;
-      origin = Origin::kNew;
-    }
-    if (!read(pages.memory_for(page_, origin), context, chunk, next)) return false;
+    origin = choose_origin(slice->rows, pages);
+    if (!origin || !read(pages.memory_for(page_, *origin), context, chunk, next)) return false;
     is_with_sink_ = origin == Origin::kNewToKeep;
   }
-  pages.add_page_rows({page_, origin, passed_, *slice});
+  pages.add_page_rows({page_, *origin, passed_, *slice});
   passed_ += slice->rows;
   return true;
+}
+
+std::optional<PageRows::Origin> PageRelay::choose_origin(uint32_t rows,
+                                                         const PageSink& pages) const {
+  using Origin = PageRows::Origin;
+  if (!pages.can_take(page_)) return std::nullopt;
+  if (header_.kind == PageKind::kDictionary) return Origin::kDictionary;
+  // Snappy may be kept in either form.
+  WholePage as_stored = page_;
+  if (page_.codec == WholePage::Codec::kSnappy) as_stored.codec = WholePage::Codec::kNone;
+  const bool is_used_up = rows == rows_left();
+  if (pages.can_keep(page_) && pages.can_keep(as_stored))
+    return is_used_up ? Origin::kNew : Origin::kNewToKeep;
+  // Sending a small page a few times costs less than the host's decoding it once.
+  const bool is_cheap = page_.is_small() || page_.has_strings;
+  if (is_cheap && (is_used_up || pages.jumps() || 4 * rows >= page_.rows)) return Origin::kNew;
+  return std::nullopt;
 }
 
 bool PageRelay::give_dictionary(const PageHeader& page, const Leaf& leaf, uint64_t first_row,

@@ -33,6 +33,8 @@ class PageRelay {
                        const ReadContext& context, const Chunk& chunk, LevelsSink& sink);
 
  private:
+  /// For a page that the sink lacks, of which so many rows are wanted. Nothing if it cannot go.
+  std::optional<PageRows::Origin> choose_origin(uint32_t rows, const PageSink& pages) const;
   bool read(uint8_t* out, const ReadContext& context, const Chunk& chunk, HeaderGuess& next);
   /// Returns false if the stream is not ordinary.
   bool pass_preamble(const uint8_t* stored);
