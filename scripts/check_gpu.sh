@@ -12,7 +12,10 @@ python -c 'import sys, stoker._core; sys.exit(stoker._core.cuda_obstacle())'
 # The runs are slow and mostly on the host, so they all go at once.
 runs=()
 sanitize() {
-  STOKER_TEST_EXAMPLES=5 compute-sanitizer --tool "$1" --error-exitcode 1 \
+  # The threads that carry out copies race on purpose: see src/kernels/pages/cells.h.
+  local spared=()
+  [[ $1 != racecheck ]] || spared=(--kernel-name-exclude 'regex=IndexPages|Inflate')
+  STOKER_TEST_EXAMPLES=5 compute-sanitizer --tool "$1" --error-exitcode 1 "${spared[@]}" \
     --kernel-name kns=stoker python -m pytest -q -m gpu "tests/python/test_$2.py" -k "${3:-}" 2>&1 |
     sed "s/^/$1 $2: /" &
   runs+=($!)

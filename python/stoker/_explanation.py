@@ -24,7 +24,7 @@ class ColumnPath:
     Attributes:
         read_as: `"values"`, `"lengths"`, `"presence"`, `"ids"` or `"images"`.
         decompressed: `"nowhere"` if it is not compressed. A Parquet dictionary's own page is left
-            out: the host decompresses that unless it is large.
+            out: a GPU takes most of those that belong to single numbers or ids.
         held: Where its rows wait to be taken into batches; `"nowhere"` if they are read singly.
         pages_on_gpu: Whether it adds to `Stats.pages_on_gpu`.
         note: Why the host does what a GPU might, or `""`.

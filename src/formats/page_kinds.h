@@ -13,6 +13,7 @@ struct PageKinds {
     whole_values |= other.whole_values;
     values_in_blocks |= other.values_in_blocks;
     other_values |= other.other_values;
+    whole_dictionary |= other.whole_dictionary;
     dictionary_in_blocks |= other.dictionary_in_blocks;
     dictionary_entries = std::max(dictionary_entries, other.dictionary_entries);
   }
@@ -27,6 +28,8 @@ struct PageKinds {
   bool whole_values = false;
   bool values_in_blocks = false;
   bool other_values = false;
+  /// It is small enough for any GPU that takes pages.
+  bool whole_dictionary = false;
   bool dictionary_in_blocks = false;
   uint64_t dictionary_entries = 0;
 };

@@ -8,7 +8,7 @@ import pytest
 
 import raw_parquet as raw
 import stoker
-from helpers import assert_same, load, load_on_gpu
+from helpers import assert_same, load, load_on_gpu, to_numpy
 from records import varint
 from specimens import page_shapes
 
@@ -96,6 +96,17 @@ def test_strings_become_ids(write, compression, version, use_dictionary):
     assert pages >= 4 * len(features)
     for ours, expected in zip(actual, load(path, features, **options), strict=True):
         assert_same(ours, expected)
+
+
+def test_strings_are_not_hashed_before_their_vocabulary_has_arrived(write, simulated_gpu):
+    words = pa.array(["a", "b", "c"]).take(np.arange(2_000_000) % 3)
+    path = write({"x": words}, use_dictionary=False)
+    for seed in range(10):
+        simulated_gpu.set_delays(seed, 10_000)
+        vocabulary = [*map(str, range(seed)), "a", "b", "c"]
+        feature = stoker.Column("x", vocabulary=vocabulary)
+        with stoker.Loader(path, 999, feature, device="cuda", memory="32MiB") as loader:
+            assert to_numpy(next(iter(loader))).tolist() == [seed + 1, seed + 2, seed + 3] * 333
 
 
 @pytest.mark.parametrize("kind", [0, 2], ids=["values", "dictionary"])

@@ -55,7 +55,8 @@ def check_epoch(loader, table):
 
 def loader_of(dataset, table, **options):
     features = ({name: name for name in table.column_names}, stoker.RowIndex())
-    return stoker.Loader(dataset, 300, features, fill=0, **options)
+    # More threads would bring more cursors, which each find their own way.
+    return stoker.Loader(dataset, 300, features, fill=0, **{"threads": 2} | options)
 
 
 def share_read(path, table, chosen=RUNS, **options):

@@ -23,6 +23,12 @@ DeviceStaging::~DeviceStaging() {
   decode_timer_.collect();
 }
 
+void DeviceStaging::start() {
+  if (copy_streams_.empty()) return;
+  freed_ = &next_event();
+  stream_.record(*freed_);
+}
+
 template <class Wanted>
 void DeviceStaging::launch_if(Wanted is_wanted) {
   for (auto group = collecting_.begin(); group != collecting_.end();) {

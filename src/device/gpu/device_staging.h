@@ -32,6 +32,9 @@ class DeviceStaging {
   /// Waits for all the streams.
   ~DeviceStaging();
 
+  /// Makes the copy streams wait for what is on the stream that decodes, such as vocabularies. Only
+  /// before the first upload.
+  void start();
   /// Uploads are numbered in the order of these calls, from 1.
   void add(const Staged& staged);
   /// These start to copy and decompress what has collected: the uploads up to a number, or a

@@ -99,6 +99,7 @@ class GpuBackend final : public Backend {
       if (!copy.bytes.empty())
         queue_->write(vocabularies + copy.offset, copy.bytes.data(), copy.bytes.size());
     }
+    queue_->start();
   }
 
   ~GpuBackend() override {

@@ -30,6 +30,8 @@ class LaunchQueue {
   /// These two only before the other calls.
   void write(void* device, const void* host, uint64_t bytes) { stream_->copy(device, host, bytes); }
   void clear(void* device, uint64_t bytes) { stream_->clear(device, bytes); }
+  /// Follows those, and comes before all else.
+  void start() { device_staging_.start(); }
 
   void open(const OpenWindow& window) { submit(window); }
   void close(uint32_t window) { submit(Close{window}); }

@@ -101,8 +101,12 @@ std::optional<WholePage> likely_largest(const PageHeader& first, const Leaf& lea
 PageKinds kind_of(const PageHeader& page, const Leaf& leaf) {
   const bool has_blocks = page.content.codec == Codec::kSnappy && has_plain_words(leaf) &&
                           !PageBytes::fits_whole(page.content);
-  if (page.kind == PageKind::kDictionary)
-    return {.dictionary_in_blocks = has_blocks, .dictionary_entries = page.values};
+  if (page.kind == PageKind::kDictionary) {
+    const std::optional<WholePage> whole = as_whole_page(page, leaf);
+    return {.whole_dictionary = whole && whole->is_small(),
+            .dictionary_in_blocks = has_blocks,
+            .dictionary_entries = page.values};
+  }
   if (!page.holds_rows() || page.content.size == 0) return {};
   const bool is_whole = as_whole_page(page, leaf).has_value();
   if (is_dictionary(page.encoding)) return {.whole_indices = is_whole, .other_indices = !is_whole};

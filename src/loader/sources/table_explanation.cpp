@@ -48,11 +48,13 @@ void describe_pages(const ColumnEstimate& column, const CursorLayout& cursors, U
   const bool keeps_values = pages.whole_values && (!untouched.values || untouched.has_exceptions);
   const bool has_other_pages = pages.other_indices || pages.other_values;
   const bool all_go_whole = goes_whole && !keeps_values && !has_other_pages;
-  report.pages_on_gpu = goes_whole || goes_in_blocks;
+  report.pages_on_gpu = goes_whole || goes_in_blocks ||
+                        (pages.whole_dictionary && untouched.values && takes_pages > 0);
   if (could_go_whole && !has_room) report.note = "the budget has no room for its pages on the GPU";
   if (has_host_codec(column)) report.note = "the GPU decompresses only Snappy, zstd and gzip";
   if (!has_gpu_codec(column)) return;
-  report.decompressed = place_of(report.pages_on_gpu, !all_go_whole || has_host_codec(column));
+  report.decompressed =
+      place_of(goes_whole || goes_in_blocks, !all_go_whole || has_host_codec(column));
   if (!all_go_whole && report.note.empty())
     report.note = "the GPU takes whole only pages of single values or indices, of up to 1 MiB";
 }
