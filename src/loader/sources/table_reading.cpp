@@ -182,8 +182,10 @@ class TableReader final : public Reader {
   }
 
   void fill(const Window& window, std::span<const uint32_t> groups) override {
-    for (const uint32_t group : groups)
-      reading_.for_each_cursor(group, [&](Cursor& cursor) { read(window, cursor); });
+    for (size_t i = 0; i < groups.size(); ++i) {
+      if (i + 1 < groups.size()) prefetch(reading_.cursors_[groups[i + 1]]);
+      reading_.for_each_cursor(groups[i], [&](Cursor& cursor) { read(window, cursor); });
+    }
     worker_.flush();
     columns_.check_files();
     if ((reading_.groups_left_[window.buffer] -= groups.size()) == 0)
@@ -207,6 +209,15 @@ class TableReader final : public Reader {
   }
 
  private:
+  /// A cursor was last used by another core, and passing on a whole page is little other work.
+  void prefetch(const Cursor& cursor) const {
+    constexpr uint64_t kMostBytes = 2 * kKiB;
+    const auto* const state = reinterpret_cast<const uint8_t*>(cursor.pages.get());
+    const uint64_t bytes =
+        state != nullptr ? std::min(reading_.source_.catalog().cursor_bytes(), kMostBytes) : 0;
+    for (uint64_t at = 0; at < bytes; at += 64) __builtin_prefetch(state + at, 1, 2);
+  }
+
   void read(const Window& window, Cursor& cursor) {
     if (reading_.takes_turns_) reading_.add_host_dictionary(cursor);
     cursor.for_each_stretch(window, [&](const Stretch& stretch) {
