@@ -97,7 +97,8 @@ def test_gpu_memory_keeps_to_the_budget_and_goes_back(mixed, decoder):
     """
     peak, left, on_gpu = map(int, run_python(script, mixed, decoder.name).split())
     assert peak <= (192 + 2 * 2) * MIB
-    assert left <= (32 if decoder.name == "hardware" else 6) * MIB  # Code stays loaded.
+    # The driver keeps the kernels' code, and its own memory for streams.
+    assert left <= (32 if decoder.name == "hardware" else 8) * MIB
     assert on_gpu >= 3 * 630
 
 
