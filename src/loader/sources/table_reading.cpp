@@ -188,7 +188,7 @@ class TableReader final : public Reader {
     }
     worker_.flush();
     columns_.check_files();
-    if ((reading_.groups_left_[window.buffer] -= groups.size()) == 0)
+    if (reading_.groups_left_[window.buffer].fetch_sub(groups.size()) == groups.size())
       worker_.close_window(window.buffer);
     const StageClock::Scope reading(clock_, Stage::kRead);
     reading_.hints_.give();
