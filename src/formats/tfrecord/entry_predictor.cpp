@@ -18,13 +18,13 @@ bool has_quick_pext() {
 
 }  // namespace
 
-constinit const EntryPredictor::NumberRules EntryPredictor::kFloatRules = [] {
+constinit const EntryPredictor::NumberRules EntryPredictor::kFloatRules = []() noexcept {
   NumberRules rules{};
   rules[4] = {0, 0, UINT64_MAX << 32, 32};
   return rules;
 }();
 
-constinit const EntryPredictor::NumberRules EntryPredictor::kVarintRules = [] {
+constinit const EntryPredictor::NumberRules EntryPredictor::kVarintRules = []() noexcept {
   constexpr uint64_t kContinued = 0x8080808080808080;
   NumberRules rules{};
   for (uint64_t size = 1; size <= 8; ++size) {
