@@ -87,7 +87,7 @@ uint64_t ExampleCells::scratch_bytes(const FeatureInfo& feature, const ParsedCol
 
 void ExampleCells::parse(Bytes data, Cell* cells, uint64_t stride, Arena& scratch) {
   // As bytes, which makes it one store.
-  static constexpr Cell kNull;
+  static constexpr Cell kNull{};
   for (size_t i = 0, count = parsed_columns_.size(); i < count; ++i)
     std::memcpy(cells + i * stride, &kNull, sizeof(Cell));
   for (const uint32_t i : kept_) messages_[i] = {};
