@@ -113,7 +113,7 @@ class OpenTable final : public OpenSource {
   /// Those whose pages a GPU takes long over come first, so that a window does not wait for them at
   /// its end, and other pages do not wait beside them.
   void put_slow_cursors_first() {
-    std::ranges::stable_partition(cursors_, [this](const Cursor& cursor) {
+    std::stable_partition(cursors_.begin(), cursors_.end(), [this](const Cursor& cursor) {
       const ColumnEstimate& column = source_.size_estimate().columns[cursor.input];
       return column.has_large_pages() && column.compression < 0.97;
     });
