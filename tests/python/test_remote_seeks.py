@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import raw_parquet as raw
 import stoker
 from corpus import contents
 from helpers import MIB
@@ -126,20 +127,12 @@ def test_an_index_changes_no_batch(server, table, write_group, written, version,
     fetched(server, *parts, "wide", device=device)
 
 
-def varint(number):
-    number, groups = 2 * number, []
-    while number:
-        number, low = divmod(number, 128)
-        groups.append(low | 128 * bool(number))
-    return bytes(groups)
-
-
 def misstate_first_row(path, row, stated):
     """Changes a page's first row in the offset index."""
     data = path.read_bytes()
-    at = data.rindex(b"\x16" + varint(row) + b"\0") + 1
-    assert len(varint(row)) == len(varint(stated))
-    path.write_bytes(data[:at] + varint(stated) + data[at + len(varint(row)) :])
+    at = data.rindex(b"\x16" + raw.thrift(row) + b"\0") + 1
+    assert len(raw.thrift(row)) == len(raw.thrift(stated))
+    path.write_bytes(data[:at] + raw.thrift(stated) + data[at + len(raw.thrift(row)) :])
 
 
 def test_an_offset_index_that_is_at_odds_with_a_page_is_an_error(server, table, write_group):

@@ -111,23 +111,15 @@ def test_levels_are_not_counted_without_their_checksum(table, write_pages):
         share_read(path, table)
 
 
-def varint(number):
-    number, groups = 2 * number, []
-    while number:
-        number, low = divmod(number, 128)
-        groups.append(low | 128 * bool(number))
-    return bytes(groups)
-
-
 @pytest.mark.parametrize("row", [20_000, 20_500, 41_000])
 def test_an_offset_index_that_a_page_of_lists_contradicts_is_not_used(
     table, write_pages, server, row
 ):
     table = table.select(["x"])
     path = write_pages(table, write_page_index=True)
-    front, found, back = path.read_bytes().rpartition(b"\x16" + varint(row) + b"\0")
+    front, found, back = path.read_bytes().rpartition(b"\x16" + raw.thrift(row) + b"\0")
     assert found
-    path.write_bytes(front + b"\x16" + varint(row - 100) + b"\0" + back)
+    path.write_bytes(front + b"\x16" + raw.thrift(row - 100) + b"\0" + back)
     share_read(path, table)
     check_epoch(loader_of(server.open(path)[RUNS], table), table)
 
